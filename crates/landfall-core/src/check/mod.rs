@@ -1,0 +1,15 @@
+//! Finding what is wrong with the input before anything is written.
+
+mod duplicates;
+mod kinds;
+mod refusal;
+mod resource;
+mod schema;
+mod shape;
+
+pub use self::duplicates::drop_duplicates;
+pub use self::kinds::{unknown_kind, usual_api_version};
+pub use self::refusal::{Conflict, Refusal, is_about_immutability};
+pub use self::resource::Resource;
+pub use self::schema::schema_faults;
+pub use self::shape::{dns_label, namespace_fault, shape_faults};

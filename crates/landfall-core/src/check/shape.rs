@@ -1,0 +1,56 @@
+//! Faults that can be seen without a cluster.
+
+use crate::fault::{Fault, InvalidValue};
+use crate::field::Field;
+use crate::follow::annotation_faults;
+use crate::input::Manifest;
+use crate::secrets;
+
+/// Faults in the fields that Landfall itself reads or rewrites.
+pub fn shape_faults(manifest: &Manifest) -> Vec<Fault> {
+    let mut faults = annotation_faults(manifest);
+    for path in ["metadata.labels", "metadata.annotations"] {
+        faults.extend(text_map_faults(manifest, path));
+    }
+    // These are checked here so that the API has no reason to echo a value.
+    if secrets::is_secret(&manifest.object) {
+        faults.extend(["data", "stringData"].into_iter().flat_map(|path| text_map_faults(manifest, path)));
+        let entries = manifest.object.at("data").entries();
+        let undecodable = entries.filter(|(_, value)| secrets::decode(value.text()).is_none());
+        faults.extend(undecodable.map(|(key, _)| {
+            manifest
+                .fault(&format!("data[{key}]"), "is not base64")
+                .with_hint("encode the value, or move it to stringData")
+        }));
+    }
+    faults
+}
+
+fn text_map_faults(manifest: &Manifest, path: &str) -> Vec<Fault> {
+    let map = manifest.object.at(path);
+    if map.exists() && !map.0.is_object() {
+        return vec![manifest.fault(path, "must be a map of keys to text")];
+    }
+    let is_wrong = |(_, value): &(&str, Field<'_>)| value.exists() && !value.0.is_string();
+    let fault =
+        |(key, _)| manifest.fault(&format!("{path}[{key}]"), "must be text").with_hint("put the value in quotes");
+    map.entries().filter(is_wrong).map(fault).collect()
+}
+
+/// The fault of an object whose own namespace is not the one that was asked for.
+pub fn namespace_fault(manifest: &Manifest, asked_for: Option<&str>) -> Option<Fault> {
+    let (own, asked_for) = manifest.object.namespace().zip(asked_for).filter(|(own, asked_for)| own != asked_for)?;
+    let fault = manifest.fault("metadata.namespace", format!("the namespace {own:?} contradicts -n {asked_for}"));
+    Some(fault.with_hint("leave out -n, or the namespace in the file"))
+}
+
+/// Checks the name of a namespace or a release, which goes into labels and other names.
+pub fn dns_label(what: &str, name: &str, longest: usize) -> Result<(), InvalidValue> {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    if (1..=longest).contains(&name.len()) && name.chars().all(is_allowed) && name.trim_matches('-') == name {
+        return Ok(());
+    }
+    Err(InvalidValue::new(format!(
+        "{name:?} is not a valid {what} name: use up to {longest} lower-case letters, digits and inner dashes"
+    )))
+}

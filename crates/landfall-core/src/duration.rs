@@ -1,0 +1,77 @@
+//! Durations as people type and read them.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::fault::InvalidValue;
+
+/// Far beyond any wait, and small enough that adding it to a time cannot overflow.
+const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+/// Reads `90s`, `1m30s`, `1.5h` or `500ms`. A bare number is seconds.
+pub fn parse(text: &str) -> Result<Duration, InvalidValue> {
+    let text = text.trim();
+    let parsed = match text.parse::<u64>() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => text.parse::<SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok()),
+    };
+    parsed
+        .map(|duration| duration.min(LONGEST))
+        .ok_or_else(|| InvalidValue::new(format!("{text:?} is not a duration: write it like 30s, 5m or 1h30m")))
+}
+
+/// Writes a duration to the second: `14 s`, `2 min 5 s`, `3 h 20 min`.
+pub fn display(duration: Duration) -> String {
+    let pair = |large: u64, large_unit: &str, small: u64, small_unit: &str| match small {
+        0 => format!("{large} {large_unit}"),
+        _ => format!("{large} {large_unit} {small} {small_unit}"),
+    };
+    match duration.saturating_add(Duration::from_millis(500)).as_secs() {
+        seconds @ 0..120 => format!("{seconds} s"),
+        seconds @ 120..3600 => pair(seconds / 60, "min", seconds % 60, "s"),
+        seconds => pair(seconds / 3600, "h", seconds % 3600 / 60, "min"),
+    }
+}
+
+/// The time `duration` after `start`.
+pub fn after(start: Timestamp, duration: Duration) -> Timestamp {
+    start.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+/// How long it is from `start` to `end`; zero if `end` is the earlier.
+pub fn between(start: Timestamp, end: Timestamp) -> Duration {
+    Duration::try_from(end.duration_since(start)).unwrap_or_default()
+}
+
+/// Drops the fraction of a second, as the API does with its own times.
+pub fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_as_kubectl_users_type_them() {
+        for (text, millis) in [("90s", 90_000), ("1m30s", 90_000), ("1.5h", 5_400_000), ("500ms", 500), ("45", 45_000)]
+        {
+            assert_eq!(parse(text).unwrap(), Duration::from_millis(millis), "{text}");
+        }
+        assert_eq!(parse("18446744073709551615").unwrap(), LONGEST);
+    }
+
+    #[test]
+    fn a_bad_duration_shows_a_good_one() {
+        for text in ["", "soon", "-5s", "5 parsecs"] {
+            assert!(parse(text).unwrap_err().to_string().contains("like 30s"), "{text}");
+        }
+    }
+
+    #[test]
+    fn durations_are_shown_in_two_units_at_most() {
+        let shown = [14, 119, 120, 125, 12_005].map(|seconds| display(Duration::from_secs(seconds)));
+        assert_eq!(shown, ["14 s", "119 s", "2 min", "2 min 5 s", "3 h 20 min"]);
+    }
+}

@@ -1,0 +1,114 @@
+//! Reading fields of JSON objects whose shape is not guaranteed.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+/// A place in an object. A field that is absent, or has the wrong type, reads as empty.
+///
+/// The judge reads objects this way, not through generated types, so that one binary serves every Kubernetes version,
+/// custom resources and hand-trimmed saved objects.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Field<'a>(pub &'a Value);
+
+impl<'a> Field<'a> {
+    /// A field that is not there.
+    pub const ABSENT: Field<'static> = Field(&Value::Null);
+
+    /// Follows a path of keys separated by dots.
+    pub fn at(self, path: &str) -> Self {
+        path.split('.').fold(self, Self::key)
+    }
+
+    /// Follows one key, which may hold dots.
+    pub fn key(self, key: &str) -> Self {
+        self.0.get(key).map_or(Field::ABSENT, Field)
+    }
+
+    /// Whether there is a value other than null.
+    pub fn exists(self) -> bool {
+        !self.0.is_null()
+    }
+
+    /// This field, if it exists.
+    pub fn present(self) -> Option<Self> {
+        self.exists().then_some(self)
+    }
+
+    /// The text, or `""`.
+    pub fn text(self) -> &'a str {
+        self.0.as_str().unwrap_or_default()
+    }
+
+    /// The text, unless it is empty.
+    pub fn nonempty(self) -> Option<&'a str> {
+        self.0.as_str().filter(|text| !text.is_empty())
+    }
+
+    /// The whole number.
+    pub fn int(self) -> Option<i64> {
+        self.0.as_i64()
+    }
+
+    /// A counter: the API leaves it out when it is zero.
+    pub fn count(self) -> u32 {
+        self.count_or(0)
+    }
+
+    /// A counter with a default.
+    pub fn count_or(self, default: u32) -> u32 {
+        self.int().map_or(default, |number| u32::try_from(number.max(0)).unwrap_or(u32::MAX))
+    }
+
+    /// Whether this is the boolean `true`.
+    pub fn is_true(self) -> bool {
+        self.0.as_bool() == Some(true)
+    }
+
+    /// The RFC 3339 time.
+    pub fn time(self) -> Option<Timestamp> {
+        self.0.as_str()?.parse().ok()
+    }
+
+    /// The items of a list.
+    pub fn items(self) -> impl Iterator<Item = Field<'a>> + Clone {
+        self.0.as_array().into_iter().flatten().map(Field)
+    }
+
+    /// The entries of a map.
+    pub fn entries(self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+        self.0.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), Field(value)))
+    }
+
+    /// The first item of a list whose `key` holds `text`.
+    pub fn find(self, key: &str, text: &str) -> Option<Self> {
+        self.items().find(|item| item.key(key).text() == text)
+    }
+
+    /// Whether everything that is set here is set to the same in `whole`, which may hold more.
+    pub fn is_part_of(self, whole: Field<'_>) -> bool {
+        match self.0 {
+            Value::Null => true,
+            Value::Object(_) => self.entries().all(|(key, value)| value.is_part_of(whole.key(key))),
+            Value::Array(_) => self.items().all(|item| whole.items().any(|other| item.is_part_of(other))),
+            scalar => scalar == whole.0,
+        }
+    }
+}
+
+/// Sets the field at `path`, making the maps that lead to it.
+pub fn set(value: &mut Value, path: &[&str], new: Value) {
+    let Some((key, rest)) = path.split_first() else {
+        *value = new;
+        return;
+    };
+    if !value.is_object() {
+        *value = Value::Object(Map::new());
+    }
+    set(&mut value[*key], rest, new);
+}
+
+/// Takes the field at `path` out.
+pub fn remove(value: &mut Value, path: &[&str]) -> Option<Value> {
+    let (last, parents) = path.split_last()?;
+    parents.iter().try_fold(value, |value, key| value.get_mut(*key))?.as_object_mut()?.remove(*last)
+}

@@ -1,0 +1,115 @@
+//! Which watches an operation needs, and what comes out of them.
+
+use std::collections::BTreeMap;
+
+use super::Target;
+use crate::check::Resource;
+use crate::object::Object;
+
+/// The objects of one kind in one namespace, listed and then watched over one connection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Feed {
+    /// The kind.
+    pub resource: Resource,
+    /// The namespace, for a kind that has them.
+    pub namespace: Option<String>,
+    /// The one object that is wanted, where there is only one.
+    pub name: Option<String>,
+    /// What its absence costs.
+    pub importance: Importance,
+}
+
+/// What a feed's absence costs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Importance {
+    /// Causes are explained less well.
+    Helpful,
+    /// There can be no verdict.
+    Essential,
+}
+
+/// What a feed saw.
+#[derive(Debug)]
+pub enum Change {
+    /// These are all the objects of interest, as of this version.
+    Listed(Vec<Object>, String),
+    /// An object was made or changed.
+    Stored(Object),
+    /// An object went; this is how it last was.
+    Deleted(Object),
+}
+
+impl Feed {
+    pub(super) fn covers(&self, object: &Object) -> bool {
+        object.namespace() == self.namespace.as_deref() && self.name.as_deref().is_none_or(|name| name == object.name())
+    }
+
+    /// Whether this feed brings all that `other` would.
+    pub fn includes(&self, other: &Self) -> bool {
+        (self.resource.group(), &self.resource.kind, &self.namespace)
+            == (other.resource.group(), &other.resource.kind, &other.namespace)
+            && (self.name.is_none() || self.name == other.name)
+    }
+
+    /// The feeds that explain trouble: events, nodes and storage classes.
+    pub fn evidence(namespace: Option<&str>) -> [Self; 3] {
+        let kinds = [
+            Resource::built_in("v1", "Event", "events", true),
+            Resource::built_in("v1", "Node", "nodes", false),
+            Resource::built_in("storage.k8s.io/v1", "StorageClass", "storageclasses", false),
+        ];
+        kinds.map(|resource| Self::of_all(resource, namespace, Importance::Helpful))
+    }
+
+    /// Every object of a kind.
+    pub fn of_all(resource: Resource, namespace: Option<&str>, importance: Importance) -> Self {
+        let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
+        Self { resource, namespace, name: None, importance }
+    }
+}
+
+/// The feeds that following `targets` takes. Their number depends on kinds and namespaces, not on objects.
+pub fn feeds<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Feed> {
+    let mut feeds: BTreeMap<(String, String, Option<String>), Feed> = BTreeMap::new();
+    let mut add = |feed: Feed| {
+        let key = (feed.resource.group().to_owned(), feed.resource.kind.clone(), feed.namespace.clone());
+        let known = feeds.entry(key).or_insert_with(|| feed.clone());
+        known.name = known.name.take().filter(|name| feed.name.as_ref() == Some(name));
+        known.importance = known.importance.max(feed.importance);
+    };
+    for target in targets {
+        let object = &target.object;
+        let whole = |resource, importance| Feed::of_all(resource, object.namespace(), importance);
+        if target.is_judged() || target.is_always_watched {
+            add(Feed { name: Some(object.name().to_owned()), ..whole(target.resource.clone(), Importance::Essential) });
+        }
+        if !target.is_judged() {
+            continue;
+        }
+        let claims = Resource::built_in("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
+        let [events, nodes, classes] = Feed::evidence(object.namespace());
+        if object.is_workload() {
+            add(whole(Resource::built_in("v1", "Pod", "pods", true), Importance::Essential));
+            add(nodes);
+            if object.kind() == "Deployment" {
+                add(whole(Resource::built_in("apps/v1", "ReplicaSet", "replicasets", true), Importance::Essential));
+            }
+            if uses_claims(object) {
+                add(whole(claims, Importance::Helpful));
+            }
+            add(events);
+        } else if object.group_kind() == ("", "PersistentVolumeClaim") {
+            add(classes);
+            add(events);
+        } else if matches!(object.group_kind(), ("", "Service") | ("networking.k8s.io", "Ingress")) {
+            add(events);
+        }
+    }
+    feeds.into_values().collect()
+}
+
+fn uses_claims(workload: &Object) -> bool {
+    let mut volumes = workload.pod_spec().key("volumes").items();
+    volumes.any(|volume| volume.key("persistentVolumeClaim").exists() || volume.key("ephemeral").exists())
+        || workload.at("spec.volumeClaimTemplates").items().next().is_some()
+}

@@ -1,0 +1,101 @@
+//! Which of the objects on a feed are worth keeping.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use crate::field::Field;
+use crate::object::Object;
+
+/// The API cuts a name to this length before it adds a random suffix.
+const GENERATED_PREFIX: usize = 58;
+/// Room for the hash or index that a controller puts between its own name and that suffix.
+const CUT_PREFIX: usize = 45;
+
+/// Tells the objects that may matter from the rest, so that a busy namespace costs no lasting memory.
+///
+/// It goes by names and labels, because a pod can be seen before its owner is. That lets through too much, never too
+/// little; the judge then goes by UID.
+#[derive(Debug, Default)]
+pub struct Interest {
+    is_universal: bool,
+    names: HashSet<String>,
+    cut_names: HashSet<String>,
+    selectors: Vec<Value>,
+    claim_prefixes: HashSet<String>,
+}
+
+impl Interest {
+    /// An interest in everything.
+    pub fn universal() -> Self {
+        Self { is_universal: true, ..Self::default() }
+    }
+
+    /// An interest in `objects`, what they own, their claims and their events.
+    pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let mut interest = Self::default();
+        for object in objects {
+            let name = object.name();
+            interest.names.insert(name.to_owned());
+            interest.cut_names.extend(name.get(..CUT_PREFIX).map(str::to_owned));
+            if object.group_kind() == ("apps", "Deployment") {
+                interest.selectors.push(object.at("spec.selector.matchLabels").0.clone());
+            }
+            let volumes = object.pod_spec().key("volumes").items();
+            let claims = volumes.filter_map(|volume| volume.at("persistentVolumeClaim.claimName").nonempty());
+            interest.claim_prefixes.extend(claims.map(str::to_owned));
+            let templates = object.at("spec.volumeClaimTemplates").items();
+            interest
+                .claim_prefixes
+                .extend(templates.map(|claim| format!("{}-{name}", claim.at("metadata.name").text())));
+        }
+        interest
+    }
+
+    /// The parts of `object` that the judge reads, if it may matter.
+    pub fn keep(&self, object: Object) -> Option<Object> {
+        (self.is_universal || self.wants(&object)).then(|| trimmed(object))
+    }
+
+    fn wants(&self, object: &Object) -> bool {
+        let owner = object.controller().unwrap_or(Field::ABSENT);
+        match object.group_kind() {
+            ("", "Node") | ("storage.k8s.io", "StorageClass") => true,
+            ("", "Event") => self.is_derived(object.at("involvedObject.name").text()),
+            ("", "PersistentVolumeClaim") => self.is_derived(object.name()),
+            _ if self.names.contains(object.name()) || self.names.contains(owner.key("name").text()) => true,
+            ("", "Pod") if owner.key("kind").text() == "ReplicaSet" => {
+                self.selectors.iter().any(|selector| Field(selector).is_part_of(object.at("metadata.labels")))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether `name` is one of ours, or one that a controller would make from it.
+    fn is_derived(&self, name: &str) -> bool {
+        let mut prefixes = name.match_indices('-').map(|(end, _)| &name[..end]).chain([name]);
+        prefixes.any(|prefix| self.names.contains(prefix) || self.claim_prefixes.contains(prefix))
+            || name.len() > GENERATED_PREFIX && name.get(..CUT_PREFIX).is_some_and(|cut| self.cut_names.contains(cut))
+    }
+}
+
+/// Drops the bulky fields that no rule reads.
+pub(super) fn trimmed(mut object: Object) -> Object {
+    object.remove(&["metadata", "managedFields"]);
+    object.remove(&["metadata", "annotations", crate::secrets::LAST_APPLIED]);
+    match object.group_kind() {
+        ("", "Node") => {
+            object.remove(&["metadata", "annotations"]);
+            let ready = object.condition("Ready").map(|ready| ready.0.clone());
+            object.set(&["status"], json!({"conditions": Vec::from_iter(ready)}));
+        }
+        ("", "ConfigMap" | "Secret") => {
+            for section in ["data", "binaryData", "stringData"] {
+                object.remove(&[section]);
+            }
+        }
+        _ if object.is_definition() => drop(object.remove(&["spec", "versions"])),
+        _ => {}
+    }
+    object
+}

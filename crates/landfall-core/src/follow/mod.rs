@@ -1,0 +1,25 @@
+//! Following objects through time, to a verdict.
+//!
+//! The [`Tracker`] is a state machine. It is told what was written, what the watches saw and what time it is, and it
+//! answers with reports and, at last, a decision. It asks [`crate::judge`] about each object that may have changed, and
+//! weighs the findings against their patience.
+
+mod feed;
+mod interest;
+mod logs;
+mod patience;
+mod policy;
+mod report;
+mod saved;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod tracker;
+
+pub use self::feed::{Change, Feed, Importance, feeds};
+pub use self::interest::Interest;
+pub use self::policy::{PatienceRule, Policy, annotation_faults};
+pub use self::report::{Action, Report};
+pub use self::saved::judge_saved;
+pub use self::subject::Target;
+pub use self::tracker::{Decision, Ending, Tracker, is_part_of_a_workload};

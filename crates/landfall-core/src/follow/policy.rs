@@ -1,0 +1,121 @@
+//! How long each kind of trouble is put up with.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::duration;
+use crate::fault::{Fault, InvalidValue};
+use crate::input::Manifest;
+use crate::judge::CauseCode;
+use crate::object::Object;
+
+const PATIENCE: &str = "landfall.dev/patience";
+const SOAK: &str = "landfall.dev/soak";
+const WAIT: &str = "landfall.dev/wait";
+
+/// The patience for one cause code, written `CODE=DURATION` or `CODE=never`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PatienceRule {
+    code: CauseCode,
+    limit: Option<Duration>,
+}
+
+impl PatienceRule {
+    /// Gives up on `code` after `limit`; never, where that is `None`.
+    pub fn new(code: CauseCode, limit: Option<Duration>) -> Self {
+        Self { code, limit }
+    }
+}
+
+impl FromStr for PatienceRule {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let Some((code, limit)) = text.split_once('=') else {
+            return Err(InvalidValue::new(format!(
+                "{text:?} is not CODE=DURATION, like crash-loop=2m or unschedulable=never"
+            )));
+        };
+        let code = code.trim().parse()?;
+        Ok(Self::new(code, if limit.trim() == "never" { None } else { Some(duration::parse(limit)?) }))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Patience {
+    Time(Duration),
+    Runs(u32),
+    Unlimited,
+}
+
+/// The settings by which objects are followed.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    overrides: BTreeMap<CauseCode, Patience>,
+    /// How long a container without a readiness probe must stay up.
+    pub soak: Duration,
+    /// Whether objects are waited for at all.
+    pub waits: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { overrides: BTreeMap::new(), soak: Duration::from_secs(5), waits: true }
+    }
+}
+
+impl Policy {
+    /// Changes the patience for one code.
+    pub fn set(&mut self, PatienceRule { code, limit }: PatienceRule) {
+        self.overrides.insert(code, limit.map_or(Patience::Unlimited, Patience::Time));
+    }
+
+    pub(super) fn patience(&self, code: CauseCode) -> Patience {
+        use CauseCode::*;
+        let seconds = |seconds| Patience::Time(Duration::from_secs(seconds));
+        self.overrides.get(&code).copied().unwrap_or(match code {
+            Rejected | InvalidImage | ImageNotFound | CannotStart | JobFailed | PodFailed | ResourceFailed
+            | DeadlineExceeded | Deleted | Superseded => seconds(0),
+            CrashLoop | OutOfMemory | LivenessFailed => Patience::Runs(3),
+            MissingConfig | InvalidContainer | PodRejected | ImageDenied => seconds(30),
+            Unschedulable | VolumeUnavailable => seconds(60),
+            RegistryUnavailable | SandboxFailed | ResourceDegraded => seconds(120),
+            NotReady | NodeUnavailable => Patience::Unlimited,
+        })
+    }
+
+    /// This policy as the object's annotations change it, and the annotations that cannot be read.
+    pub(super) fn for_object(&self, object: &Object) -> (Self, Vec<(&'static str, InvalidValue)>) {
+        let (mut policy, mut errors) = (self.clone(), Vec::new());
+        let rules = object.annotation(PATIENCE).unwrap_or_default().split([',', '\n']);
+        for rule in rules.filter(|rule| !rule.trim().is_empty()) {
+            match rule.parse() {
+                Ok(rule) => policy.set(rule),
+                Err(error) => errors.push((PATIENCE, error)),
+            }
+        }
+        match object.annotation(SOAK).map(duration::parse) {
+            Some(Ok(soak)) => policy.soak = soak,
+            Some(Err(error)) => errors.push((SOAK, error)),
+            None => {}
+        }
+        match object.annotation(WAIT) {
+            None | Some("true") => {}
+            Some("false") => policy.waits = false,
+            Some(other) => {
+                errors.push((WAIT, InvalidValue::new(format!("{other:?} is neither \"true\" nor \"false\""))))
+            }
+        }
+        (policy, errors)
+    }
+}
+
+/// What is wrong with the annotations by which a manifest changes the policy.
+pub fn annotation_faults(manifest: &Manifest) -> Vec<Fault> {
+    let (_, errors) = Policy::default().for_object(&manifest.object);
+    errors
+        .into_iter()
+        .map(|(key, error)| manifest.fault(&format!("metadata.annotations[{key}]"), error.to_string()))
+        .collect()
+}

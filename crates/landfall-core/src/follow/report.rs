@@ -1,0 +1,125 @@
+//! What is said of one object.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use super::logs::Logs;
+use crate::judge::{Cause, Finding, LogSource, Outlook, Replicas, State, Weight};
+use crate::object::ObjectRef;
+use crate::wording::listed;
+
+/// What an operation did to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Action {
+    /// It made the object.
+    Created,
+    /// It changed the object.
+    Changed,
+    /// The object was already as the input describes it.
+    Unchanged,
+    /// It sent a write, and got no answer.
+    Unconfirmed,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// How one object stands, and why.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The object.
+    pub object: ObjectRef,
+    /// Its state.
+    pub state: State,
+    /// What is wrong with it, the gravest first.
+    pub causes: Vec<Cause>,
+    /// What the operation did to it, if anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    /// How many of its pods are there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<Replicas>,
+    /// A few words on the state; may be empty.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub summary: String,
+    /// What is worth knowing, though it is not trouble.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// Folds findings that read the same into one cause each, and names the log that goes with it.
+pub(super) fn causes<'a>(
+    object: &ObjectRef,
+    findings: impl Iterator<Item = (&'a Finding, &'a Outlook)>,
+    pods: u32,
+    logs: &Logs,
+) -> Vec<(Cause, Option<LogSource>)> {
+    let mut groups: BTreeMap<_, Vec<(&Finding, &Outlook)>> = BTreeMap::new();
+    for (finding, outlook) in findings {
+        // A container's first exit and its third are worded differently, and are one trouble.
+        let wording = if finding.topic == "runs" { "" } else { finding.headline.as_str() };
+        groups.entry((finding.code, &finding.container, wording)).or_default().push((finding, outlook));
+    }
+    let mut causes: Vec<_> = groups.into_values().filter_map(|group| cause(object, &group, pods, logs)).collect();
+    causes.sort_by_key(|(cause, _)| urgency(&cause.patience));
+    causes
+}
+
+fn cause(
+    object: &ObjectRef,
+    group: &[(&Finding, &Outlook)],
+    pods: u32,
+    logs: &Logs,
+) -> Option<(Cause, Option<LogSource>)> {
+    let runs = |finding: &Finding| if let Weight::Runs { ended, .. } = finding.weight { ended } else { 0 };
+    let gravity = |(finding, outlook): &&(&Finding, &Outlook)| (urgency(outlook), std::cmp::Reverse(runs(finding)));
+    let (finding, outlook) = *group.iter().min_by_key(gravity)?;
+    let count = u32::try_from(group.len()).unwrap_or(u32::MAX);
+    let mut facts = finding.facts.clone();
+    if finding.pod.is_some() && pods > 1 && count <= pods {
+        facts.push(format!("{count} of {pods} pods"));
+        let nodes: BTreeSet<&str> = group.iter().filter_map(|(finding, _)| finding.node.as_deref()).collect();
+        if nodes.len() > 1 && count < pods {
+            facts.push(format!("on {}", listed(nodes)));
+        }
+    }
+    let mut message = finding.headline.clone();
+    if !facts.is_empty() {
+        message += &format!(" ({})", facts.join(", "));
+    }
+    if !finding.words.is_empty() {
+        message += &format!("\n{}", finding.words);
+    }
+    let cause = Cause {
+        code: finding.code,
+        object: object.clone(),
+        message,
+        pod: finding.pod.clone(),
+        count: finding.pod.is_some().then_some(count),
+        container: finding.container.clone(),
+        node: finding.node.clone(),
+        exit_code: finding.exit_code,
+        log: finding.log.as_ref().map(|source| logs.lines(source)).unwrap_or_default(),
+        hint: finding.hint.clone(),
+        patience: outlook.clone(),
+    };
+    Some((cause, finding.log.clone()))
+}
+
+fn urgency(outlook: &Outlook) -> (u8, i64) {
+    match outlook {
+        Outlook::Spent => (0, 0),
+        Outlook::Counted { runs } => (1, i64::from(*runs)),
+        Outlook::Timed { until } => (2, until.as_millisecond()),
+        Outlook::Paused { .. } => (3, 0),
+        Outlook::Unlimited => (4, 0),
+    }
+}

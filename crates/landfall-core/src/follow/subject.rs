@@ -1,0 +1,235 @@
+//! One object that an operation follows.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::logs::Logs;
+use super::patience::{Leniency, Timers};
+use super::policy::Policy;
+use super::report::{self, Action, Report};
+use crate::check::Resource;
+use crate::duration;
+use crate::judge::{
+    self, Case, CauseCode, Circumstances, Finding, Judgement, LogSource, Memory, Outlook, Scene, State, Weight, Write,
+};
+use crate::object::{Object, ObjectRef};
+
+/// A Job or a custom resource may run for hours, and nothing says that the others depend on it.
+const LONGEST_LOOSE_EXCUSE: Duration = Duration::from_secs(120);
+
+/// An object to follow.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// The object as it is wanted, or as it was found.
+    pub object: Arc<Object>,
+    /// Its kind.
+    pub resource: Resource,
+    /// Whether the operation waits for it.
+    pub is_waited_for: bool,
+    /// Whether it is watched even if its kind has no state to wait for, so that its deletion is seen.
+    pub is_always_watched: bool,
+}
+
+impl Target {
+    /// A target that is waited for, unless `policy` or its annotation says otherwise.
+    pub fn new(object: Arc<Object>, resource: Resource, policy: &Policy) -> Self {
+        let is_waited_for = policy.for_object(&object).0.waits;
+        Self { object, resource, is_waited_for, is_always_watched: false }
+    }
+
+    /// Whether the object's state can change after it is stored.
+    pub(super) fn is_judged(&self) -> bool {
+        let (group, kind) = self.object.group_kind();
+        let is_ready_at_once = match (group, kind) {
+            ("", "Service") => self.object.at("spec.type").text() != "LoadBalancer",
+            other => matches!(other, ("", "Namespace") | ("batch", "CronJob")),
+        };
+        let has_rule = judge::has_rule(group, kind) || judge::is_custom_group(group) && self.resource.declares_status;
+        self.is_waited_for && has_rule && !is_ready_at_once
+    }
+}
+
+/// How far the operation has got with an object.
+#[derive(Debug)]
+pub(super) enum Stage {
+    /// Not written; with the reason, if something is in the way.
+    Unwritten(Option<Box<Finding>>),
+    /// Written or found, and followed since this time.
+    Followed(Timestamp),
+}
+
+#[derive(Debug)]
+pub(super) struct Subject {
+    pub(super) reference: ObjectRef,
+    pub(super) stage: Stage,
+    pub(super) action: Option<Action>,
+    pub(super) write: Option<Write>,
+    /// The last that was seen of the object.
+    pub(super) latest: Option<Arc<Object>>,
+    pub(super) is_gone: bool,
+    pub(super) went_unseen: bool,
+    pub(super) is_waited_for: bool,
+    pub(super) judgement: Judgement,
+    pub(super) timers: Timers,
+    pub(super) outlooks: Vec<Outlook>,
+    pub(super) failed_at: Option<Timestamp>,
+    pub(super) report: Report,
+    pub(super) log_sources: Vec<LogSource>,
+    declares_status: bool,
+    policy: Policy,
+    policy_notes: Vec<String>,
+    memory: Memory,
+    has_been_under_way: bool,
+    has_arrived: bool,
+}
+
+impl Subject {
+    pub(super) fn new(target: &Target, latest: Option<Arc<Object>>, policy: &Policy) -> Self {
+        let reference = target.object.reference();
+        let (policy, errors) = policy.for_object(&target.object);
+        Self {
+            report: Report {
+                object: reference.clone(),
+                state: State::Missing,
+                causes: Vec::new(),
+                action: None,
+                replicas: None,
+                summary: NOT_APPLIED.to_owned(),
+                notes: Vec::new(),
+            },
+            reference,
+            stage: Stage::Unwritten(None),
+            action: None,
+            write: None,
+            latest,
+            is_gone: false,
+            went_unseen: false,
+            is_waited_for: target.is_waited_for,
+            judgement: Judgement { state: State::Missing, summary: NOT_APPLIED.to_owned(), ..Judgement::default() },
+            timers: Timers::default(),
+            outlooks: Vec::new(),
+            failed_at: None,
+            log_sources: Vec::new(),
+            declares_status: target.resource.declares_status,
+            policy,
+            policy_notes: errors
+                .iter()
+                .map(|(key, error)| format!("the annotation {key} is ignored: {error}"))
+                .collect(),
+            memory: Memory::default(),
+            has_been_under_way: false,
+            has_arrived: false,
+        }
+    }
+
+    pub(super) fn is_followed(&self) -> bool {
+        matches!(self.stage, Stage::Followed(_)) && self.is_waited_for
+    }
+
+    pub(super) fn is_only_queued(&self) -> bool {
+        matches!(self.stage, Stage::Unwritten(None))
+    }
+
+    /// Asks the judge. Answers whether a workload that was under way has now arrived, for the first time.
+    pub(super) fn judge(&mut self, scene: &Scene, circumstances: Circumstances) -> bool {
+        let plain = |state, summary: &str| Judgement { state, summary: summary.to_owned(), ..Judgement::default() };
+        let present = self.latest.as_deref().filter(|_| !self.is_gone);
+        self.judgement = match (&self.stage, self.latest.as_deref()) {
+            (Stage::Unwritten(obstacle), _) => {
+                let state = match present {
+                    None => State::Missing,
+                    Some(object) if object.is_terminating() => State::Terminating,
+                    Some(_) => State::Progressing,
+                };
+                Judgement {
+                    findings: obstacle.iter().map(|finding| (**finding).clone()).collect(),
+                    ..plain(state, NOT_APPLIED)
+                }
+            }
+            (Stage::Followed(_), None) => plain(State::Missing, "not found"),
+            (Stage::Followed(_), Some(object)) => {
+                let judgement = judge::judge(Case {
+                    object,
+                    is_gone: self.is_gone,
+                    went_unseen: self.went_unseen,
+                    write: self.write.as_ref(),
+                    declares_status: self.declares_status,
+                    soak: self.policy.soak,
+                    scene,
+                    circumstances,
+                    memory: &mut self.memory,
+                    judgement: Judgement::default(),
+                });
+                let is_skipped = !self.is_waited_for && !judgement.state.has_landed();
+                if is_skipped { plain(State::Progressing, "not waited for") } else { judgement }
+            }
+        };
+        let has_landed = self.judgement.state.has_landed();
+        let arrives = has_landed && self.has_been_under_way && !self.has_arrived && self.excuse_ends().is_some();
+        self.has_been_under_way |= self.is_followed() && !has_landed;
+        self.has_arrived |= arrives;
+        arrives
+    }
+
+    /// Until when this object can excuse the crashes of others, if it is of a kind that can.
+    pub(super) fn excuse_ends(&self) -> Option<Timestamp> {
+        let (Stage::Followed(since), Some(object)) = (&self.stage, &self.latest) else { return None };
+        if object.group_kind() == ("batch", "Job") || judge::is_custom_group(object.group()) {
+            Some(duration::after(*since, LONGEST_LOOSE_EXCUSE))
+        } else {
+            object.is_workload().then_some(Timestamp::MAX)
+        }
+    }
+
+    /// Whether it is still coming up, with no ended run or missing config of its own.
+    pub(super) fn excuses(&self, now: Timestamp) -> bool {
+        let is_own_trouble = |finding: &Finding| {
+            finding.code == CauseCode::MissingConfig || finding.exit_code.is_some() || finding.weight == Weight::Final
+        };
+        matches!(self.judgement.state, State::Progressing | State::Degraded)
+            && self.is_followed()
+            && self.failed_at.is_none()
+            && self.excuse_ends().is_some_and(|end| now < end)
+            && !self.judgement.findings.iter().any(is_own_trouble)
+    }
+
+    /// Weighs the findings. Answers whether any outlook has changed.
+    pub(super) fn weigh(&mut self, leniency: &Leniency<'_>) -> bool {
+        let outlooks = self.timers.weigh(&self.judgement.findings, &self.policy, leniency);
+        let has_ended = outlooks.contains(&Outlook::Spent) || self.judgement.is_unknowable;
+        self.failed_at = has_ended.then(|| self.failed_at.unwrap_or(leniency.circumstances.now));
+        std::mem::replace(&mut self.outlooks, outlooks) != self.outlooks
+    }
+
+    /// Writes the report anew. Answers whether it has changed.
+    pub(super) fn update_report(&mut self, logs: &Logs) -> bool {
+        let Judgement { state, summary, replicas, findings, notes, pods, .. } = &self.judgement;
+        let causes = report::causes(&self.reference, findings.iter().zip(&self.outlooks), *pods, logs);
+        self.log_sources = causes.iter().filter_map(|(_, source)| source.clone()).collect();
+        let is_leaving =
+            matches!(self.stage, Stage::Followed(_)) && matches!(state, State::Terminating | State::Missing);
+        let report = Report {
+            object: self.reference.clone(),
+            state: if self.failed_at.is_some() && !is_leaving { State::Failed } else { *state },
+            causes: causes.into_iter().map(|(cause, _)| cause).collect(),
+            action: self.action,
+            replicas: *replicas,
+            summary: summary.clone(),
+            notes: [notes.as_slice(), &self.policy_notes].concat(),
+        };
+        std::mem::replace(&mut self.report, report) != self.report
+    }
+
+    /// When it must be looked at again though nothing happens.
+    pub(super) fn next_wake(&self) -> Option<Timestamp> {
+        let expiries = self.outlooks.iter().filter_map(|outlook| match outlook {
+            Outlook::Timed { until } => Some(*until),
+            _ => None,
+        });
+        expiries.chain(self.judgement.wake).min()
+    }
+}
+
+const NOT_APPLIED: &str = "not applied";

@@ -1,0 +1,49 @@
+//! How much input one operation takes.
+
+use crate::fault::Fault;
+
+/// The most input that one operation reads, and the most that its aliases may expand to.
+pub const MAX_BYTES: usize = 64 << 20;
+const MAX_OBJECTS: usize = 10_000;
+pub(super) const MAX_DEPTH: usize = 128;
+
+const SPLIT_IT: &str = "split the input into several operations";
+
+/// What an operation's files have used so far.
+#[derive(Default)]
+pub(super) struct Budget {
+    input: usize,
+    expansion: usize,
+    objects: usize,
+}
+
+impl Budget {
+    pub(super) fn is_spent(&self) -> bool {
+        self.input > MAX_BYTES || self.expansion > MAX_BYTES || self.objects > MAX_OBJECTS
+    }
+
+    pub(super) fn take_input(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.input = self.input.saturating_add(bytes);
+        self.check("the input is larger than the size limit of 64 MiB", SPLIT_IT)
+    }
+
+    pub(super) fn take_expansion(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.expansion = self.expansion.saturating_add(bytes);
+        self.check("aliases expand past the size limit of 64 MiB", "use fewer aliases inside other aliases")
+    }
+
+    pub(super) fn take_object(&mut self) -> Result<(), Fault> {
+        self.objects += 1;
+        self.check("the input holds more than the limit of 10,000 objects", SPLIT_IT)
+    }
+
+    fn check(&self, message: &str, hint: &str) -> Result<(), Fault> {
+        if self.is_spent() { Err(Fault::new(message).with_hint(hint)) } else { Ok(()) }
+    }
+}
+
+pub(super) fn too_deep(line: u32) -> Fault {
+    Fault::new(format!("nesting goes past the depth limit of {MAX_DEPTH} levels"))
+        .with_hint("flatten the value, or store it as text")
+        .on_line(line)
+}

@@ -1,0 +1,59 @@
+//! Where each field of a document stands in its file.
+
+use crate::field::Field;
+
+/// The line of a value, and those of the values inside it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Lines {
+    pub(super) line: u32,
+    /// A list's items have empty keys.
+    pub(super) children: Vec<(Box<str>, Lines)>,
+}
+
+impl Lines {
+    pub(super) fn leaf(line: u32) -> Self {
+        Self { line, children: Vec::new() }
+    }
+
+    /// The lines of the items of the list under `key`, and then this value's own line for ever.
+    pub(super) fn into_items(self, key: &str) -> impl Iterator<Item = Lines> {
+        let list = self.children.into_iter().rev().find(|(name, _)| **name == *key);
+        let items = list.into_iter().flat_map(|(_, list)| list.children).map(|(_, item)| item);
+        items.chain(std::iter::repeat(Self::leaf(self.line)))
+    }
+
+    /// The line of the field at `path` in `value`, or of its nearest parent that is written out.
+    ///
+    /// The API spells paths in several ways: `ports[0].name`, `data[app.conf]`, `.containers[name="app"].image`.
+    pub(super) fn locate(&self, value: Field<'_>, path: &str) -> u32 {
+        let path = path.trim_start_matches('.');
+        let step = match path.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            Some((selector, rest)) if value.0.is_array() => self.item(value, selector).map(|found| (found, rest)),
+            Some((key, rest)) => self.entry(value, key).map(|found| (found, rest)),
+            None => value
+                .entries()
+                .filter_map(|(key, _)| Some((key, path.strip_prefix(key)?)))
+                .filter(|(key, rest)| !key.is_empty() && (rest.is_empty() || rest.starts_with(['.', '['])))
+                .max_by_key(|(key, _)| key.len())
+                .and_then(|(key, rest)| Some((self.entry(value, key)?, rest))),
+        };
+        step.map_or(self.line, |((lines, value), rest)| lines.locate(value, rest))
+    }
+
+    fn entry<'a>(&self, map: Field<'a>, key: &str) -> Option<(&Self, Field<'a>)> {
+        self.children.iter().rev().find(|(name, _)| **name == *key).map(|(_, lines)| (lines, map.key(key)))
+    }
+
+    fn item<'a>(&self, list: Field<'a>, selector: &str) -> Option<(&Self, Field<'a>)> {
+        let index = selector.parse().ok().or_else(|| list.items().position(|item| is_selected(item, selector)))?;
+        Some((&self.children.get(index)?.1, list.items().nth(index)?))
+    }
+}
+
+/// A key that the item leaves out was defaulted by the server, as `protocol="TCP"` is.
+fn is_selected(item: Field<'_>, selector: &str) -> bool {
+    selector.split(',').filter_map(|term| term.split_once('=')).all(|(key, wanted)| {
+        let wanted = serde_json::from_str::<serde_json::Value>(wanted).ok();
+        item.key(key).present().is_none_or(|value| Some(value.0) == wanted.as_ref())
+    })
+}

@@ -1,0 +1,75 @@
+//! An object from the input, with its place.
+
+use std::sync::Arc;
+
+use super::lines::Lines;
+use crate::fault::Fault;
+use crate::field::Field;
+use crate::object::Object;
+
+/// An object from the input, which knows the line of each of its fields.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    /// The object.
+    pub object: Object,
+    place: Option<(Arc<str>, Arc<Lines>)>,
+}
+
+impl Manifest {
+    pub(super) fn new(object: Object, file: &Arc<str>, lines: Lines) -> Self {
+        Self { object, place: Some((file.clone(), Arc::new(lines))) }
+    }
+
+    /// An object that Landfall made, which stands in no file.
+    pub fn generated(object: Object) -> Self {
+        Self { object, place: None }
+    }
+
+    /// `file:line`.
+    pub fn place(&self) -> String {
+        self.place.as_ref().map_or_else(|| "the input".to_owned(), |(file, lines)| format!("{file}:{}", lines.line))
+    }
+
+    /// A fault in `field`, or in the whole object where that is empty.
+    pub fn fault(&self, field: &str, message: impl Into<String>) -> Fault {
+        let field = field.trim_start_matches('.');
+        let is_named = !self.object.kind().is_empty() && !self.object.name().is_empty();
+        Fault {
+            file: self.place.as_ref().map(|(file, _)| file.to_string()),
+            line: self.place.as_ref().map(|(_, lines)| lines.locate(Field(&self.object.0), field)),
+            object: is_named.then(|| self.object.reference()),
+            field: (!field.is_empty()).then(|| field.to_owned()),
+            ..Fault::new(message)
+        }
+    }
+
+    /// What keeps the object from being named in a request.
+    pub(super) fn naming_faults(&self) -> Vec<Fault> {
+        let required = [("apiVersion", true), ("kind", true), ("metadata.name", true), ("metadata.namespace", false)];
+        required.into_iter().filter_map(|(path, is_required)| self.naming_fault(path, is_required)).collect()
+    }
+
+    fn naming_fault(&self, path: &str, is_required: bool) -> Option<Fault> {
+        let field = self.object.at(path);
+        let Some(text) = field.nonempty() else {
+            return if field.exists() && !field.0.is_string() {
+                Some(self.fault(path, "must be text").with_hint("put the value in quotes"))
+            } else if path == "metadata.name" && self.object.at("metadata.generateName").exists() {
+                let hint = "give the object a metadata.name, so that a retry cannot make it twice";
+                Some(self.fault("metadata.generateName", "cannot be applied").with_hint(hint))
+            } else {
+                let hint = "every object needs apiVersion, kind and metadata.name";
+                is_required.then(|| self.fault(path, "is missing").with_hint(hint))
+            };
+        };
+        let mut segments = text.splitn(if path == "apiVersion" { 2 } else { 1 }, '/');
+        let is_unusable = |segment: &str| matches!(segment, "" | "." | "..") || segment.contains(['/', '%']);
+        segments.any(is_unusable).then(|| {
+            let hint = match path {
+                "apiVersion" => "write it like v1 or apps/v1",
+                _ => "it may not be \".\" or \"..\", or hold \"/\" or \"%\"",
+            };
+            self.fault(path, format!("{text:?} is not valid")).with_hint(hint)
+        })
+    }
+}

@@ -1,0 +1,138 @@
+//! From bytes to objects, as kubectl reads them, each with its place in its file.
+
+mod emit;
+mod json;
+mod limits;
+mod lines;
+mod manifest;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod text;
+mod yaml;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::emit::to_yaml;
+use self::limits::Budget;
+pub use self::limits::MAX_BYTES;
+use self::lines::Lines;
+pub use self::manifest::Manifest;
+use crate::fault::Fault;
+use crate::field::Field;
+use crate::object::Object;
+
+/// One YAML document or JSON value.
+struct Document {
+    value: Value,
+    lines: Lines,
+}
+
+/// Collects the objects of one operation, and the faults of all its files.
+#[derive(Default)]
+pub struct Reader {
+    budget: Budget,
+    manifests: Vec<Manifest>,
+    faults: Vec<Fault>,
+}
+
+impl Reader {
+    /// Reads one file's content. `file` names it in faults.
+    pub fn read(&mut self, file: &str, bytes: &[u8]) {
+        if self.is_past_a_limit() {
+            return;
+        }
+        let file: Arc<str> = file.into();
+        let text = match self.budget.take_input(bytes.len()).and_then(|()| text::decode(bytes)) {
+            Ok(text) => text,
+            Err(fault) => return self.faults.push(fault.in_file(&*file)),
+        };
+        match json::documents(&text) {
+            Some(documents) => documents.into_iter().for_each(|document| self.add(&file, document)),
+            None => {
+                for (first_line, chunk) in yaml::split(&text) {
+                    if self.is_past_a_limit() {
+                        return;
+                    }
+                    match yaml::parse(chunk, first_line, &mut self.budget) {
+                        Ok(documents) => documents.into_iter().for_each(|document| self.add(&file, Ok(document))),
+                        Err(fault) => self.add(&file, Err(fault)),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Records a fault of the caller's, such as a file that cannot be opened.
+    pub fn report(&mut self, fault: Fault) {
+        self.faults.push(fault);
+    }
+
+    /// Whether more input would be ignored.
+    pub fn is_past_a_limit(&self) -> bool {
+        self.budget.is_spent()
+    }
+
+    /// The objects that could be read, and the faults of the rest.
+    pub fn finish(mut self) -> (Vec<Manifest>, Vec<Fault>) {
+        if self.is_past_a_limit() {
+            self.manifests.clear();
+        } else if self.manifests.is_empty() && self.faults.is_empty() {
+            let hint = "check that the files, or the command that feeds standard input, produce a manifest";
+            self.faults.push(Fault::new("the input is empty: it holds no objects").with_hint(hint));
+        }
+        (self.manifests, self.faults)
+    }
+
+    fn add(&mut self, file: &Arc<str>, document: Result<Document, Fault>) {
+        if self.is_past_a_limit() && document.is_ok() {
+            return;
+        }
+        let Document { value, lines } = match document {
+            Ok(document) => document,
+            Err(fault) => return self.faults.push(fault.in_file(&**file)),
+        };
+        let line = lines.line;
+        let outcome = match value {
+            Value::Null => Ok(()),
+            Value::Object(_) if is_list(Field(&value)) => return self.add_items(file, Object(value), lines),
+            Value::Object(_) => {
+                self.budget.take_object().map(|()| self.add_object(Manifest::new(Object(value), file, lines)))
+            }
+            _ => Err(Fault::new("this document is not a Kubernetes object")
+                .with_hint("an object is a map with apiVersion, kind and metadata; put --- between objects")),
+        };
+        if let Err(fault) = outcome {
+            self.faults.push(fault.in_file(&**file).on_line(line));
+        }
+    }
+
+    fn add_items(&mut self, file: &Arc<str>, mut list: Object, lines: Lines) {
+        let Some(Value::Array(items)) = list.remove(&["items"]) else { return };
+        let item_kind = list.kind().strip_suffix("List").unwrap_or_default();
+        for (mut value, lines) in items.into_iter().zip(lines.into_items("items")) {
+            // The API's typed lists name the kind once, for all items.
+            if value.is_object() && value.get("kind").is_none() && !item_kind.is_empty() {
+                value["kind"] = item_kind.into();
+                value["apiVersion"] = list.api_version().into();
+            }
+            self.add(file, Ok(Document { value, lines }));
+        }
+    }
+
+    fn add_object(&mut self, manifest: Manifest) {
+        match manifest.naming_faults() {
+            faults if faults.is_empty() => self.manifests.push(manifest),
+            faults => self.faults.extend(faults),
+        }
+    }
+}
+
+fn is_list(value: Field<'_>) -> bool {
+    let has_items = value.0.get("items").is_some_and(|items| items.is_array() || items.is_null());
+    // A custom kind may be called `AllowList`, but it has a name.
+    let kind = value.key("kind").text();
+    kind == "List" && has_items || kind.ends_with("List") && has_items && !value.at("metadata.name").exists()
+}

@@ -1,0 +1,182 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::*;
+
+const HEAD: &str = "apiVersion: v1\nkind: Thing\nmetadata: {name: a}\n";
+
+fn read(bytes: impl AsRef<[u8]>) -> (Vec<Manifest>, Vec<Fault>) {
+    let mut reader = Reader::default();
+    reader.read("in.yaml", bytes.as_ref());
+    reader.finish()
+}
+
+fn objects(bytes: impl AsRef<[u8]>) -> Vec<Value> {
+    let (manifests, faults) = read(bytes);
+    assert_eq!(faults, []);
+    manifests.into_iter().map(|manifest| manifest.object.0).collect()
+}
+
+fn names(bytes: impl AsRef<[u8]>) -> Vec<String> {
+    objects(bytes).iter().map(|object| Field(object).at("metadata.name").text().to_owned()).collect()
+}
+
+fn faults(bytes: impl AsRef<[u8]>) -> Vec<String> {
+    read(bytes).1.iter().map(Fault::to_string).collect()
+}
+
+fn value_of(yaml: &str) -> Value {
+    objects(format!("{HEAD}x: {yaml}\n"))[0]["x"].clone()
+}
+
+#[test]
+fn scalars_mean_what_they_mean_to_kubectl() {
+    let cases = json!({
+        "0440": 288, "0o17": 15, "0x1F": 31, "0b11": 3, "089": 89, "1e3": 1000, "1_000": 1000, "-0": 0, "+5": 5,
+        "1.50": 1.5, ".5": 0.5, "3.": 3, "yes": true, "off": false, "n": false, "~": null, "yEs": "yEs",
+        "tRuE": "tRuE", "1:30": "1:30", "2001-01-01": "2001-01-01", "1.2.3": "1.2.3", "0x": "0x", "1e999": "1e999",
+        "+inf": "+inf", "'0440'": "0440", "!!str 5": "5", "!!int '5'": 5, "!!binary aGk=": "hi", "!custom 5": "5",
+    });
+    for (text, expected) in cases.as_object().unwrap() {
+        assert_eq!(&value_of(text), expected, "{text}");
+    }
+}
+
+#[test]
+fn keys_and_merges_mean_what_they_mean_to_kubectl() {
+    assert_eq!(value_of("{on: 1, 010: 2, 'y': 3}"), json!({"true": 1, "8": 2, "y": 3}));
+    assert_eq!(value_of("{a: 1, a: 2}"), json!({"a": 2}));
+    assert_eq!(value_of("[&b {a: 1}, {a: 2, <<: *b}, {<<: *b, a: 3}]"), json!([{"a": 1}, {"a": 1}, {"a": 3}]));
+    assert_eq!(value_of("{<<: [{a: 1}, {a: 2, b: 2}]}"), json!({"a": 1, "b": 2}));
+    assert_eq!(value_of("{'<<': 1}"), json!({"<<": 1}));
+}
+
+#[test]
+fn the_way_a_file_was_saved_changes_nothing() {
+    let text = format!("# top\n---\n{HEAD}x: |\n  é\n  b\n--- # next\n\n---\n{}y: 1", HEAD.replace(" a}", " b}"));
+    let expected = objects(&text);
+    assert_eq!((expected.len(), &expected[0]["x"]), (2, &json!("é\nb\n")));
+    let crlf = text.replace('\n', "\r\n");
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+    for saved in [
+        format!("\u{feff}{crlf}").into_bytes(),
+        text.replace('\n', "\r").into_bytes(),
+        text.replace("\n---\n", "\n---\n\u{feff}").into_bytes(),
+        format!("%YAML 1.1\n---\n{text}\n...\n").into_bytes(),
+        utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes),
+        utf16(&format!("\u{feff}{crlf}"), u16::to_be_bytes),
+        utf16(&crlf, u16::to_le_bytes),
+    ] {
+        assert_eq!(objects(saved), expected);
+    }
+}
+
+#[test]
+fn json_streams_lists_and_flow_yaml_are_read() {
+    let thing = |name: &str| json!({"apiVersion": "v1", "kind": "Thing", "metadata": {"name": name}});
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [thing("b"), thing("c")]});
+    assert_eq!(names(format!("{:#}{list}\n{}", thing("a"), thing("d"))), ["a", "b", "c", "d"]);
+    assert_eq!(names(format!("{}\n---\n{}", thing("a"), thing("b"))), ["a", "b"]);
+    assert_eq!(names("{apiVersion: v1, kind: Thing, metadata: {name: a}}"), ["a"]);
+    assert_eq!(objects("apiVersion: v1\nkind: ThingList\nitems: [{metadata: {name: a}}]"), [thing("a")]);
+    assert_eq!(names("apiVersion: x.io/v1\nkind: AllowList\nmetadata: {name: a}\nitems: [1]"), ["a"]);
+}
+
+#[test]
+fn every_broken_document_is_reported_with_its_line() {
+    let found = faults(format!("{HEAD}x: [1\n---\n{HEAD}---\nkind: Thing\nmetadata:\n  name: 5\n---\n- a\n"));
+    assert!(found[0].starts_with("in.yaml:4: this is not valid YAML"), "{found:?}");
+    assert_eq!(
+        found[1..],
+        [
+            "in.yaml:10: apiVersion: is missing",
+            "in.yaml:12: metadata.name: must be text",
+            "in.yaml:14: this document is not a Kubernetes object"
+        ]
+    );
+    assert!(faults("{\"a\": 1}\n{\n\"b\" 2}")[3].starts_with("in.yaml:3: this is not valid JSON"));
+}
+
+#[test]
+fn nothing_after_a_nul_or_a_bad_byte_is_silently_dropped() {
+    assert_eq!(faults(format!("{HEAD}\0x: 1")), ["in.yaml:4: the file holds a NUL byte"]);
+    assert_eq!(faults([HEAD.as_bytes(), b"x: \xe9"].concat()), ["in.yaml:4: the file is not valid UTF-8"]);
+}
+
+#[test]
+fn empty_input_is_a_fault() {
+    for text in ["", "# only a comment\n---\n", "apiVersion: v1\nkind: List\nitems: []"] {
+        assert_eq!(faults(text), ["the input is empty: it holds no objects"]);
+    }
+}
+
+#[test]
+fn a_field_is_found_however_the_api_spells_its_path() {
+    let yaml = "spec:\n  ports:\n  - port: 80\n  - port: 81\n    name: b\n  data:\n    a: 1\n    a.conf: 2\n";
+    let (manifests, _) = read(format!("---\n{HEAD}{yaml}"));
+    for (path, line) in [
+        ("spec.ports[1].name", 9),
+        (".spec.ports[port=81,protocol=\"TCP\"].name", 9),
+        ("spec.data[a.conf]", 12),
+        ("spec.data.a.conf", 12),
+        ("spec.ports[0].absent", 7),
+        ("", 2),
+    ] {
+        assert_eq!(manifests[0].fault(path, "").line, Some(line), "{path}");
+    }
+    let (manifests, _) = read("\n{\"apiVersion\": \"v1\", \"kind\": \"A\",\n\t\"metadata\": {\n\"name\": \"a\"}}");
+    assert_eq!(manifests[0].fault("metadata.name", "").line, Some(4));
+}
+
+#[test]
+fn each_limit_is_refused_by_name() {
+    let nested = |depth: usize| format!("{}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+    let in_json = |x: String| format!(r#"{{"apiVersion":"v1","kind":"A","metadata":{{"name":"a"}},"x":{x}}}"#);
+    assert_eq!(names(format!("{HEAD}x: {}", nested(128))), ["a"]);
+    assert_eq!(names(in_json(nested(128))), ["a"]);
+    for deep in [format!("{HEAD}x: {}", nested(129)), format!("{HEAD}x: {}", nested(99_999)), in_json(nested(99_999))] {
+        assert!(faults(deep)[0].contains("depth limit of 128"));
+    }
+    let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
+    assert!(faults(format!("{HEAD}a0: &a0 x\n{bomb}"))[0].contains("aliases expand past the size limit"));
+    assert_eq!(names(format!("{HEAD}---\n").repeat(10_000)).len(), 10_000);
+    let too_many = faults(format!("{HEAD}---\n").repeat(10_005));
+    assert_eq!(too_many, ["in.yaml:40001: the input holds more than the limit of 10,000 objects"]);
+    assert!(faults(vec![b' '; MAX_BYTES + 1])[0].contains("size limit of 64 MiB"));
+}
+
+fn any_value() -> impl Strategy<Value = Value> {
+    let text = || prop_oneof![".{0,8}", "[-0-9a-fxoynN._:# \n\t<~\"'|]{0,6}", "[a-z #\n-]{0,20}", "\\PC{0,3}\n\\p{Cc}"];
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        any::<i32>().prop_map(|whole| Value::from(f64::from(whole) + 0.25)),
+        text().prop_map(Value::from),
+    ];
+    leaf.prop_recursive(4, 32, 4, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::vec((text(), inner), 0..4)
+                .prop_map(|entries| Value::Object(entries.into_iter().collect())),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn what_is_written_is_read_back_the_same(value in any_value()) {
+        let object = json!({"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}, "x": value});
+        prop_assert_eq!(&objects(to_yaml(&object))[0], &object);
+        prop_assert_eq!(&objects(object.to_string())[0], &object);
+    }
+
+    #[test]
+    fn any_text_gives_objects_or_faults(text in "[-a-c0-1:{}\\[\\],&*!|>'\"#%?<. \n\t\r\u{feff}é]{0,40}") {
+        let (manifests, faults) = read(text);
+        prop_assert!(!manifests.is_empty() || !faults.is_empty());
+    }
+}

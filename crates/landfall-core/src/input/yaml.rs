@@ -1,0 +1,228 @@
+//! YAML documents, with kubectl's meaning.
+//!
+//! The parser's events are turned into values here because no serde front end agrees with kubectl on octals, booleans,
+//! merge keys and repeated keys, or keeps the line of each field. No message quotes the source: it may be a Secret.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
+use serde_json::{Map, Value};
+
+use super::Document;
+use super::limits::{Budget, MAX_DEPTH, too_deep};
+use super::lines::Lines;
+use super::scalar::{self, Scalar};
+use crate::fault::Fault;
+use crate::secrets;
+
+/// What a node counts for beside its text, so that a small size also means little memory.
+const NODE_SIZE: usize = 32;
+
+/// Cuts a file at its `---` lines, so that one broken document does not hide the faults of the next.
+pub(super) fn split(text: &str) -> impl Iterator<Item = (u32, &str)> {
+    let mut chunks = Vec::new();
+    let (mut start, mut first_line, mut offset) = (0, 1, 0);
+    for (number, line) in (1..).zip(text.split_inclusive('\n')) {
+        // Files that were joined with `cat` keep their byte order marks.
+        let rest = line.trim_start_matches('\u{feff}').strip_prefix("---");
+        if let Some(rest) = rest.filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\r', '\n', '#'])) {
+            chunks.push((first_line, &text[start..offset]));
+            (start, first_line) = (offset + line.len() - rest.trim_start_matches([' ', '\t']).len(), number);
+        }
+        offset += line.len();
+    }
+    chunks.push((first_line, &text[start..]));
+    chunks.into_iter().filter(|(_, chunk)| !is_only_directives(chunk))
+}
+
+fn is_only_directives(chunk: &str) -> bool {
+    chunk.lines().all(|line| line.starts_with('%') || line.trim().is_empty() || line.trim_start().starts_with('#'))
+}
+
+/// Reads the documents of one piece of a file, which starts on `first_line`.
+pub(super) fn parse(text: &str, first_line: u32, budget: &mut Budget) -> Result<Vec<Document>, Fault> {
+    let line_of = |line: usize| first_line.saturating_add(u32::try_from(line).unwrap_or(u32::MAX)) - 1;
+    let mut builder = Builder::default();
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.map_err(|error| broken(&error, text).on_line(line_of(error.marker().line())))?;
+        builder.take(event, line_of(span.start.line()), budget)?;
+    }
+    builder.documents.iter().map(|node| expand(node).map(|(value, lines)| Document { value, lines })).collect()
+}
+
+fn broken(error: &ScanError, text: &str) -> Fault {
+    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded { .. }) {
+        return too_deep(1);
+    }
+    let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+    let fault = Fault::new(format!("this is not valid YAML: {} (column {})", error.info(), error.marker().col() + 1));
+    if line.trim_start_matches(' ').starts_with('\t') {
+        fault.with_hint("indent with spaces, not tabs")
+    } else if line.contains("{{") {
+        fault.with_hint("this looks like a template: render it first")
+    } else {
+        fault.with_hint("check the indentation, quotes and brackets on this line and those before it")
+    }
+}
+
+/// A value whose aliases are shared, so that its size is known before it is expanded.
+struct Node {
+    line: u32,
+    size: usize,
+    depth: usize,
+    shape: Shape,
+}
+
+enum Shape {
+    Scalar(Value),
+    MergeKey,
+    Alias(Rc<Node>),
+    List(Vec<Rc<Node>>),
+    /// Keys and values, in turn.
+    Map(Vec<Rc<Node>>),
+}
+
+struct OpenCollection {
+    line: u32,
+    anchor: usize,
+    children: Vec<Rc<Node>>,
+}
+
+#[derive(Default)]
+struct Builder {
+    open: Vec<OpenCollection>,
+    anchors: HashMap<usize, Rc<Node>>,
+    documents: Vec<Rc<Node>>,
+}
+
+impl Builder {
+    fn take(&mut self, event: Event<'_>, line: u32, budget: &mut Budget) -> Result<(), Fault> {
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let shape = scalar_shape(&value, style, tag.as_deref()).map_err(|fault| fault.on_line(line))?;
+                self.add(Node { line, size: NODE_SIZE + value.len(), depth: 0, shape }, anchor_id);
+            }
+            Event::Alias { anchor_id, .. } => {
+                let itself = || Fault::new("this alias is inside the value that it names").on_line(line);
+                let target = self.anchors.get(&anchor_id).ok_or_else(itself)?.clone();
+                if self.open.len() + target.depth > MAX_DEPTH {
+                    return Err(too_deep(line));
+                }
+                budget.take_expansion(target.size).map_err(|fault| fault.on_line(line))?;
+                self.add(Node { line, size: target.size, depth: target.depth, shape: Shape::Alias(target) }, 0);
+            }
+            Event::SequenceStart { .. } | Event::MappingStart { .. } if self.open.len() >= MAX_DEPTH => {
+                return Err(too_deep(line));
+            }
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                self.open.push(OpenCollection { line, anchor: anchor_id, children: Vec::new() });
+            }
+            Event::SequenceEnd { .. } => self.close(Shape::List),
+            Event::MappingEnd { .. } => self.close(Shape::Map),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, shape: fn(Vec<Rc<Node>>) -> Shape) {
+        let Some(OpenCollection { line, anchor, children }) = self.open.pop() else { return };
+        let size = children.iter().fold(NODE_SIZE, |size, child| size.saturating_add(child.size));
+        let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
+        self.add(Node { line, size, depth, shape: shape(children) }, anchor);
+    }
+
+    fn add(&mut self, node: Node, anchor: usize) {
+        let node = Rc::new(node);
+        if anchor != 0 {
+            self.anchors.insert(anchor, node.clone());
+        }
+        self.open.last_mut().map_or(&mut self.documents, |parent| &mut parent.children).push(node);
+    }
+}
+
+fn scalar_shape(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Shape, Fault> {
+    let standard_tag = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+    let meaning = match (standard_tag.as_deref(), scalar::resolve(text)) {
+        (None, _) if tag.is_some() || !matches!(style, ScalarStyle::Plain { .. }) => Scalar::Text,
+        (None | Some("merge"), _) if text == "<<" => return Ok(Shape::MergeKey),
+        (None, meaning)
+        | (Some("null"), meaning @ Scalar::Null)
+        | (Some("bool"), meaning @ Scalar::Bool(_))
+        | (Some("int" | "float"), meaning @ Scalar::Int(_))
+        | (Some("float"), meaning @ Scalar::Float(_)) => meaning,
+        (Some(name @ ("null" | "bool" | "int" | "float")), _) => {
+            return Err(Fault::new(format!("this value does not fit its tag !!{name}")));
+        }
+        (Some("binary"), _) => {
+            let bytes = secrets::decode(text).ok_or_else(|| Fault::new("this !!binary value is not base64"))?;
+            return Ok(Shape::Scalar(String::from_utf8_lossy(&bytes).into()));
+        }
+        (Some(_), _) => Scalar::Text,
+    };
+    Ok(Shape::Scalar(match meaning {
+        Scalar::Null => Value::Null,
+        Scalar::Bool(flag) => flag.into(),
+        Scalar::Int(number) => number.into(),
+        Scalar::Float(float) => scalar::number(float).ok_or_else(|| {
+            Fault::new("the Kubernetes API has no infinite or not-a-number values").with_hint("put it in quotes")
+        })?,
+        Scalar::Text => text.into(),
+    }))
+}
+
+fn expand(node: &Node) -> Result<(Value, Lines), Fault> {
+    let mut lines = Lines::leaf(node.line);
+    let value = match &node.shape {
+        Shape::Scalar(value) => value.clone(),
+        Shape::MergeKey => "<<".into(),
+        Shape::Alias(target) => expand(target)?.0,
+        Shape::List(items) => {
+            let mut values = Vec::with_capacity(items.len());
+            lines.children.reserve_exact(items.len());
+            for item in items {
+                let (value, item_lines) = expand(item)?;
+                values.push(value);
+                lines.children.push((Box::default(), item_lines));
+            }
+            Value::Array(values)
+        }
+        Shape::Map(children) => Value::Object(expand_map(children, &mut lines)?),
+    };
+    Ok((value, lines))
+}
+
+/// What comes later wins, be it a repeated key or a merge.
+fn expand_map(children: &[Rc<Node>], lines: &mut Lines) -> Result<Map<String, Value>, Fault> {
+    let mut map = Map::new();
+    lines.children.reserve_exact(children.len() / 2);
+    for [key, value] in children.as_chunks::<2>().0 {
+        let (value, value_lines) = expand(value)?;
+        if matches!(key.shape, Shape::MergeKey) {
+            let sources = if let Value::Array(sources) = value { sources } else { vec![value] };
+            for source in sources.into_iter().rev() {
+                let Value::Object(entries) = source else {
+                    return Err(Fault::new("<< merges a map or a list of maps, and this is neither").on_line(key.line));
+                };
+                lines.children.extend(entries.keys().map(|name| (name.as_str().into(), Lines::leaf(key.line))));
+                map.extend(entries);
+            }
+        } else {
+            let name = key_text(key)?;
+            lines.children.push((name.as_str().into(), Lines { line: key.line, ..value_lines }));
+            map.insert(name, value);
+        }
+    }
+    Ok(map)
+}
+
+fn key_text(key: &Node) -> Result<String, Fault> {
+    match expand(key)?.0 {
+        Value::String(text) => Ok(text),
+        scalar @ (Value::Bool(_) | Value::Number(_)) => Ok(scalar.to_string()),
+        Value::Null => Err(Fault::new("a key is empty or null").with_hint("put the key in quotes").on_line(key.line)),
+        _ => Err(Fault::new("a map or a list stands where a key belongs")
+            .with_hint("if this is a {{ placeholder }}, render the template first; if it is text, put it in quotes")
+            .on_line(key.line)),
+    }
+}

@@ -1,0 +1,192 @@
+//! Everything that one judgement reads, and what it leaves behind.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::state::Standing;
+use super::{CauseCode, Finding, Memory, Replicas, Scene, State, Weight};
+use crate::duration;
+use crate::object::Object;
+
+/// How long a controller has to answer before its silence is worth a word.
+pub(super) const CONTROLLER_GRACE: Duration = Duration::from_secs(10);
+
+/// The way out where no controller will ever answer.
+pub(super) const SKIP_THE_WAIT: &str = "the annotation landfall.dev/wait: \"false\" skips the wait for this object";
+
+/// What is the same for every object of an operation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Circumstances {
+    pub(crate) now: Timestamp,
+    pub(crate) began: Timestamp,
+    /// Whether the operation has changed anything, which makes older evidence stale.
+    pub(crate) has_changed: bool,
+    /// Whether the scene holds all that the object owns. Saved objects may come alone.
+    pub(crate) is_live: bool,
+    pub(crate) outage: Option<Outage>,
+}
+
+/// The last time that the cluster could not be seen, or could not report.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Outage {
+    pub(crate) from: Timestamp,
+    pub(crate) until: Timestamp,
+}
+
+/// What the operation did to the object.
+#[derive(Clone, Debug)]
+pub(crate) struct Write {
+    pub(crate) before: Option<Arc<Object>>,
+    /// The API's answer to the write.
+    pub(crate) after: Arc<Object>,
+}
+
+/// One object before the judge.
+pub(crate) struct Case<'a> {
+    /// The object, or the last that was seen of it.
+    pub(crate) object: &'a Object,
+    pub(crate) is_gone: bool,
+    /// Whether it went while nobody was watching.
+    pub(crate) went_unseen: bool,
+    pub(crate) write: Option<&'a Write>,
+    pub(crate) declares_status: bool,
+    pub(crate) soak: Duration,
+    pub(crate) scene: &'a Scene,
+    pub(crate) circumstances: Circumstances,
+    pub(crate) memory: &'a mut Memory,
+    pub(crate) judgement: Judgement,
+}
+
+/// What the judge says of an object.
+#[derive(Clone, Debug)]
+pub(crate) struct Judgement {
+    pub(crate) state: State,
+    pub(crate) summary: String,
+    pub(crate) replicas: Option<Replicas>,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) notes: Vec<String>,
+    /// How many pods of the current revision there are.
+    pub(crate) pods: u32,
+    /// When the answer may change though nothing happens.
+    pub(crate) wake: Option<Timestamp>,
+    /// The answer holds only if nothing happened until this time, so the cluster must have been in sight until then.
+    pub(crate) rests_on: Option<Timestamp>,
+    /// The object has ended, and there is no way left to learn how.
+    pub(crate) is_unknowable: bool,
+}
+
+impl Default for Judgement {
+    fn default() -> Self {
+        Self {
+            state: State::Progressing,
+            summary: String::new(),
+            replicas: None,
+            findings: Vec::new(),
+            notes: Vec::new(),
+            pods: 0,
+            wake: None,
+            rests_on: None,
+            is_unknowable: false,
+        }
+    }
+}
+
+impl Case<'_> {
+    pub(super) fn report(&mut self, finding: Finding) {
+        self.judgement.findings.push(finding);
+    }
+
+    pub(super) fn note(&mut self, note: impl Into<String>) {
+        self.judgement.notes.push(note.into());
+    }
+
+    pub(super) fn count(&mut self, ready: u32, wanted: u32) {
+        self.judgement.replicas = Some(Replicas { ready, wanted });
+    }
+
+    /// Reports that the object has ended badly.
+    pub(super) fn fail(&mut self, finding: Finding) -> Standing {
+        self.report(finding.weight(Weight::Final));
+        State::Failed.with("")
+    }
+
+    /// Whether `time` has come. Rules read the clock only this way, so that they are asked again when it has.
+    pub(super) fn has_passed(&mut self, time: Timestamp) -> bool {
+        let has_passed = self.circumstances.now >= time;
+        if has_passed {
+            self.judgement.rests_on = self.judgement.rests_on.max(Some(time));
+        } else {
+            self.judgement.wake = Some(self.judgement.wake.map_or(time, |wake| wake.min(time)));
+        }
+        has_passed
+    }
+
+    /// Whether the object's controller has had its time to answer.
+    pub(super) fn controller_is_overdue(&mut self) -> bool {
+        let began = self.circumstances.began;
+        let since = match self.object.created() {
+            Some(created) if !self.has_new_spec() && self.circumstances.is_live => created,
+            created => created.map_or(began, |created| created.max(began)),
+        };
+        self.has_passed(duration::after(since, CONTROLLER_GRACE))
+    }
+
+    /// Whether the operation changed the specification of an object that was already there.
+    pub(super) fn has_new_spec(&self) -> bool {
+        self.write.is_some_and(|Write { before, after }| {
+            before.as_ref().is_some_and(|before| before.at("metadata.generation") != after.at("metadata.generation"))
+        })
+    }
+
+    /// Whether the status speaks of the present specification.
+    pub(super) fn is_observed(&self) -> bool {
+        self.object.at("status.observedGeneration").int() >= self.object.at("metadata.generation").int()
+    }
+
+    /// Waits for a built-in controller to take up the present specification.
+    pub(super) fn await_controller(&mut self) -> Standing {
+        if self.circumstances.is_live && self.controller_is_overdue() {
+            let finding = Finding::new(CauseCode::NotReady, "its controller has not taken up this change");
+            self.report(finding.hint("check that the cluster's controller manager is running"));
+        }
+        State::Progressing.with("waiting for its controller")
+    }
+
+    pub(super) fn has_lost_its_result(&self) -> bool {
+        self.judgement.is_unknowable
+    }
+
+    /// Puts `finding` in the place of all others, and keeps the evidence of the last failure with it.
+    pub(super) fn replace_findings(&mut self, finding: Finding) {
+        self.judgement.findings.clear();
+        let finding = self.with_last_failure(finding);
+        self.report(finding.weight(Weight::Final));
+    }
+
+    /// `finding`, with the pod, exit code and log of the last failure that was seen.
+    pub(super) fn with_last_failure(&self, finding: Finding) -> Finding {
+        let Some((_, failure)) = self.memory.last_failure.clone() else { return finding };
+        let words = [finding.words, failure.words].join("\n").trim().to_owned();
+        Finding {
+            code: finding.code,
+            headline: format!("{}: {}", finding.headline, failure.headline),
+            facts: [failure.facts, finding.facts].concat(),
+            words,
+            hint: finding.hint.or(failure.hint),
+            topic: finding.topic,
+            ..failure
+        }
+    }
+
+    pub(super) fn conclude(self, Standing { state, summary }: Standing) -> Judgement {
+        let mut judgement = Judgement { state, summary, ..self.judgement };
+        if state.has_landed() {
+            judgement.findings.clear();
+        } else if state == State::Progressing && !judgement.findings.is_empty() {
+            judgement.state = State::Degraded;
+        }
+        judgement
+    }
+}

@@ -1,0 +1,62 @@
+//! PersistentVolumeClaims.
+
+use crate::judge::pod::is_provisioning;
+use crate::judge::state::Standing;
+use crate::judge::{Case, CauseCode, Finding, State};
+
+pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+    match case.object.at("status.phase").text() {
+        "Bound" => bound(case),
+        "Lost" => case.fail(
+            Finding::new(CauseCode::VolumeUnavailable, "its volume no longer exists")
+                .hint("restore the PersistentVolume, or make a new claim"),
+        ),
+        _ if waits_for_a_pod(case) => {
+            case.note("it binds when a pod first uses it");
+            State::Ready.with("")
+        }
+        _ => pending(case),
+    }
+}
+
+fn bound(case: &mut Case<'_>) -> Standing {
+    let claim = case.object;
+    let errors = ["ControllerResizeError", "NodeResizeError", "ModifyVolumeError"];
+    if let Some(condition) = errors.into_iter().find_map(|name| claim.condition_with(name, "True")) {
+        let finding = Finding::new(CauseCode::VolumeUnavailable, "its volume cannot be changed").quoting(condition);
+        case.report(finding.hint("ask for a size or attributes that the storage class can give"));
+        return State::Progressing.with("resizing");
+    }
+    if claim.condition_with("FileSystemResizePending", "True").is_some() {
+        case.note("its file system grows when a pod next mounts it");
+    } else if ["Resizing", "ModifyingVolume"].into_iter().any(|name| claim.condition_with(name, "True").is_some()) {
+        return State::Progressing.with("resizing");
+    }
+    State::Ready.with("bound")
+}
+
+/// Either the storage class or the events may be forbidden, so both are asked.
+fn waits_for_a_pod(case: &Case<'_>) -> bool {
+    let claim = case.object;
+    let class = case.scene.find("storage.k8s.io", "StorageClass", None, claim.at("spec.storageClassName").text());
+    let binds_late = match class {
+        Some(class) => class.at("volumeBindingMode").text() == "WaitForFirstConsumer",
+        None => case.scene.latest_event(claim, &["WaitForFirstConsumer", "WaitForPodScheduled"]).is_some(),
+    };
+    let is_chosen = claim.annotation("volume.kubernetes.io/selected-node").is_some();
+    binds_late && !is_chosen && claim.at("spec.volumeName").nonempty().is_none()
+}
+
+fn pending(case: &mut Case<'_>) -> Standing {
+    let (claim, scene) = (case.object, case.scene);
+    let event = scene.latest_event(claim, &["ProvisioningFailed", "FailedBinding", "VolumeMismatch"]);
+    if event.is_some() || case.circumstances.is_live && case.controller_is_overdue() {
+        let event = event.or_else(|| scene.latest_event(claim, &["Provisioning", "ExternalProvisioning"]));
+        let finding = Finding::new(CauseCode::VolumeUnavailable, "no volume is bound to it")
+            .words(event.map_or("", |event| event.message()))
+            .hint("check storageClassName, and that the class has a provisioner or a free volume");
+        let pause = is_provisioning(scene, claim).then_some("while a provisioner makes the volume");
+        case.report(Finding { pause, ..finding });
+    }
+    State::Progressing.with("waiting for a volume")
+}

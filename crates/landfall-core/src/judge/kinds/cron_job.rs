@@ -1,0 +1,18 @@
+//! CronJobs. Applying one runs nothing, and its earlier Jobs prove nothing about it.
+
+use crate::judge::state::Standing;
+use crate::judge::{Case, State};
+
+pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+    let cron_job = case.object;
+    if cron_job.at("spec.suspend").is_true() {
+        case.note("it is suspended, so no Job is scheduled");
+        return State::Suspended.with("");
+    }
+    let is_running = cron_job.at("status.active").items().next().is_some();
+    let scheduled = cron_job.at("status.lastScheduleTime").time();
+    if !is_running && scheduled > cron_job.at("status.lastSuccessfulTime").time() && !case.has_new_spec() {
+        case.note("its last scheduled run did not succeed");
+    }
+    State::Ready.with(format!("scheduled {}", cron_job.at("spec.schedule").text()))
+}

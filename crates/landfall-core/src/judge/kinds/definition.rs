@@ -1,0 +1,20 @@
+//! CustomResourceDefinitions.
+
+use crate::judge::state::Standing;
+use crate::judge::{Case, CauseCode, Finding, State};
+
+pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+    let definition = case.object;
+    let accepted = definition.at("status.acceptedNames");
+    if let Some(condition) = definition.condition_with("NamesAccepted", "False") {
+        let is_from_before =
+            case.has_new_spec() && case.write.is_some_and(|write| write.after.at("status") == definition.at("status"));
+        if !is_from_before || case.controller_is_overdue() {
+            let finding = Finding::new(CauseCode::ResourceFailed, "its names are not accepted").quoting(condition);
+            return case.fail(finding.hint("choose names that no other definition in the group has"));
+        }
+    } else if definition.condition_with("Established", "True").is_some() {
+        return State::Ready.with(accepted.key("kind").text());
+    }
+    State::Progressing.with("waiting to be established")
+}

@@ -1,0 +1,94 @@
+//! Deployments.
+
+use crate::field::{self, Field};
+use crate::judge::replicas::{self, Tally};
+use crate::judge::state::Standing;
+use crate::judge::{Case, CauseCode, Finding, State, creation};
+use crate::object::Object;
+use crate::wording::counted;
+
+pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+    let (deployment, scene) = (case.object, case.scene);
+    if let Some(standing) = replicas::superseded(case) {
+        return standing;
+    }
+    if deployment.at("spec.paused").is_true() {
+        case.note("it is paused, so no change to its pods is rolled out");
+        return State::Suspended.with("paused");
+    }
+    if !case.is_observed() {
+        return case.await_controller();
+    }
+    let wanted = deployment.at("spec.replicas").count_or(1);
+    let status = |name: &str| deployment.at("status").key(name).count();
+    let sets = scene.owned(deployment, "ReplicaSet");
+    let current_set = current_set(case, &sets);
+    let all: Vec<&Object> = sets.iter().flat_map(|set| scene.owned(set, "Pod")).collect();
+    let current = current_set.map(|set| scene.owned(set, "Pod")).unwrap_or_default();
+    let old = status("replicas").saturating_sub(status("updatedReplicas"));
+
+    let tally = if all.is_empty() && !case.circumstances.is_live {
+        Tally::reported(status("readyReplicas").saturating_sub(old).min(status("updatedReplicas")))
+    } else {
+        replicas::examine(case, &current)
+    };
+    if tally.active < wanted {
+        // The Deployment copies the condition from any of its sets, so it is only used where they are not in view.
+        let alone = (sets.is_empty() && !case.circumstances.is_live).then_some(deployment);
+        if let Some(creator) = current_set.or(alone) {
+            creation::examine(case, creator, &current);
+        }
+    }
+    replicas::allow_for_turnover(case, tally, &all);
+
+    let obstacle = if old > 0 {
+        Some(format!("waiting for {} to go", counted(old, "old pod")))
+    } else {
+        let ready = status("readyReplicas").max(status("availableReplicas")).min(status("updatedReplicas"));
+        replicas::counters_lack(deployment, ready, status("availableReplicas"), wanted)
+    };
+    let standing = replicas::conclude(case, tally, wanted, obstacle);
+    match missed_deadline(case, current_set) {
+        Some(condition) if standing.state != State::Ready && tally.ready + tally.soaking < wanted => {
+            let seconds = deployment.at("spec.progressDeadlineSeconds").count_or(600);
+            let finding = Finding::new(CauseCode::DeadlineExceeded, format!("it made no progress for {seconds} s"))
+                .words(condition.key("message").text())
+                .hint("mend what keeps its pods from becoming ready, or raise progressDeadlineSeconds");
+            case.report(finding);
+            standing
+        }
+        _ => standing,
+    }
+}
+
+/// The set is found by its template, as the controller finds it. The revision annotation still names the old set while
+/// the `Recreate` strategy waits for the old pods to go.
+fn current_set<'a>(case: &Case<'_>, sets: &[&'a Object]) -> Option<&'a Object> {
+    let template = |object: &Object| {
+        let mut template = object.at("spec.template").0.clone();
+        field::remove(&mut template, &["metadata", "labels", "pod-template-hash"]);
+        field::remove(&mut template, &["metadata", "creationTimestamp"]);
+        template
+    };
+    let wanted = template(case.object);
+    let by_template = sets.iter().filter(|set| template(set) == wanted).min_by_key(|set| (set.created(), set.name()));
+    if by_template.is_some() || case.circumstances.is_live {
+        return by_template.copied();
+    }
+    // Saved objects may have been trimmed.
+    let revision = |object: &Object| object.annotation("deployment.kubernetes.io/revision")?.parse::<u64>().ok();
+    let is_plausible = |set: &&&Object| Field(&template(set)).is_part_of(Field(&wanted));
+    sets.iter().filter(is_plausible).max_by_key(|set| (revision(set), set.created())).copied()
+}
+
+fn missed_deadline<'a>(case: &Case<'a>, current_set: Option<&Object>) -> Option<Field<'a>> {
+    let condition = case.object.condition_with("Progressing", "False")?;
+    let message = condition.key("message").text();
+    let names_another_set = message.starts_with("ReplicaSet ")
+        && case.circumstances.is_live
+        && !current_set.is_some_and(|set| message.contains(&format!("{:?}", set.name())));
+    let is_from_before = case.circumstances.has_changed
+        && case.write.is_some_and(|write| write.after.condition("Progressing") == Some(condition));
+    (condition.key("reason").text() == "ProgressDeadlineExceeded" && !names_another_set && !is_from_before)
+        .then_some(condition)
+}

@@ -1,0 +1,65 @@
+//! StatefulSets.
+
+use crate::judge::replicas::{self, Tally};
+use crate::judge::state::Standing;
+use crate::judge::{Case, CauseCode, Finding, creation};
+use crate::object::Object;
+use crate::wording::{counted, shell_word};
+
+pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+    let set = case.object;
+    if let Some(standing) = replicas::superseded(case) {
+        return standing;
+    }
+    if !case.is_observed() {
+        return case.await_controller();
+    }
+    let wanted = set.at("spec.replicas").count_or(1);
+    let status = |name: &str| set.at("status").key(name).count();
+    let is_on_delete = set.at("spec.updateStrategy.type").text() == "OnDelete";
+    let partition = if is_on_delete { wanted } else { set.at("spec.updateStrategy.rollingUpdate.partition").count() };
+    let first = set.at("spec.ordinals.start").count();
+    let index = |pod: &Object| pod.name().rsplit_once('-')?.1.parse::<u32>().ok()?.checked_sub(first);
+    let is_updated = |pod: &Object| {
+        let revision = set.at("status.updateRevision").nonempty();
+        revision.is_none() || pod.label("controller-revision-hash") == revision
+    };
+
+    let all = case.scene.owned(set, "Pod");
+    let in_range = all.iter().copied().filter(|pod| index(pod).is_some_and(|index| index < wanted));
+    let (current, outdated): (Vec<&Object>, Vec<&Object>) = in_range.partition(|pod| is_updated(pod));
+    let (spared, due): (Vec<&Object>, Vec<&Object>) =
+        outdated.iter().filter(|pod| replicas::is_active(pod)).partition(|pod| index(pod) < Some(partition));
+
+    let is_alone = all.is_empty() && !case.circumstances.is_live;
+    let mut tally = if is_alone { Tally::reported(status("readyReplicas")) } else { replicas::examine(case, &current) };
+    if current.len() + outdated.len() < wanted as usize {
+        creation::examine(case, set, &all);
+    }
+    replicas::allow_for_turnover(case, tally, &all);
+    let is_ready = |pod: &Object| pod.condition_with("Ready", "True").is_some();
+    for pod in &spared {
+        tally.ready += u32::from(is_ready(pod));
+    }
+    // The controller replaces no pod while another is down, even one of the revision that is to be replaced.
+    if let Some(pod) = spared.iter().chain(&due).find(|pod| !is_ready(pod)) {
+        let namespace = shell_word(pod.namespace().unwrap_or("default"));
+        let finding =
+            Finding::new(CauseCode::NotReady, "a pod of an earlier revision is not ready, and is not replaced")
+                .hint(format!("kubectl delete pod -n {namespace} {} lets the update go on", shell_word(pod.name())));
+        case.report(finding.in_pod(pod));
+    }
+    if !spared.is_empty() {
+        let why = if is_on_delete { "until deleted (strategy OnDelete)" } else { "below the partition" };
+        case.note(format!("the earlier revision stays in {}, {why}", counted(spared.len(), "pod")));
+    }
+
+    let obstacle = if status("replicas") > wanted {
+        Some(format!("waiting for {} to go", counted(status("replicas") - wanted, "pod")))
+    } else if is_alone && status("updatedReplicas") < wanted.saturating_sub(partition) {
+        Some("updating its pods".to_owned())
+    } else {
+        replicas::counters_lack(set, status("readyReplicas"), status("availableReplicas"), wanted)
+    };
+    replicas::conclude(case, tally, wanted, obstacle)
+}

@@ -1,0 +1,117 @@
+//! Pulling a container's image.
+
+use super::container::Container;
+use crate::judge::event::Event;
+use crate::judge::{CauseCode, Finding};
+
+const UNREACHABLE: [&str; 10] = [
+    "dial tcp",
+    "i/o timeout",
+    "no such host",
+    "connection refused",
+    "connection reset",
+    "deadline exceeded",
+    "too many requests",
+    "toomanyrequests",
+    "x509:",
+    "qps exceeded",
+];
+const DENIED: [&str; 6] =
+    ["unauthorized", "forbidden", "denied", "authorization failed", "no basic auth", "authentication required"];
+const NOT_FOUND: [&str; 6] =
+    ["not found", "notfound", "manifest unknown", "name unknown", "no match for platform", "no matching manifest"];
+
+pub(super) fn examine(container: Container<'_>, events: &[Event<'_>]) -> Option<Finding> {
+    let image = container.spec.key("image").text();
+    let (reason, message) = container.waiting();
+    let attempt = events.iter().rfind(|event| {
+        event.concerns(container.name()) && event.message().starts_with(&format!("Failed to pull image {image:?}"))
+    });
+    let words = match message.split_once("ErrImagePull: ") {
+        Some((_, error)) => error,
+        // Before Kubernetes 1.32, the back-off's message does not say what went wrong.
+        None if reason == "ImagePullBackOff" => attempt.map_or(message, |event| event.message()),
+        None => message,
+    };
+    let code = match reason {
+        "InvalidImageName" => CauseCode::InvalidImage,
+        "ErrImageNeverPull" => CauseCode::ImageNotFound,
+        "SignatureValidationFailed" => CauseCode::ImageDenied,
+        "RegistryUnavailable" | "ImageInspectError" => CauseCode::RegistryUnavailable,
+        "ErrImagePull" | "ImagePullBackOff" => classify(words, image),
+        _ => return None,
+    };
+    let (problem, hint) = match code {
+        CauseCode::InvalidImage => {
+            ("is not a valid reference", "write it as registry/name:tag, with the name in lower case")
+        }
+        CauseCode::ImageNotFound if reason == "ErrImageNeverPull" => {
+            ("was not found on the node", "load the image onto the node, or change imagePullPolicy from Never")
+        }
+        CauseCode::ImageNotFound => {
+            ("was not found", "check the name and the tag, and that it was pushed for the node's platform")
+        }
+        CauseCode::ImageDenied => (
+            "is refused by its registry",
+            "check imagePullSecrets; some registries also answer this way for a name that does not exist",
+        ),
+        _ => ("cannot be pulled", "check the registry's address, that the node can reach it, and its rate limits"),
+    };
+    // The kubelet and the runtime each wrap the registry's answer, and each repeats the image's name.
+    let words = words
+        .split_once("failed to resolve reference ")
+        .and_then(|(_, rest)| rest.split_once(": "))
+        .map_or(words, |(_, answer)| answer);
+    let finding = Finding::new(code, format!("image {image:?} {problem}")).words(words).hint(hint).topic("image");
+    // A new pull secret can mend a refusal, and nothing that is applied can mend the rest.
+    let last_attempt = attempt.and_then(|event| event.time()).filter(|_| code == CauseCode::ImageDenied);
+    Some(Finding { last_attempt, ..finding })
+}
+
+fn classify(words: &str, image: &str) -> CauseCode {
+    // The image's own name may hold any of the words, and so may the addresses made from it.
+    let is_a_name = |word: &&str| word.contains('/') && *word != "i/o" || !image.is_empty() && word.contains(image);
+    let words = words.split_whitespace().filter(|word| !is_a_name(word)).collect::<Vec<_>>().join(" ").to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+    if says(&UNREACHABLE) {
+        CauseCode::RegistryUnavailable
+    } else if says(&DENIED) {
+        CauseCode::ImageDenied
+    } else if says(&NOT_FOUND) && !words.contains("content digest") {
+        CauseCode::ImageNotFound
+    } else {
+        CauseCode::RegistryUnavailable
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pull_error_is_classified_by_its_words_and_not_by_the_image_name() {
+        for (image, words, code) in [
+            ("r.io/a:1", r#"failed to resolve reference "r.io/a:1": r.io/a:1: not found"#, CauseCode::ImageNotFound),
+            ("r.io/denied:1", "r.io/denied:1: not found", CauseCode::ImageNotFound),
+            ("forbidden", r#"Failed to pull image "forbidden": manifest unknown"#, CauseCode::ImageNotFound),
+            ("a", "no match for platform in manifest: not found", CauseCode::ImageNotFound),
+            (
+                "r.io/notfound",
+                "HEAD https://r.io/v2/notfound/manifests/1: 502 Bad Gateway",
+                CauseCode::RegistryUnavailable,
+            ),
+            (
+                "x:1",
+                "pull access denied, repository does not exist or may require authorization",
+                CauseCode::ImageDenied,
+            ),
+            ("x:1", "failed to authorize: unexpected status: 401 Unauthorized", CauseCode::ImageDenied),
+            ("x:1", "failed to authorize: dial tcp 192.0.2.1:443: i/o timeout", CauseCode::RegistryUnavailable),
+            ("x:1", "429 Too Many Requests - denied: rate limit", CauseCode::RegistryUnavailable),
+            ("x:1", "failed to extract layer: content digest sha256:ab: not found", CauseCode::RegistryUnavailable),
+            ("x:1", r#"Back-off pulling image "x:1""#, CauseCode::RegistryUnavailable),
+        ] {
+            assert_eq!(classify(words, image), code, "{words}");
+        }
+    }
+}

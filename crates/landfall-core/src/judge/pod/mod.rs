@@ -1,0 +1,96 @@
+//! Examining one pod, for whatever owns it. Each file is one step of a pod's life.
+
+mod config;
+mod container;
+mod exit;
+mod image;
+mod readiness;
+mod runs;
+mod scheduling;
+mod setup;
+mod start;
+
+pub(super) use self::config::missing_object;
+use self::container::Container;
+pub(super) use self::exit::{failure, remember_failure};
+pub(super) use self::scheduling::{is_provisioning, node_is_down};
+use super::{Case, CauseCode};
+use crate::object::Object;
+
+/// Who decides what an exit means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Retry {
+    /// The node restarts the container for ever, so the judge must be the one to give up.
+    ByNode,
+    /// The owner has a retry policy, so an exit is only evidence.
+    ByOwner,
+}
+
+/// How a pod, or one of its containers, stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Phase {
+    /// It has no node, or something is wrong.
+    Blocked,
+    /// On its way; or running, if it is to run to an end.
+    Starting,
+    /// Ready, but not for long enough to be believed.
+    Soaking,
+    Ready,
+}
+
+pub(super) fn has_ended(pod: &Object) -> bool {
+    matches!(pod.at("status.phase").text(), "Succeeded" | "Failed")
+}
+
+/// Whether the pod's containers are meant to keep running.
+pub(super) fn keeps_running(pod: &Object) -> bool {
+    !matches!(pod.at("spec.restartPolicy").text(), "Never" | "OnFailure")
+}
+
+/// Examines a pod that has not ended, and reports what is wrong with it.
+pub(super) fn examine(case: &mut Case<'_>, pod: &Object, retry: Retry) -> Phase {
+    if let Some(finding) = scheduling::examine(case, pod) {
+        case.report(finding.in_pod(pod));
+        return Phase::Blocked;
+    }
+    let reported = case.judgement.findings.len();
+    let events = case.scene.events(pod);
+    let mut phase = Phase::Ready;
+    if let Some(finding) = setup::examine(pod, &events) {
+        case.report(finding.in_pod(pod));
+    }
+    for container in Container::all(pod) {
+        let obstacle = image::examine(container, &events).or_else(|| start::examine(container));
+        phase = phase.min(match obstacle {
+            Some(finding) => {
+                case.report(container.attribute(finding));
+                Phase::Blocked
+            }
+            None => runs::examine(case, container, &events, retry),
+        });
+        if let Some(finding) = readiness::examine_container(case, container, &events) {
+            case.report(container.attribute(finding));
+        }
+    }
+    if pod.condition_with("Ready", "True").is_none() {
+        if let Some(finding) = readiness::examine_gates(pod).filter(|_| phase >= Phase::Soaking) {
+            case.report(finding.in_pod(pod));
+        }
+        phase = phase.min(Phase::Starting);
+    }
+    let is_troubled = case.judgement.findings[reported..].iter().any(|finding| finding.code != CauseCode::NotReady);
+    if phase == Phase::Starting && (is_troubled || !pod.at("spec.nodeName").exists()) { Phase::Blocked } else { phase }
+}
+
+/// A few words on what a pod that is on its way is doing.
+pub(super) fn activity(pod: &Object) -> String {
+    if let Some(init) = Container::all(pod).find(|container| container.is_init() && container.is_running()) {
+        format!("running init container {:?}", init.name())
+    } else if pod.at("status.phase").text() == "Running" {
+        "running".to_owned()
+    } else if pod.at("spec.nodeName").exists() {
+        "starting".to_owned()
+    } else {
+        "waiting for a node".to_owned()
+    }
+}

@@ -1,0 +1,50 @@
+//! A pod that runs, and is not ready.
+
+use std::time::Duration;
+
+use super::container::Container;
+use crate::duration;
+use crate::judge::event::Event;
+use crate::judge::{Case, CauseCode, Finding};
+use crate::object::Object;
+use crate::wording::listed;
+
+const PROBE_HINT: &str = "check the probe's port and path against what the program serves";
+
+pub(super) fn examine_container(
+    case: &mut Case<'_>,
+    container: Container<'_>,
+    events: &[Event<'_>],
+) -> Option<Finding> {
+    if !container.is_running() || container.is_ready() || !container.keeps_running() {
+        return None;
+    }
+    let is_starting = container.spec.key("startupProbe").exists() && !container.status.key("started").is_true();
+    let (name, prefix) = if is_starting { ("startup", "Startup probe") } else { ("readiness", "Readiness probe") };
+    let probe = container.spec.key(&format!("{name}Probe"));
+    let failed = events.iter().rfind(|event| {
+        let is_this_run = event.time() >= container.running_since();
+        event.concerns(container.name()) && event.message().starts_with(prefix) && is_this_run
+    });
+    if failed.is_none() {
+        // Events may be forbidden, or held back as repeats.
+        let seconds = u64::from(probe.key("initialDelaySeconds").count()) + 5;
+        let seconds = seconds + 2 * u64::from(probe.key("periodSeconds").count_or(10));
+        let is_overdue = case.has_passed(duration::after(container.running_since()?, Duration::from_secs(seconds)));
+        if !probe.exists() || !is_overdue {
+            return None;
+        }
+    }
+    let finding = Finding::new(CauseCode::NotReady, format!("{} fails its {name} probe", container.title()))
+        .words(failed.map_or("", |event| event.message()))
+        .hint(PROBE_HINT);
+    Some(Finding { log: Some(container.present_log()), ..finding })
+}
+
+pub(super) fn examine_gates(pod: &Object) -> Option<Finding> {
+    let gates = pod.at("spec.readinessGates").items().map(|gate| gate.key("conditionType").text());
+    let closed: Vec<&str> = gates.filter(|gate| pod.condition_with(gate, "True").is_none()).collect();
+    let words = pod.condition(closed.first()?).map_or("", |condition| condition.key("message").text());
+    let finding = Finding::new(CauseCode::NotReady, "a readiness gate holds its pod back").fact(listed(closed));
+    Some(finding.words(words).hint("the controller that owns the gate sets that condition"))
+}

@@ -1,0 +1,123 @@
+//! A container's runs: how many have ended in a row, and whether the present one has lasted.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::container::{Container, Run};
+use super::{Phase, Retry, exit};
+use crate::duration;
+use crate::judge::event::Event;
+use crate::judge::memory::ContainerMemory;
+use crate::judge::{Case, Weight, Write};
+use crate::wording::counted;
+
+/// After a run this long, the kubelet too forgets the crashes before it.
+const LONG_RUN: Duration = Duration::from_secs(600);
+/// A container that ended sooner than this is believed only once it has outlived that run.
+const SHORT_RUN: Duration = Duration::from_secs(60);
+/// The API's times are whole seconds.
+const TIME_RESOLUTION: Duration = Duration::from_secs(1);
+
+pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[Event<'_>], retry: Retry) -> Phase {
+    let last_run = container.last_run();
+    let has_finished = container.terminated().is_some_and(|run| run.exit_code() == 0) && !container.keeps_running();
+    // When a pod's work is done, the kubelet stops its sidecars.
+    let is_dismissed = container.is_sidecar() && retry == Retry::ByOwner && container.restarts() == 0;
+    if has_finished || is_dismissed && last_run.is_some() {
+        return Phase::Ready;
+    }
+    let pod = if container.pod.uid().is_empty() { container.pod.name() } else { container.pod.uid() };
+    let known = case.memory.container(pod, container.name());
+    let mut memory = known.unwrap_or_else(|| ContainerMemory { forgiven_runs: old_runs(container), up: None });
+    if let Some(replaced) = replaced_run(case.write, container) {
+        if container.restarts() <= replaced {
+            return Phase::Starting;
+        }
+        memory.forgiven_runs = memory.forgiven_runs.max(replaced + 1);
+    }
+    let ended = container.ended_runs();
+    let has_run_long = |since| duration::between(since, case.circumstances.now) >= LONG_RUN;
+    if container.running_since().is_some_and(has_run_long) {
+        memory.forgiven_runs = ended;
+    } else if last_run.is_some_and(|run| run.length() >= LONG_RUN) {
+        memory.forgiven_runs = memory.forgiven_runs.max(ended.saturating_sub(1));
+    }
+    let last_run = last_run.filter(|_| ended > memory.forgiven_runs);
+    let phase = if !container.is_running() || !container.is_ready() || !container.keeps_running() {
+        Phase::Starting
+    } else if retry == Retry::ByOwner || has_lasted(case, container, last_run, &mut memory) {
+        memory.forgiven_runs = ended;
+        Phase::Ready
+    } else {
+        Phase::Soaking
+    };
+    case.memory.remember(pod, container.name(), memory);
+    if let Some(run) = last_run.filter(|_| phase != Phase::Ready) {
+        let ended = ended - memory.forgiven_runs;
+        let weight = match retry {
+            Retry::ByNode => Weight::Runs { ended, last_started: run.started(), is_down: !container.is_running() },
+            Retry::ByOwner => Weight::Evidence,
+        };
+        let finding = exit::explain(container, run, events, ended > 1);
+        case.report(finding.fact(counted(ended, "run")).weight(weight).topic("runs"));
+    }
+    phase
+}
+
+/// At first sight, the ended runs that the kubelet does not count as part of the present streak.
+fn old_runs(container: Container<'_>) -> u32 {
+    let before_last = container.terminated().and(container.status.at("lastState.terminated").present().map(Run));
+    // The kubelet's first back-off comes after the second ended run in a row.
+    let is_second = container.waiting().1.starts_with("back-off 10s ");
+    if is_second || before_last.is_some_and(|run| run.length() >= LONG_RUN) {
+        container.ended_runs().saturating_sub(2)
+    } else {
+        0
+    }
+}
+
+/// A bare pod's image is changed in place. This is the run that still had the old one.
+fn replaced_run(write: Option<&Write>, container: Container<'_>) -> Option<u32> {
+    let before = write?.before.as_deref().filter(|before| before.uid() == container.pod.uid())?;
+    let old = Container::all(before).find(|old| old.name() == container.name() && !old.is_init())?;
+    let has_run = old.is_running() || old.last_run().is_some();
+    (has_run && old.spec.key("image") != container.spec.key("image")).then(|| old.restarts())
+}
+
+fn has_lasted(
+    case: &mut Case<'_>,
+    container: Container<'_>,
+    crash: Option<Run<'_>>,
+    memory: &mut ContainerMemory,
+) -> bool {
+    let soak = if container.spec.key("readinessProbe").exists() { Duration::ZERO } else { case.soak };
+    let to_outlive = crash.map(Run::length).filter(|length| *length < SHORT_RUN && !case.soak.is_zero());
+    let needed = soak.max(to_outlive.map_or(Duration::ZERO, |length| length + 2 * TIME_RESOLUTION));
+    if needed.is_zero() {
+        return true;
+    }
+    let since = match memory.up {
+        Some((run, since)) if run == container.restarts() => since,
+        _ => up_since(case, container),
+    };
+    memory.up = Some((container.restarts(), since));
+    let mut until = duration::after(since, needed);
+    // A crash during an outage is reported only some time after it.
+    if let Some(outage) = case.circumstances.outage.filter(|outage| until > outage.from) {
+        until = until.max(outage.until);
+    }
+    case.has_passed(until)
+}
+
+/// A new container is timed from when it is first seen up. That needs no trust in the node's clock, and allows for the
+/// kubelet's delay, which is the same in reporting a start and an end.
+fn up_since(case: &Case<'_>, container: Container<'_>) -> Timestamp {
+    let (now, began) = (case.circumstances.now, case.circumstances.began);
+    let is_new_pod = case.circumstances.is_live && container.pod.created() >= Some(duration::whole_second(began));
+    match container.running_since() {
+        Some(started) if started < began && !is_new_pod => duration::after(started, TIME_RESOLUTION),
+        None if !case.circumstances.is_live => Timestamp::UNIX_EPOCH,
+        _ => now,
+    }
+}

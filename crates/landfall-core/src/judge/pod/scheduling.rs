@@ -1,0 +1,119 @@
+//! Finding a node, and keeping it.
+
+use std::time::Duration;
+
+use crate::duration;
+use crate::judge::{Case, CauseCode, Finding, Scene};
+use crate::object::Object;
+
+/// The cluster autoscaler's own limit for a node to appear.
+const SCALE_UP_TIME: Duration = Duration::from_secs(15 * 60);
+
+pub(super) fn examine(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
+    match pod.at("spec.nodeName").nonempty() {
+        Some(node) => examine_node(case.scene, node),
+        None => examine_unscheduled(case, pod),
+    }
+}
+
+/// Whether the node is known not to be ready.
+pub(in crate::judge) fn node_is_down(scene: &Scene, name: &str) -> bool {
+    match scene.find("", "Node", None, name) {
+        Some(node) => node.condition_with("Ready", "True").is_none(),
+        None => scene.has_nodes,
+    }
+}
+
+fn examine_node(scene: &Scene, name: &str) -> Option<Finding> {
+    node_is_down(scene, name).then(|| match scene.find("", "Node", None, name) {
+        Some(node) => Finding::new(CauseCode::NodeUnavailable, format!("node {name} is not ready"))
+            .words(node.condition("Ready").map_or("", |condition| condition.key("message").text()))
+            .hint("bring the node back, or remove it so that its pods are replaced"),
+        None => Finding::new(CauseCode::NodeUnavailable, format!("node {name} does not exist"))
+            .hint("check nodeName, if the pod template sets it"),
+    })
+}
+
+fn examine_unscheduled(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
+    let Some(condition) = pod.condition_with("PodScheduled", "False") else {
+        return examine_unanswered(case, pod);
+    };
+    let words = condition.key("message").text();
+    if condition.key("reason").text() == "SchedulingGated" {
+        let gates = pod.at("spec.schedulingGates").items().map(|gate| gate.key("name").text());
+        let finding = Finding::new(CauseCode::NotReady, "a scheduling gate holds its pod back");
+        return Some(finding.fact(crate::wording::listed(gates)).hint("the controller that owns the gate lifts it"));
+    }
+    // What follows is about preemption, and repeats the count of nodes.
+    let words = words.split_once(" preemption: ").map_or(words, |(reasons, _)| reasons);
+    let words = words.trim_end_matches("no new claims to deallocate,");
+    let lower = words.to_lowercase();
+    let is_about_a_volume = ["persistentvolume", "persistent volume", "volume node affinity", "volumebinding"];
+    let finding = if is_about_a_volume.iter().any(|phrase| lower.contains(phrase)) {
+        examine_claims(case.scene, pod, words)
+    } else {
+        let hint = if lower.contains("insufficient") {
+            "lower the pod's resource requests, or add a node that has room"
+        } else {
+            "check the pod's nodeSelector, affinity and tolerations against the nodes"
+        };
+        Finding::new(CauseCode::Unschedulable, "no node fits its pod").words(words).hint(hint)
+    };
+    Some(Finding { pause: finding.pause.or_else(|| room_is_being_made(case, pod)), ..finding })
+}
+
+/// No scheduler has said anything: it may be busy, binding a volume, or not there at all.
+fn examine_unanswered(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
+    if !case.has_passed(duration::after(pod.created()?, crate::judge::case::CONTROLLER_GRACE)) {
+        return None;
+    }
+    if unbound_claims(case.scene, pod).next().is_some() {
+        return Some(examine_claims(case.scene, pod, ""));
+    }
+    let scheduler = pod.at("spec.schedulerName").nonempty().unwrap_or("default-scheduler");
+    let finding = Finding::new(CauseCode::NotReady, format!("the scheduler {scheduler:?} has not taken up its pod"));
+    Some(finding.hint("check schedulerName, and that this scheduler is running"))
+}
+
+fn room_is_being_made(case: &mut Case<'_>, pod: &Object) -> Option<&'static str> {
+    if pod.at("status.nominatedNodeName").nonempty().is_some() {
+        return Some("while the scheduler clears a node");
+    }
+    // The first two are the cluster autoscaler's and Karpenter's word that a node is coming.
+    let reasons = ["TriggeredScaleUp", "Nominated", "NotTriggerScaleUp", "FailedScaleUp"];
+    let event = case.scene.latest_event(pod, &reasons).filter(|event| reasons[..2].contains(&event.reason()))?;
+    let is_overdue = event.time().is_some_and(|time| case.has_passed(duration::after(time, SCALE_UP_TIME)));
+    (!is_overdue).then_some("while an autoscaler adds a node")
+}
+
+fn examine_claims(scene: &Scene, pod: &Object, words: &str) -> Finding {
+    let claims: Vec<&Object> = unbound_claims(scene, pod).collect();
+    let mut words = vec![words.to_owned()];
+    for claim in &claims {
+        let event = scene.latest_event(claim, &["ProvisioningFailed", "FailedBinding"]);
+        let event = event.or_else(|| scene.latest_event(claim, &["ExternalProvisioning"]));
+        words.extend(event.map(|event| format!("claim {:?}: {}", claim.name(), event.message())));
+    }
+    let is_acting = !claims.is_empty() && claims.iter().all(|claim| is_provisioning(scene, claim));
+    let finding = Finding::new(CauseCode::VolumeUnavailable, "its pod is waiting for a volume")
+        .words(&words.join("\n"))
+        .hint("check that the claim exists, and that its storage class has a provisioner or a free volume");
+    Finding { pause: is_acting.then_some("while a provisioner makes the volume"), ..finding }
+}
+
+/// Whether a provisioner says that it is at work. `ExternalProvisioning` only says that one was asked for.
+pub(in crate::judge) fn is_provisioning(scene: &Scene, claim: &Object) -> bool {
+    let event = scene.latest_event(claim, &["Provisioning", "ProvisioningSucceeded", "ProvisioningFailed"]);
+    event.is_some_and(|event| event.reason() != "ProvisioningFailed")
+}
+
+fn unbound_claims<'a>(scene: &'a Scene, pod: &'a Object) -> impl Iterator<Item = &'a Object> {
+    let names = pod.at("spec.volumes").items().filter_map(|volume| {
+        let generated = || format!("{}-{}", pod.name(), volume.key("name").text());
+        let named = volume.at("persistentVolumeClaim.claimName").nonempty().map(str::to_owned);
+        named.or_else(|| volume.key("ephemeral").exists().then(generated))
+    });
+    names
+        .filter_map(|name| scene.find("", "PersistentVolumeClaim", pod.namespace(), &name))
+        .filter(|claim| claim.at("status.phase").text() != "Bound")
+}

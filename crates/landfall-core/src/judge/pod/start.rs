@@ -1,0 +1,34 @@
+//! Creating a container and starting its process.
+
+use super::config::missing_object;
+use super::container::Container;
+use crate::judge::{CauseCode, Finding};
+
+const NO_SUCH_COMMAND: [&str; 4] =
+    ["exec: \"", "executable file", "no command specified", "starting container process caused: exec"];
+
+/// Why the container's process never began, if that is so.
+pub(super) fn examine(container: Container<'_>) -> Option<Finding> {
+    let failed_start = container.last_run().filter(|run| matches!(run.reason(), "StartError" | "ContainerCannotRun"));
+    let (words, exit_code) = match (container.waiting(), failed_start) {
+        (("CreateContainerConfigError" | "CreateContainerError" | "RunContainerError", words), _) => (words, None),
+        (_, Some(run)) if !container.is_running() => (run.message(), Some(run.exit_code())),
+        _ => return None,
+    };
+    let title = container.title();
+    let finding = if let Some(finding) = missing_object(words, container.pod.namespace()) {
+        finding
+    } else if NO_SUCH_COMMAND.iter().any(|phrase| words.contains(phrase)) {
+        Finding::new(CauseCode::CannotStart, format!("{title} cannot start its command"))
+            .hint("check command and args: the program must be in the image, and executable")
+    } else if words.contains("OOM-killed") {
+        Finding::new(CauseCode::InvalidContainer, format!("{title} runs out of memory before it starts"))
+            .hint("raise resources.limits.memory; 512m is half a byte, and 512Mi is what is usually meant")
+    } else {
+        Finding::new(CauseCode::InvalidContainer, format!("the node cannot create {title}"))
+            .hint("check the container's securityContext, mounts and limits against the message")
+    };
+    // The runtimes each add a line of their own before the one that matters.
+    let words = words.rsplit_once("error during container init: ").map_or(words, |(_, error)| error);
+    Some(Finding { exit_code, ..finding.words(words) })
+}

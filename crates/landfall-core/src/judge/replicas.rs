@@ -1,0 +1,125 @@
+//! A set of pods that should keep running, as every controller of such pods has one.
+
+use std::time::Duration;
+
+use super::pod::{self, Phase, Retry};
+use super::state::Standing;
+use super::{Case, CauseCode, Finding, State, Weight, Write};
+use crate::duration;
+use crate::object::Object;
+
+/// A controller replaces a failed pod at once, so only a run of them shows that the template is at fault.
+const FAILED_PODS_TOLERATED: usize = 2;
+
+/// How long past its grace period a pod may still be expected to go.
+const TERMINATION_SLACK: Duration = Duration::from_secs(10);
+
+/// How the pods of the current revision stand.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    /// Neither ended nor being deleted.
+    pub(super) active: u32,
+    pub(super) ready: u32,
+    pub(super) soaking: u32,
+    /// On a node, and on their way with no sign of failing.
+    starting: u32,
+}
+
+impl Tally {
+    /// For saved objects that come without their pods: the controller's own count.
+    pub(super) fn reported(ready: u32) -> Self {
+        Self { active: ready, ready, ..Self::default() }
+    }
+}
+
+pub(super) fn is_active(pod: &Object) -> bool {
+    !pod.is_terminating() && !pod::has_ended(pod)
+}
+
+/// Examines the pods of the current revision.
+pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object]) -> Tally {
+    let mut tally = Tally::default();
+    for pod in pods.iter().filter(|pod| is_active(pod)) {
+        tally.active += 1;
+        match pod::examine(case, pod, Retry::ByNode) {
+            Phase::Ready => tally.ready += 1,
+            Phase::Soaking => tally.soaking += 1,
+            Phase::Starting => tally.starting += 1,
+            Phase::Blocked => {}
+        }
+    }
+    case.judgement.pods = tally.active;
+    examine_failed(case, pods);
+    tally
+}
+
+fn examine_failed(case: &mut Case<'_>, pods: &[&Object]) {
+    let began = duration::whole_second(case.circumstances.began);
+    // A pod that is deleted or drained away also ends as `Failed`, but without a reason.
+    let has_failed = |pod: &&&Object| pod::has_ended(pod) && pod.at("status.reason").exists();
+    for pod in pods.iter().filter(has_failed).filter(|pod| pod.created() >= Some(began)) {
+        if !case.memory.failed_pods.iter().any(|uid| uid == pod.uid()) {
+            case.memory.failed_pods.push(pod.uid().to_owned());
+            case.memory.last_failure = Some((None, pod::failure(case.scene, pod)));
+        }
+    }
+    let failed = case.memory.failed_pods.len();
+    let is_failing_now = pods.iter().any(|pod| has_failed(&pod)) && case.judgement.findings.is_empty();
+    if let Some((_, failure)) = case.memory.last_failure.clone() {
+        let weight = if failed > FAILED_PODS_TOLERATED && is_failing_now { Weight::Ordinary } else { Weight::Evidence };
+        let fact = if failed > FAILED_PODS_TOLERATED { "pod after pod" } else { "replaced" };
+        case.report(Finding { outlives_pod: true, ..failure.fact(fact).weight(weight) });
+    }
+}
+
+/// Pauses the patience of pods that lack room, while the rollout itself is about to make some.
+pub(super) fn allow_for_turnover(case: &mut Case<'_>, tally: Tally, all: &[&Object]) {
+    let has_old_pods = all.iter().filter(|pod| is_active(pod)).count() > tally.active as usize;
+    // A pod's deletion timestamp is the end of its grace period.
+    let leaving = all.iter().filter_map(|pod| pod.at("metadata.deletionTimestamp").time()).max();
+    let is_leaving = leaving.is_some_and(|end| !case.has_passed(duration::after(end, TERMINATION_SLACK)));
+    if is_leaving || has_old_pods && tally.starting > 0 {
+        let lacks_room = [CauseCode::Unschedulable, CauseCode::VolumeUnavailable, CauseCode::PodRejected];
+        for finding in case.judgement.findings.iter_mut().filter(|finding| lacks_room.contains(&finding.code)) {
+            finding.pause = finding.pause.or(Some("while old pods make room"));
+        }
+    }
+}
+
+/// Fails if the pod template is no longer the one that was applied. What others merely add to it does not count.
+pub(super) fn superseded(case: &mut Case<'_>) -> Option<Standing> {
+    let Write { after, .. } = case.write?;
+    let (applied, present) = (after.at("spec.template"), case.object.at("spec.template"));
+    (applied != present && !applied.is_part_of(present)).then(|| {
+        let finding = Finding::new(CauseCode::Superseded, "someone else has changed its pod template since the apply");
+        case.fail(finding.hint("another deploy or a rollback is under way; landfall wait follows that one"))
+    })
+}
+
+/// The state of a workload that wants `wanted` pods. `obstacle` is what else its controller still reports.
+pub(super) fn conclude(case: &mut Case<'_>, tally: Tally, wanted: u32, obstacle: Option<String>) -> Standing {
+    case.count((tally.ready + tally.soaking).min(wanted), wanted);
+    if tally.ready + tally.soaking < wanted {
+        State::Progressing.with("")
+    } else if let Some(obstacle) = obstacle {
+        State::Progressing.with(obstacle)
+    } else if tally.ready < wanted {
+        State::Progressing.with("making sure that it stays up")
+    } else {
+        if wanted == 0 {
+            case.note("it wants no pod, so nothing was run");
+        }
+        State::Ready.with("")
+    }
+}
+
+/// What a controller's own counters still lack, where it has seen `ready` pods ready and `available` ones for long enough.
+pub(super) fn counters_lack(object: &Object, ready: u32, available: u32, wanted: u32) -> Option<String> {
+    if ready < wanted {
+        Some("waiting for its controller".to_owned())
+    } else if available < wanted && object.at("spec.minReadySeconds").count() > 0 {
+        Some("waiting out minReadySeconds".to_owned())
+    } else {
+        None
+    }
+}

@@ -1,0 +1,115 @@
+//! The objects and events in view, and how they belong together.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::event::Event;
+use crate::field::Field;
+use crate::object::{Identity, Object, group_of};
+
+/// The objects and events in view.
+#[derive(Debug, Default)]
+pub(crate) struct Scene {
+    objects: BTreeMap<Identity, Arc<Object>>,
+    /// What each object owns, and the events about it.
+    dependents: HashMap<Identity, BTreeSet<Identity>>,
+    /// Whether all of the cluster's nodes are in view.
+    pub(crate) has_nodes: bool,
+}
+
+impl Scene {
+    pub(crate) fn get(&self, identity: &Identity) -> Option<&Arc<Object>> {
+        self.objects.get(identity)
+    }
+
+    pub(crate) fn insert(&mut self, object: Arc<Object>) {
+        let identity = Identity::from(&*object);
+        self.remove(&identity);
+        if let Some(parent) = parent_of(&object) {
+            self.dependents.entry(parent).or_default().insert(identity.clone());
+        }
+        self.objects.insert(identity, object);
+    }
+
+    pub(crate) fn remove(&mut self, identity: &Identity) {
+        let Some(parent) = self.objects.remove(identity).and_then(|object| parent_of(&object)) else { return };
+        if let Some(siblings) = self.dependents.get_mut(&parent) {
+            siblings.remove(identity);
+            if siblings.is_empty() {
+                self.dependents.remove(&parent);
+            }
+        }
+    }
+
+    pub(crate) fn of_kind<'a>(&'a self, group: &str, kind: &str) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+        let first = Identity { group: group.to_owned(), kind: kind.to_owned(), namespace: None, name: String::new() };
+        self.objects
+            .range(first.clone()..)
+            .take_while(move |(identity, _)| identity.group == first.group && identity.kind == first.kind)
+            .map(|(_, object)| object)
+    }
+
+    /// `object`, its owner, and so on up, as far as they are in view.
+    pub(crate) fn lineage(&self, object: &Object) -> Vec<Identity> {
+        let mut lineage = vec![Identity::from(object)];
+        let mut next = parent_of(object);
+        while let Some(parent) = next.filter(|parent| !lineage.contains(parent)) {
+            next = self.get(&parent).and_then(|parent| parent_of(parent));
+            lineage.push(parent);
+        }
+        lineage
+    }
+
+    pub(super) fn find(&self, group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Option<&Object> {
+        let (group, kind, name) = (group.to_owned(), kind.to_owned(), name.to_owned());
+        self.get(&Identity { group, kind, namespace: namespace.map(str::to_owned), name }).map(|object| &**object)
+    }
+
+    /// What `owner` controls. An earlier owner of the same name has another UID, and its objects do not count.
+    pub(super) fn owned(&self, owner: &Object, kind: &str) -> Vec<&Object> {
+        self.dependents_of(owner, kind).collect()
+    }
+
+    /// The events about `object`, oldest first.
+    pub(super) fn events(&self, object: &Object) -> Vec<Event<'_>> {
+        let mut events: Vec<Event<'_>> = self.dependents_of(object, "Event").map(Event).collect();
+        events.sort_by_cached_key(|event| (event.time(), event.0.resource_version().parse::<u64>().ok()));
+        events
+    }
+
+    /// The latest event about `object` that has one of these reasons.
+    pub(super) fn latest_event(&self, object: &Object, reasons: &[&str]) -> Option<Event<'_>> {
+        self.events(object).into_iter().rfind(|event| reasons.contains(&event.reason()))
+    }
+
+    fn dependents_of<'a>(&'a self, parent: &Object, kind: &str) -> impl Iterator<Item = &'a Object> {
+        let identities = self.dependents.get(&Identity::from(parent)).into_iter().flatten();
+        identities.filter(move |identity| identity.kind == kind).filter_map(move |identity| {
+            let object = &**self.objects.get(identity)?;
+            let uid = parent_reference(object)?.key("uid").text();
+            (uid == parent.uid() || uid.is_empty() || parent.uid().is_empty()).then_some(object)
+        })
+    }
+}
+
+/// Whether `object` is a later version than `resource_version`. Where versions are not numbers, nothing is.
+pub(crate) fn is_newer(object: &Object, resource_version: &str) -> bool {
+    matches!((object.resource_version().parse::<u64>(), resource_version.parse::<u64>()), (Ok(a), Ok(b)) if a > b)
+}
+
+fn parent_reference(object: &Object) -> Option<Field<'_>> {
+    if object.kind() == "Event" {
+        return object.at("involvedObject").present().or(object.at("regarding").present());
+    }
+    object.controller().or_else(|| object.at("metadata.ownerReferences").items().next())
+}
+
+fn parent_of(object: &Object) -> Option<Identity> {
+    let parent = parent_reference(object)?;
+    Some(Identity {
+        group: group_of(parent.key("apiVersion").text()).to_owned(),
+        kind: parent.key("kind").text().to_owned(),
+        namespace: object.namespace().map(str::to_owned),
+        name: parent.key("name").text().to_owned(),
+    })
+}

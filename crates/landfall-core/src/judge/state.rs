@@ -1,0 +1,61 @@
+//! Where an object stands.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Where an object stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum State {
+    /// On its way, and nothing is known to be wrong.
+    Progressing,
+    /// A cause is known, and it may still heal.
+    Degraded,
+    /// Running as specified.
+    Ready,
+    /// It ran to its end, successfully.
+    Succeeded,
+    /// It ended badly, or a cause has used up its patience.
+    Failed,
+    /// Paused on purpose.
+    Suspended,
+    /// Being deleted.
+    Terminating,
+    /// Not in the cluster.
+    Missing,
+}
+
+impl State {
+    /// Whether a wait for the object is over and has succeeded.
+    pub fn has_landed(self) -> bool {
+        matches!(self, Self::Ready | Self::Succeeded | Self::Suspended)
+    }
+
+    pub(crate) fn with(self, summary: impl Into<String>) -> Standing {
+        Standing { state: self, summary: summary.into() }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// What a kind's rule answers: a state, and a few words on it.
+pub(crate) struct Standing {
+    pub(crate) state: State,
+    pub(crate) summary: String,
+}
+
+/// How many of a workload's pods are there: ready for a service, succeeded for a Job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Replicas {
+    /// Those of the current revision that are there.
+    pub ready: u32,
+    /// How many there should be.
+    pub wanted: u32,
+}

@@ -1,0 +1,21 @@
+//! Landfall's pure logic. Nothing here touches the network, a file, the clock or the environment: they are passed in.
+//!
+//! ```text
+//! bytes ─▶ input ─▶ manifests ─▶ check, plan ─▶ (the engine writes and watches) ─▶ follow ─▶ verdict
+//!                                                                                    └─ judge
+//! ```
+//!
+//! This crate is the inside of `landfall-engine`, and changes with it. Programs should use that crate, which
+//! re-exports the types that are stable.
+
+pub mod check;
+pub mod duration;
+pub mod fault;
+pub mod field;
+pub mod follow;
+pub mod input;
+pub mod judge;
+pub mod object;
+pub mod plan;
+pub mod secrets;
+pub mod wording;

@@ -1,0 +1,78 @@
+//! Making an object from `kubectl get -o yaml` fit to apply.
+
+use crate::object::Object;
+use crate::secrets::LAST_APPLIED;
+
+const SERVER_METADATA: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+const CONTROLLERS_ANNOTATIONS: [&str; 9] = [
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+    "pv.kubernetes.io/bind-completed",
+    "pv.kubernetes.io/bound-by-controller",
+    "volume.beta.kubernetes.io/storage-provisioner",
+    "volume.kubernetes.io/selected-node",
+    "volume.kubernetes.io/storage-provisioner",
+    "kubernetes.io/service-account.uid",
+    "batch.kubernetes.io/job-tracking",
+];
+
+const JOB_LABELS: [&str; 4] =
+    ["batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name", "controller-uid", "job-name"];
+
+/// Drops what the server sets. An object with a UID is an export, and also loses what tied it to its stored original.
+pub fn strip_server_fields(object: &mut Object) {
+    let is_export = !object.uid().is_empty();
+    for key in SERVER_METADATA {
+        object.remove(&["metadata", key]);
+    }
+    object.remove(&["metadata", "annotations", LAST_APPLIED]);
+    // A custom resource without the status subresource may be given its status by hand.
+    if is_export || !crate::judge::is_custom_group(object.group()) {
+        object.remove(&["status"]);
+    }
+    if !is_export {
+        return;
+    }
+    // Where the owner is not there, the garbage collector would delete the object at once.
+    object.remove(&["metadata", "ownerReferences"]);
+    for key in CONTROLLERS_ANNOTATIONS {
+        object.remove(&["metadata", "annotations", key]);
+    }
+    match object.group_kind() {
+        ("", "Service") if object.at("spec.clusterIP").text() != "None" => {
+            object.remove(&["spec", "clusterIP"]);
+            object.remove(&["spec", "clusterIPs"]);
+        }
+        ("batch", "Job") if !object.at("spec.manualSelector").is_true() => {
+            object.remove(&["spec", "selector"]);
+            for key in JOB_LABELS {
+                object.remove(&["metadata", "labels", key]);
+                object.remove(&["spec", "template", "metadata", "labels", key]);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Whether two stored versions of an object differ only in what the server and the controllers write.
+pub fn is_same_content(a: &Object, b: &Object) -> bool {
+    let content = |object: &Object| {
+        let mut object = object.clone();
+        strip_server_fields(&mut object);
+        if object.at("metadata.annotations").entries().next().is_none() {
+            object.remove(&["metadata", "annotations"]);
+        }
+        object
+    };
+    a == b || content(a) == content(b)
+}

@@ -1,0 +1,153 @@
+//! Finding the cluster and the credentials, as kubectl does.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kube::client::AuthError;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use super::{Api, Clock};
+
+/// Which cluster to use, and as whom. What is not set comes from the kubeconfig, or from the pod that this runs in.
+#[derive(Clone, Debug, Default)]
+pub struct Connection {
+    kubeconfig: Option<PathBuf>,
+    context: Option<String>,
+    user: Option<String>,
+    pub(crate) namespace: Option<String>,
+}
+
+/// There is no usable description of a cluster. No request has been made yet.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConnectError {
+    /// A setting, or the kubeconfig that it names, is wrong.
+    #[error("{0}")]
+    Invalid(String),
+    /// No cluster is configured, or its credentials cannot be had.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl Connection {
+    /// Reads this file, instead of those in `KUBECONFIG` or `~/.kube/config`.
+    #[must_use]
+    pub fn kubeconfig(self, path: impl Into<PathBuf>) -> Self {
+        Self { kubeconfig: Some(path.into()), ..self }
+    }
+
+    /// Uses this context of the kubeconfig, instead of the current one.
+    #[must_use]
+    pub fn context(self, name: impl Into<String>) -> Self {
+        Self { context: Some(name.into()), ..self }
+    }
+
+    /// Works in this namespace. An object in the input that names another is then refused.
+    #[must_use]
+    pub fn namespace(self, name: impl Into<String>) -> Self {
+        Self { namespace: Some(name.into()), ..self }
+    }
+
+    /// Acts as this user.
+    #[must_use]
+    pub fn impersonate(self, user: impl Into<String>) -> Self {
+        Self { user: Some(user.into()), ..self }
+    }
+
+    pub(crate) async fn open(&self) -> Result<Api, ConnectError> {
+        if let Some(namespace) = &self.namespace {
+            landfall_core::check::dns_label("namespace", namespace, 63)
+                .map_err(|error| ConnectError::Invalid(error.to_string()))?;
+        }
+        let mut config = self.config().await?;
+        config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
+        config.auth_info.impersonate = self.user.clone().or(config.auth_info.impersonate);
+        config.default_retry = false;
+        let client = build_client(config.clone()).await?;
+        Ok(Api {
+            config,
+            client: Arc::new(client).into(),
+            renewal: Default::default(),
+            has_answered: Default::default(),
+            clock: Clock::start(),
+        })
+    }
+
+    async fn config(&self) -> Result<kube::Config, ConnectError> {
+        let files = match &self.kubeconfig {
+            Some(path) => vec![path.clone()],
+            None => default_files(),
+        };
+        let mut kubeconfig = Kubeconfig::default();
+        for file in &files {
+            let unreadable = |error| ConnectError::Invalid(describe_kubeconfig_error(&error, file));
+            kubeconfig = Kubeconfig::read_from(file).and_then(|next| kubeconfig.merge(next)).map_err(unreadable)?;
+        }
+        let contexts = landfall_core::wording::listed(kubeconfig.contexts.iter().map(|context| &context.name));
+        let has_context =
+            self.context.is_some() || kubeconfig.current_context.as_ref().is_some_and(|name| !name.is_empty());
+        if !has_context {
+            return kube::Config::incluster().map_err(|_| {
+                ConnectError::Unavailable(match contexts.as_str() {
+                    "" => "no cluster is configured: set KUBECONFIG, or pass --kubeconfig".to_owned(),
+                    _ => format!("the kubeconfig has no current context: pass --context with one of {contexts}"),
+                })
+            });
+        }
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| {
+            ConnectError::Invalid(match error {
+                KubeconfigError::LoadContext(name) if contexts.is_empty() => {
+                    format!("there is no kubeconfig with a context {name:?}")
+                }
+                KubeconfigError::LoadContext(name) => {
+                    format!("the kubeconfig has no context {name:?}; it has {contexts}")
+                }
+                error => format!("the kubeconfig cannot be used: {error}"),
+            })
+        })
+    }
+}
+
+/// As with kubectl, a file that is not there is passed over.
+fn default_files() -> Vec<PathBuf> {
+    let files = match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
+        Some(paths) => std::env::split_paths(&paths).collect(),
+        None => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube").join("config"))),
+    };
+    files.into_iter().filter(|file| file.exists()).collect()
+}
+
+fn describe_kubeconfig_error(error: &KubeconfigError, file: &std::path::Path) -> String {
+    match error {
+        // The parser's message quotes the file, which holds credentials.
+        KubeconfigError::Parse(error) => {
+            let line = error.location().map(|location| format!(":{}", location.line())).unwrap_or_default();
+            format!("{}{line}: this is not a valid kubeconfig", file.display())
+        }
+        KubeconfigError::ReadConfig(error, _) => format!("cannot read the kubeconfig {}: {error}", file.display()),
+        error => format!("{}: {error}", file.display()),
+    }
+}
+
+/// A credential plugin runs while the client is built, and blocks.
+pub(super) async fn build_client(config: kube::Config) -> Result<kube::Client, ConnectError> {
+    let built = tokio::task::spawn_blocking(|| kube::Client::try_from(config)).await;
+    built.map_err(|error| ConnectError::Unavailable(error.to_string()))?.map_err(|error| {
+        ConnectError::Unavailable(match error {
+            kube::Error::Auth(error) => describe_auth_error(&error),
+            error => format!("the cluster's settings cannot be used: {error}"),
+        })
+    })
+}
+
+pub(super) fn describe_auth_error(error: &AuthError) -> String {
+    match error {
+        // kube's own message has the plugin's environment and output.
+        AuthError::AuthExecRun { out, .. } => {
+            format!("the credential plugin failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr).trim())
+        }
+        AuthError::AuthExecParse(_) => "the credential plugin's output is not an ExecCredential".to_owned(),
+        error => format!("there are no credentials: {error}"),
+    }
+}

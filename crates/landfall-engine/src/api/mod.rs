@@ -1,0 +1,203 @@
+//! Single requests to the API server, each with a deadline. Retrying them is [`crate::session`]'s job.
+//!
+//! kube supplies the kubeconfig, credentials and TLS. Its typed API is not used: that has no deadlines, drops `Warning`
+//! and `Retry-After` headers, and retries out of sight.
+
+mod clock;
+mod connection;
+mod discovery;
+mod list;
+mod request;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use landfall_core::check::Refusal;
+use landfall_core::object::Object;
+use serde::Deserialize;
+
+pub(crate) use self::clock::Clock;
+pub use self::connection::{ConnectError, Connection};
+pub(crate) use self::discovery::Discovery;
+pub(crate) use self::list::{Listing, list};
+pub(crate) use self::request::Request;
+
+/// Why a request has no useful answer.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0}")]
+    Refused(Refusal, Option<Duration>),
+    /// No answer, or a broken one. A write may have gone through all the same.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The certificate or the credentials are at fault, so trying again is unlikely to help.
+    #[error("{0}")]
+    Untrusted(String),
+}
+
+impl Error {
+    pub(crate) fn code(&self) -> Option<u16> {
+        self.refusal().map(|refusal| refusal.code)
+    }
+
+    pub(crate) fn refusal(&self) -> Option<&Refusal> {
+        if let Self::Refused(refusal, _) = self { Some(refusal) } else { None }
+    }
+
+    /// How long to wait before attempt number `failures + 1`.
+    pub(crate) fn back_off(&self, failures: u32) -> Duration {
+        let own = Duration::from_millis(100 << failures.saturating_sub(1).min(4));
+        if let Self::Refused(_, Some(asked_for)) = self { own.max(*asked_for) } else { own }
+    }
+}
+
+/// A connection to one cluster.
+pub(crate) struct Api {
+    config: kube::Config,
+    client: Mutex<Arc<kube::Client>>,
+    renewal: tokio::sync::Mutex<()>,
+    has_answered: AtomicBool,
+    pub(crate) clock: Clock,
+}
+
+/// A successful answer whose body is still to be read.
+pub(crate) struct Answer {
+    pub(crate) warnings: Vec<String>,
+    body: kube::client::Body,
+    client: Arc<kube::Client>,
+}
+
+/// A whole successful answer.
+pub(crate) struct Reply {
+    pub(crate) warnings: Vec<String>,
+    pub(crate) body: Vec<u8>,
+}
+
+impl Reply {
+    pub(crate) fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
+        parse(&self.body)
+    }
+
+    pub(crate) fn object(&self) -> Result<Object, Error> {
+        self.parse()
+    }
+}
+
+/// serde's message may quote the body, so only the kind of error is passed on.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Error> {
+    serde_json::from_slice(json)
+        .map_err(|error| Error::Unreachable(format!("the answer is not the API's JSON ({:?} error)", error.classify())))
+}
+
+impl Api {
+    pub(crate) fn server(&self) -> String {
+        let url = &self.config.cluster_url;
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        format!("{}://{}{port}", url.scheme_str().unwrap_or("https"), url.host().unwrap_or_default())
+    }
+
+    pub(crate) fn default_namespace(&self) -> &str {
+        &self.config.default_namespace
+    }
+
+    /// Whether the API server itself, and not just a proxy in front of it, has ever answered.
+    pub(crate) fn has_answered(&self) -> bool {
+        self.has_answered.load(Ordering::Relaxed)
+    }
+
+    /// Sends a request and reads its answer. `patience` bounds each silence, not the whole.
+    pub(crate) async fn call(&self, request: &Request, patience: Duration) -> Result<Reply, Error> {
+        let mut answer = self.open(request, patience).await?;
+        let body = self.read_all(&mut answer, patience).await?;
+        Ok(Reply { warnings: answer.warnings, body })
+    }
+
+    /// Sends a request, and returns once the headers of a successful answer are there.
+    pub(crate) async fn open(&self, request: &Request, patience: Duration) -> Result<Answer, Error> {
+        let mut client = self.client();
+        if client.valid_until().is_some_and(|until| until <= jiff::Timestamp::now()) {
+            self.renew(&client).await;
+            client = self.client();
+        }
+        let response = match tokio::time::timeout(patience, client.send(request.to_http()?)).await {
+            Ok(response) => response.map_err(|error| transport_error(&error))?,
+            Err(_) => return Err(self.silence(&client, patience).await),
+        };
+        let (parts, body) = response.into_parts();
+        let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
+        if !matches!(parts.status.as_u16(), 502..=504) {
+            self.has_answered.store(true, Ordering::Relaxed);
+            self.clock.adjust(header("date"));
+        }
+        let warnings = parts.headers.get_all("warning").iter().filter_map(|value| warning_text(value.as_bytes()));
+        let mut answer = Answer { warnings: warnings.collect(), body, client };
+        if parts.status.is_success() {
+            return Ok(answer);
+        }
+        let mut refusal = Refusal::new(parts.status.as_u16(), &self.read_all(&mut answer, patience).await?);
+        refusal.warnings = answer.warnings;
+        if refusal.code == 401 {
+            self.renew(&answer.client).await;
+        }
+        let retry_after = header("retry-after").and_then(|seconds| seconds.parse().ok());
+        Err(Error::Refused(refusal, retry_after.map(|seconds: u32| Duration::from_secs(seconds.into()))))
+    }
+
+    /// The next piece of an answer's body.
+    pub(crate) async fn read(&self, answer: &mut Answer, patience: Duration) -> Result<Option<Bytes>, Error> {
+        match tokio::time::timeout(patience, answer.body.frame()).await {
+            Ok(None) => Ok(None),
+            Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
+            Ok(Some(Err(error))) => Err(transport_error(&error)),
+            Err(_) => Err(self.silence(&answer.client, patience).await),
+        }
+    }
+
+    async fn read_all(&self, answer: &mut Answer, patience: Duration) -> Result<Vec<u8>, Error> {
+        let mut body = Vec::new();
+        while let Some(piece) = self.read(answer, patience).await? {
+            body.extend_from_slice(&piece);
+        }
+        Ok(body)
+    }
+
+    fn client(&self) -> Arc<kube::Client> {
+        self.client.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Where one connection has gone silent, the idle ones beside it most likely have too.
+    async fn silence(&self, client: &Arc<kube::Client>, patience: Duration) -> Error {
+        self.renew(client).await;
+        Error::Unreachable(format!("no answer for {} s", patience.as_secs()))
+    }
+
+    /// Replaces `stale` by a client with new connections and new credentials, unless another request already has.
+    async fn renew(&self, stale: &Arc<kube::Client>) {
+        let _only_one = self.renewal.lock().await;
+        if Arc::ptr_eq(stale, &self.client())
+            && let Ok(client) = connection::build_client(self.config.clone()).await
+        {
+            *self.client.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(client);
+        }
+    }
+}
+
+fn transport_error(error: &kube::Error) -> Error {
+    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let root = chain.last().map(ToString::to_string).unwrap_or_default();
+    match error {
+        kube::Error::Auth(error) => Error::Untrusted(connection::describe_auth_error(error)),
+        _ if root.contains("certificate") => Error::Untrusted(root),
+        _ => Error::Unreachable(root),
+    }
+}
+
+/// The text in `299 - "text"`.
+fn warning_text(header: &[u8]) -> Option<String> {
+    let header = String::from_utf8_lossy(header);
+    let quoted = header.strip_prefix("299 ")?.split_once(" \"")?.1.rsplit_once('"')?.0;
+    Some(quoted.replace("\\\"", "\"").replace("\\\\", "\\"))
+}

@@ -1,0 +1,90 @@
+//! Writing one object. This is the only place where an object of the input is sent to the cluster.
+
+use std::sync::Arc;
+
+use landfall_core::object::Object;
+use landfall_core::plan::{MANAGER, groundwork, is_kubectl, is_scalable, leave_replicas_to_autoscaler};
+
+use super::Item;
+use crate::api::{Error, Reply, Request};
+use crate::session::Session;
+
+/// How often a write starts over because the object changed under it.
+const RACES: usize = 8;
+
+pub(super) struct Write<'a> {
+    pub(super) session: &'a Session,
+    pub(super) item: &'a Item,
+    pub(super) autoscalers: &'a [Object],
+    pub(super) is_forced: bool,
+}
+
+impl Write<'_> {
+    /// What the object would be after the write.
+    pub(super) async fn dry_run(&self) -> Result<Object, Error> {
+        self.attempts(true).await
+    }
+
+    /// Writes the object, and returns it as it is stored.
+    pub(super) async fn commit(&self) -> Result<Object, Error> {
+        self.attempts(false).await
+    }
+
+    async fn attempts(&self, is_dry: bool) -> Result<Object, Error> {
+        let (resource, object) = (&self.item.resource, self.item.object());
+        let mut live = self.item.surviving().cloned();
+        let mut races = 0;
+        loop {
+            let error = match self.attempt(live.as_deref(), is_dry).await {
+                Ok(reply) => {
+                    for warning in &reply.warnings {
+                        self.session.note(format!("{}: warning: {warning}", object.reference()));
+                    }
+                    return reply.object();
+                }
+                Err(error) => error,
+            };
+            // An autoscaler may have moved the count since the survey, and any change stops the groundwork.
+            let conflicts = error.refusal().map(|refusal| refusal.conflicts()).unwrap_or_default();
+            let may_be_a_race = conflicts.iter().all(|conflict| conflict.field == ".spec.replicas" && races == 0);
+            if error.code() != Some(409)
+                || !may_be_a_race
+                || races == RACES
+                || !conflicts.is_empty() && !live.as_deref().is_some_and(is_scalable)
+            {
+                return Err(error);
+            }
+            races += 1;
+            live = self.session.find(Request::object(resource, object.namespace(), object.name())).await?.map(Arc::new);
+        }
+    }
+
+    async fn attempt(&self, live: Option<&Object>, is_dry: bool) -> Result<Reply, Error> {
+        let mut desired = self.item.object().clone();
+        if let Some(live) = live {
+            let autoscalers: Vec<&Object> = self.autoscalers.iter().collect();
+            if let Some(note) = leave_replicas_to_autoscaler(&mut desired, live, &autoscalers, self.is_forced) {
+                self.session.note(note);
+            }
+            if let Some(patch) = groundwork(&desired, live).filter(|_| !is_dry) {
+                self.session.call(Request::patch(&self.item.resource, live, &patch)).await?;
+            }
+        }
+        let apply = |is_forced| {
+            let request = Request::apply(&self.item.resource, &desired, is_forced);
+            self.session.call(if is_dry { request.dry_run() } else { request })
+        };
+        match apply(self.is_forced).await {
+            Err(Error::Refused(refusal, retry_after)) if !refusal.conflicts().is_empty() => {
+                let refusal =
+                    refusal.without_conflicts(|conflict| is_kubectl(&conflict.manager) || conflict.manager == MANAGER);
+                if refusal.conflicts().is_empty() {
+                    apply(true).await
+                } else {
+                    Err(Error::Refused(refusal, retry_after))
+                }
+            }
+            other => other,
+        }
+    }
+}

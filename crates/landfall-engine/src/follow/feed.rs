@@ -1,0 +1,153 @@
+//! Keeping one feed going: list, watch, and whatever it takes to resume.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use landfall_core::check::Refusal;
+use landfall_core::follow::{Change, Feed, Interest};
+use landfall_core::object::Object;
+use serde::Deserialize;
+use tokio::sync::mpsc::Sender;
+use tokio::time::Instant;
+
+use crate::api::{self, Api, Error, Listing, Request};
+use crate::session::SILENCE;
+
+/// The server ends each watch after this time. One that it does not end has gone silent.
+const WATCH_TIME: Duration = Duration::from_secs(10);
+const WATCH_SLACK: Duration = Duration::from_secs(3);
+/// After this many watches in a row have brought nothing, a list is tried instead.
+const FRUITLESS_WATCHES: u32 = 3;
+
+pub(super) enum Message {
+    /// A whole list, and when it was asked for.
+    Listed(Listing, Timestamp),
+    Changed(Change),
+    /// The feed is failing, and was last known to work at this time.
+    Lost(Timestamp, String),
+    Resumed,
+    Forbidden(Refusal),
+}
+
+pub(super) struct Runner {
+    pub(super) api: Arc<Api>,
+    pub(super) feed: Feed,
+    pub(super) interest: Arc<Interest>,
+    pub(super) sender: Sender<(u64, Message)>,
+    pub(super) run: u64,
+    /// Once a watch has been allowed, a 403 is more likely an API server that is starting than a right that was taken.
+    pub(super) was_allowed: bool,
+}
+
+struct Position {
+    /// Where to watch from; without it, a list comes first.
+    version: Option<String>,
+    last_contact: Timestamp,
+    failures: u32,
+    is_lost: bool,
+}
+
+#[derive(Deserialize)]
+struct WatchEvent {
+    r#type: String,
+    object: Object,
+}
+
+impl Runner {
+    pub(super) async fn run(mut self) {
+        let mut position = Position { version: None, last_contact: self.api.clock.now(), failures: 0, is_lost: false };
+        loop {
+            let outcome = match position.version.clone() {
+                None => self.list(&mut position).await,
+                Some(version) => self.watch(&version, &mut position).await,
+            };
+            let Err(error) = outcome else { continue };
+            if let Some(refusal) = error.refusal().filter(|refusal| refusal.code == 403 && !self.was_allowed) {
+                return self.send(Message::Forbidden(refusal.clone())).await;
+            }
+            position.failures += 1;
+            let is_expired = error.code() == Some(410) || error.to_string().contains("Too large resource version");
+            if is_expired || position.failures.is_multiple_of(FRUITLESS_WATCHES) {
+                position.version = None;
+            }
+            // Connections are closed now and then, and one that is opened again at once has lost nothing.
+            let has_been_long = self.api.clock.now().duration_since(position.last_contact).unsigned_abs() > WATCH_TIME;
+            if !is_expired && (position.failures > 1 || has_been_long) {
+                position.is_lost = true;
+                self.send(Message::Lost(position.last_contact, error.to_string())).await;
+            }
+            tokio::time::sleep(error.back_off(position.failures)).await;
+        }
+    }
+
+    async fn list(&self, position: &mut Position) -> Result<(), Error> {
+        let asked_at = self.api.clock.now();
+        let call = |page: Request| async move { self.api.call(&page, SILENCE).await };
+        let listing = api::list(&self.feed.resource, self.request(), call, |object| self.interest.keep(object)).await?;
+        (position.version, position.last_contact) = (Some(listing.version.clone()), self.api.clock.now());
+        position.is_lost = false;
+        self.send(Message::Listed(listing, asked_at)).await;
+        Ok(())
+    }
+
+    async fn watch(&mut self, version: &str, position: &mut Position) -> Result<(), Error> {
+        let request =
+            self.request().with("watch", true).with("allowWatchBookmarks", true).with("resourceVersion", version);
+        let mut answer = self.api.open(&request.with("timeoutSeconds", WATCH_TIME.as_secs()), SILENCE).await?;
+        let opened = Instant::now();
+        self.was_allowed = true;
+        if std::mem::take(&mut position.is_lost) {
+            self.send(Message::Resumed).await;
+        }
+        let mut pending = Vec::new();
+        loop {
+            position.last_contact = self.api.clock.now();
+            let patience = WATCH_TIME.saturating_sub(opened.elapsed()) + WATCH_SLACK;
+            let piece = self.api.read(&mut answer, patience).await;
+            if opened.elapsed() >= Duration::from_secs(1) {
+                position.failures = 0;
+            }
+            let Some(piece) = piece? else { break };
+            let searched = pending.len();
+            pending.extend_from_slice(&piece);
+            let complete =
+                pending[searched..].iter().rposition(|byte| *byte == b'\n').map_or(0, |end| searched + end + 1);
+            for line in pending[..complete].split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
+                self.take(api::parse(line)?, position).await?;
+            }
+            pending.drain(..complete);
+        }
+        position.last_contact = self.api.clock.now();
+        if opened.elapsed() < Duration::from_secs(1) {
+            return Err(Error::Unreachable("the watch was closed at once".to_owned()));
+        }
+        Ok(())
+    }
+
+    async fn take(&self, WatchEvent { r#type, object }: WatchEvent, position: &mut Position) -> Result<(), Error> {
+        if r#type == "ERROR" {
+            let code = object.at("code").int().and_then(|code| u16::try_from(code).ok()).unwrap_or(500);
+            return Err(Error::Refused(Refusal::new(code, object.0.to_string().as_bytes()), None));
+        }
+        (position.version, position.failures) = (Some(object.resource_version().to_owned()), 0);
+        if let Some(object) = self.interest.keep(object).filter(|_| r#type != "BOOKMARK") {
+            self.send(Message::Changed(if r#type == "DELETED" {
+                Change::Deleted(object)
+            } else {
+                Change::Stored(object)
+            }))
+            .await;
+        }
+        Ok(())
+    }
+
+    fn request(&self) -> Request {
+        Request::collection(&self.feed.resource, self.feed.namespace.as_deref()).named(self.feed.name.as_deref())
+    }
+
+    async fn send(&self, message: Message) {
+        // The receiver goes only together with this task.
+        let _ = self.sender.send((self.run, message)).await;
+    }
+}

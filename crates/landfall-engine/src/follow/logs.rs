@@ -1,0 +1,133 @@
+//! Reading the last lines of the logs that causes point to.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use landfall_core::check::Resource;
+use landfall_core::duration;
+use landfall_core::judge::LogSource;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use crate::api::{Error, Request};
+use crate::session::{CONCURRENCY, SILENCE, Session};
+
+const LONGEST_LINE: usize = 4096;
+
+type RunKey = (String, String, String, u32, bool);
+
+pub(super) struct LogReader {
+    session: Arc<Session>,
+    lines: usize,
+    /// For each run that has been asked for, whether that is still worth anything.
+    requested: HashMap<RunKey, bool>,
+    reads: JoinSet<(LogSource, Result<Vec<String>, Error>)>,
+    permits: Arc<Semaphore>,
+}
+
+impl LogReader {
+    pub(super) fn new(session: &Arc<Session>, lines: usize) -> Self {
+        let permits = Arc::new(Semaphore::new(CONCURRENCY));
+        Self { session: session.clone(), lines, requested: HashMap::new(), reads: JoinSet::new(), permits }
+    }
+
+    /// Reads a log now if it may not be there later. A running container's can wait for the verdict.
+    pub(super) fn request_if_perishable(&mut self, source: &LogSource) {
+        if (source.ended.is_some() || source.is_vanishing) && !self.requested.contains_key(&key(source)) {
+            self.request(source);
+        }
+    }
+
+    pub(super) fn request_unless_read(&mut self, source: &LogSource) {
+        if self.requested.get(&key(source)) != Some(&true) {
+            self.request(source);
+        }
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        !self.reads.is_empty()
+    }
+
+    /// The next log that has been read. It never returns while none is being read.
+    pub(super) async fn next(&mut self) -> (LogSource, Vec<String>) {
+        let Some(Ok((source, result))) = self.reads.join_next().await else { return std::future::pending().await };
+        match &result {
+            Err(error) if error.refusal().is_some_and(|refusal| refusal.is_missing_right()) => {
+                self.session.note("reading logs is forbidden, so Landfall goes on without them".to_owned());
+                self.lines = 0;
+            }
+            Ok(lines) if !lines.is_empty() => {}
+            _ => drop(self.requested.insert(key(&source), false)),
+        }
+        (source, result.unwrap_or_default())
+    }
+
+    fn request(&mut self, source: &LogSource) {
+        if self.lines == 0 {
+            return;
+        }
+        self.requested.insert(key(source), true);
+        let (session, permits, source, lines) =
+            (self.session.clone(), self.permits.clone(), source.clone(), self.lines);
+        self.reads.spawn(async move {
+            let _permit = permits.acquire().await;
+            let result = read_run(&session, &source, lines).await;
+            (source, result)
+        });
+    }
+}
+
+fn key(source: &LogSource) -> RunKey {
+    (source.namespace.clone(), source.pod.clone(), source.container.clone(), source.run, source.ended.is_some())
+}
+
+/// A container can restart between the status and the request, and its log is then the previous one.
+async fn read_run(session: &Session, source: &LogSource, count: usize) -> Result<Vec<String>, Error> {
+    let is_of_the_run = |lines: &VecDeque<(Timestamp, String)>| {
+        let not_after = source.ended.map_or(Timestamp::MAX, |ended| duration::after(ended, Duration::from_secs(1)));
+        lines.front().is_some_and(|(time, _)| *time < not_after)
+    };
+    let mut lines = read(session, source, source.is_previous, count).await;
+    if source.ended.is_some() && !source.is_previous && !lines.as_ref().is_ok_and(is_of_the_run) {
+        lines = read(session, source, true, count).await.or(lines);
+    }
+    Ok(lines?.into_iter().map(|(_, text)| text).collect())
+}
+
+async fn read(
+    session: &Session,
+    source: &LogSource,
+    is_previous: bool,
+    count: usize,
+) -> Result<VecDeque<(Timestamp, String)>, Error> {
+    let pods = Resource::built_in("v1", "Pod", "pods", true);
+    let request =
+        Request::object(&pods, Some(&source.namespace), &source.pod).below("log").with("container", &source.container);
+    let request =
+        request.with("previous", is_previous).with("timestamps", true).with("tailLines", count.min(i32::MAX as usize));
+    let mut answer = session.api.open(&request, SILENCE).await?;
+    let (mut lines, mut line) = (VecDeque::new(), Vec::new());
+    let mut end_line = |line: &mut Vec<u8>| {
+        // The kubelet's own complaints come as a log too, without a time.
+        let text = String::from_utf8_lossy(line);
+        if let Some((Ok(time), text)) = text.split_once(' ').map(|(time, text)| (time.parse(), text)) {
+            let cut = if line.len() >= LONGEST_LINE { "…" } else { "" };
+            lines.push_back((time, format!("{}{cut}", text.trim_end_matches('\r'))));
+        }
+        lines.drain(..lines.len().saturating_sub(count));
+        line.clear();
+    };
+    while let Some(piece) = session.api.read(&mut answer, SILENCE).await? {
+        for byte in piece {
+            match byte {
+                b'\n' => end_line(&mut line),
+                _ if line.len() < LONGEST_LINE => line.push(byte),
+                _ => {}
+            }
+        }
+    }
+    end_line(&mut line);
+    Ok(lines)
+}

@@ -1,0 +1,175 @@
+//! Driving the tracker with watches, logs and the clock. Every operation that waits, waits here.
+
+mod feed;
+mod logs;
+mod watches;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use landfall_core::check::Resource;
+use landfall_core::follow::{Ending, Feed, Importance, Interest, Report, Tracker};
+
+use self::logs::LogReader;
+use self::watches::Watches;
+use crate::api::Request;
+use crate::options::WaitOptions;
+use crate::session::{Session, Stop};
+
+/// How long the last look at the cluster, and then the last logs, may hold up the verdict.
+const LAST_LOOK: Duration = Duration::from_secs(4);
+
+pub(crate) struct Follower {
+    pub(crate) tracker: Tracker,
+    session: Arc<Session>,
+    watches: Watches,
+    logs: LogReader,
+    is_blind: bool,
+    /// Nothing is judged before the feeds that were asked for have been listed.
+    is_synced: bool,
+    /// Whether changes of state are passed on to the caller.
+    pub(crate) is_reporting: bool,
+}
+
+impl Follower {
+    pub(crate) fn new(session: &Arc<Session>, options: &WaitOptions, interest: Interest) -> Self {
+        Self {
+            tracker: Tracker::new(options.policy.clone(), session.api.clock.now()),
+            session: session.clone(),
+            watches: Watches::new(session, interest),
+            logs: LogReader::new(session, options.log_lines),
+            is_blind: false,
+            is_synced: false,
+            is_reporting: true,
+        }
+    }
+
+    /// Starts these feeds, unless they are running.
+    pub(crate) fn watch(&mut self, feeds: Vec<Feed>) {
+        feeds.into_iter().for_each(|feed| self.watches.start(feed));
+    }
+
+    /// Waits until the feeds of at least this importance have been listed.
+    pub(crate) async fn sync(&mut self, importance: Importance) -> Result<(), Stop> {
+        while !self.watches.are_listed(importance) {
+            self.step().await;
+        }
+        self.watches.check_rights()?;
+        self.is_synced = true;
+        self.advance();
+        Ok(())
+    }
+
+    /// Waits for one thing to happen, and takes it in. It can be cancelled at any point.
+    pub(crate) async fn step(&mut self) {
+        let wake = self.tracker.next_wake().filter(|_| self.is_synced);
+        tokio::select! {
+            () = self.watches.receive(&mut self.tracker) => {}
+            (source, lines) = self.logs.next() => self.tracker.record_log(&source, lines),
+            () = self.session.api.clock.sleep_until(wake) => {}
+        }
+        self.advance();
+    }
+
+    /// Judges what has changed, and passes it on.
+    pub(crate) fn advance(&mut self) {
+        let now = self.session.api.clock.now();
+        match (self.watches.blindness(), self.is_blind) {
+            (Some((since, why)), false) => {
+                self.session.announce(format!("lost sight of the cluster, and trying again: {why}"));
+                self.tracker.lose_sight(since, now);
+                self.is_blind = true;
+            }
+            (None, true) => {
+                self.session.announce("the cluster is in sight again".to_owned());
+                self.tracker.regain_sight(now);
+                self.is_blind = false;
+            }
+            _ => {}
+        }
+        if self.is_synced {
+            let reports = self.tracker.advance(now).into_iter().filter(|_| self.is_reporting);
+            reports.for_each(|report| self.session.report(report));
+            self.tracker.log_sources().for_each(|source| self.logs.request_if_perishable(source));
+        }
+    }
+
+    /// Waits until all that is followed has landed, or something has failed.
+    pub(crate) async fn settle(&mut self) -> Result<(), Stop> {
+        loop {
+            if self.has_landed().await? {
+                return Ok(());
+            }
+            self.step().await;
+        }
+    }
+
+    /// Whether all that is followed has landed, or else the failure, once that is certain.
+    pub(crate) async fn has_landed(&mut self) -> Result<bool, Stop> {
+        self.advance();
+        while let Some(decision) = self.tracker.decision() {
+            // A failure may rest on events too.
+            let importance =
+                if decision.ending == Ending::Landed { Importance::Essential } else { Importance::Helpful };
+            if decision.rests_on > self.watches.current_as_of() {
+                self.watches.relist(importance);
+                self.sync(importance).await?;
+            } else if decision.ending == Ending::Unknowable {
+                return Err(Stop::Unknown(
+                    "an object ended while the cluster was out of sight, and is gone".to_owned(),
+                ));
+            } else if decision.ending == Ending::Landed {
+                return Ok(true);
+            } else if !self.reprieve().await {
+                return Err(Stop::Failed);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Looks whether what pods are said to lack has appeared after all. Answers whether any has.
+    async fn reprieve(&mut self) -> bool {
+        let mut has_appeared = false;
+        for object in self.tracker.awaited() {
+            let resource = Resource::built_in("v1", &object.kind, &format!("{}s", object.kind.to_lowercase()), true);
+            let request = Request::object(&resource, object.namespace.as_deref(), &object.name).metadata_only();
+            if self.session.call(request).await.is_ok() {
+                self.tracker.reprieve(object, self.session.api.clock.now());
+                has_appeared = true;
+            }
+        }
+        self.advance();
+        has_appeared
+    }
+
+    /// Ends the following. A timeout is only believed if the cluster is in sight, and causes get their logs.
+    pub(crate) async fn finish(&mut self, mut result: Result<(), Stop>) -> (Result<(), Stop>, Vec<Report>) {
+        if matches!(result, Err(Stop::TimedOut)) {
+            result = Err(self.last_look().await);
+        }
+        if matches!(result, Ok(()) | Err(Stop::Failed | Stop::TimedOut)) {
+            self.tracker.log_sources().for_each(|source| self.logs.request_unless_read(source));
+            let read_all = async {
+                while self.logs.is_busy() {
+                    let (source, lines) = self.logs.next().await;
+                    self.tracker.record_log(&source, lines);
+                }
+            };
+            let _ = tokio::time::timeout(LAST_LOOK, read_all).await;
+        }
+        (result, self.tracker.final_reports())
+    }
+
+    async fn last_look(&mut self) -> Stop {
+        if !self.is_blind {
+            self.watches.relist(Importance::Essential);
+            match tokio::time::timeout(LAST_LOOK, self.sync(Importance::Essential)).await {
+                Ok(Ok(())) => return Stop::TimedOut,
+                Ok(Err(stop)) => return stop,
+                Err(_) => {}
+            }
+        }
+        let why = self.watches.blindness().map_or_else(|| "no answer".to_owned(), |(_, why)| why);
+        Stop::Unknown(self.session.out_of_reach(&why))
+    }
+}

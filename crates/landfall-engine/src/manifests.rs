@@ -1,0 +1,174 @@
+//! Gathering input from files, folders, streams and kustomize.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{fmt, fs};
+
+use landfall_core::check::shape_faults;
+use landfall_core::fault::{Fault, Faults};
+use landfall_core::input::{MAX_BYTES, Manifest, Reader};
+
+/// The input of one operation: YAML or JSON, read as kubectl reads it.
+///
+/// Adding to it blocks, and never fails: faults are kept, so that the operation can report all of them together.
+#[derive(Default)]
+#[must_use]
+pub struct Manifests(Reader);
+
+impl Manifests {
+    /// Adds a file, or the `.yaml`, `.yml` and `.json` files directly in a folder.
+    pub fn path(mut self, path: impl AsRef<Path>) -> Self {
+        self.add_path(path.as_ref(), false);
+        self
+    }
+
+    /// As [`Self::path`], with the folders below a folder too.
+    pub fn tree(mut self, path: impl AsRef<Path>) -> Self {
+        self.add_path(path.as_ref(), true);
+        self
+    }
+
+    /// Adds what `source` holds, such as standard input or a string's bytes. `name` stands for it in faults.
+    pub fn read(mut self, name: &str, source: impl Read) -> Self {
+        self.add_stream(name, Ok(source));
+        self
+    }
+
+    /// Adds what `kustomize build` makes of a folder, or `kubectl kustomize` where only that is on `PATH`.
+    pub fn kustomization(mut self, folder: impl AsRef<Path>) -> Self {
+        let name = folder.as_ref().display().to_string();
+        match kustomize(folder.as_ref()) {
+            Ok(output) => self.0.read(&format!("{name} (kustomized)"), &output),
+            Err(fault) => self.0.report(fault.in_file(name)),
+        }
+        self
+    }
+
+    /// Checks what can be checked without a cluster.
+    pub fn check(self) -> Result<(), Faults> {
+        Faults::check(self.finish().1)
+    }
+
+    /// The objects that are fit to go on with, and the faults of the others.
+    pub(crate) fn finish(self) -> (Vec<Manifest>, Vec<Fault>) {
+        let (mut manifests, mut faults) = self.unchecked();
+        manifests.retain(|manifest| {
+            let known = faults.len();
+            faults.extend(shape_faults(manifest));
+            faults.len() == known
+        });
+        (manifests, faults)
+    }
+
+    pub(crate) fn unchecked(self) -> (Vec<Manifest>, Vec<Fault>) {
+        self.0.finish()
+    }
+
+    fn add_path(&mut self, path: &Path, is_recursive: bool) {
+        let name = path.display().to_string();
+        if name.starts_with("http://") || name.starts_with("https://") {
+            let fault = Fault::new("Landfall does not fetch URLs")
+                .with_hint("pipe it in: curl -fsSL URL | landfall apply -f -");
+            self.0.report(fault.in_file(name));
+        } else if path.is_dir() {
+            match self.add_folder(path, is_recursive) {
+                Ok(0) => {
+                    let fault = Fault::new("the folder is empty of .yaml, .yml and .json files").in_file(name);
+                    self.0.report(if is_recursive {
+                        fault
+                    } else {
+                        fault.with_hint("-R reads the folders below it too")
+                    });
+                }
+                Ok(_) => {}
+                Err(error) => self.0.report(unreadable(&name, &error)),
+            }
+        } else if path.file_stem().is_some_and(|stem| stem == "kustomization") && is_for_kustomize(path) {
+            self.0.report(Fault::new("this is for kustomize").with_hint("pass its folder with -k").in_file(name));
+        } else {
+            self.add_stream(&name, File::open(path));
+        }
+    }
+
+    /// Returns how many files it found. As with kubectl, links to folders are not followed.
+    fn add_folder(&mut self, folder: &Path, is_recursive: bool) -> io::Result<usize> {
+        let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+        entries.sort_by_key(fs::DirEntry::file_name);
+        let mut found = 0;
+        for entry in entries {
+            let path = entry.path();
+            if entry.file_type()?.is_dir() {
+                found += if is_recursive { self.add_folder(&path, true)? } else { 0 };
+            } else if path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
+                && !path.is_dir()
+            {
+                self.add_path(&path, false);
+                found += 1;
+            }
+        }
+        Ok(found)
+    }
+
+    fn add_stream(&mut self, name: &str, source: io::Result<impl Read>) {
+        if !self.0.is_past_a_limit() {
+            match source.and_then(read_bounded) {
+                Ok(bytes) => self.0.read(name, &bytes),
+                Err(error) => self.0.report(unreadable(name, &error)),
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Manifests {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Manifests").finish_non_exhaustive()
+    }
+}
+
+/// Reads one byte past the limit at most, which is enough to be refused.
+fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Flux has a kind of the same name, whose objects do belong in the cluster.
+fn is_for_kustomize(path: &Path) -> bool {
+    let text = File::open(path).and_then(read_bounded).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    text.is_ok_and(|text| text.contains("kustomize.config.k8s.io") || !text.contains("apiVersion"))
+}
+
+fn unreadable(name: &str, error: &io::Error) -> Fault {
+    match error.kind() {
+        io::ErrorKind::NotFound => Fault::new("there is no such file or folder").with_hint("check the path"),
+        _ => Fault::new(format!("it cannot be read: {error}")),
+    }
+    .in_file(name)
+}
+
+fn kustomize(folder: &Path) -> Result<Vec<u8>, Fault> {
+    if !folder.is_dir() {
+        return Err(
+            Fault::new("there is no such folder").with_hint("-k takes the folder that holds kustomization.yaml")
+        );
+    }
+    // A relative name that starts with a dash would be taken for a flag.
+    let folder = Path::new(".").join(folder);
+    for (program, verb) in [("kustomize", "build"), ("kubectl", "kustomize")] {
+        match Command::new(program).arg(verb).arg(&folder).stdin(Stdio::null()).output() {
+            Ok(output) if output.status.success() => return Ok(output.stdout),
+            Ok(output) => {
+                return Err(Fault::new(format!(
+                    "{program} {verb} failed: {}",
+                    String::from_utf8_lossy(&output.stderr).trim()
+                )));
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(Fault::new(format!("{program} cannot be run: {error}"))),
+        }
+    }
+    Err(Fault::new("-k needs kustomize or kubectl on PATH")
+        .with_hint("install either, or pipe the built manifests to -f -"))
+}

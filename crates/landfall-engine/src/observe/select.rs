@@ -1,0 +1,231 @@
+//! From targets, files and labels to the objects that they name.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use landfall_core::check::{Resource, dns_label};
+use landfall_core::fault::{Fault, Faults};
+use landfall_core::follow::is_part_of_a_workload;
+use landfall_core::judge::{has_rule, is_custom_group};
+use landfall_core::object::{Identity, Object, ObjectRef};
+use landfall_core::wording::closest;
+use serde_json::json;
+
+use crate::Manifests;
+use crate::api::{Discovery, Error, Request};
+use crate::apply::{RELEASE_LABEL, resolve, survey};
+use crate::session::{CONCURRENCY, Session, Stop};
+
+/// Which objects to look at. The default, with nothing added, is the whole namespace.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Selection {
+    targets: Vec<String>,
+    labels: Vec<String>,
+    manifests: Option<Manifests>,
+}
+
+impl Selection {
+    /// Adds `KIND/NAME`, as kubectl takes it, or a release by its name.
+    pub fn target(mut self, target: impl Into<String>) -> Self {
+        self.targets.push(target.into());
+        self
+    }
+
+    /// Adds the objects that match a label selector. A workload is chosen by the labels of its pods too.
+    pub fn labels(mut self, selector: impl Into<String>) -> Self {
+        self.labels.push(selector.into());
+        self
+    }
+
+    /// Adds the objects that these manifests name.
+    pub fn manifests(self, manifests: Manifests) -> Self {
+        Self { manifests: Some(manifests), ..self }
+    }
+
+    pub(super) fn is_whole_namespace(&self) -> bool {
+        self.targets.is_empty() && self.labels.is_empty() && self.manifests.is_none()
+    }
+}
+
+type Found = Vec<(Object, Resource)>;
+
+/// The selected objects. One that is not there is a fault if it `must_exist`, and otherwise comes without a UID.
+pub(super) async fn find(session: &Arc<Session>, selection: Selection, must_exist: bool) -> Result<Found, Stop> {
+    let mut finder =
+        Finder { session, discovery: Discovery::new(session), must_exist, found: Vec::new(), faults: Vec::new() };
+    let outcome = finder.find_all(selection).await;
+    Faults::check(finder.faults)?;
+    outcome?;
+    let mut seen = BTreeSet::new();
+    finder.found.retain(|(object, _)| seen.insert(Identity::from(object)));
+    Ok(finder.found)
+}
+
+struct Finder<'a> {
+    session: &'a Arc<Session>,
+    discovery: Discovery,
+    must_exist: bool,
+    found: Found,
+    faults: Vec<Fault>,
+}
+
+impl Finder<'_> {
+    async fn find_all(&mut self, selection: Selection) -> Result<(), Stop> {
+        if let Some(manifests) = selection.manifests {
+            self.by_manifests(manifests).await?;
+        }
+        for target in &selection.targets {
+            match target.split_once('/') {
+                Some((kind, name)) => self.by_name(kind, name).await?,
+                None => self.by_release(target).await?,
+            }
+        }
+        for selector in &selection.labels {
+            if self.by_labels(selector).await? == 0 && self.must_exist && self.faults.is_empty() {
+                self.faults.push(self.absence(&format!("nothing matches {selector:?}")));
+            }
+        }
+        Ok(())
+    }
+
+    async fn by_manifests(&mut self, manifests: Manifests) -> Result<(), Stop> {
+        let (manifests, faults) = manifests.unchecked();
+        self.session.protect(manifests.iter().map(|manifest| &manifest.object));
+        self.faults.extend(faults);
+        let mut items = resolve::items(self.session, manifests, &mut self.faults).await?;
+        if let Some(fault) = survey::find_live(self.session, &mut items).await?.pop() {
+            return Err(Stop::Unknown(format!("the cluster cannot be read: {}", fault.message)));
+        }
+        for item in items {
+            if item.live.is_none() && self.must_exist {
+                self.faults
+                    .push(item.manifest.fault("", "not found in the cluster").with_hint("landfall apply makes it"));
+            }
+            let absent = named_only(&item.object().reference());
+            self.found.push((item.live.map_or(absent, Arc::unwrap_or_clone), item.resource));
+        }
+        Ok(())
+    }
+
+    async fn by_name(&mut self, kind: &str, name: &str) -> Result<(), Error> {
+        if kind.is_empty() || matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+            self.faults
+                .push(Fault::new(format!("{:?} is not a target", format!("{kind}/{name}"))).with_hint(TARGET_HINT));
+            return Ok(());
+        }
+        let resource = match self.discovery.kind_called(kind).await? {
+            Ok(resource) => resource,
+            Err(known) => {
+                let hint =
+                    closest(kind, known.iter().map(String::as_str)).map(|meant| format!("did you mean {meant}?"));
+                let hint = hint.unwrap_or_else(|| "kubectl api-resources lists the kinds that it serves".to_owned());
+                self.faults.push(Fault::new(format!("the cluster has no kind {kind:?}")).with_hint(hint));
+                return Ok(());
+            }
+        };
+        let namespace = Some(self.session.api.default_namespace()).filter(|_| resource.is_namespaced);
+        let reference = ObjectRef::new(&resource.api_version, &resource.kind, namespace, name);
+        match self.session.find(Request::object(&resource, namespace, name)).await? {
+            None if self.must_exist => self.faults.push(self.absence(&format!("{reference} was not found"))),
+            object => self.found.push((object.unwrap_or_else(|| named_only(&reference)), resource)),
+        }
+        Ok(())
+    }
+
+    async fn by_release(&mut self, name: &str) -> Result<(), Error> {
+        if dns_label("release", name, 63).is_err() || self.by_labels(&format!("{RELEASE_LABEL}={name}")).await? == 0 {
+            self.faults.push(self.absence(&format!("there is no release {name:?}")).with_hint(TARGET_HINT));
+        }
+        Ok(())
+    }
+
+    /// Returns how many objects match.
+    async fn by_labels(&mut self, selector: &str) -> Result<usize, Error> {
+        let namespace = Some(self.session.api.default_namespace());
+        let session = self.session;
+        let list = |resource: Resource| async move {
+            let request = Request::collection(&resource, namespace).with("labelSelector", selector);
+            (session.list(&resource, request, Some).await, resource)
+        };
+        let kinds = judged_kinds(&mut self.discovery).await?;
+        let mut matches = Vec::new();
+        for (objects, resource) in
+            futures::stream::iter(kinds).map(list).buffered(CONCURRENCY).collect::<Vec<_>>().await
+        {
+            match objects {
+                Ok(objects) => matches.extend(objects.into_iter().map(|object| (object, resource.clone()))),
+                Err(error) if error.code() == Some(400) => {
+                    self.faults.push(
+                        Fault::new(format!("{selector:?} is not a label selector: {error}"))
+                            .with_hint("write it like app=web"),
+                    );
+                    return Ok(0);
+                }
+                Err(error) if error.refusal().is_some() && resource.kind != "Pod" => {
+                    session.note(format!("{} are left out: {error}", resource.plural));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let count = matches.len();
+        let mut seen: BTreeSet<Identity> = matches.iter().map(|(object, _)| Identity::from(object)).collect();
+        while let Some((object, resource)) = matches.pop() {
+            let Some(owner) = object.controller().filter(|_| is_part_of_a_workload(&object)) else {
+                self.found.push((object, resource));
+                continue;
+            };
+            let text = |key| owner.key(key).text();
+            let owner = ObjectRef::new(text("apiVersion"), text("kind"), namespace, text("name"));
+            if seen.insert(Identity::from(&owner))
+                && let Some(resource) = self.discovery.kind_of(&owner).await?
+            {
+                let object = session.find(Request::object(&resource, namespace, &owner.name)).await?;
+                matches.extend(object.map(|object| (object, resource)));
+            }
+        }
+        Ok(count)
+    }
+
+    fn absence(&self, what: &str) -> Fault {
+        let namespace = self.session.api.default_namespace();
+        Fault::new(format!("{what} in the namespace {namespace:?}"))
+            .with_hint("landfall status shows what is there; -n chooses the namespace")
+    }
+}
+
+const TARGET_HINT: &str = "a target is KIND/NAME, like deployment/web, or the name of a release";
+
+fn named_only(object: &ObjectRef) -> Object {
+    let metadata = json!({"name": object.name, "namespace": object.namespace});
+    Object(json!({"apiVersion": object.api_version, "kind": object.kind, "metadata": metadata}))
+}
+
+/// The kinds in a namespace whose objects have a state.
+async fn judged_kinds(discovery: &mut Discovery) -> Result<Vec<Resource>, Error> {
+    let has_rules =
+        |group: &str| matches!(group, "" | "apps" | "autoscaling" | "batch" | "networking.k8s.io" | "policy");
+    let mut kinds = discovery.preferred(|group| has_rules(group) || is_custom_group(group)).await?;
+    kinds.retain(|kind| {
+        kind.is_namespaced
+            && (has_rule(kind.group(), &kind.kind) || is_custom_group(kind.group()) && kind.declares_status)
+    });
+    Ok(kinds)
+}
+
+/// The judged kinds, less the custom ones of which the namespace has no object: a cluster may have hundreds.
+pub(super) async fn kinds_in_use(session: &Arc<Session>) -> Result<Vec<Resource>, Error> {
+    let kinds = judged_kinds(&mut Discovery::new(session)).await?;
+    let probe = |kind: Resource| async move {
+        if !is_custom_group(kind.group()) {
+            return Some(kind);
+        }
+        let request = Request::collection(&kind, Some(session.api.default_namespace())).with("limit", 1);
+        let page =
+            session.call_unless(request, |error| error.code() == Some(503)).await.and_then(|reply| reply.object());
+        page.is_ok_and(|page| page.at("items").items().next().is_some()).then_some(kind)
+    };
+    let probed: Vec<Option<Resource>> = futures::stream::iter(kinds).map(probe).buffered(CONCURRENCY).collect().await;
+    Ok(probed.into_iter().flatten().collect())
+}

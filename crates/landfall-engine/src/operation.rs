@@ -1,0 +1,91 @@
+//! An operation that is under way.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures::{Stream, StreamExt};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::api::Api;
+use crate::event::{Event, Outcome, Verdict};
+use crate::session::Session;
+
+/// An operation that is under way: a stream of events whose last is always [`Event::Verdict`].
+///
+/// Dropping it stops the operation where it is, without a verdict. [`Self::interrupter`] stops it with one.
+#[derive(Debug)]
+#[must_use = "dropping an operation stops it"]
+pub struct Operation {
+    events: UnboundedReceiver<Event>,
+    interrupt: CancellationToken,
+    started: Instant,
+    has_ended: bool,
+    _task: JoinSet<()>,
+}
+
+/// Interrupts an operation from anywhere.
+#[derive(Clone, Debug)]
+pub struct Interrupter(CancellationToken);
+
+impl Interrupter {
+    /// Makes the operation stop writing and waiting. Its verdict says what had been written; nothing is undone.
+    pub fn interrupt(&self) {
+        self.0.cancel();
+    }
+}
+
+impl Operation {
+    pub(crate) fn start<Work>(
+        api: &Arc<Api>,
+        namespace: Option<String>,
+        work: impl FnOnce(Arc<Session>) -> Work,
+    ) -> Self
+    where
+        Work: Future<Output = Verdict> + Send + 'static,
+    {
+        let (sender, events) = unbounded_channel();
+        let interrupt = CancellationToken::new();
+        let session = Arc::new(Session::new(api.clone(), namespace, sender, interrupt.clone()));
+        let work = work(session.clone());
+        let mut task = JoinSet::new();
+        task.spawn(async move { session.emit(Event::Verdict(work.await)) });
+        Self { events, interrupt, started: Instant::now(), has_ended: false, _task: task }
+    }
+
+    /// A handle that interrupts this operation.
+    pub fn interrupter(&self) -> Interrupter {
+        Interrupter(self.interrupt.clone())
+    }
+
+    /// Waits for the end, passing over the events before it.
+    pub async fn verdict(mut self) -> Verdict {
+        while let Some(event) = self.next().await {
+            if let Event::Verdict(verdict) = event {
+                return verdict;
+            }
+        }
+        self.without_a_verdict()
+    }
+
+    fn without_a_verdict(&self) -> Verdict {
+        let message = Some("the operation stopped without a verdict".to_owned());
+        Verdict { message, ..Verdict::new(Outcome::Unknown, self.started.elapsed()) }
+    }
+}
+
+impl Stream for Operation {
+    type Item = Event;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event>> {
+        if self.has_ended {
+            return Poll::Ready(None);
+        }
+        let event = ready!(self.events.poll_recv(context)).unwrap_or_else(|| Event::Verdict(self.without_a_verdict()));
+        self.has_ended = matches!(event, Event::Verdict(_));
+        Poll::Ready(Some(event))
+    }
+}

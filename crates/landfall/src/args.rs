@@ -1,0 +1,163 @@
+//! The arguments that several commands share.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::{Args, Parser, ValueEnum};
+use landfall_engine::{Connection, InvalidValue, Manifests, PatienceRule, Selection, WaitOptions, parse_duration};
+
+use crate::commands::Command;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  succeeded        2  bad usage or input; nothing was changed    4  the cluster could not be reached or read
+  1  failed           3  timed out                                  130, 143  interrupted";
+
+/// Launch workloads on Kubernetes and get a true answer, fast: it landed, or it failed and this is why.
+#[derive(Parser)]
+#[command(name = "landfall", version, after_help = EXIT_CODES, args_override_self = true, max_term_width = 120)]
+pub(crate) struct Cli {
+    #[command(flatten)]
+    pub(crate) global: Global,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster and output")]
+pub(crate) struct Global {
+    /// The namespace to work in
+    #[arg(short, long, global = true)]
+    pub(crate) namespace: Option<String>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The kubeconfig to read, instead of KUBECONFIG or ~/.kube/config
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The user to act as
+    #[arg(long = "as", global = true, value_name = "USER")]
+    impersonate: Option<String>,
+    /// The form of the output; json is JSON Lines
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    pub(crate) output: Format,
+    /// Also write the JSON Lines to this file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+    /// What `render` prints anyway.
+    #[value(hide = true)]
+    Yaml,
+}
+
+impl Global {
+    pub(crate) fn connection(&self) -> Connection {
+        let mut connection = Connection::default();
+        connection = self.kubeconfig.iter().fold(connection, Connection::kubeconfig);
+        connection = self.context.iter().fold(connection, Connection::context);
+        connection = self.namespace.iter().fold(connection, Connection::namespace);
+        self.impersonate.iter().fold(connection, Connection::impersonate)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub(crate) struct Input {
+    /// A YAML or JSON file, a folder of them, or - for standard input; may be repeated
+    #[arg(short, long, value_name = "PATH", num_args = 1..)]
+    filename: Vec<PathBuf>,
+    /// Read the folders below a folder too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// A folder to build with kustomize, or with kubectl
+    #[arg(short, long, value_name = "FOLDER")]
+    kustomize: Vec<PathBuf>,
+}
+
+impl Input {
+    pub(crate) fn is_given(&self) -> bool {
+        !self.filename.is_empty() || !self.kustomize.is_empty()
+    }
+
+    /// Call this before connecting: a credential plugin inherits standard input.
+    pub(crate) fn read(&self) -> Manifests {
+        let add = |manifests: Manifests, path: &PathBuf| match path.to_str() {
+            Some("-") => manifests.read("stdin", std::io::stdin().lock()),
+            _ if self.recursive => manifests.tree(path),
+            _ => manifests.path(path),
+        };
+        self.kustomize.iter().fold(self.filename.iter().fold(Manifests::default(), add), Manifests::kustomization)
+    }
+}
+
+/// The clap group that makes a command need some input.
+pub(crate) fn input_is_required() -> clap::ArgGroup {
+    clap::ArgGroup::new("input").args(["filename", "kustomize"]).required(true).multiple(true)
+}
+
+#[derive(Args)]
+pub(crate) struct Targets {
+    /// KIND/NAME as kubectl takes it, or a release's name
+    #[arg(value_name = "TARGET")]
+    targets: Vec<String>,
+    /// The objects that match this label selector
+    #[arg(short = 'l', long, value_name = "LABEL")]
+    selector: Option<String>,
+    #[command(flatten)]
+    pub(crate) input: Input,
+}
+
+impl Targets {
+    pub(crate) fn selection(&self) -> Selection {
+        let selection = self.targets.iter().fold(Selection::default(), Selection::target);
+        let selection = self.selector.iter().fold(selection, Selection::labels);
+        if self.input.is_given() { selection.manifests(self.input.read()) } else { selection }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Judging")]
+pub(crate) struct Judging {
+    /// How long to put up with a cause, like crash-loop=2m or unschedulable=never; may be repeated
+    #[arg(long, value_name = "CODE=DURATION", value_delimiter = ',')]
+    patience: Vec<PatienceRule>,
+    /// How long a new container without a readiness probe must stay up [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    soak: Option<Duration>,
+    /// How many lines of a failed container's log to show; 0 shows none [default: 10]
+    #[arg(long, value_name = "N")]
+    log_lines: Option<usize>,
+}
+
+impl Judging {
+    pub(crate) fn options(&self) -> WaitOptions {
+        let options = self.patience.iter().copied().fold(WaitOptions::default(), WaitOptions::patience);
+        let options = self.soak.into_iter().fold(options, WaitOptions::soak);
+        self.log_lines.into_iter().fold(options, WaitOptions::log_lines)
+    }
+}
+
+/// A duration, or `none`.
+#[derive(Clone, Copy)]
+pub(crate) struct Timeout(pub(crate) Option<Duration>);
+
+impl FromStr for Timeout {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        match text {
+            "none" => Ok(Self(None)),
+            // To kubectl, zero means "for ever" in one command and "at once" in another.
+            _ if parse_duration(text)?.is_zero() => {
+                Err(InvalidValue::new("a timeout must be above zero; none waits for ever"))
+            }
+            _ => Ok(Self(Some(parse_duration(text)?))),
+        }
+    }
+}

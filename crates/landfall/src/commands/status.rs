@@ -1,0 +1,48 @@
+//! `landfall status`
+
+use std::time::Duration;
+
+use landfall_engine::{Cluster, Outcome};
+
+use super::drive;
+use crate::args::{Global, Judging, Targets, Timeout};
+use crate::exit::Exit;
+use crate::output::Output;
+
+const ONE_LOOK: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Keep showing each change
+    #[arg(short, long)]
+    watch: bool,
+    /// How long to keep trying, or to watch [default: 30s; with --watch, none]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Timeout>,
+    #[command(flatten)]
+    what: Targets,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
+    let selection = args.what.selection();
+    let cluster = match Cluster::connect(global.connection()).await {
+        Ok(cluster) => cluster,
+        Err(error) => return drive::at_once(error, output),
+    };
+    let timeout = args.timeout.map_or((!args.watch).then_some(ONE_LOOK), |timeout| timeout.0);
+    let options = args.judging.options().timeout(timeout);
+    let operation = if args.watch { cluster.watch(selection, options) } else { cluster.status(selection, options) };
+    let (verdict, exit) = drive::follow(operation, output.changes(args.watch), output).await;
+    match verdict.outcome {
+        Outcome::Succeeded if verdict.objects.is_empty() => {
+            output.remark(&format!("nothing found in the namespace {:?}", cluster.namespace()))
+        }
+        Outcome::Succeeded => output.reports(&verdict.objects),
+        Outcome::TimedOut if args.watch => return Exit::Succeeded,
+        Outcome::Interrupted => {}
+        _ => output.verdict(&verdict),
+    }
+    exit
+}

@@ -1,0 +1,31 @@
+//! `landfall wait`
+
+use clap::ArgGroup;
+use landfall_engine::Cluster;
+
+use super::drive;
+use crate::args::{Global, Judging, Targets, Timeout};
+use crate::exit::Exit;
+use crate::output::Output;
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("selection").args(["targets", "selector", "filename", "kustomize"]).required(true).multiple(true))]
+pub(crate) struct Args {
+    /// How long to wait, or none
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    timeout: Timeout,
+    #[command(flatten)]
+    what: Targets,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
+    let selection = args.what.selection();
+    match Cluster::connect(global.connection()).await {
+        Ok(cluster) => {
+            drive::to_the_end(cluster.wait(selection, args.judging.options().timeout(args.timeout.0)), output).await
+        }
+        Err(error) => drive::at_once(error, output),
+    }
+}

@@ -1,0 +1,102 @@
+//! A line an object, in columns.
+
+use console::{Alignment, measure_text_width, pad_str};
+use landfall_engine::{Report, State};
+
+use super::cause;
+use super::palette::Palette;
+use super::text::inert;
+
+/// The widths that make a set of reports line up.
+pub(super) struct Columns {
+    name: usize,
+    state: usize,
+    count: usize,
+    action: usize,
+    shows_namespace: bool,
+}
+
+impl Columns {
+    pub(super) fn of<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> Self {
+        let mut namespaces = reports.clone().filter_map(|report| report.object.namespace.as_ref());
+        let first = namespaces.next();
+        let shows_namespace = namespaces.any(|namespace| Some(namespace) != first);
+        let widest = |cell: &dyn Fn(&Report) -> String| {
+            reports.clone().map(|report| measure_text_width(&cell(report))).max().unwrap_or(0)
+        };
+        Self {
+            name: widest(&|report| name(report, shows_namespace)),
+            state: widest(&|report| report.state.to_string()),
+            count: widest(&count),
+            action: widest(&action),
+            shows_namespace,
+        }
+    }
+
+    pub(super) fn name(&self, report: &Report) -> String {
+        name(report, self.shows_namespace)
+    }
+
+    /// `busy` is the mark of an object that is on its way.
+    pub(super) fn row(&self, report: &Report, busy: &str, palette: Palette) -> String {
+        let mark = match report.state {
+            State::Ready | State::Succeeded | State::Suspended => "✓",
+            State::Failed => "✗",
+            State::Degraded | State::Terminating => "!",
+            State::Progressing => busy,
+            _ => "-",
+        };
+        let cells = [
+            (self.name(report), self.name),
+            (palette.state(report.state, &report.state.to_string()), self.state),
+            (count(report), self.count),
+            (palette.faint(&action(report)), self.action),
+        ];
+        let cells = cells
+            .iter()
+            .filter(|(_, width)| *width > 0)
+            .map(|(text, width)| pad_str(text, *width, Alignment::Left, None));
+        let cells = cells.collect::<Vec<_>>().join("  ");
+        format!("{} {cells}  {}", palette.state(report.state, mark), palette.faint(&inert(&report.summary)))
+            .trim_end()
+            .to_owned()
+    }
+}
+
+pub(super) fn notes(report: &Report, palette: Palette) -> impl Iterator<Item = String> {
+    report.notes.iter().map(move |note| format!("    {} {}", palette.faint("note:"), inert(note)))
+}
+
+/// The table of `status` and `judge`: each row with its causes and notes below it.
+pub(super) fn with_causes(reports: &[Report], palette: Palette) -> String {
+    let columns = Columns::of(reports.iter());
+    let mut lines = Vec::new();
+    for report in reports {
+        lines.push(columns.row(report, "…", palette));
+        for cause in &report.causes {
+            lines.push(format!(
+                "  {} {}",
+                palette.state(report.state, &format!("{}:", cause.code)),
+                cause::headline(cause)
+            ));
+            lines.extend(cause::evidence(cause, palette));
+        }
+        lines.extend(notes(report, palette));
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+pub(super) fn count(report: &Report) -> String {
+    report.replicas.map(|replicas| format!("{}/{}", replicas.ready, replicas.wanted)).unwrap_or_default()
+}
+
+fn action(report: &Report) -> String {
+    report.action.map(|action| action.to_string()).unwrap_or_default()
+}
+
+fn name(report: &Report, shows_namespace: bool) -> String {
+    match report.object.namespace.as_ref().filter(|_| shows_namespace) {
+        Some(namespace) => inert(&format!("{} in {namespace}", report.object)),
+        None => inert(&report.object.to_string()),
+    }
+}

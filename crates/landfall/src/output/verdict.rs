@@ -1,0 +1,145 @@
+//! The last word, for people.
+
+use landfall_engine::{Action, Fault, Outcome, Outlook, Report, State, Verdict, display_duration};
+
+use super::cause;
+use super::palette::Palette;
+use super::table::{self, Columns};
+use super::text::inert;
+
+/// Past this many objects, those that have simply landed are only counted.
+const MOST_ROWS: usize = 30;
+const MOST_FAULTS: usize = 100;
+
+/// Whether Landfall could not do its job, rather than having a result to give.
+pub(super) fn is_an_error(verdict: &Verdict) -> bool {
+    !verdict.faults.is_empty() || verdict.outcome == Outcome::Unknown && verdict.objects.is_empty()
+}
+
+pub(super) fn render(verdict: &Verdict, palette: Palette) -> String {
+    let lines = if verdict.faults.is_empty() {
+        [rows(verdict, palette), causes(verdict, palette), conclusion(verdict, palette)].concat()
+    } else {
+        faults(&verdict.faults, palette)
+    };
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+fn faults(faults: &[Fault], palette: Palette) -> Vec<String> {
+    let mut lines = Vec::new();
+    for fault in faults.iter().take(MOST_FAULTS) {
+        let text = fault.to_string();
+        let mut text = text.lines().map(inert);
+        lines.push(format!("{} {}", palette.bad("error:"), text.next().unwrap_or_default()));
+        lines.extend(text.map(|line| format!("    {line}")));
+        lines.extend(fault.hint.as_ref().map(|hint| cause::hint_line(hint, palette)));
+    }
+    lines.push(match faults.len() {
+        1 => "Nothing was changed.".to_owned(),
+        count @ ..=MOST_FAULTS => format!("{count} faults. Nothing was changed."),
+        count => format!("{count} faults, of which -o json lists all. Nothing was changed."),
+    });
+    lines
+}
+
+fn rows(verdict: &Verdict, palette: Palette) -> Vec<String> {
+    let is_cut_short = matches!(verdict.outcome, Outcome::Interrupted | Outcome::Unknown);
+    let is_worth_a_row = |report: &&Report| {
+        let is_news =
+            if is_cut_short { is_written(report) } else { !report.state.has_landed() || !report.notes.is_empty() };
+        verdict.objects.len() <= MOST_ROWS || is_news
+    };
+    let shown = verdict.objects.iter().filter(is_worth_a_row);
+    let columns = Columns::of(shown.clone());
+    shown
+        .flat_map(|report| [columns.row(report, "…", palette)].into_iter().chain(table::notes(report, palette)))
+        .collect()
+}
+
+fn causes(verdict: &Verdict, palette: Palette) -> Vec<String> {
+    let elapsed = display_duration(verdict.elapsed);
+    let columns = Columns::of(verdict.objects.iter());
+    let mut lines = Vec::new();
+    for cause in &verdict.causes {
+        let Some(report) = verdict.objects.iter().find(|report| report.object == cause.object) else { continue };
+        let (name, headline) = (palette.strong(&columns.name(report)), cause::headline(cause));
+        lines.push(String::new());
+        lines.push(match cause.patience {
+            Outlook::Spent if verdict.outcome == Outcome::Failed => {
+                format!("{} {name} failed after {elapsed}: {headline}", palette.bad("✗"))
+            }
+            _ => format!("{} {name}: {headline}", palette.doubtful("!")),
+        });
+        lines.extend(cause::evidence(cause, palette));
+    }
+    lines
+}
+
+fn conclusion(verdict: &Verdict, palette: Palette) -> Vec<String> {
+    let elapsed = display_duration(verdict.elapsed);
+    let total = verdict.objects.len();
+    let landed = verdict.objects.iter().filter(|report| report.state.has_landed()).count();
+    let line = match verdict.outcome {
+        Outcome::Succeeded if landed < total => {
+            format!("{} applied {} in {elapsed}; {} not waited for", palette.good("✓"), objects(total), total - landed)
+        }
+        Outcome::Succeeded => {
+            format!("{} {} landed in {elapsed}{}", palette.good("✓"), objects(total), actions(verdict))
+        }
+        Outcome::Failed => return Vec::new(),
+        Outcome::TimedOut if total == 0 => {
+            format!("{} timed out after {elapsed}; nothing was written", palette.bad("✗"))
+        }
+        Outcome::TimedOut => {
+            format!("{} timed out after {elapsed}: {landed} of {} landed", palette.bad("✗"), objects(total))
+        }
+        Outcome::Interrupted => format!("{} interrupted after {elapsed}; {}", palette.doubtful("!"), writes(verdict)),
+        _ => {
+            let why = inert(verdict.message.as_deref().unwrap_or_default());
+            let writes =
+                if verdict.objects.iter().any(is_written) { format!("; {}", writes(verdict)) } else { String::new() };
+            format!("{} unknown: {why}{writes}", palette.doubtful("?"))
+        }
+    };
+    let gap = (!verdict.causes.is_empty()).then(String::new);
+    gap.into_iter().chain([line]).collect()
+}
+
+fn is_written(report: &Report) -> bool {
+    report.action.is_some_and(|action| action != Action::Unchanged)
+}
+
+/// `(2 created, 1 unchanged)`, where the rows do not already say so.
+fn actions(verdict: &Verdict) -> String {
+    let tally = |action| (verdict.objects.iter().filter(|report| report.action == Some(action)).count(), action);
+    let tallies = [Action::Created, Action::Changed, Action::Unchanged].map(tally);
+    let tallies: Vec<String> =
+        tallies.iter().filter(|(count, _)| *count > 0).map(|(count, action)| format!("{count} {action}")).collect();
+    if verdict.objects.len() > MOST_ROWS && !tallies.is_empty() {
+        format!(" ({})", tallies.join(", "))
+    } else {
+        String::new()
+    }
+}
+
+fn writes(verdict: &Verdict) -> String {
+    let unconfirmed = verdict.objects.iter().filter(|report| report.action == Some(Action::Unconfirmed)).count();
+    let written = verdict.objects.iter().filter(|report| is_written(report)).count() - unconfirmed;
+    let is_unwritten = |report: &&Report| report.action.is_none() && report.state == State::Missing;
+    let mut text = match written {
+        0 if unconfirmed == 0 => return "nothing was written".to_owned(),
+        _ => format!("{} had been written, and nothing is undone", objects(written)),
+    };
+    for (count, what) in
+        [(unconfirmed, "more may have been"), (verdict.objects.iter().filter(is_unwritten).count(), "not made")]
+    {
+        if count > 0 {
+            text += &format!("; {count} {what}");
+        }
+    }
+    text
+}
+
+fn objects(count: usize) -> String {
+    format!("{count} object{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,16 @@
+//! The command against a real cluster. The tests run side by side, each in a namespace of its own.
+//!
+//! Trouble that one manifest can show is in `gauntlet/scenarios` instead.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail as the test does")]
+
+mod applying;
+mod corpus;
+mod faults;
+#[path = "../harness/mod.rs"]
+mod harness;
+mod observing;
+mod output;
+mod ownership;
+mod refusals;
+mod rights;

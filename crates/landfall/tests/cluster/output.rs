@@ -1,0 +1,62 @@
+//! What is printed, and where.
+
+use serde_json::{Value, json};
+
+use crate::harness::manifests::*;
+use crate::harness::namespace::Namespace;
+
+#[test]
+fn the_last_line_of_json_is_the_verdict_with_all_the_evidence() {
+    let namespace = Namespace::new();
+    let crashing = deployment_with("web", "seq 30; exit 3", |object| object["spec"]["replicas"] = 2.into());
+    let ended =
+        namespace.apply(&(crashing + &config_map("a", json!({}))), &["-o", "json", "--log-lines", "2"]).exits(1);
+    let verdict = ended.verdict();
+    assert_eq!((&verdict["verdict"], &verdict["rollback"]), (&json!("failed"), &json!("none")));
+    let [cause] = verdict["causes"].as_array().unwrap().as_slice() else { panic!("two pods are one cause: {verdict}") };
+    assert_eq!(
+        cause["object"],
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": namespace.name, "name": "web"})
+    );
+    let evidence = json!([cause["code"], cause["container"], cause["exitCode"], cause["log"], cause["count"]]);
+    assert_eq!(evidence, json!(["crash-loop", "app", 3, ["29", "30"], 2]));
+    assert!(["message", "pod", "node", "hint"].iter().all(|key| cause[key].is_string()), "{cause}");
+    assert!(ended.lines().iter().any(|line| line["state"] == "degraded"), "the cause is shown before it ends the wait");
+    assert_eq!(verdict["objects"][0]["state"], "ready");
+}
+
+#[test]
+fn a_report_is_written_beside_the_readable_output() {
+    let (namespace, report) = (Namespace::new(), tempfile::NamedTempFile::new().unwrap());
+    let flags = ["--report", report.path().to_str().unwrap(), "--log-lines", "0"];
+    let ended = namespace.apply(&job("task", "echo $((6*7))00; exit 1"), &flags).exits(1).never_says("4200");
+    assert!(ended.stdout.contains("job/task failed after") && ended.stderr.contains("job/task created"), "{ended:?}");
+    let verdict: Value =
+        serde_json::from_str(std::fs::read_to_string(report).unwrap().lines().last().unwrap()).unwrap();
+    assert_eq!((&verdict["causes"][0]["code"], &verdict["causes"][0]["log"]), (&json!("job-failed"), &json!([])));
+}
+
+#[test]
+fn a_log_can_neither_drive_the_terminal_nor_show_a_secret() {
+    let namespace = Namespace::new();
+    let script = r"printf 'a\033[2Jb\033]0;title\007c\rd\n'; echo login $PASSWORD; exit 1";
+    let task = job_with("task", script, |object| container(object)["envFrom"] = json!([{"secretRef": {"name": "db"}}]));
+    let ended = namespace.apply(&(task + &secret("db", json!({"PASSWORD": "correct-horse"}))), &[]).exits(1);
+    let output = ended.says(r"a\u{1b}[2Jb").says("login ***").never_says("correct-horse").output();
+    assert!(!output.contains(|c: char| c.is_control() && c != '\n'), "{output:?}");
+}
+
+#[test]
+fn a_quiet_wait_has_a_heartbeat_and_an_interrupt_says_what_was_written() {
+    for (signal, code) in [("INT", 130), ("TERM", 143)] {
+        let namespace = Namespace::new();
+        let mut apply = namespace.start("apply", &(job("task", "sleep 600") + &config_map("a", json!({}))), &[]);
+        apply.wait_for(if signal == "INT" { "still waiting for job/task" } else { "job/task created" });
+        let ended = apply.signal(signal).end().exits(code);
+        assert!(
+            ended.stdout.contains("configmap/a") && ended.stdout.contains("2 objects had been written"),
+            "{ended:?}"
+        );
+        assert!(namespace.has("job/task"));
+    }
+}

@@ -1,0 +1,110 @@
+//! A namespace of one test's own.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::process::{self, Ended, Running, eventually};
+
+/// Never the ambient `KUBECONFIG`: that may be somebody's real cluster.
+pub fn kubeconfig() -> PathBuf {
+    std::env::var_os("LANDFALL_TEST_KUBECONFIG").expect("these tests need a throwaway cluster: run scripts/test").into()
+}
+
+pub fn kubectl(args: &[&str]) -> Command {
+    let mut command = Command::new("kubectl");
+    command.env("KUBECONFIG", kubeconfig()).args(args);
+    command
+}
+
+/// It is deleted with its content, unless `LANDFALL_TEST_KEEP` is set.
+pub struct Namespace {
+    pub name: String,
+    /// The kubeconfig that Landfall gets.
+    pub kubeconfig: PathBuf,
+    cluster_objects: Vec<String>,
+}
+
+impl Namespace {
+    pub fn new() -> Self {
+        let namespace = Self::not_yet_made();
+        namespace.kubectl(&["create", "namespace", &namespace.name]);
+        eventually("the default account", || namespace.has("serviceaccount/default"));
+        namespace
+    }
+
+    pub fn not_yet_made() -> Self {
+        let name = format!("t-{:08x}", RandomState::new().hash_one(()) as u32);
+        Self { name, kubeconfig: kubeconfig(), cluster_objects: Vec::new() }
+    }
+
+    /// Has an object of the whole cluster deleted too. `$NS` stands for the namespace.
+    pub fn also_delete(&mut self, object: &str) {
+        self.cluster_objects.push(object.replace("$NS", &self.name));
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = process::landfall(&["-n", &self.name]);
+        command.args(args).env("KUBECONFIG", &self.kubeconfig);
+        command
+    }
+
+    pub fn landfall(&self, args: &[&str]) -> Ended {
+        process::run(self.command(args), "")
+    }
+
+    /// Starts a command that reads `manifests`, in which `$NS` stands for the namespace.
+    pub fn start(&self, verb: &str, manifests: &str, flags: &[&str]) -> Running {
+        Running::start(self.command(&[&[verb, "-f", "-"], flags].concat()), manifests.replace("$NS", &self.name))
+    }
+
+    pub fn apply(&self, manifests: &str, flags: &[&str]) -> Ended {
+        self.start("apply", manifests, flags).end()
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, args: &[&str]) -> String {
+        self.kubectl_with(args, "")
+    }
+
+    #[track_caller]
+    pub fn kubectl_with(&self, args: &[&str], input: &str) -> String {
+        process::run(kubectl(&[&["-n", &self.name], args].concat()), input.replace("$NS", &self.name)).exits(0).stdout
+    }
+
+    #[track_caller]
+    pub fn kubectl_apply(&self, manifests: &str) {
+        self.kubectl_with(&["apply", "-f", "-"], manifests);
+    }
+
+    #[track_caller]
+    pub fn get(&self, object: &str) -> Value {
+        serde_json::from_str(&self.kubectl(&["get", object, "-o", "json"])).unwrap()
+    }
+
+    pub fn has(&self, object: &str) -> bool {
+        !self.kubectl(&["get", object, "--ignore-not-found", "-o", "name"]).is_empty()
+    }
+
+    /// Gives the user `name` these rules here, and nothing anywhere else.
+    pub fn grant(&self, name: &str, rules: &str) {
+        self.kubectl_apply(&format!(
+            "{{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {{name: {name}}}, rules: {rules}}}"
+        ));
+        self.kubectl(&["create", "rolebinding", name, "--role", name, "--user", name]);
+        let may = || process::run(kubectl(&["-n", &self.name, "--as", name, "auth", "can-i", "get", "configmaps"]), "");
+        eventually("the rights to take effect", || may().code == Some(0));
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        if std::env::var_os("LANDFALL_TEST_KEEP").is_none() {
+            let own = format!("namespace/{}", self.name);
+            let _ =
+                kubectl(&["delete", "--wait=false", "--ignore-not-found", &own]).args(&self.cluster_objects).output();
+        }
+    }
+}

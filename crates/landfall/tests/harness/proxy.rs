@@ -1,0 +1,177 @@
+//! A proxy on loopback, in front of the real API server, that misbehaves when it is told to.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use tempfile::TempDir;
+
+use super::namespace::{Namespace, kubectl};
+use super::process::Running;
+
+/// What to do with one request.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Answer {
+    Pass,
+    /// Answers with this status, and `Retry-After: 1`.
+    Status(u16),
+    /// Opens a watch, and ends it with the event that says that its version is too old.
+    Expired,
+    /// Closes the connection.
+    Drop,
+    /// Keeps the connection open, and says nothing.
+    Silence,
+    /// Passes the request on, and closes the connection in place of the answer.
+    Lose,
+}
+
+type Rule = Box<dyn FnMut(&str) -> Answer + Send>;
+
+struct Connection {
+    client: TcpStream,
+    is_muted: Arc<AtomicBool>,
+}
+
+struct Shared {
+    rule: Mutex<Rule>,
+    requests: Mutex<Vec<String>>,
+    connections: Mutex<Vec<Connection>>,
+}
+
+pub struct Proxy {
+    shared: Arc<Shared>,
+    /// It adds TLS and the credentials, so that this proxy can read plain HTTP.
+    _upstream: Running,
+    _folder: TempDir,
+}
+
+impl Proxy {
+    /// Starts a proxy, and makes Landfall use it in this namespace.
+    pub fn before(namespace: &mut Namespace) -> Self {
+        let mut upstream = Running::start(kubectl(&["proxy", "--port=0", "--address=127.0.0.1"]), "");
+        let upstream_address =
+            upstream.wait_for("serve on ").output().split("serve on ").nth(1).unwrap().trim().to_owned();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let folder = TempDir::new().unwrap();
+        namespace.kubeconfig = folder.path().join("kubeconfig");
+        std::fs::write(&namespace.kubeconfig, kubeconfig_for(&listener)).unwrap();
+        let rule: Rule = Box::new(|_| Answer::Pass);
+        let shared = Arc::new(Shared { rule: rule.into(), requests: Mutex::default(), connections: Mutex::default() });
+        let serving = shared.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (shared, address) = (serving.clone(), upstream_address.clone());
+                thread::spawn(move || {
+                    let _ = serve(&client, &address, &shared);
+                    client.shutdown(Shutdown::Both)
+                });
+            }
+        });
+        Self { shared, _upstream: upstream, _folder: folder }
+    }
+
+    /// Sets what is done with each request from now on, by its first line.
+    pub fn answer(&self, rule: impl FnMut(&str) -> Answer + Send + 'static) {
+        *self.shared.rule.lock().unwrap() = Box::new(rule);
+    }
+
+    pub fn close_connections(&self) {
+        self.shared
+            .connections
+            .lock()
+            .unwrap()
+            .drain(..)
+            .for_each(|connection| drop(connection.client.shutdown(Shutdown::Both)));
+    }
+
+    /// Makes the open connections deliver nothing more, as a lost route does.
+    pub fn mute_connections(&self) {
+        self.shared
+            .connections
+            .lock()
+            .unwrap()
+            .iter()
+            .for_each(|connection| connection.is_muted.store(true, Ordering::SeqCst));
+    }
+
+    /// The first line of each request since the last call.
+    pub fn take_requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.shared.requests.lock().unwrap())
+    }
+
+    pub fn count(&self, part: &str) -> usize {
+        self.shared.requests.lock().unwrap().iter().filter(|request| request.contains(part)).count()
+    }
+}
+
+pub fn kubeconfig_for(listener: &TcpListener) -> String {
+    let server = format!("http://{}", listener.local_addr().unwrap());
+    let config = serde_json::json!({"apiVersion": "v1", "kind": "Config", "current-context": "a",
+        "clusters": [{"name": "a", "cluster": {"server": server}}], "contexts": [{"name": "a", "context": {"cluster": "a"}}]});
+    config.to_string()
+}
+
+pub fn is_write(request: &str) -> bool {
+    !request.starts_with("GET ") && !request.contains("dryRun=All")
+}
+
+fn serve(mut client: &TcpStream, address: &str, shared: &Shared) -> io::Result<()> {
+    let mut server = TcpStream::connect(address)?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let (is_muted, is_losing) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
+    shared.connections.lock().unwrap().push(Connection { client: client.try_clone()?, is_muted: is_muted.clone() });
+    let (from, to, muted, losing) = (server.try_clone()?, client.try_clone()?, is_muted.clone(), is_losing.clone());
+    thread::spawn(move || relay(from, to, &muted, &losing));
+    let mut reader = BufReader::new(client);
+    let outcome = loop {
+        let Ok((first_line, bytes)) = read_request(&mut reader) else { break Ok(()) };
+        shared.requests.lock().unwrap().push(first_line.clone());
+        let answer = (shared.rule.lock().unwrap())(&first_line);
+        let status =
+            |code: u16| format!(r#"{{"kind":"Status","apiVersion":"v1","message":"injected {code}","code":{code}}}"#);
+        let mut respond = |code: u16, body: String| {
+            write!(client, "HTTP/1.1 {code} X\r\nRetry-After: 1\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+        };
+        match answer {
+            Answer::Pass | Answer::Lose => {
+                is_losing.store(answer == Answer::Lose, Ordering::SeqCst);
+                server.write_all(&bytes)?;
+            }
+            Answer::Status(code) => respond(code, status(code))?,
+            Answer::Expired => respond(200, format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410)))?,
+            Answer::Drop => break Ok(()),
+            Answer::Silence => is_muted.store(true, Ordering::SeqCst),
+        }
+    };
+    server.shutdown(Shutdown::Both).and(outcome)
+}
+
+fn relay(mut server: TcpStream, mut client: TcpStream, is_muted: &AtomicBool, is_losing: &AtomicBool) {
+    let mut buffer = [0; 16 << 10];
+    while let Ok(length @ 1..) = server.read(&mut buffer) {
+        if is_losing.load(Ordering::SeqCst)
+            || !is_muted.load(Ordering::SeqCst) && client.write_all(&buffer[..length]).is_err()
+        {
+            break;
+        }
+    }
+    if !is_muted.load(Ordering::SeqCst) {
+        let _ = client.shutdown(Shutdown::Both);
+    }
+}
+
+fn read_request(reader: &mut impl BufRead) -> io::Result<(String, Vec<u8>)> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        if reader.read_line(&mut head)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
+    let mut body = vec![0; length];
+    reader.read_exact(&mut body)?;
+    Ok((head.lines().next().unwrap().to_owned(), [head.as_bytes(), &body].concat()))
+}

@@ -1,0 +1,33 @@
+# Another workload excuses the crashes only until it is up itself.
+# expect: failure
+# cause: crash-loop
+# within: 40
+# says: bad flag 8
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: db}
+spec:
+  selector: {matchLabels: {app: db}}
+  template:
+    metadata: {labels: {app: db}}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+      - name: app
+        image: registry.lab/web:v1
+        readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+      - name: app
+        image: busybox:1.36
+        command: [sh, -c, 'echo bad flag $((4+4)); exit 2']
+        readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}

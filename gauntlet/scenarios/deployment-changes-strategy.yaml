@@ -1,0 +1,32 @@
+# The server's defaults for a rolling update must not block the change to Recreate.
+# expect: success
+# within: 20
+# after: test "$(k get pods -o jsonpath='{.items[*].spec.containers[0].image}' | tr ' ' '\n' | sort -u)" = registry.lab/web:v2
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+      - name: app
+        image: registry.lab/web:v1
+        readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}
+# ==== next revision
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  strategy: {type: Recreate}
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+      - name: app
+        image: registry.lab/web:v2
+        readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}
