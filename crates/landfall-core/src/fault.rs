@@ -18,7 +18,7 @@ pub struct Fault {
     pub line: Option<u32>,
     /// The object at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub object: Option<ObjectRef>,
+    pub object: Option<Box<ObjectRef>>,
     /// The field, such as `spec.replicas`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,

@@ -37,7 +37,7 @@ impl Manifest {
         Fault {
             file: self.place.as_ref().map(|(file, _)| file.to_string()),
             line: self.place.as_ref().map(|(_, lines)| lines.locate(Field(&self.object.0), field)),
-            object: is_named.then(|| self.object.reference()),
+            object: is_named.then(|| self.object.reference().into()),
             field: (!field.is_empty()).then(|| field.to_owned()),
             ..Fault::new(message)
         }

@@ -52,7 +52,7 @@ pub(super) fn parse(text: &str, first_line: u32, budget: &mut Budget) -> Result<
 }
 
 fn broken(error: &ScanError, text: &str) -> Fault {
-    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded { .. }) {
+    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
         return too_deep(1);
     }
     let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();

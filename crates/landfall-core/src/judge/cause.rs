@@ -136,7 +136,7 @@ pub struct Cause {
 pub fn rejection(fault: &Fault) -> Option<Cause> {
     Some(Cause {
         code: CauseCode::Rejected,
-        object: fault.object.clone()?,
+        object: *fault.object.clone()?,
         message: Fault { object: None, ..fault.clone() }.to_string(),
         pod: None,
         count: None,
