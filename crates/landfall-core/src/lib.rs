@@ -17,5 +17,6 @@ pub mod input;
 pub mod judge;
 pub mod object;
 pub mod plan;
+pub mod release;
 pub mod secrets;
 pub mod wording;

@@ -21,6 +21,12 @@ impl fmt::Debug for Object {
 }
 
 impl Object {
+    /// An object that is nothing but its name.
+    pub fn named(object: &ObjectRef) -> Self {
+        let metadata = serde_json::json!({"name": object.name, "namespace": object.namespace});
+        Self(serde_json::json!({"apiVersion": object.api_version, "kind": object.kind, "metadata": metadata}))
+    }
+
     /// The field at a path of keys separated by dots.
     pub fn at(&self, path: &str) -> Field<'_> {
         Field(&self.0).at(path)

@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::api::{Api, ConnectError, Connection};
+use crate::apply::{self, Source};
 use crate::observe::{self, Goal, Selection};
-use crate::options::{ApplyOptions, WaitOptions};
-use crate::{Manifests, Operation, apply};
+use crate::options::{ApplyOptions, DeleteOptions, WaitOptions};
+use crate::release::{self, Listing};
+use crate::{Manifests, Operation, delete};
 
 /// A cluster, a namespace in it, and the credentials for it. Clones share their connections.
 ///
@@ -28,9 +30,41 @@ impl Cluster {
         self.api.default_namespace()
     }
 
-    /// Checks the manifests, writes them, and follows them until they have landed or one has failed.
+    /// Checks the manifests, writes them, and follows them until they have landed or one has failed, which is then undone.
     pub fn apply(&self, manifests: Manifests, options: ApplyOptions) -> Operation {
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| apply::run(session, manifests, options))
+        Operation::start(&self.api, self.asked_namespace.clone(), |session| {
+            apply::run(session, Source::Manifests(manifests), options)
+        })
+    }
+
+    /// Makes a new revision of a release from an earlier one; by default the last good one before the present.
+    ///
+    /// It runs no Job again, and reverts neither a definition nor a claim.
+    pub fn rollback(&self, release: &str, revision: Option<u32>, options: ApplyOptions) -> Operation {
+        let options = options.release(release);
+        Operation::start(&self.api, self.asked_namespace.clone(), |session| {
+            apply::run(session, Source::Revision(revision), options)
+        })
+    }
+
+    /// Deletes objects and releases, and returns when they and their pods are gone. What is already gone counts as done.
+    pub fn delete(&self, selection: Selection, options: DeleteOptions) -> Operation {
+        Operation::start(&self.api, self.asked_namespace.clone(), |session| delete::run(session, selection, options))
+    }
+
+    /// Gives each revision of a release that is still kept as an [`crate::Event::Revision`], the oldest first.
+    pub fn history(&self, release: &str) -> Operation {
+        self.survey(Listing::History(release.to_owned()))
+    }
+
+    /// Gives the latest revision of each release in the namespace as an [`crate::Event::Revision`].
+    pub fn releases(&self) -> Operation {
+        self.survey(Listing::Namespace)
+    }
+
+    /// As [`Self::releases`], in every namespace.
+    pub fn all_releases(&self) -> Operation {
+        self.survey(Listing::Cluster)
     }
 
     /// Follows objects that something else has applied, until they have landed or one has failed.
@@ -46,6 +80,10 @@ impl Cluster {
     /// Reports each change of state, until the timeout or an interrupt.
     pub fn watch(&self, selection: Selection, options: WaitOptions) -> Operation {
         self.observe(selection, options, Goal::Changes)
+    }
+
+    fn survey(&self, listing: Listing) -> Operation {
+        Operation::start(&self.api, None, |session| release::list(session, listing))
     }
 
     fn observe(&self, selection: Selection, options: WaitOptions, goal: Goal) -> Operation {

@@ -1,12 +1,14 @@
 //! The one stream of events that every front shows in its own way.
 
-use std::fmt;
 use std::time::Duration;
 
 use landfall_core::fault::{Fault, Faults};
 use landfall_core::follow::Report;
 use landfall_core::judge::{Cause, rejection};
-use serde::{Deserialize, Serialize, Serializer};
+use landfall_core::object::ObjectRef;
+use landfall_core::plan::{Kept, Plan};
+use landfall_core::release::{Outcome, Revision};
+use serde::{Serialize, Serializer};
 
 /// Something that an operation has to tell. As JSON, each is a line of `landfall -o json`.
 #[derive(Clone, Debug, Serialize)]
@@ -21,35 +23,29 @@ pub enum Event {
         /// What it is.
         message: String,
     },
+    /// What the operation would do. It comes only in a dry run, or where it is to be confirmed.
+    Plan(Plan),
+    /// The operation waits for [`crate::Operation::answer`] to the plan.
+    #[non_exhaustive]
+    Question {},
+    /// A revision of a release.
+    Revision(Revision),
+    /// The operation has failed or timed out, and is being undone. The states that follow are the rollback's.
+    #[non_exhaustive]
+    Rollback {
+        /// The revision to go back to; none where only the objects that existed are restored.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        revision: Option<u32>,
+        /// Why.
+        causes: Vec<Cause>,
+    },
     /// The last event.
     Verdict(Verdict),
 }
 
-/// How an operation ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Outcome {
-    /// Every object landed.
-    Succeeded,
-    /// A cause used up its patience, or the operation was refused: see [`Verdict::faults`].
-    Failed,
-    /// The timeout came first.
-    TimedOut,
-    /// The cluster could not be reached or read, so there is no telling.
-    Unknown,
-    /// The caller interrupted it.
-    Interrupted,
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
 /// The end of an operation.
 #[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Verdict {
     /// How it ended.
@@ -63,11 +59,26 @@ pub struct Verdict {
     /// Why the operation was refused. Where there is a fault, nothing was changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
-    /// Why the outcome is unknown.
+    /// Why the outcome is unknown, or why the operation stopped where no cause says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// How each object stood at the end, and what was done to it.
     pub objects: Vec<Report>,
+    /// The objects that were deleted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deleted: Vec<ObjectRef>,
+    /// The objects that were due for deletion, and stay.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<Kept>,
+    /// The revision of the release that this is the verdict of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u32>,
+    /// The revision that it brought back, if it is a rollback's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restores: Option<u32>,
+    /// The rollback's own verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback_verdict: Option<Box<Verdict>>,
     /// How long it took.
     #[serde(rename = "seconds", serialize_with = "seconds")]
     pub elapsed: Duration,
@@ -82,6 +93,11 @@ impl Verdict {
             faults: Vec::new(),
             message: None,
             objects: Vec::new(),
+            deleted: Vec::new(),
+            kept: Vec::new(),
+            revision: None,
+            restores: None,
+            rollback_verdict: None,
             elapsed,
         }
     }

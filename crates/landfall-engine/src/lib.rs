@@ -27,6 +27,7 @@
 mod api;
 mod apply;
 mod cluster;
+mod delete;
 mod event;
 mod follow;
 mod manifests;
@@ -34,6 +35,8 @@ mod observe;
 mod offline;
 mod operation;
 mod options;
+mod release;
+mod removal;
 mod session;
 
 pub use landfall_core::duration::{display as display_duration, parse as parse_duration};
@@ -41,12 +44,14 @@ pub use landfall_core::fault::{Fault, Faults, InvalidValue};
 pub use landfall_core::follow::{Action, PatienceRule, Report};
 pub use landfall_core::judge::{Cause, CauseCode, Outlook, Replicas, State};
 pub use landfall_core::object::ObjectRef;
+pub use landfall_core::plan::{Change, Kept, Plan, Step};
+pub use landfall_core::release::{Outcome, Revision};
 
 pub use self::api::{ConnectError, Connection};
 pub use self::cluster::Cluster;
-pub use self::event::{Event, Outcome, Verdict};
+pub use self::event::{Event, Verdict};
 pub use self::manifests::Manifests;
 pub use self::observe::Selection;
 pub use self::offline::Rendered;
 pub use self::operation::{Interrupter, Operation};
-pub use self::options::{ApplyOptions, WaitOptions};
+pub use self::options::{ApplyOptions, DeleteOptions, WaitOptions};

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures::{Stream, StreamExt};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::api::Api;
-use crate::event::{Event, Outcome, Verdict};
 use crate::session::Session;
+use crate::{Event, Outcome, Verdict};
 
 /// An operation that is under way: a stream of events whose last is always [`Event::Verdict`].
 ///
@@ -21,6 +21,7 @@ use crate::session::Session;
 #[must_use = "dropping an operation stops it"]
 pub struct Operation {
     events: UnboundedReceiver<Event>,
+    answers: UnboundedSender<bool>,
     interrupt: CancellationToken,
     started: Instant,
     has_ended: bool,
@@ -49,16 +50,27 @@ impl Operation {
     {
         let (sender, events) = unbounded_channel();
         let interrupt = CancellationToken::new();
-        let session = Arc::new(Session::new(api.clone(), namespace, sender, interrupt.clone()));
+        let (answers, answered) = unbounded_channel();
+        let session = Arc::new(Session::new(api.clone(), namespace, sender, answered, interrupt.clone()));
         let work = work(session.clone());
         let mut task = JoinSet::new();
-        task.spawn(async move { session.emit(Event::Verdict(work.await)) });
-        Self { events, interrupt, started: Instant::now(), has_ended: false, _task: task }
+        task.spawn(async move {
+            let verdict = work.await;
+            session.unlock().await;
+            session.emit(Event::Verdict(verdict));
+        });
+        Self { events, answers, interrupt, started: Instant::now(), has_ended: false, _task: task }
     }
 
     /// A handle that interrupts this operation.
     pub fn interrupter(&self) -> Interrupter {
         Interrupter(self.interrupt.clone())
+    }
+
+    /// Answers an [`Event::Question`]. Without consent the operation is refused, and nothing is changed.
+    pub fn answer(&self, consents: bool) {
+        // An operation that has ended needs no answer.
+        let _ = self.answers.send(consents);
     }
 
     /// Waits for the end, passing over the events before it.

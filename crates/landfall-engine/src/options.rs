@@ -46,6 +46,22 @@ impl WaitOptions {
     }
 }
 
+/// What an operation needs before it acts on its plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Consent {
+    #[default]
+    Given,
+    Asked,
+    /// It only shows the plan.
+    Withheld,
+}
+
+impl Consent {
+    fn at_least(self, is_wanted: bool, other: Self) -> Self {
+        if is_wanted { self.max(other) } else { self }
+    }
+}
+
 /// How objects are applied.
 #[derive(Clone, Debug, Default)]
 pub struct ApplyOptions {
@@ -54,6 +70,15 @@ pub struct ApplyOptions {
     pub(crate) release: Option<String>,
     pub(crate) creates_namespace: bool,
     pub(crate) forces_conflicts: bool,
+    pub(crate) consent: Consent,
+    pub(crate) skips_rollback: bool,
+    pub(crate) rollback_timeout: Option<Option<Duration>>,
+    pub(crate) reruns: bool,
+    pub(crate) replaces: bool,
+    pub(crate) replaces_running: bool,
+    pub(crate) adopts: bool,
+    pub(crate) prunes_all: bool,
+    pub(crate) deletes_data: bool,
 }
 
 impl ApplyOptions {
@@ -69,7 +94,7 @@ impl ApplyOptions {
         Self { skips_wait, ..self }
     }
 
-    /// Labels the objects as those of this release.
+    /// Makes the objects a revision of this release, in the cluster's namespace. Those that have left it are pruned.
     #[must_use]
     pub fn release(self, name: impl Into<String>) -> Self {
         Self { release: Some(name.into()), ..self }
@@ -85,5 +110,99 @@ impl ApplyOptions {
     #[must_use]
     pub fn force_conflicts(self, forces_conflicts: bool) -> Self {
         Self { forces_conflicts, ..self }
+    }
+
+    /// Gives the plan as an [`crate::Event::Plan`], and writes nothing.
+    #[must_use]
+    pub fn dry_run(self, is_dry: bool) -> Self {
+        Self { consent: self.consent.at_least(is_dry, Consent::Withheld), ..self }
+    }
+
+    /// Gives the plan, and waits for [`crate::Operation::answer`] if it changes anything. That wait is not timed.
+    #[must_use]
+    pub fn confirm(self, asks: bool) -> Self {
+        Self { consent: self.consent.at_least(asks, Consent::Asked), ..self }
+    }
+
+    /// Leaves the objects as they are after a failure or a timeout.
+    #[must_use]
+    pub fn no_rollback(self, skips_rollback: bool) -> Self {
+        Self { skips_rollback, ..self }
+    }
+
+    /// Bounds the rollback; `None` does not. By default it has as long as the operation had.
+    #[must_use]
+    pub fn rollback_timeout(self, timeout: Option<Duration>) -> Self {
+        Self { rollback_timeout: Some(timeout), ..self }
+    }
+
+    /// Runs Jobs again even if they are unchanged and have succeeded.
+    #[must_use]
+    pub fn rerun(self, reruns: bool) -> Self {
+        Self { reruns, ..self }
+    }
+
+    /// Deletes an object and makes it anew, where the change cannot be made in place.
+    #[must_use]
+    pub fn replace(self, replaces: bool) -> Self {
+        Self { replaces, ..self }
+    }
+
+    /// Stops a running Job that is to be replaced or pruned, instead of waiting for it or keeping it.
+    #[must_use]
+    pub fn replace_running(self, replaces_running: bool) -> Self {
+        Self { replaces_running, ..self }
+    }
+
+    /// Takes over objects of another release, or of Helm.
+    #[must_use]
+    pub fn adopt(self, adopts: bool) -> Self {
+        Self { adopts, ..self }
+    }
+
+    /// Goes on even if the input shares no object with the release.
+    #[must_use]
+    pub fn prune_all(self, prunes_all: bool) -> Self {
+        Self { prunes_all, ..self }
+    }
+
+    /// Lets namespaces, claims and other data be deleted too, by a prune or a replacement. Never by the rollback after a failure.
+    #[must_use]
+    pub fn delete_data(self, deletes_data: bool) -> Self {
+        Self { deletes_data, ..self }
+    }
+}
+
+/// How objects are deleted.
+#[derive(Clone, Debug, Default)]
+pub struct DeleteOptions {
+    pub(crate) wait: WaitOptions,
+    pub(crate) consent: Consent,
+    pub(crate) deletes_data: bool,
+}
+
+impl DeleteOptions {
+    /// Bounds the whole operation; `None` does not. The default is five minutes.
+    #[must_use]
+    pub fn timeout(self, timeout: Option<Duration>) -> Self {
+        Self { wait: self.wait.timeout(timeout), ..self }
+    }
+
+    /// Gives the plan as an [`crate::Event::Plan`], and writes nothing.
+    #[must_use]
+    pub fn dry_run(self, is_dry: bool) -> Self {
+        Self { consent: self.consent.at_least(is_dry, Consent::Withheld), ..self }
+    }
+
+    /// Gives the plan, and waits for [`crate::Operation::answer`] if it changes anything. That wait is not timed.
+    #[must_use]
+    pub fn confirm(self, asks: bool) -> Self {
+        Self { consent: self.consent.at_least(asks, Consent::Asked), ..self }
+    }
+
+    /// Lets namespaces, claims and other data be deleted too.
+    #[must_use]
+    pub fn delete_data(self, deletes_data: bool) -> Self {
+        Self { deletes_data, ..self }
     }
 }

@@ -5,7 +5,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clap::{Args, Parser, ValueEnum};
-use landfall_engine::{Connection, InvalidValue, Manifests, PatienceRule, Selection, WaitOptions, parse_duration};
+use landfall_engine::{
+    ApplyOptions, Connection, InvalidValue, Manifests, PatienceRule, Selection, WaitOptions, parse_duration,
+};
 
 use crate::commands::Command;
 
@@ -85,6 +87,10 @@ impl Input {
         !self.filename.is_empty() || !self.kustomize.is_empty()
     }
 
+    pub(crate) fn reads_stdin(&self) -> bool {
+        self.filename.iter().any(|path| path.as_os_str() == "-")
+    }
+
     /// Call this before connecting: a credential plugin inherits standard input.
     pub(crate) fn read(&self) -> Manifests {
         let add = |manifests: Manifests, path: &PathBuf| match path.to_str() {
@@ -140,6 +146,90 @@ impl Judging {
         let options = self.patience.iter().copied().fold(WaitOptions::default(), WaitOptions::patience);
         let options = self.soak.into_iter().fold(options, WaitOptions::soak);
         self.log_lines.into_iter().fold(options, WaitOptions::log_lines)
+    }
+}
+
+/// What bears on a plan, and so on `diff` as on `apply`.
+#[derive(Args)]
+#[command(next_help_heading = "Planning")]
+pub(crate) struct Planning {
+    /// Make the objects a revision of this release, and prune those that have left it
+    #[arg(long, value_name = "NAME")]
+    release: Option<String>,
+    /// Make the namespaces that do not exist
+    #[arg(long)]
+    create_namespace: bool,
+    /// Run Jobs again even if they are unchanged and have succeeded
+    #[arg(long)]
+    rerun: bool,
+    /// Go on even if the input shares no object with the release
+    #[arg(long)]
+    prune_all: bool,
+    #[command(flatten)]
+    allowing: Allowing,
+}
+
+impl Planning {
+    pub(crate) fn options(&self) -> ApplyOptions {
+        let options =
+            ApplyOptions::default().create_namespace(self.create_namespace).rerun(self.rerun).prune_all(self.prune_all);
+        self.allowing.options(self.release.iter().fold(options, ApplyOptions::release))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Allowing")]
+pub(crate) struct Allowing {
+    /// Take over fields that another manager has set
+    #[arg(long)]
+    force_conflicts: bool,
+    /// Take over objects of another release, or of Helm
+    #[arg(long)]
+    adopt: bool,
+    /// Delete an object and make it anew, where the change cannot be made in place
+    #[arg(long)]
+    replace: bool,
+    /// Stop a running Job that is to be replaced or pruned
+    #[arg(long)]
+    replace_running: bool,
+    /// Let a prune or a replacement delete namespaces, claims and other data
+    #[arg(long)]
+    delete_data: bool,
+}
+
+impl Allowing {
+    pub(crate) fn options(&self, options: ApplyOptions) -> ApplyOptions {
+        let options = options.force_conflicts(self.force_conflicts).adopt(self.adopt).delete_data(self.delete_data);
+        options.replace(self.replace).replace_running(self.replace_running)
+    }
+}
+
+/// How a plan is carried out.
+#[derive(Args)]
+pub(crate) struct Deploying {
+    /// How long the whole operation may take, or none
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    timeout: Timeout,
+    /// Succeed as soon as the last stage is written
+    #[arg(long)]
+    no_wait: bool,
+    /// Show the plan, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Show the plan, and ask before writing
+    #[arg(long, conflicts_with = "dry_run")]
+    pub(crate) confirm: bool,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+impl Deploying {
+    pub(crate) fn options(&self, options: ApplyOptions) -> ApplyOptions {
+        options
+            .wait(self.judging.options().timeout(self.timeout.0))
+            .no_wait(self.no_wait)
+            .dry_run(self.dry_run)
+            .confirm(self.confirm)
     }
 }
 

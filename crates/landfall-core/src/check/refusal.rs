@@ -232,7 +232,7 @@ fn field_fault(manifest: &Manifest, field: &str, message: &str) -> Fault {
     let message = problem.filter(|(value, _)| is_dump(value)).map_or(message, |(_, problem)| problem);
     let fault = manifest.fault(field, message);
     if is_about_immutability(message) {
-        return fault.with_hint("keep the present value, or delete the object first");
+        return fault.with_hint("keep the present value, or pass --replace to delete the object and make it anew");
     }
     fault
 }
@@ -253,7 +253,9 @@ pub fn is_about_immutability(message: &str) -> bool {
 
 /// Masks a Secret's values however short they are, where they stand as words of their own.
 fn strip_values(message: &mut String, secret: &Manifest) {
-    secrets::Redactor::of([&secret.object]).redact(message);
+    let mut redactor = secrets::Redactor::default();
+    redactor.learn([&secret.object]);
+    redactor.redact(message);
     let encoded = secret.object.at("data").entries().map(|(_, value)| value.text().to_owned());
     let values = encoded
         .flat_map(|text| [String::from_utf8_lossy(&secrets::decode(&text).unwrap_or_default()).into_owned(), text]);

@@ -80,12 +80,10 @@ pub fn feeds<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Feed> {
     for target in targets {
         let object = &target.object;
         let whole = |resource, importance| Feed::of_all(resource, object.namespace(), importance);
-        if target.is_judged() || target.is_always_watched {
-            add(Feed { name: Some(object.name().to_owned()), ..whole(target.resource.clone(), Importance::Essential) });
-        }
-        if !target.is_judged() {
+        if !target.is_judged() && !target.is_always_watched {
             continue;
         }
+        add(Feed { name: Some(object.name().to_owned()), ..whole(target.resource.clone(), Importance::Essential) });
         let claims = Resource::built_in("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
         let [events, nodes, classes] = Feed::evidence(object.namespace());
         if object.is_workload() {

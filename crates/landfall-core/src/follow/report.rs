@@ -19,6 +19,12 @@ pub enum Action {
     Created,
     /// It changed the object.
     Changed,
+    /// It deleted the object and made it anew.
+    Replaced,
+    /// It ran the Job again.
+    Rerun,
+    /// It restarted the workload's pods, since their config changed.
+    Restarted,
     /// The object was already as the input describes it.
     Unchanged,
     /// It sent a write, and got no answer.

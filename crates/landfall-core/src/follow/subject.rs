@@ -54,8 +54,14 @@ impl Target {
 /// How far the operation has got with an object.
 #[derive(Debug)]
 pub(super) enum Stage {
-    /// Not written; with the reason, if something is in the way.
-    Unwritten(Option<Box<Finding>>),
+    /// Its turn has not come.
+    Queued,
+    /// What has its name is being deleted.
+    Leaving,
+    /// Something is in the way.
+    Obstructed(Box<Finding>),
+    /// A Job that has succeeded earlier, and is gone.
+    Done,
     /// Written or found, and followed since this time.
     Followed(Timestamp),
 }
@@ -100,7 +106,7 @@ impl Subject {
                 notes: Vec::new(),
             },
             reference,
-            stage: Stage::Unwritten(None),
+            stage: Stage::Queued,
             action: None,
             write: None,
             latest,
@@ -129,25 +135,24 @@ impl Subject {
     }
 
     pub(super) fn is_only_queued(&self) -> bool {
-        matches!(self.stage, Stage::Unwritten(None))
+        matches!(self.stage, Stage::Queued)
     }
 
     /// Asks the judge. Answers whether a workload that was under way has now arrived, for the first time.
     pub(super) fn judge(&mut self, scene: &Scene, circumstances: Circumstances) -> bool {
         let plain = |state, summary: &str| Judgement { state, summary: summary.to_owned(), ..Judgement::default() };
-        let present = self.latest.as_deref().filter(|_| !self.is_gone);
+        let unwritten = match self.latest.as_deref().filter(|_| !self.is_gone) {
+            None => State::Missing,
+            Some(object) if object.is_terminating() => State::Terminating,
+            Some(_) => State::Progressing,
+        };
         self.judgement = match (&self.stage, self.latest.as_deref()) {
-            (Stage::Unwritten(obstacle), _) => {
-                let state = match present {
-                    None => State::Missing,
-                    Some(object) if object.is_terminating() => State::Terminating,
-                    Some(_) => State::Progressing,
-                };
-                Judgement {
-                    findings: obstacle.iter().map(|finding| (**finding).clone()).collect(),
-                    ..plain(state, NOT_APPLIED)
-                }
+            (Stage::Queued, _) => plain(unwritten, NOT_APPLIED),
+            (Stage::Leaving, _) => plain(State::Terminating, "being deleted"),
+            (Stage::Obstructed(finding), _) => {
+                Judgement { findings: vec![(**finding).clone()], ..plain(unwritten, "") }
             }
+            (Stage::Done, _) => plain(State::Succeeded, "earlier, and removed since; --rerun runs it again"),
             (Stage::Followed(_), None) => plain(State::Missing, "not found"),
             (Stage::Followed(_), Some(object)) => {
                 let judgement = judge::judge(Case {

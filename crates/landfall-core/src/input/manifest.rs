@@ -25,6 +25,11 @@ impl Manifest {
         Self { object, place: None }
     }
 
+    /// Whether the user wrote it, rather than Landfall having made or stored it.
+    pub fn is_from_a_file(&self) -> bool {
+        self.place.is_some()
+    }
+
     /// `file:line`.
     pub fn place(&self) -> String {
         self.place.as_ref().map_or_else(|| "the input".to_owned(), |(file, lines)| format!("{file}:{}", lines.line))

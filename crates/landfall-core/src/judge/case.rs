@@ -69,6 +69,8 @@ pub(crate) struct Judgement {
     pub(crate) notes: Vec<String>,
     /// How many pods of the current revision there are.
     pub(crate) pods: u32,
+    /// Pods of an earlier revision that only their deletion would get out of the way.
+    pub(crate) stuck_pods: Vec<Object>,
     /// When the answer may change though nothing happens.
     pub(crate) wake: Option<Timestamp>,
     /// The answer holds only if nothing happened until this time, so the cluster must have been in sight until then.
@@ -86,6 +88,7 @@ impl Default for Judgement {
             findings: Vec::new(),
             notes: Vec::new(),
             pods: 0,
+            stuck_pods: Vec::new(),
             wake: None,
             rests_on: None,
             is_unknowable: false,

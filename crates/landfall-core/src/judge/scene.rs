@@ -66,7 +66,7 @@ impl Scene {
     }
 
     /// What `owner` controls. An earlier owner of the same name has another UID, and its objects do not count.
-    pub(super) fn owned(&self, owner: &Object, kind: &str) -> Vec<&Object> {
+    pub(crate) fn owned(&self, owner: &Object, kind: &str) -> Vec<&Object> {
         self.dependents_of(owner, kind).collect()
     }
 

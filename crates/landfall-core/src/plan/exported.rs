@@ -1,5 +1,6 @@
 //! Making an object from `kubectl get -o yaml` fit to apply.
 
+use crate::field::Field;
 use crate::object::Object;
 use crate::secrets::LAST_APPLIED;
 
@@ -64,15 +65,35 @@ pub fn strip_server_fields(object: &mut Object) {
     }
 }
 
+/// A stored object without what the server and the controllers write.
+pub(super) fn content(stored: &Object) -> Object {
+    let mut object = stored.clone();
+    strip_server_fields(&mut object);
+    drop_empty_metadata(&mut object);
+    object
+}
+
+pub(super) fn drop_empty_metadata(object: &mut Object) {
+    for path in [
+        "metadata.annotations",
+        "metadata.labels",
+        "spec.template.metadata.annotations",
+        "spec.template.metadata.labels",
+        "spec.template.metadata",
+    ] {
+        if object.at(path).entries().next().is_none() {
+            object.remove(&path.split('.').collect::<Vec<_>>());
+        }
+    }
+}
+
 /// Whether two stored versions of an object differ only in what the server and the controllers write.
 pub fn is_same_content(a: &Object, b: &Object) -> bool {
-    let content = |object: &Object| {
-        let mut object = object.clone();
-        strip_server_fields(&mut object);
-        if object.at("metadata.annotations").entries().next().is_none() {
-            object.remove(&["metadata", "annotations"]);
-        }
-        object
-    };
-    a == b || content(a) == content(b)
+    a == b || content(a) == content(b) && a.at("metadata.ownerReferences") == b.at("metadata.ownerReferences")
+}
+
+/// Whether `result`, of applying `desired`, differs from `live`. What the file sets counts even where it is the server's.
+pub fn would_change(live: &Object, result: &Object, desired: &Object) -> bool {
+    let [before, after] = [live, result].map(|object| super::project(Field(&object.0), Field(&desired.0)));
+    before != after || !is_same_content(live, result)
 }

@@ -1,13 +1,28 @@
-//! Deciding what to send, and in which order.
+//! Deciding what to send, in which order, and what may be deleted.
 
+mod change;
 mod exported;
+mod fields;
 mod groundwork;
+mod guard;
+mod job;
+mod marks;
 mod ownership;
 mod replicas;
+pub mod restart;
+mod stage;
+#[cfg(test)]
+mod tests;
 mod wave;
 
-pub use self::exported::{is_same_content, strip_server_fields};
+pub use self::change::{Change, Plan, Step, guess_result};
+pub use self::exported::{is_same_content, strip_server_fields, would_change};
+pub(crate) use self::fields::project;
 pub use self::groundwork::groundwork;
-pub use self::ownership::{MANAGER, is_kubectl};
+pub use self::guard::{Cleared, Guard, Kept, Occasion, make_safe_to_restore};
+pub use self::job::{has_ended, is_complete, is_job, is_running, job_step, runs_once};
+pub use self::marks::{ReleaseName, foreign_owner, made_by, mark_as_made_by, unmark};
+pub use self::ownership::{MANAGER, drop_taken_over, has_same_owned_fields, may_override, original};
 pub use self::replicas::{is_scalable, leave_replicas_to_autoscaler, would_change_replicas};
+pub use self::stage::{Stage, helm_hook};
 pub use self::wave::Wave;

@@ -39,6 +39,16 @@ impl Discovery {
         }
     }
 
+    /// The kind of an object that was stored some time ago, when the cluster may have served other versions.
+    pub(crate) async fn kind_in_any_version(&mut self, object: &ObjectRef) -> Result<Option<Resource>, Error> {
+        self.learn(vec![object.api_version.clone()]).await?;
+        let same = self.served(&object.api_version).find(|resource| resource.kind == object.kind).cloned();
+        match same {
+            Some(resource) => Ok(Some(resource)),
+            None => Ok(self.group(object.group()).await?.into_iter().find(|resource| resource.kind == object.kind)),
+        }
+    }
+
     /// The kinds in every version of a group, the preferred version's first.
     pub(crate) async fn group(&mut self, group: &str) -> Result<Vec<Resource>, Error> {
         let versions = if group.is_empty() {

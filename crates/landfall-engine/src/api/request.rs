@@ -74,6 +74,23 @@ impl Request {
         Self::collection(resource, object.namespace()).sending(Method::POST, "application/json", &object.0)
     }
 
+    /// The deletion of exactly this object: not of another that has taken its name.
+    pub(crate) fn delete(resource: &Resource, object: &Object, mut options: Value) -> Self {
+        options["preconditions"]["uid"] = object.uid().into();
+        let request = Self::object(resource, object.namespace(), object.name());
+        Self { method: Method::DELETE, body: Some(("application/json", encode(&options).into())), ..request }
+    }
+
+    /// Whether it may change something.
+    pub(crate) fn is_write(&self) -> bool {
+        self.method != Method::GET && !self.query.iter().any(|(key, _)| *key == "dryRun")
+    }
+
+    /// Asks for a list's objects without their content.
+    pub(crate) fn metadata_list(self) -> Self {
+        Self { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json", ..self }
+    }
+
     pub(crate) fn below(mut self, segment: &str) -> Self {
         self.path = format!("{}/{}", self.path, utf8_percent_encode(segment, SEGMENT));
         self

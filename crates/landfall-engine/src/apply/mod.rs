@@ -1,123 +1,169 @@
-//! Applying manifests: resolve, survey, rehearse, then write wave by wave while following what is written.
+//! Applying manifests, and going back on them.
+//!
+//! ```text
+//! planning ─▶ consent ─▶ lease ─▶ intent ─▶ waves ─▶ verdict ─┬─▶ prune ─▶ record
+//!                                                             └─▶ record ─▶ the same again, with what was there before
+//! ```
 
+mod decide;
+mod deploy;
+mod item;
+pub(crate) mod obsolete;
+mod planning;
+mod recording;
 mod rehearse;
 pub(crate) mod resolve;
 pub(crate) mod survey;
+mod undo;
 mod waves;
 mod write;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use landfall_core::check::{Resource, dns_label};
 use landfall_core::fault::{Fault, Faults};
-use landfall_core::follow::{Importance, Interest, Target, feeds};
 use landfall_core::input::Manifest;
-use landfall_core::object::Object;
-use landfall_core::plan::{Wave, strip_server_fields};
-use landfall_core::secrets;
+use landfall_core::plan::ReleaseName;
+use landfall_core::release::Record;
 
-use self::waves::Writer;
-use crate::follow::Follower;
+use self::deploy::Deploy;
+pub(crate) use self::item::Item;
+use self::planning::Planned;
+use crate::options::Consent;
+use crate::release::{self, History, Lease};
 use crate::session::{Session, Stop};
 use crate::{ApplyOptions, Manifests, Verdict};
 
-/// The label that names an object's release.
-pub(crate) const RELEASE_LABEL: &str = "landfall.dev/release";
-
-/// One object of the input, on its way to the cluster.
-pub(crate) struct Item {
-    pub(crate) manifest: Manifest,
-    pub(crate) resource: Resource,
-    /// Whether the cluster serves the kind already. If not, a definition in the input does.
-    pub(crate) is_served: bool,
-    /// What has the object's name in the cluster.
-    pub(crate) live: Option<Arc<Object>>,
+/// Where the objects come from.
+pub(crate) enum Source {
+    Manifests(Manifests),
+    /// An earlier revision; by default the last good one.
+    Revision(Option<u32>),
 }
 
-impl Item {
-    pub(crate) fn object(&self) -> &Object {
-        &self.manifest.object
-    }
-
-    /// The stored object, unless it is on its way out.
-    fn surviving(&self) -> Option<&Arc<Object>> {
-        self.live.as_ref().filter(|live| !live.is_terminating())
-    }
-
-    fn target(&self, options: &ApplyOptions) -> Target {
-        let mut target = Target::new(Arc::new(self.object().clone()), self.resource.clone(), &options.wait.policy);
-        // Nothing can be written into a definition before it is established.
-        target.is_waited_for =
-            target.is_waited_for && !options.skips_wait || Wave::of(self.object()) == Wave::Foundations;
-        target.is_always_watched = self.live.is_some() && self.surviving().is_none();
-        target
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Apply,
+    /// Back to this revision, because the user asks.
+    Rollback(u32),
+    /// Back after a failure: to this revision, or else only the objects that existed.
+    Undo(Option<u32>),
 }
 
-pub(crate) async fn run(session: Arc<Session>, manifests: Manifests, options: ApplyOptions) -> Verdict {
-    let deadline = session.deadline(options.wait.timeout);
-    let (items, autoscalers, mut follower) =
-        match session.bounded(deadline, prepare(&session, manifests, &options)).await {
-            Ok(prepared) => prepared,
-            Err(stop) => return session.verdict(Err(stop), Vec::new()),
-        };
-    let mut writer = Writer::new(&session, &options, &autoscalers, &mut follower);
-    let result = session.bounded(deadline, writer.write_and_settle(&items)).await;
-    writer.mark_unanswered();
-    let (result, reports) = follower.finish(result).await;
-    session.verdict(result, reports)
-}
-
-/// All that comes before the first write. The watches are running when it returns.
-async fn prepare(
-    session: &Arc<Session>,
-    manifests: Manifests,
-    options: &ApplyOptions,
-) -> Result<(Vec<Item>, Vec<Object>, Follower), Stop> {
-    let (mut manifests, mut faults) = manifests.finish();
-    session.protect(manifests.iter().map(|manifest| &manifest.object));
-    if let Some(Err(error)) = options.release.as_deref().map(|name| dns_label("release", name, 53)) {
-        return Err(Faults::check([faults, vec![Fault::new(error.to_string())]].concat())
-            .err()
-            .map_or(Stop::Failed, Stop::Refused));
-    }
-    for Manifest { object, .. } in &mut manifests {
-        strip_server_fields(object);
-        secrets::fold_string_data(object);
-        if let Some(release) = &options.release {
-            object.set(&["metadata", "labels", RELEASE_LABEL], release.as_str());
+impl Mode {
+    fn restores(self) -> Option<u32> {
+        match self {
+            Self::Apply => None,
+            Self::Rollback(revision) => Some(revision),
+            Self::Undo(revision) => revision,
         }
     }
-    let checked = check(session, manifests, options, &mut faults).await;
-    // Faults in the files are worth more than the news that the cluster is away.
-    Faults::check(faults)?;
-    let (items, autoscalers, mut follower) = checked?;
-    follower.sync(Importance::Essential).await?;
-    Ok((items, autoscalers, follower))
 }
 
-async fn check(
-    session: &Arc<Session>,
-    manifests: Vec<Manifest>,
-    options: &ApplyOptions,
+/// A release as the operation finds it.
+struct Release {
+    history: History,
+    latest: Option<Record>,
+}
+
+/// What the steps of one pass over the cluster share.
+struct Pass<'a> {
+    session: &'a Arc<Session>,
+    options: &'a ApplyOptions,
+    operation: &'a str,
+    mode: Mode,
+    release: Option<Release>,
+    /// In the rollback after a failure, the namespaces that the failed pass made.
+    own_namespaces: HashSet<String>,
+}
+
+impl Pass<'_> {
+    fn release_name(&self) -> Option<&ReleaseName> {
+        self.release.as_ref().map(|release| &release.history.release)
+    }
+
+    fn latest(&self) -> Option<&Record> {
+        self.release.as_ref()?.latest.as_ref()
+    }
+
+    fn last_good(&self) -> Option<u32> {
+        self.release.as_ref()?.history.last_good()
+    }
+}
+
+pub(crate) async fn run(session: Arc<Session>, source: Source, options: ApplyOptions) -> Verdict {
+    session.set_timeout(options.wait.timeout);
+    let operation = release::operation_id();
+    let mut pass = Pass {
+        session: &session,
+        options: &options,
+        operation: &operation,
+        mode: Mode::Apply,
+        release: None,
+        own_namespaces: HashSet::new(),
+    };
+    match prepare(&mut pass, source).await {
+        Ok(Some(deploy)) => {
+            let (verdict, aftermath) = deploy.carry_out(&mut pass).await;
+            undo::if_due(pass, verdict, aftermath).await
+        }
+        not_started => session.verdict(not_started.map(drop), Vec::new()),
+    }
+}
+
+/// All that comes before the first write. A dry run ends here.
+async fn prepare(pass: &mut Pass<'_>, source: Source) -> Result<Option<Deploy>, Stop> {
+    let session = pass.session;
+    let (input, wanted) = match source {
+        Source::Manifests(manifests) => (Some(manifests.finish()), None),
+        Source::Revision(revision) => (None, revision),
+    };
+    // The plan is made without the lease, so that one which is refused or changes nothing writes nothing at all.
+    loop {
+        let mut faults = input.as_ref().map(|(_, faults)| faults.clone()).unwrap_or_default();
+        let planned = session
+            .bounded(plan(pass, input.as_ref().map(|(manifests, _)| manifests.as_slice()), wanted, &mut faults))
+            .await;
+        // Faults in the files are worth more than the news that the cluster is away.
+        Faults::check(faults)?;
+        let planned = planned?;
+        if !session.may_proceed(pass.options.consent, &planned.plan).await? {
+            return Ok(None);
+        }
+        let mut deploy = session.bounded(Deploy::watch(pass, planned)).await?;
+        if session.bounded(deploy.lock(pass)).await? {
+            return Ok(Some(deploy));
+        }
+    }
+}
+
+async fn plan(
+    pass: &mut Pass<'_>,
+    input: Option<&[Manifest]>,
+    wanted: Option<u32>,
     faults: &mut Vec<Fault>,
-) -> Result<(Vec<Item>, Vec<Object>, Follower), Stop> {
-    let mut items = resolve::items(session, manifests, faults).await?;
-    if options.creates_namespace {
-        items.extend(survey::missing_namespaces(session, &items).await?);
+) -> Result<Planned, Stop> {
+    let session = pass.session;
+    session.protect(input.into_iter().flatten().map(|manifest| &manifest.object));
+    let name = pass.options.release.as_deref().map(|name| release::name(session, name)).transpose();
+    if let Some(name) = name.unwrap_or_else(|fault| {
+        faults.push(fault);
+        None
+    }) {
+        if faults.is_empty() && pass.options.consent != Consent::Withheld {
+            Lease::await_free(session, &name).await?;
+        }
+        let history = History::open(session, name).await?;
+        pass.release = Some(Release { latest: history.read_latest().await?, history });
     }
-    items.sort_by_key(|item| Wave::of(item.object()));
-    faults.extend(survey::find_live(session, &mut items).await?);
-
-    let mut follower = Follower::new(session, &options.wait, Interest::of(items.iter().map(Item::object)));
-    let targets: Vec<Target> = items.iter().map(|item| item.target(options)).collect();
-    for (item, target) in items.iter().zip(&targets) {
-        follower.tracker.expect(target, item.live.clone());
-    }
-    follower.watch(feeds(items.iter().zip(&targets).filter(|(item, _)| item.is_served).map(|(_, target)| target)));
-    drop(targets);
-
-    let autoscalers = survey::autoscalers(session, &items).await?;
-    faults.extend(rehearse::all(session, &items, &autoscalers, options).await?);
-    Ok((items, autoscalers, follower))
+    let manifests = match (input, &pass.release) {
+        (Some(manifests), _) => manifests.to_vec(),
+        (None, Some(release)) => {
+            let record = undo::chosen_revision(release, wanted).await?;
+            pass.mode = Mode::Rollback(record.revision.number);
+            record.manifests.into_iter().map(Manifest::generated).collect()
+        }
+        (None, None) => Vec::new(),
+    };
+    planning::plan(pass, manifests, faults).await
 }

@@ -1,65 +1,62 @@
-//! Dry runs: finding what the API would refuse, before anything is written.
+//! Dry runs: what an object would become, or what the API would refuse, before anything is written.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use futures::StreamExt;
 use landfall_core::check::{Refusal, is_about_immutability, schema_faults};
 use landfall_core::fault::Fault;
 use landfall_core::object::Object;
-use landfall_core::plan::{Wave, groundwork};
+use landfall_core::plan::{Wave, drop_taken_over, groundwork, guess_result, is_same_content};
 
-use super::Item;
 use super::write::Write;
-use crate::ApplyOptions;
+use super::{Item, Pass};
 use crate::api::{Error, Request};
-use crate::session::{CONCURRENCY, Session};
 
 /// Where an object is tried whose own namespace is not there yet. Every cluster has this one.
 const STAND_IN_NAMESPACE: &str = "default";
 
-struct Rehearsal<'a> {
-    session: &'a Session,
+pub(super) struct Rehearsal<'a> {
+    pass: &'a Pass<'a>,
     items: &'a [Item],
     autoscalers: &'a [Object],
-    options: &'a ApplyOptions,
     new_namespaces: HashSet<&'a str>,
     /// The definitions that the operation makes or changes, so that the cluster's word on their kinds is out of date.
     new_definitions: Vec<&'a Object>,
 }
 
-/// The faults that the API finds in `items`.
-pub(super) async fn all(
-    session: &Session,
-    items: &[Item],
-    autoscalers: &[Object],
-    options: &ApplyOptions,
-) -> Result<Vec<Fault>, Error> {
-    let is_new =
-        |item: &&Item| item.surviving().is_none_or(|live| !item.object().at("spec").is_part_of(live.at("spec")));
-    let new = items.iter().filter(|item| Wave::of(item.object()) == Wave::Foundations).filter(is_new).map(Item::object);
-    let (new_definitions, new_namespaces): (Vec<&Object>, Vec<&Object>) =
-        new.partition(|object| object.is_definition());
-    let new_namespaces = new_namespaces.into_iter().map(Object::name).collect();
-    let rehearsal = &Rehearsal { session, items, autoscalers, options, new_namespaces, new_definitions };
-
-    let mut results =
-        futures::stream::iter(0..items.len()).map(|index| rehearsal.one(&items[index])).buffered(CONCURRENCY);
-    let (mut faults, mut shared) = (Vec::new(), HashSet::new());
-    while let Some(found) = results.next().await {
-        // A namespace that is missing is one fault, however many objects are in it.
-        let is_news = |fault: &Fault| {
-            fault.field.as_deref() != Some("metadata.namespace") || shared.insert(fault.message.clone())
-        };
-        faults.extend(found?.into_iter().filter(is_news));
-    }
-    Ok(faults)
+#[derive(Default)]
+pub(super) struct Rehearsed {
+    pub(super) faults: Vec<Fault>,
+    /// The fields that cannot be changed in place.
+    pub(super) immutable: Vec<Fault>,
+    /// What the object would be, where the API could say.
+    pub(super) result: Option<Object>,
+    /// The stored object, where it has changed since the survey.
+    pub(super) live: Option<Arc<Object>>,
 }
 
-impl Rehearsal<'_> {
-    async fn one(&self, item: &Item) -> Result<Vec<Fault>, Error> {
+impl<'a> Rehearsal<'a> {
+    pub(super) fn new(pass: &'a Pass<'a>, items: &'a [Item], autoscalers: &'a [Object]) -> Self {
+        let is_new = |item: &&Item| match item.surviving() {
+            None => true,
+            Some(live) => item.object().is_definition() && !item.object().at("spec").is_part_of(live.at("spec")),
+        };
+        let new = items.iter().filter(|item| item.wave() == Wave::Foundations).filter(is_new).map(Item::object);
+        let (new_definitions, new_namespaces): (Vec<&Object>, Vec<&Object>) =
+            new.partition(|object| object.is_definition());
+        Self {
+            pass,
+            items,
+            autoscalers,
+            new_namespaces: new_namespaces.into_iter().map(Object::name).collect(),
+            new_definitions,
+        }
+    }
+
+    pub(super) async fn one(&self, item: &Item) -> Result<Rehearsed, Error> {
         let (object, reference) = (item.object(), item.object().reference());
         if let Some(definition) = self.new_definitions.iter().find(|definition| definition.defines(&reference)) {
-            return Ok(schema_faults(&item.manifest, definition));
+            return Ok(Rehearsed { faults: schema_faults(&item.manifest, definition), ..Rehearsed::default() });
         }
         if object.namespace().is_some_and(|namespace| self.new_namespaces.contains(namespace)) {
             return self.as_new(item, Some(STAND_IN_NAMESPACE)).await;
@@ -68,55 +65,92 @@ impl Rehearsal<'_> {
             return self.as_new(item, None).await;
         }
         let write = Write {
-            session: self.session,
+            session: self.pass.session,
             item,
             autoscalers: self.autoscalers,
-            is_forced: self.options.forces_conflicts,
+            is_forced: self.pass.options.forces_conflicts,
         };
-        let refusal = match write.dry_run().await {
-            Ok(_) => return Ok(Vec::new()),
-            Err(Error::Refused(refusal, _)) if refusal.code != 401 => refusal,
-            Err(error) => return Err(error),
-        };
-        let earlier = self.items.iter().map(Item::object).filter(|other| Wave::of(other) < Wave::of(object));
-        let webhooks = self.items.iter().map(Item::object).filter(|other| Wave::of(other) == Wave::Interceptors);
-        if refusal.lacks_default_account() || earlier.chain(webhooks).any(|other| refusal.may_be_mended_by(other)) {
-            return self.as_new(item, None).await;
+        match write.dry_run().await {
+            Ok(result) => self.accepted(item, result).await,
+            Err(Error::Refused(refusal, _)) if refusal.code != 401 => self.refused(item, &refusal).await,
+            Err(error) => Err(error),
         }
-        let mut faults = refusal.faults(&item.manifest);
-        if refusal.missing_namespace().is_some() {
-            faults.extend(self.as_new(item, Some(STAND_IN_NAMESPACE)).await?);
-        } else if refusal.is_schema_complaint() {
-            let more = self.as_new(item, None).await?;
-            let known: Vec<Option<u32>> = faults.iter().map(|fault| fault.line).collect();
-            let is_more = |fault: &Fault| fault.message == "unknown field" && !known.contains(&fault.line);
-            faults.extend(more.into_iter().filter(is_more));
-        } else if refusal.code == 422 && item.live.as_ref().is_some_and(|live| groundwork(object, live).is_some()) {
-            // The dry run has merged in fields that the groundwork will have removed by the time of the real write.
-            faults.retain(|fault| is_about_immutability(&fault.message));
-            faults.extend(self.as_new(item, None).await?);
-        }
-        Ok(faults)
     }
 
-    /// What is wrong with the object in itself, found by a dry run of its creation.
-    async fn as_new(&self, item: &Item, namespace: Option<&str>) -> Result<Vec<Fault>, Error> {
-        let mut object = item.object().clone();
+    async fn accepted(&self, item: &Item, mut result: Object) -> Result<Rehearsed, Error> {
+        let Some(mut live) = item.live.clone() else {
+            return Ok(Rehearsed { result: Some(result), ..Rehearsed::default() });
+        };
+        // What a controller has written since the survey is no difference.
+        if live.resource_version() != result.resource_version() && !is_same_content(&live, &result) {
+            let request = Request::object(&item.resource, live.namespace(), live.name());
+            live =
+                self.pass.session.find(request).await?.filter(|fresh| fresh.uid() == live.uid()).map_or(live, Arc::new);
+        }
+        drop_taken_over(&mut result, &live, item.object(), false);
+        Ok(Rehearsed { result: Some(result), live: Some(live), ..Rehearsed::default() })
+    }
+
+    async fn refused(&self, item: &Item, refusal: &Refusal) -> Result<Rehearsed, Error> {
+        let is_before = |other: &&Item| {
+            (other.stage, other.wave()) < (item.stage, item.wave()) || other.wave() == Wave::Interceptors
+        };
+        if refusal.lacks_default_account()
+            || self.items.iter().filter(is_before).any(|other| refusal.may_be_mended_by(other.object()))
+        {
+            return Ok(Rehearsed { result: None, ..self.as_new(item, None).await? });
+        }
+        let (immutable, mut faults): (Vec<Fault>, Vec<Fault>) = refusal
+            .faults(&item.manifest)
+            .into_iter()
+            .partition(|fault| item.live.is_some() && is_about_immutability(&fault.message));
+        if !immutable.is_empty() {
+            return Ok(Rehearsed { immutable, ..self.as_new(item, None).await? });
+        } else if refusal.code == 422
+            && let Some(live) = item.live.as_ref().filter(|live| groundwork(item.object(), live).is_some())
+        {
+            // The dry run has merged in fields that the groundwork will have removed by the time of the real write.
+            return Ok(Rehearsed { result: Some(guess_result(live, item.object())), ..self.as_new(item, None).await? });
+        } else if refusal.missing_namespace().is_some() {
+            faults.extend(self.as_new(item, Some(STAND_IN_NAMESPACE)).await?.faults);
+        } else if refusal.is_schema_complaint() {
+            let known: Vec<Option<u32>> = faults.iter().map(|fault| fault.line).collect();
+            let is_more = |fault: &Fault| fault.message == "unknown field" && !known.contains(&fault.line);
+            faults.extend(self.as_new(item, None).await?.faults.into_iter().filter(is_more));
+        }
+        Ok(Rehearsed { faults, ..Rehearsed::default() })
+    }
+
+    /// What the object is in itself, and what is wrong with it, found by a dry run of its creation.
+    async fn as_new(&self, item: &Item, namespace: Option<&str>) -> Result<Rehearsed, Error> {
+        let (mut object, name) = (item.object().clone(), item.object().name());
         if let Some(namespace) = namespace {
             object.set(&["metadata", "namespace"], namespace);
         }
+        if item.live.is_some() {
+            object.set(&["metadata", "name"], format!("x{}", self.pass.operation));
+        }
         let request = Request::create(&item.resource, &object).dry_run().with("fieldValidation", "Warn");
-        let (warnings, mut faults) = match self.session.call(request).await {
-            Ok(reply) => (reply.warnings, Vec::new()),
+        let mut rehearsed = Rehearsed::default();
+        let warnings = match self.pass.session.call(request).await {
+            Ok(reply) => {
+                let mut result = reply.object()?;
+                result.set(&["metadata", "name"], name);
+                rehearsed.result = Some(result).filter(|_| namespace.is_none());
+                reply.warnings
+            }
             Err(Error::Refused(refusal, _)) => {
-                let faults = if refusal.is_about_content() { refusal.faults(&item.manifest) } else { Vec::new() };
-                (refusal.warnings, faults)
+                rehearsed.faults = if refusal.is_about_content() { refusal.faults(&item.manifest) } else { Vec::new() };
+                refusal.warnings
             }
             Err(error) => return Err(error),
         };
-        // The object that it is to follow still holds its address and its ports.
-        faults.retain(|fault| item.live.is_none() || !fault.message.contains("already allocated"));
-        faults.extend(warnings.iter().filter_map(|warning| Refusal::warning_fault(&item.manifest, warning)));
-        Ok(faults)
+        // The object that it is to follow still holds its name, its address and its ports.
+        let is_for_the_stand_in = |fault: &Fault| {
+            fault.message.contains("already allocated") || fault.field.as_deref() == Some("metadata.name")
+        };
+        rehearsed.faults.retain(|fault| item.live.is_none() || !is_for_the_stand_in(fault));
+        rehearsed.faults.extend(warnings.iter().filter_map(|warning| Refusal::warning_fault(&item.manifest, warning)));
+        Ok(rehearsed)
     }
 }

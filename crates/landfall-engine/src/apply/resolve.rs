@@ -49,13 +49,15 @@ pub(crate) async fn items(
         let Some((resource, is_served)) = kind else { continue };
         if !resource.is_namespaced {
             manifest.object.remove(&["metadata", "namespace"]);
-        } else if let Some(fault) = namespace_fault(&manifest, session.asked_namespace.as_deref()) {
+        } else if let Some(fault) =
+            namespace_fault(&manifest, session.asked_namespace.as_deref()).filter(|_| manifest.is_from_a_file())
+        {
             faults.push(fault);
             continue;
         } else if manifest.object.namespace().is_none() {
             manifest.object.set(&["metadata", "namespace"], session.api.default_namespace());
         }
-        items.push(Item { manifest, resource, is_served, live: None });
+        items.push(Item { is_served, ..Item::new(manifest, resource) });
     }
     Ok(drop_duplicates(items, |item| &item.manifest, faults))
 }

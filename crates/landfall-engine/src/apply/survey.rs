@@ -8,7 +8,7 @@ use landfall_core::check::Resource;
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
-use landfall_core::plan::would_change_replicas;
+use landfall_core::plan::{Stage, would_change_replicas};
 use serde_json::json;
 
 use super::Item;
@@ -75,10 +75,14 @@ async fn list(
     (group, by_name)
 }
 
-/// An item for each namespace that objects go into, and that neither the cluster nor the input has.
-pub(super) async fn missing_namespaces(session: &Session, items: &[Item]) -> Result<Vec<Item>, Error> {
-    let resource = Resource::built_in("v1", "Namespace", "namespaces", false);
-    let mut names: BTreeSet<&str> = items.iter().filter_map(|item| item.object().namespace()).collect();
+/// An item for each namespace that objects or the release's record go into, and that neither the cluster nor the input has.
+pub(super) async fn missing_namespaces(
+    session: &Session,
+    items: &[Item],
+    home: Option<&str>,
+) -> Result<Vec<Item>, Error> {
+    let resource = namespaces();
+    let mut names: BTreeSet<&str> = items.iter().filter_map(|item| item.object().namespace()).chain(home).collect();
     names.retain(|name| {
         !items.iter().any(|item| item.object().group_kind() == ("", "Namespace") && item.object().name() == *name)
     });
@@ -91,12 +95,7 @@ pub(super) async fn missing_namespaces(session: &Session, items: &[Item]) -> Res
             found => {
                 found?;
                 let object = Object(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
-                missing.push(Item {
-                    manifest: Manifest::generated(object),
-                    resource: resource.clone(),
-                    is_served: true,
-                    live: None,
-                });
+                missing.push(Item { stage: Stage::First, ..Item::new(Manifest::generated(object), resource.clone()) });
             }
         }
     }
@@ -118,4 +117,8 @@ pub(super) async fn autoscalers(session: &Session, items: &[Item]) -> Result<Vec
         }
     }
     Ok(autoscalers)
+}
+
+pub(super) fn namespaces() -> Resource {
+    Resource::built_in("v1", "Namespace", "namespaces", false)
 }

@@ -1,59 +1,86 @@
-//! Writing the waves in turn, while what is already written is followed.
+//! Writing the stages and their waves in turn, while what is already written is followed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use landfall_core::check::Refusal;
+use landfall_core::check::{Refusal, Resource};
+use landfall_core::fault::Fault;
 use landfall_core::follow::{Action, Importance, Target, feeds};
 use landfall_core::object::{Object, ObjectRef};
-use landfall_core::plan::{Wave, is_same_content};
+use landfall_core::plan::{Guard, Step, Wave, is_job};
+use landfall_core::release::Inventory;
 use tokio::time::Instant;
 
-use super::Item;
+use super::planning::replacement_guard;
 use super::write::Write;
-use crate::ApplyOptions;
+use super::{Item, Mode, Pass};
 use crate::api::Error;
 use crate::follow::Follower;
-use crate::session::{CONCURRENCY, Session, Stop};
+use crate::removal;
+use crate::session::{CONCURRENCY, Stop};
 
 const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(3);
 
 pub(super) struct Writer<'a> {
-    session: &'a Session,
-    options: &'a ApplyOptions,
+    pass: &'a Pass<'a>,
     autoscalers: &'a [Object],
     follower: &'a mut Follower,
+    inventory: Option<&'a mut Inventory>,
     unanswered: BTreeSet<ObjectRef>,
 }
 
 impl<'a> Writer<'a> {
     pub(super) fn new(
-        session: &'a Session,
-        options: &'a ApplyOptions,
+        pass: &'a Pass<'a>,
         autoscalers: &'a [Object],
         follower: &'a mut Follower,
+        inventory: Option<&'a mut Inventory>,
     ) -> Self {
-        Self { session, options, autoscalers, follower, unanswered: BTreeSet::new() }
+        Self { pass, autoscalers, follower, inventory, unanswered: BTreeSet::new() }
     }
 
-    /// Writes `items`, which are sorted by wave, and waits for them.
+    /// Writes `items`, which are sorted by stage and wave. Each stage but the last is waited for.
     ///
-    /// A workload that fails meanwhile does not stop the writing: half an application is harder to mend than a whole one.
-    pub(super) async fn write_and_settle(&mut self, items: &[Item]) -> Result<(), Stop> {
-        self.await_deletions(items).await;
-        for wave in items.chunk_by(|a, b| Wave::of(a.object()) == Wave::of(b.object())) {
-            let newly_served: Vec<Target> =
-                wave.iter().filter(|item| !item.is_served).map(|item| item.target(self.options)).collect();
-            self.follower.watch(feeds(&newly_served));
-            self.follower.sync(Importance::Essential).await?;
-            self.write_wave(wave).await?;
-            if wave.first().is_some_and(|item| Wave::of(item.object()) == Wave::Foundations) {
-                self.follower.settle().await?;
+    /// A workload that fails does not stop the writing of its own stage: half an application is harder to mend than a
+    /// whole one.
+    pub(super) async fn write_stages(&mut self, items: &[Item]) -> Result<(), Stop> {
+        let leaving = items.iter().filter_map(Item::in_the_way).filter(|live| live.is_terminating());
+        self.follower.await_gone(leaving.collect()).await;
+        for (index, stage) in items.chunk_by(|a, b| a.stage == b.stage).enumerate() {
+            if index > 0 {
+                self.settle().await?;
+            }
+            // Before its config changes under it.
+            self.await_running_jobs(stage).await;
+            for wave in stage.chunk_by(|a, b| a.wave() == b.wave()) {
+                let is_skipped =
+                    self.pass.options.skips_wait && items.last().map(|item| item.stage) == Some(wave[0].stage);
+                let newly_served = wave
+                    .iter()
+                    .filter(|item| !item.is_served)
+                    .map(|item| item.target(&self.pass.options.wait, is_skipped));
+                self.follower.watch(feeds(&newly_served.collect::<Vec<Target>>()));
+                self.follower.sync(Importance::Essential).await?;
+                self.clear_the_way(wave).await?;
+                self.write_wave(wave).await?;
+                if wave[0].wave() == Wave::Foundations {
+                    self.settle().await?;
+                }
             }
         }
-        self.follower.settle().await
+        Ok(())
+    }
+
+    /// Waits for what has been written.
+    pub(super) async fn settle(&mut self) -> Result<(), Stop> {
+        let mut unstuck = HashSet::new();
+        while !self.follower.has_landed().await? {
+            self.unstick(&mut unstuck).await?;
+            self.follower.step().await;
+        }
+        Ok(())
     }
 
     /// Records the writes that were under way when the operation was stopped.
@@ -61,21 +88,78 @@ impl<'a> Writer<'a> {
         self.unanswered.iter().for_each(|object| self.follower.tracker.unconfirmed(object));
     }
 
-    async fn await_deletions(&mut self, items: &[Item]) {
-        let leaving = items.iter().filter(|item| item.live.is_some() && item.surviving().is_none());
-        let mut leaving: Vec<ObjectRef> = leaving.map(|item| item.object().reference()).collect();
-        loop {
-            leaving.retain(|object| self.follower.tracker.is_being_deleted(object));
+    /// Deletes the pods that a StatefulSet is due to replace, and never will because they are not ready. On the way
+    /// forward, one that is running is left: it may be a database that is recovering.
+    async fn unstick(&mut self, unstuck: &mut HashSet<String>) -> Result<(), Stop> {
+        let is_running = |pod: &Object| {
+            let mut statuses =
+                pod.at("status.containerStatuses").items().chain(pod.at("status.initContainerStatuses").items());
+            statuses.any(|status| status.at("state.running").exists())
+        };
+        let stuck = self.follower.tracker.stuck_pods().filter(|pod| self.pass.mode != Mode::Apply || !is_running(pod));
+        let resource = Resource::built_in("v1", "Pod", "pods", true);
+        let pods: Vec<_> = stuck
+            .filter(|pod| unstuck.insert(pod.uid().to_owned()))
+            .map(|pod| (pod.clone(), resource.clone()))
+            .collect();
+        // A StatefulSet's claims are not its pods' own, so they stay. Only scratch volumes go, as in any rollout.
+        let (doomed, _) =
+            removal::sift(self.pass.session, Guard { deletes_data: true, ..replacement_guard(self.pass) }, pods)
+                .await?;
+        for (doomed, result) in doomed.iter().zip(removal::delete_all(self.pass.session, &doomed, false).await) {
+            let pod = doomed.object().reference();
+            self.pass.session.note(match result {
+                Ok(_) => {
+                    format!("{pod} is deleted: it is of an earlier revision, is not ready, and would never be replaced")
+                }
+                Err(error) => format!("{pod} holds its StatefulSet up, and cannot be deleted: {error}"),
+            });
+        }
+        Ok(())
+    }
+
+    async fn await_running_jobs(&mut self, items: &[Item]) {
+        let replaced = items
+            .iter()
+            .filter_map(Item::in_the_way)
+            .filter(|live| is_job(live) && !self.pass.options.replaces_running);
+        let jobs: Vec<ObjectRef> = replaced.map(Object::reference).collect();
+        while jobs.iter().filter(|job| self.follower.tracker.is_running(job)).count() > 0 {
             self.follower.advance();
-            if leaving.is_empty() {
-                return;
-            }
             self.follower.step().await;
         }
     }
 
+    /// Deletes what is to be made anew, and waits until it and its pods are gone.
+    async fn clear_the_way(&mut self, wave: &[Item]) -> Result<(), Stop> {
+        self.await_running_jobs(wave).await;
+        let replaced = wave.iter().filter(|item| item.step.is_some_and(Step::recreates));
+        let objects = replaced.filter_map(|item| Some((item.in_the_way()?.clone(), item.resource.clone()))).collect();
+        let (doomed, kept) = removal::sift(self.pass.session, replacement_guard(self.pass), objects).await?;
+        if let Some(kept) = kept.first() {
+            return Err(self.reject(&kept.object, &[Fault::new(format!("it cannot be replaced: {}", kept.reason))]));
+        }
+        self.unanswered.extend(doomed.iter().map(|doomed| doomed.object().reference()));
+        for (doomed, result) in doomed.iter().zip(removal::delete_all(self.pass.session, &doomed, false).await) {
+            match result {
+                Err(Error::Refused(refusal, _)) => {
+                    return Err(self.reject(&doomed.object().reference(), &[Fault::new(refusal.message())]));
+                }
+                other => drop(other?),
+            }
+        }
+        self.follower.await_gone(doomed.iter().map(removal::Doomed::object).collect()).await;
+        Ok(())
+    }
+
     async fn write_wave(&mut self, wave: &[Item]) -> Result<(), Stop> {
-        let mut pending: Vec<&Item> = wave.iter().collect();
+        let (mut pending, settled): (Vec<&Item>, Vec<&Item>) = wave.iter().partition(|item| item.is_written());
+        for item in settled {
+            match item.surviving() {
+                Some(live) => self.record(item, (**live).clone()),
+                None => self.follower.tracker.done(&item.object().reference(), Some(Action::Unchanged)),
+            }
+        }
         let mut pause = Duration::from_millis(100);
         loop {
             pending = self.write_side_by_side(pending).await?;
@@ -94,7 +178,8 @@ impl<'a> Writer<'a> {
 
     /// Returns the items that the API cannot take yet.
     async fn write_side_by_side<'i>(&mut self, items: Vec<&'i Item>) -> Result<Vec<&'i Item>, Stop> {
-        let (session, autoscalers, is_forced) = (self.session, self.autoscalers, self.options.forces_conflicts);
+        let (session, autoscalers, is_forced) =
+            (&**self.pass.session, self.autoscalers, self.pass.options.forces_conflicts);
         let (mut queue, mut writes) = (items.into_iter(), FuturesUnordered::new());
         let (mut postponed, mut stop) = (Vec::new(), None);
         loop {
@@ -117,8 +202,7 @@ impl<'a> Writer<'a> {
                     postponed.push(item);
                 }
                 Err(Error::Refused(refusal, _)) if refusal.code != 401 => {
-                    self.follower.tracker.rejected(&reference, &refusal.faults(&item.manifest));
-                    stop = Some(Stop::Failed);
+                    stop = Some(self.reject(&reference, &refusal.faults(&item.manifest)))
                 }
                 Err(error) => {
                     stop = Some(error.into());
@@ -130,20 +214,33 @@ impl<'a> Writer<'a> {
         }
     }
 
+    fn reject(&mut self, object: &ObjectRef, faults: &[Fault]) -> Stop {
+        self.follower.tracker.rejected(object, faults);
+        self.follower.advance();
+        Stop::Failed
+    }
+
     fn record(&mut self, item: &Item, stored: Object) {
-        let before = item.live.clone().filter(|live| live.uid() == stored.uid());
-        let action = match &before {
-            None => Action::Created,
-            Some(before) if is_same_content(before, &stored) => Action::Unchanged,
+        match &mut self.inventory {
+            Some(inventory) if item.is_recorded => inventory.confirm(item.object(), &stored),
+            Some(inventory) => inventory.forget(&stored.reference()),
+            None => {}
+        }
+        let action = match item.step {
+            None => Action::Unchanged,
+            Some(Step::Create) => Action::Created,
+            Some(Step::Replace) => Action::Replaced,
+            Some(Step::Rerun) => Action::Rerun,
+            Some(Step::Restart) => Action::Restarted,
             Some(_) => Action::Changed,
         };
-        self.follower.tracker.written(before, stored, action, self.session.api.clock.now());
+        let before = item.live.clone().filter(|live| live.uid() == stored.uid());
+        self.follower.tracker.written(before, stored, action, self.pass.session.api.clock.now());
     }
 }
 
 /// Whether the refusal is one that time mends: a webhook that is starting, a new namespace, a new definition.
 fn is_only_early(item: &Item, refusal: &Refusal) -> bool {
-    refusal.is_webhook_down()
-        || refusal.lacks_default_account()
-        || !item.is_served && refusal.code == 404 && refusal.missing_namespace().is_none()
+    let is_unknown_kind = !item.is_served && refusal.code == 404 && refusal.missing_namespace().is_none();
+    refusal.is_webhook_down() || refusal.lacks_default_account() || is_unknown_kind
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use landfall_core::object::Object;
-use landfall_core::plan::{MANAGER, groundwork, is_kubectl, is_scalable, leave_replicas_to_autoscaler};
+use landfall_core::plan::{Step, groundwork, is_scalable, leave_replicas_to_autoscaler, may_override};
 
 use super::Item;
 use crate::api::{Error, Reply, Request};
@@ -32,7 +32,7 @@ impl Write<'_> {
 
     async fn attempts(&self, is_dry: bool) -> Result<Object, Error> {
         let (resource, object) = (&self.item.resource, self.item.object());
-        let mut live = self.item.surviving().cloned();
+        let mut live = self.item.surviving().filter(|_| !self.item.step.is_some_and(Step::recreates)).cloned();
         let mut races = 0;
         loop {
             let error = match self.attempt(live.as_deref(), is_dry).await {
@@ -76,8 +76,7 @@ impl Write<'_> {
         };
         match apply(self.is_forced).await {
             Err(Error::Refused(refusal, retry_after)) if !refusal.conflicts().is_empty() => {
-                let refusal =
-                    refusal.without_conflicts(|conflict| is_kubectl(&conflict.manager) || conflict.manager == MANAGER);
+                let refusal = refusal.without_conflicts(|conflict| may_override(&conflict.manager));
                 if refusal.conflicts().is_empty() {
                     apply(true).await
                 } else {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use landfall_core::check::Resource;
 use landfall_core::follow::{Ending, Feed, Importance, Interest, Report, Tracker};
+use landfall_core::object::Object;
 
 use self::logs::LogReader;
 use self::watches::Watches;
@@ -99,6 +100,18 @@ impl Follower {
         loop {
             if self.has_landed().await? {
                 return Ok(());
+            }
+            self.step().await;
+        }
+    }
+
+    /// Waits until these objects, which have been deleted, and their pods are gone.
+    pub(crate) async fn await_gone(&mut self, mut objects: Vec<&Object>) {
+        loop {
+            objects.retain(|object| self.tracker.lingers(object));
+            self.advance();
+            if objects.is_empty() {
+                return;
             }
             self.step().await;
         }

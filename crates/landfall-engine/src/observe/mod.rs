@@ -1,6 +1,6 @@
 //! Following objects that are already in the cluster: `wait` and `status`.
 
-mod select;
+pub(crate) mod select;
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use landfall_core::fault::Fault;
 use landfall_core::follow::{Feed, Importance, Interest, Target, feeds};
 
 pub use self::select::Selection;
+use self::select::{Found, Purpose};
 use crate::follow::Follower;
 use crate::session::{Session, Stop};
 use crate::{Verdict, WaitOptions};
@@ -23,12 +24,12 @@ pub(crate) enum Goal {
 }
 
 pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: WaitOptions, goal: Goal) -> Verdict {
-    let deadline = session.deadline(options.timeout);
-    let mut follower = match session.bounded(deadline, start(&session, selection, &options, goal)).await {
+    session.set_timeout(options.timeout);
+    let mut follower = match session.bounded(start(&session, selection, &options, goal)).await {
         Ok(follower) => follower,
         Err(stop) => return session.verdict(Err(stop), Vec::new()),
     };
-    let result = session.bounded(deadline, pursue(&mut follower, goal)).await;
+    let result = session.bounded(pursue(&mut follower, goal)).await;
     let (result, reports) = follower.finish(result).await;
     session.verdict(result, reports)
 }
@@ -48,16 +49,18 @@ async fn start(
         follower.tracker.adopt_everything();
         return Ok(follower);
     }
-    let found = select::find(session, selection, goal == Goal::Verdict).await?;
+    let Found { objects, done, .. } =
+        select::find(session, selection, if goal == Goal::Verdict { Purpose::Wait } else { Purpose::Look }).await?;
     let to_target = |(object, resource)| {
         let target = Target::new(Arc::new(object), resource, &options.policy);
         let is_always_watched = goal == Goal::Changes || target.object.is_terminating();
         Target { is_waited_for: target.is_waited_for || goal != Goal::Verdict, is_always_watched, ..target }
     };
-    let targets: Vec<Target> = found.into_iter().map(to_target).collect();
+    let targets: Vec<Target> = objects.into_iter().map(to_target).collect();
     let mut follower = Follower::new(session, options, Interest::of(targets.iter().map(|target| &*target.object)));
     follower.watch(feeds(&targets));
     targets.iter().for_each(|target| follower.tracker.follow(target));
+    done.iter().for_each(|job| follower.tracker.done(job, None));
     Ok(follower)
 }
 

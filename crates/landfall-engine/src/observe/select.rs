@@ -4,18 +4,21 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::StreamExt;
-use landfall_core::check::{Resource, dns_label};
+use landfall_core::check::Resource;
 use landfall_core::fault::{Fault, Faults};
 use landfall_core::follow::is_part_of_a_workload;
+use landfall_core::input::Manifest;
 use landfall_core::judge::{has_rule, is_custom_group};
 use landfall_core::object::{Identity, Object, ObjectRef};
+use landfall_core::plan::Stage;
+use landfall_core::release::Inventory;
 use landfall_core::wording::closest;
-use serde_json::json;
 
-use crate::Manifests;
 use crate::api::{Discovery, Error, Request};
-use crate::apply::{RELEASE_LABEL, resolve, survey};
+use crate::apply::{resolve, survey};
+use crate::release::{self, History};
 use crate::session::{CONCURRENCY, Session, Stop};
+use crate::{Event, Manifests};
 
 /// Which objects to look at. The default, with nothing added, is the whole namespace.
 #[derive(Debug, Default)]
@@ -44,29 +47,47 @@ impl Selection {
         Self { manifests: Some(manifests), ..self }
     }
 
-    pub(super) fn is_whole_namespace(&self) -> bool {
+    pub(crate) fn is_whole_namespace(&self) -> bool {
         self.targets.is_empty() && self.labels.is_empty() && self.manifests.is_none()
     }
 }
 
-type Found = Vec<(Object, Resource)>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// An object that is not there is a fault.
+    Wait,
+    /// An object that is not there comes without a UID.
+    Look,
+    /// As [`Self::Look`], and releases are only named.
+    Delete,
+}
 
-/// The selected objects. One that is not there is a fault if it `must_exist`, and otherwise comes without a UID.
-pub(super) async fn find(session: &Arc<Session>, selection: Selection, must_exist: bool) -> Result<Found, Stop> {
+#[derive(Default)]
+pub(crate) struct Found {
+    pub(crate) objects: Vec<(Object, Resource)>,
+    /// Those of them that were named one by one.
+    pub(crate) named: BTreeSet<Identity>,
+    /// Those of them that are Jobs which succeeded, and have been removed since.
+    pub(crate) done: Vec<ObjectRef>,
+    pub(crate) releases: Vec<String>,
+}
+
+/// The selected objects.
+pub(crate) async fn find(session: &Arc<Session>, selection: Selection, purpose: Purpose) -> Result<Found, Stop> {
     let mut finder =
-        Finder { session, discovery: Discovery::new(session), must_exist, found: Vec::new(), faults: Vec::new() };
+        Finder { session, discovery: Discovery::new(session), purpose, found: Found::default(), faults: Vec::new() };
     let outcome = finder.find_all(selection).await;
     Faults::check(finder.faults)?;
     outcome?;
     let mut seen = BTreeSet::new();
-    finder.found.retain(|(object, _)| seen.insert(Identity::from(object)));
+    finder.found.objects.retain(|(object, _)| seen.insert(Identity::from(object)));
     Ok(finder.found)
 }
 
 struct Finder<'a> {
     session: &'a Arc<Session>,
     discovery: Discovery,
-    must_exist: bool,
+    purpose: Purpose,
     found: Found,
     faults: Vec<Fault>,
 }
@@ -74,37 +95,51 @@ struct Finder<'a> {
 impl Finder<'_> {
     async fn find_all(&mut self, selection: Selection) -> Result<(), Stop> {
         if let Some(manifests) = selection.manifests {
-            self.by_manifests(manifests).await?;
+            let (manifests, faults) = manifests.unchecked();
+            self.faults.extend(faults);
+            self.by_manifests(manifests, &Inventory::default()).await?;
         }
         for target in &selection.targets {
             match target.split_once('/') {
                 Some((kind, name)) => self.by_name(kind, name).await?,
+                None if self.purpose == Purpose::Delete => self.found.releases.push(target.clone()),
                 None => self.by_release(target).await?,
             }
         }
         for selector in &selection.labels {
-            if self.by_labels(selector).await? == 0 && self.must_exist && self.faults.is_empty() {
+            if self.by_labels(selector).await? == 0 && self.purpose == Purpose::Wait && self.faults.is_empty() {
                 self.faults.push(self.absence(&format!("nothing matches {selector:?}")));
             }
         }
         Ok(())
     }
 
-    async fn by_manifests(&mut self, manifests: Manifests) -> Result<(), Stop> {
-        let (manifests, faults) = manifests.unchecked();
+    async fn by_manifests(&mut self, mut manifests: Vec<Manifest>, inventory: &Inventory) -> Result<(), Stop> {
         self.session.protect(manifests.iter().map(|manifest| &manifest.object));
-        self.faults.extend(faults);
-        let mut items = resolve::items(self.session, manifests, &mut self.faults).await?;
+        manifests.retain(|manifest| !matches!(Stage::of(manifest), Ok(None)));
+        let mut faults = Vec::new();
+        let mut items = resolve::items(self.session, manifests, &mut faults).await?;
+        // The objects of a kind that has been deleted are gone.
+        let is_about_a_gone_kind = |fault: &Fault| {
+            fault.field.as_deref() == Some("kind")
+                && fault.object.as_ref().is_some_and(|object| is_custom_group(object.group()))
+        };
+        self.faults
+            .extend(faults.into_iter().filter(|fault| self.purpose != Purpose::Delete || !is_about_a_gone_kind(fault)));
         if let Some(fault) = survey::find_live(self.session, &mut items).await?.pop() {
             return Err(Stop::Unknown(format!("the cluster cannot be read: {}", fault.message)));
         }
         for item in items {
-            if item.live.is_none() && self.must_exist {
+            let reference = item.object().reference();
+            if item.surviving().is_none()
+                && inventory.get(item.object()).is_some_and(|entry| entry.has_completed(item.object()))
+            {
+                self.found.done.push(reference.clone());
+            } else if item.live.is_none() && self.purpose == Purpose::Wait {
                 self.faults
                     .push(item.manifest.fault("", "not found in the cluster").with_hint("landfall apply makes it"));
             }
-            let absent = named_only(&item.object().reference());
-            self.found.push((item.live.map_or(absent, Arc::unwrap_or_clone), item.resource));
+            self.found.objects.push((item.live.map_or(Object::named(&reference), Arc::unwrap_or_clone), item.resource));
         }
         Ok(())
     }
@@ -127,18 +162,28 @@ impl Finder<'_> {
         };
         let namespace = Some(self.session.api.default_namespace()).filter(|_| resource.is_namespaced);
         let reference = ObjectRef::new(&resource.api_version, &resource.kind, namespace, name);
+        self.found.named.insert(Identity::from(&reference));
         match self.session.find(Request::object(&resource, namespace, name)).await? {
-            None if self.must_exist => self.faults.push(self.absence(&format!("{reference} was not found"))),
-            object => self.found.push((object.unwrap_or_else(|| named_only(&reference)), resource)),
+            None if self.purpose == Purpose::Wait => {
+                self.faults.push(self.absence(&format!("{reference} was not found")))
+            }
+            object => self.found.objects.push((object.unwrap_or_else(|| Object::named(&reference)), resource)),
         }
         Ok(())
     }
 
-    async fn by_release(&mut self, name: &str) -> Result<(), Error> {
-        if dns_label("release", name, 63).is_err() || self.by_labels(&format!("{RELEASE_LABEL}={name}")).await? == 0 {
-            self.faults.push(self.absence(&format!("there is no release {name:?}")).with_hint(TARGET_HINT));
-        }
-        Ok(())
+    async fn by_release(&mut self, name: &str) -> Result<(), Stop> {
+        let history = History::open(
+            self.session,
+            release::name(self.session, name).map_err(|fault| fault.with_hint(TARGET_HINT))?,
+        )
+        .await?;
+        let Some(record) = history.read_latest().await? else {
+            self.faults.push(history.absence().with_hint(TARGET_HINT));
+            return Ok(());
+        };
+        self.session.emit(Event::Revision(record.revision));
+        self.by_manifests(record.manifests.into_iter().map(Manifest::generated).collect(), &record.inventory).await
     }
 
     /// Returns how many objects match.
@@ -173,7 +218,7 @@ impl Finder<'_> {
         let mut seen: BTreeSet<Identity> = matches.iter().map(|(object, _)| Identity::from(object)).collect();
         while let Some((object, resource)) = matches.pop() {
             let Some(owner) = object.controller().filter(|_| is_part_of_a_workload(&object)) else {
-                self.found.push((object, resource));
+                self.found.objects.push((object, resource));
                 continue;
             };
             let text = |key| owner.key(key).text();
@@ -196,11 +241,6 @@ impl Finder<'_> {
 }
 
 const TARGET_HINT: &str = "a target is KIND/NAME, like deployment/web, or the name of a release";
-
-fn named_only(object: &ObjectRef) -> Object {
-    let metadata = json!({"name": object.name, "namespace": object.namespace});
-    Object(json!({"apiVersion": object.api_version, "kind": object.kind, "metadata": metadata}))
-}
 
 /// The kinds in a namespace whose objects have a state.
 async fn judged_kinds(discovery: &mut Discovery) -> Result<Vec<Resource>, Error> {

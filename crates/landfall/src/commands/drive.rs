@@ -1,20 +1,42 @@
-//! Showing an operation until it ends, and passing signals on to it.
+//! Showing an operation until it ends, and passing signals and answers on to it.
 
 use std::time::Duration;
 
 use futures::StreamExt;
-use landfall_engine::{Event, Operation, Verdict};
+use futures::future::OptionFuture;
+use landfall_engine::{Cluster, Event, Manifests, Operation, Outcome, Plan, Revision, Verdict};
 
+use super::ask::Asker;
+use crate::args::Global;
 use crate::exit::Exit;
 use crate::output::{Output, Progress};
 
 const TICK: Duration = Duration::from_millis(100);
 
+/// What an operation came to.
+pub(super) struct Ending {
+    pub(super) verdict: Verdict,
+    pub(super) exit: Exit,
+    pub(super) plan: Option<Plan>,
+    pub(super) revisions: Vec<Revision>,
+}
+
+/// Connects. Where that fails, faults in the input are the better news.
+pub(super) async fn connect_for(manifests: Manifests, global: &Global) -> Result<(Cluster, Manifests), Box<Verdict>> {
+    match Cluster::connect(global.connection()).await {
+        Ok(cluster) => Ok((cluster, manifests)),
+        Err(error) => Err(Box::new(manifests.check().map_or_else(Verdict::from, |()| error.into()))),
+    }
+}
+
 /// Shows the operation's events and its verdict.
-pub(super) async fn to_the_end(operation: Operation, output: &mut Output) -> Exit {
-    let progress = output.progress();
-    let (verdict, exit) = follow(operation, progress, output).await;
-    output.verdict(&verdict);
+pub(super) async fn to_the_end(operation: Operation, asker: Option<Asker>, output: &mut Output) -> Exit {
+    let Ending { verdict, exit, plan, .. } = follow(operation, output.progress(), asker, output).await;
+    if plan.is_some() && asker.is_none() && verdict.outcome == Outcome::Succeeded {
+        output.dry_run(&verdict);
+    } else {
+        output.verdict(&verdict);
+    }
     exit
 }
 
@@ -25,39 +47,49 @@ pub(super) fn at_once(verdict: impl Into<Verdict>, output: &mut Output) -> Exit 
     Exit::of(&verdict, None)
 }
 
-/// Shows the events before the verdict, and returns that.
+/// Shows the events before the verdict.
 pub(super) async fn follow(
     mut operation: Operation,
     mut progress: Box<dyn Progress>,
+    asker: Option<Asker>,
     output: &mut Output,
-) -> (Verdict, Exit) {
+) -> Ending {
     let interrupter = operation.interrupter();
     let mut signals = std::pin::pin!(signal());
-    let (mut ticks, mut signal) = (tokio::time::interval(TICK), None);
-    loop {
+    let (mut ticks, mut signal, mut question) = (tokio::time::interval(TICK), None, None);
+    let (mut plan, mut revisions) = (None, Vec::new());
+    let verdict = loop {
         tokio::select! {
             biased;
             exit = &mut signals, if signal.is_none() => {
                 signal = Some(exit);
                 interrupter.interrupt();
             }
+            Some(answer) = OptionFuture::from(question.as_mut()) => {
+                operation.answer(matches!(answer, Ok(true)));
+                question = None;
+            }
             event = operation.next() => match event {
-                Some(Event::Verdict(verdict)) => {
+                Some(Event::Verdict(verdict)) => break verdict,
+                Some(Event::Plan(shown)) => {
                     progress.close();
-                    let exit = Exit::of(&verdict, signal);
-                    return (verdict, exit);
+                    output.plan(plan.insert(shown), asker.is_some());
                 }
+                Some(Event::Question { .. }) => question = asker.map(Asker::ask),
+                Some(Event::Revision(revision)) => revisions.push(revision),
                 Some(event) => progress.show(&event, output),
-                None => return (operation.verdict().await, Exit::Unknown),
+                None => break operation.verdict().await,
             },
-            _ = ticks.tick() => {
+            _ = ticks.tick(), if question.is_none() => {
                 progress.tick();
                 if progress.is_the_result() && output.has_lost_its_reader() {
                     interrupter.interrupt();
                 }
             }
         }
-    }
+    };
+    progress.close();
+    Ending { exit: Exit::of(&verdict, signal), verdict, plan, revisions }
 }
 
 #[cfg(unix)]

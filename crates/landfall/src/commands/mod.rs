@@ -1,9 +1,14 @@
 //! The commands: each is a struct of arguments and one function.
 
 mod apply;
+mod ask;
+mod delete;
+mod diff;
 mod drive;
 mod judge;
+mod releases;
 mod render;
+mod rollback;
 mod status;
 mod wait;
 
@@ -15,15 +20,30 @@ use crate::output::{self, Output};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Check manifests, apply them, and follow them to a verdict
-    #[command(after_help = "Example:\n  landfall apply -n shop -f deploy/ --timeout 10m")]
+    /// Check manifests, apply them, follow them to a verdict, and undo a failure
+    #[command(after_help = "Example:\n  landfall apply -n shop --release shop -f deploy/")]
     Apply(apply::Args),
+    /// Show what an apply would change; exits 1 if that is anything
+    #[command(after_help = "Example:\n  landfall diff -n shop --release shop -f deploy/")]
+    Diff(diff::Args),
     /// Follow what another tool has applied to a verdict
     #[command(after_help = "Example:\n  landfall wait deployment/web job/migrate")]
     Wait(wait::Args),
     /// Show the state and the causes now; with no target, of the whole namespace
     #[command(after_help = "Example:\n  landfall status -n shop --watch")]
     Status(status::Args),
+    /// List the releases
+    #[command(after_help = "Example:\n  landfall list -A")]
+    List(releases::ListArgs),
+    /// Show a release's revisions
+    #[command(after_help = "Example:\n  landfall history shop")]
+    History(releases::HistoryArgs),
+    /// Bring back an earlier revision of a release
+    #[command(after_help = "Example:\n  landfall rollback shop 4")]
+    Rollback(rollback::Args),
+    /// Delete releases or objects, and wait until they are gone
+    #[command(after_help = "Example:\n  landfall delete shop --yes")]
+    Delete(delete::Args),
     /// Show the state and the causes of saved objects, with no cluster
     #[command(after_help = "Example:\n  kubectl get all,events -o yaml | landfall judge -f -")]
     Judge(judge::Args),
@@ -47,6 +67,11 @@ impl Command {
         };
         match self {
             Self::Apply(args) => apply::run(args, &global, &mut output).await,
+            Self::Diff(args) => diff::run(args, &global, &mut output).await,
+            Self::List(args) => releases::list(args, &global, &mut output).await,
+            Self::History(args) => releases::history(args, &global, &mut output).await,
+            Self::Rollback(args) => rollback::run(args, &global, &mut output).await,
+            Self::Delete(args) => delete::run(args, &global, &mut output).await,
             Self::Wait(args) => wait::run(args, &global, &mut output).await,
             Self::Status(args) => status::run(args, &global, &mut output).await,
             Self::Judge(args) => judge::run(&args, &mut output),

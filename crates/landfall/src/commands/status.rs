@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use landfall_engine::{Cluster, Outcome};
 
-use super::drive;
+use super::drive::{self, Ending};
 use crate::args::{Global, Judging, Targets, Timeout};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -34,12 +34,16 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
     let timeout = args.timeout.map_or((!args.watch).then_some(ONE_LOOK), |timeout| timeout.0);
     let options = args.judging.options().timeout(timeout);
     let operation = if args.watch { cluster.watch(selection, options) } else { cluster.status(selection, options) };
-    let (verdict, exit) = drive::follow(operation, output.changes(args.watch), output).await;
+    let Ending { verdict, exit, revisions, .. } =
+        drive::follow(operation, output.changes(args.watch), None, output).await;
     match verdict.outcome {
         Outcome::Succeeded if verdict.objects.is_empty() => {
             output.remark(&format!("nothing found in the namespace {:?}", cluster.namespace()))
         }
-        Outcome::Succeeded => output.reports(&verdict.objects),
+        Outcome::Succeeded => {
+            output.releases(&revisions);
+            output.reports(&verdict.objects);
+        }
         Outcome::TimedOut if args.watch => return Exit::Succeeded,
         Outcome::Interrupted => {}
         _ => output.verdict(&verdict),

@@ -24,7 +24,8 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
     let selection = args.what.selection();
     match Cluster::connect(global.connection()).await {
         Ok(cluster) => {
-            drive::to_the_end(cluster.wait(selection, args.judging.options().timeout(args.timeout.0)), output).await
+            drive::to_the_end(cluster.wait(selection, args.judging.options().timeout(args.timeout.0)), None, output)
+                .await
         }
         Err(error) => drive::at_once(error, output),
     }

@@ -120,6 +120,11 @@ impl Progress for Live {
             Event::Note { message, .. } => {
                 to_stderr(&format!("{}{} {}\n", self.erasure(), Palette::of_stderr().faint("note:"), inert(message)));
             }
+            Event::Rollback { revision, causes, .. } => {
+                let line = super::verdict::rolling_back(*revision, causes);
+                to_stderr(&format!("{}{}\n", self.erasure(), Palette::of_stderr().doubtful(&line)));
+                *self = Self::default();
+            }
             _ => {}
         }
     }

@@ -4,37 +4,24 @@ mod cause;
 mod live;
 mod palette;
 mod plain;
+mod plan;
+mod progress;
+mod revisions;
 mod table;
 mod text;
 mod verdict;
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, Write};
 
-use landfall_engine::{Event, Report, Verdict};
+use landfall_engine::{Event, Plan, Report, Revision, Verdict};
 use serde::Serialize;
 
-use self::live::Live;
 use self::palette::Palette;
-use self::plain::Plain;
+pub(crate) use self::progress::Progress;
+pub(crate) use self::revisions::Scope;
 pub(crate) use self::text::inert_json;
 use crate::args::{Format, Global};
-
-/// A way of showing an operation while it runs.
-pub(crate) trait Progress {
-    fn show(&mut self, event: &Event, output: &mut Output);
-
-    /// Called several times a second.
-    fn tick(&mut self) {}
-
-    /// Called once, before the verdict is shown.
-    fn close(&mut self) {}
-
-    /// Whether there is no point in going on once nobody reads it.
-    fn is_the_result(&self) -> bool {
-        false
-    }
-}
 
 pub(crate) struct Output {
     is_json: bool,
@@ -52,32 +39,40 @@ impl Output {
         })
     }
 
-    /// The way to show an operation that ends in a verdict.
-    pub(crate) fn progress(&self) -> Box<dyn Progress> {
-        let readable: Option<Box<dyn Progress>> = match self.is_json {
-            true => None,
-            false if Live::is_possible() => Some(Box::new(Live::default())),
-            false => Some(Box::new(Plain::default())),
-        };
-        Box::new(Events { readable })
-    }
-
-    /// The way to show `status`, whose reports are its result.
-    pub(crate) fn changes(&self, is_watching: bool) -> Box<dyn Progress> {
-        let readable: Box<dyn Progress> =
-            if is_watching && Live::is_possible() && io::stdout().is_terminal() && !self.is_json {
-                Box::new(Live::lasting())
-            } else {
-                Box::new(Plain::on_standard_output())
-            };
-        Box::new(Changes { readable })
-    }
-
     pub(crate) fn reports(&mut self, reports: &[Report]) {
         reports.iter().for_each(|report| self.record(report));
         if !self.is_json {
             self.result(&table::with_causes(reports, Palette::of_stdout()));
         }
+    }
+
+    /// The headings of the releases whose objects follow.
+    pub(crate) fn releases(&mut self, revisions: &[Revision]) {
+        for revision in revisions.iter().filter(|_| !self.is_json).collect::<Vec<_>>() {
+            self.result(&revisions::heading(revision, Palette::of_stdout()));
+        }
+    }
+
+    pub(crate) fn revisions(&mut self, revisions: &[Revision], scope: Scope) {
+        revisions.iter().for_each(|revision| self.record(revision));
+        if !self.is_json && !revisions.is_empty() {
+            self.result(&revisions::table(revisions, scope, Palette::of_stdout()));
+        }
+    }
+
+    /// A plan is the result of a dry run, and only a part of a question.
+    pub(crate) fn plan(&mut self, plan: &Plan, is_asked_about: bool) {
+        self.record(&Event::Plan(plan.clone()));
+        if is_asked_about {
+            to_stderr(&plan::render(plan, Palette::of_stderr()));
+        } else if !self.is_json {
+            self.result(&plan::render(plan, Palette::of_stdout()));
+        }
+    }
+
+    pub(crate) fn dry_run(&mut self, verdict: &Verdict) {
+        self.record(&Event::Verdict(verdict.clone()));
+        self.remark("This was a dry run. Nothing was changed.");
     }
 
     pub(crate) fn verdict(&mut self, verdict: &Verdict) {
@@ -137,52 +132,8 @@ impl Output {
     }
 }
 
-/// Records each event, and shows it if there is a reader.
-struct Events {
-    readable: Option<Box<dyn Progress>>,
-}
-
-impl Progress for Events {
-    fn show(&mut self, event: &Event, output: &mut Output) {
-        output.record(event);
-        self.readable.iter_mut().for_each(|readable| readable.show(event, output));
-    }
-
-    fn tick(&mut self) {
-        self.readable.iter_mut().for_each(|readable| readable.tick());
-    }
-
-    fn close(&mut self) {
-        self.readable.iter_mut().for_each(|readable| readable.close());
-    }
-}
-
-/// Records the reports alone, so that each line of JSON is about an object.
-struct Changes {
-    readable: Box<dyn Progress>,
-}
-
-impl Progress for Changes {
-    fn show(&mut self, event: &Event, output: &mut Output) {
-        if let Event::State(report) = event {
-            output.record(report);
-        }
-        if !output.is_json || !matches!(event, Event::State(_)) {
-            self.readable.show(event, output);
-        }
-    }
-
-    fn tick(&mut self) {
-        self.readable.tick();
-    }
-
-    fn close(&mut self) {
-        self.readable.close();
-    }
-
-    fn is_the_result(&self) -> bool {
-        true
-    }
+pub(crate) fn prompt(question: &str) {
+    to_stderr(question);
 }
 
 pub(crate) fn complain(message: &str) {

@@ -95,6 +95,13 @@ impl Progress for Plain {
                 }
             }
             Event::Note { message, .. } => to_stderr(&self.stamped(&[format!("note: {}", inert(message))])),
+            Event::Rollback { revision, causes, .. } => {
+                // Should the job be killed in the rollback, this is all that is left of the pods' logs.
+                let unsaid = causes.iter().filter(|cause| self.logs.insert((cause.object.clone(), cause.log.clone())));
+                let logs: Vec<String> = unsaid.flat_map(|cause| cause::log(cause, Palette::of_stderr())).collect();
+                to_stderr(&self.stamped(&[logs, vec![super::verdict::rolling_back(*revision, causes)]].concat()));
+                self.waiting_for.clear();
+            }
             _ => {}
         }
     }

@@ -1,7 +1,7 @@
 //! A line an object, in columns.
 
 use console::{Alignment, measure_text_width, pad_str};
-use landfall_engine::{Report, State};
+use landfall_engine::{ObjectRef, Report, State};
 
 use super::cause;
 use super::palette::Palette;
@@ -25,7 +25,7 @@ impl Columns {
             reports.clone().map(|report| measure_text_width(&cell(report))).max().unwrap_or(0)
         };
         Self {
-            name: widest(&|report| name(report, shows_namespace)),
+            name: widest(&|report| name(&report.object, shows_namespace)),
             state: widest(&|report| report.state.to_string()),
             count: widest(&count),
             action: widest(&action),
@@ -33,8 +33,8 @@ impl Columns {
         }
     }
 
-    pub(super) fn name(&self, report: &Report) -> String {
-        name(report, self.shows_namespace)
+    pub(super) fn name(&self, object: &ObjectRef) -> String {
+        name(object, self.shows_namespace)
     }
 
     /// `busy` is the mark of an object that is on its way.
@@ -47,7 +47,7 @@ impl Columns {
             _ => "-",
         };
         let cells = [
-            (self.name(report), self.name),
+            (self.name(&report.object), self.name),
             (palette.state(report.state, &report.state.to_string()), self.state),
             (count(report), self.count),
             (palette.faint(&action(report)), self.action),
@@ -94,9 +94,9 @@ fn action(report: &Report) -> String {
     report.action.map(|action| action.to_string()).unwrap_or_default()
 }
 
-fn name(report: &Report, shows_namespace: bool) -> String {
-    match report.object.namespace.as_ref().filter(|_| shows_namespace) {
-        Some(namespace) => inert(&format!("{} in {namespace}", report.object)),
-        None => inert(&report.object.to_string()),
+fn name(object: &ObjectRef, shows_namespace: bool) -> String {
+    match object.namespace.as_ref().filter(|_| shows_namespace) {
+        Some(namespace) => inert(&format!("{} in {namespace}", object)),
+        None => inert(&object.to_string()),
     }
 }

@@ -1,6 +1,6 @@
 //! The last word, for people.
 
-use landfall_engine::{Action, Fault, Outcome, Outlook, Report, State, Verdict, display_duration};
+use landfall_engine::{Action, Cause, Fault, Outcome, Outlook, Report, State, Verdict, display_duration};
 
 use super::cause;
 use super::palette::Palette;
@@ -18,11 +18,56 @@ pub(super) fn is_an_error(verdict: &Verdict) -> bool {
 
 pub(super) fn render(verdict: &Verdict, palette: Palette) -> String {
     let lines = if verdict.faults.is_empty() {
-        [rows(verdict, palette), causes(verdict, palette), conclusion(verdict, palette)].concat()
+        [
+            rows(verdict, palette),
+            removals(verdict, palette),
+            causes(verdict, palette),
+            conclusion(verdict, palette),
+            rollback(verdict, palette),
+        ]
+        .concat()
     } else {
         faults(&verdict.faults, palette)
     };
     lines.into_iter().map(|line| line + "\n").collect()
+}
+
+/// The line with which a rollback starts.
+pub(super) fn rolling_back(revision: Option<u32>, causes: &[Cause]) -> String {
+    let what = revision.map_or_else(
+        || "restoring the objects that existed".to_owned(),
+        |revision| format!("rolling back to revision {revision}"),
+    );
+    let why = causes.first().map_or_else(
+        || "the time is up".to_owned(),
+        |cause| format!("{}: {}", inert(&cause.object.to_string()), cause::headline(cause)),
+    );
+    format!("↩ {what}, since {why}")
+}
+
+fn rollback(verdict: &Verdict, palette: Palette) -> Vec<String> {
+    let Some(undone) = &verdict.rollback_verdict else { return Vec::new() };
+    let elapsed = display_duration(undone.elapsed);
+    let target =
+        undone.restores.map_or_else(|| "what was there before".to_owned(), |revision| format!("revision {revision}"));
+    let line = match undone.outcome {
+        Outcome::Succeeded => format!("{} rolled back to {target}, ready in {elapsed}", palette.good("↩")),
+        outcome => {
+            let why = undone.message.iter().cloned().chain(undone.faults.iter().map(Fault::to_string));
+            let why: String = why.map(|why| format!(": {}", inert(&why))).collect();
+            format!("{} the rollback to {target} has not landed after {elapsed} ({outcome}){why}", palette.bad("↩"))
+        }
+    };
+    [vec![line], removals(undone, palette), causes(undone, palette)].concat()
+}
+
+fn removals(verdict: &Verdict, palette: Palette) -> Vec<String> {
+    let deleted: Vec<String> = match verdict.deleted.len() {
+        ..=MOST_ROWS => verdict.deleted.iter().map(ToString::to_string).collect(),
+        count => vec![objects(count)],
+    };
+    let deleted = deleted.into_iter().map(|what| format!("{} deleted {}", palette.bad("-"), inert(&what)));
+    deleted.chain(verdict.kept.iter().map(|kept| inert(&format!("= kept {}: {}", kept.object, kept.reason)))).collect()
 }
 
 fn faults(faults: &[Fault], palette: Palette) -> Vec<String> {
@@ -61,8 +106,7 @@ fn causes(verdict: &Verdict, palette: Palette) -> Vec<String> {
     let columns = Columns::of(verdict.objects.iter());
     let mut lines = Vec::new();
     for cause in &verdict.causes {
-        let Some(report) = verdict.objects.iter().find(|report| report.object == cause.object) else { continue };
-        let (name, headline) = (palette.strong(&columns.name(report)), cause::headline(cause));
+        let (name, headline) = (palette.strong(&columns.name(&cause.object)), cause::headline(cause));
         lines.push(String::new());
         lines.push(match cause.patience {
             Outlook::Spent if verdict.outcome == Outcome::Failed => {
@@ -79,17 +123,31 @@ fn conclusion(verdict: &Verdict, palette: Palette) -> Vec<String> {
     let elapsed = display_duration(verdict.elapsed);
     let total = verdict.objects.len();
     let landed = verdict.objects.iter().filter(|report| report.state.has_landed()).count();
+    let restores = verdict.restores.map(|revision| format!(" (back to {revision})")).unwrap_or_default();
+    let revision = verdict.revision.map(|revision| format!("revision {revision}{restores}: ")).unwrap_or_default();
     let line = match verdict.outcome {
+        Outcome::Succeeded if total == 0 && verdict.revision.is_none() => {
+            format!("{} done in {elapsed}", palette.good("✓"))
+        }
         Outcome::Succeeded if landed < total => {
-            format!("{} applied {} in {elapsed}; {} not waited for", palette.good("✓"), objects(total), total - landed)
+            format!(
+                "{} {revision}applied {} in {elapsed}; {} not waited for",
+                palette.good("✓"),
+                objects(total),
+                total - landed
+            )
         }
         Outcome::Succeeded => {
-            format!("{} {} landed in {elapsed}{}", palette.good("✓"), objects(total), actions(verdict))
+            format!("{} {revision}{} landed in {elapsed}{}", palette.good("✓"), objects(total), actions(verdict))
         }
-        Outcome::Failed => return Vec::new(),
+        Outcome::Failed => match &verdict.message {
+            Some(message) => format!("{} {}; {}", palette.bad("✗"), inert(message), writes(verdict)),
+            None => return Vec::new(),
+        },
         Outcome::TimedOut if total == 0 => {
             format!("{} timed out after {elapsed}; nothing was written", palette.bad("✗"))
         }
+        Outcome::TimedOut if landed == 0 => format!("{} timed out after {elapsed}", palette.bad("✗")),
         Outcome::TimedOut => {
             format!("{} timed out after {elapsed}: {landed} of {} landed", palette.bad("✗"), objects(total))
         }
@@ -112,7 +170,9 @@ fn is_written(report: &Report) -> bool {
 /// `(2 created, 1 unchanged)`, where the rows do not already say so.
 fn actions(verdict: &Verdict) -> String {
     let tally = |action| (verdict.objects.iter().filter(|report| report.action == Some(action)).count(), action);
-    let tallies = [Action::Created, Action::Changed, Action::Unchanged].map(tally);
+    let tallies =
+        [Action::Created, Action::Changed, Action::Replaced, Action::Rerun, Action::Restarted, Action::Unchanged]
+            .map(tally);
     let tallies: Vec<String> =
         tallies.iter().filter(|(count, _)| *count > 0).map(|(count, action)| format!("{count} {action}")).collect();
     if verdict.objects.len() > MOST_ROWS && !tallies.is_empty() {
@@ -127,6 +187,9 @@ fn writes(verdict: &Verdict) -> String {
     let written = verdict.objects.iter().filter(|report| is_written(report)).count() - unconfirmed;
     let is_unwritten = |report: &&Report| report.action.is_none() && report.state == State::Missing;
     let mut text = match written {
+        0 if !verdict.deleted.is_empty() || verdict.objects.iter().any(|report| report.state == State::Terminating) => {
+            return "what is being deleted still goes".to_owned();
+        }
         0 if unconfirmed == 0 => return "nothing was written".to_owned(),
         _ => format!("{} had been written, and nothing is undone", objects(written)),
     };

@@ -49,6 +49,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
                 .hint(format!("kubectl delete pod -n {namespace} {} lets the update go on", shell_word(pod.name())));
         case.report(finding.in_pod(pod));
     }
+    case.judgement.stuck_pods = due.iter().filter(|pod| !is_ready(pod)).map(|pod| (*pod).clone()).collect();
     if !spared.is_empty() {
         let why = if is_on_delete { "until deleted (strategy OnDelete)" } else { "below the partition" };
         case.note(format!("the earlier revision stays in {}, {why}", counted(spared.len(), "pod")));

@@ -1,0 +1,134 @@
+//! Taking in what the feeds see, and when they see nothing.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Tracker;
+use crate::check::Resource;
+use crate::duration;
+use crate::follow::{Change, Feed, Target};
+use crate::judge::{self, Outage, is_newer};
+use crate::object::{Identity, Object, group_of};
+
+/// A kubelet that could not report tries again within 10 s, so pods' statuses may be that stale after an outage.
+const SETTLING_TIME: Duration = Duration::from_secs(12);
+/// A shorter gap is a dropped connection, not an API server that was away.
+const SHORTEST_OUTAGE: Duration = Duration::from_secs(2);
+
+impl Tracker {
+    /// Takes in what a feed saw.
+    pub fn observe(&mut self, feed: &Feed, change: Change) {
+        match change {
+            Change::Stored(object) => self.store(&feed.resource, object),
+            Change::Deleted(object) => self.delete(Arc::new(object), false),
+            Change::Listed(objects, version) => {
+                let (group, kind) = (feed.resource.group(), feed.resource.kind.as_str());
+                let listed: HashSet<(&str, &str)> =
+                    objects.iter().map(|object| (object.name(), object.uid())).collect();
+                let own = self
+                    .subjects
+                    .iter()
+                    .filter(|subject| !subject.is_gone)
+                    .filter_map(|subject| subject.latest.as_ref());
+                let known =
+                    self.scene.of_kind(group, kind).chain(own.filter(|object| object.group_kind() == (group, kind)));
+                let has_gone = |object: &&Arc<Object>| {
+                    feed.covers(object)
+                        && !listed.contains(&(object.name(), object.uid()))
+                        && !is_newer(object, &version)
+                };
+                let gone: Vec<Arc<Object>> = known.filter(has_gone).cloned().collect();
+                gone.into_iter().for_each(|object| self.delete(object, true));
+                objects.into_iter().for_each(|object| self.store(&feed.resource, object));
+                if (group, kind) == ("", "Node") {
+                    self.scene.has_nodes = true;
+                    self.dirty.extend(0..self.subjects.len());
+                }
+            }
+        }
+    }
+
+    /// Records that the cluster has been out of sight since some time ago. No patience runs out meanwhile.
+    pub fn lose_sight(&mut self, since: Timestamp, now: Timestamp) {
+        if self.blind_since.replace(now).is_none() {
+            let from =
+                self.circumstances.outage.filter(|outage| outage.until > since).map_or(since, |outage| outage.from);
+            self.circumstances.outage = Some(Outage { from, until: Timestamp::MAX });
+            self.subjects.iter_mut().for_each(|subject| subject.timers.refund(since, now));
+            self.dirty.extend(0..self.subjects.len());
+        }
+    }
+
+    /// Records that the cluster is in sight again.
+    pub fn regain_sight(&mut self, now: Timestamp) {
+        if let (Some(since), Some(outage)) = (self.blind_since.take(), &mut self.circumstances.outage) {
+            let was_brief = duration::between(since, now) < SHORTEST_OUTAGE;
+            outage.until = if was_brief { now } else { duration::after(now, SETTLING_TIME) };
+            self.dirty.extend(0..self.subjects.len());
+        }
+    }
+
+    fn store(&mut self, resource: &Resource, object: Object) {
+        let (identity, object) = (Identity::from(&object), Arc::new(object));
+        let known = self.scene.get(&identity);
+        if known.is_some_and(|known| is_newer(known, object.resource_version()) || known == &object) {
+            return;
+        }
+        self.touch(&object);
+        self.scene.insert(object.clone());
+        if self.adopts_everything && !self.positions.contains_key(&identity) && stands_alone(&object) {
+            self.follow(&Target { is_waited_for: true, ..Target::new(object.clone(), resource.clone(), &self.policy) });
+        }
+        let Some(subject) = self.subject(&object.reference()) else { return };
+        // What takes the name of an object that the operation made is not that object.
+        let is_another = subject.write.as_ref().is_some_and(|write| write.after.uid() != object.uid());
+        if !is_another && !subject.latest.as_ref().is_some_and(|latest| is_newer(latest, object.resource_version())) {
+            (subject.latest, subject.is_gone, subject.went_unseen) = (Some(object), false, false);
+        }
+    }
+
+    fn delete(&mut self, object: Arc<Object>, is_unseen: bool) {
+        self.touch(&object);
+        let identity = Identity::from(&*object);
+        if self.scene.get(&identity).is_some_and(|known| known.uid() == object.uid()) {
+            self.scene.remove(&identity);
+        }
+        let Some(subject) = self.subject(&object.reference()) else { return };
+        if subject.latest.as_ref().is_none_or(|latest| latest.uid() == object.uid()) {
+            if !is_unseen {
+                subject.latest = Some(object);
+            }
+            (subject.is_gone, subject.went_unseen) = (true, is_unseen);
+        }
+    }
+
+    /// Marks the subjects that `object` bears on.
+    fn touch(&mut self, object: &Object) {
+        let lineage = self.scene.lineage(object);
+        let is_shared =
+            |identity: &Identity| matches!(identity.kind.as_str(), "Node" | "PersistentVolumeClaim" | "StorageClass");
+        if lineage.iter().any(is_shared) {
+            self.dirty.extend(0..self.subjects.len());
+        } else {
+            self.dirty.extend(lineage.iter().filter_map(|identity| self.positions.get(identity)));
+        }
+    }
+}
+
+/// Whether the object has a state of its own, rather than being part of a workload or evidence about one.
+fn stands_alone(object: &Object) -> bool {
+    let (group, kind) = object.group_kind();
+    (judge::has_rule(group, kind) || judge::is_custom_group(group)) && !is_part_of_a_workload(object)
+}
+
+/// Whether the object is a workload's pod or ReplicaSet, and so is judged with that workload.
+pub fn is_part_of_a_workload(object: &Object) -> bool {
+    let is_workload = |owner: crate::field::Field<'_>| {
+        let (group, kind) = (group_of(owner.key("apiVersion").text()), owner.key("kind").text());
+        judge::has_rule(group, kind)
+    };
+    matches!(object.kind(), "Pod" | "ReplicaSet") && object.controller().is_some_and(is_workload)
+}

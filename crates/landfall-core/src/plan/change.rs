@@ -1,0 +1,194 @@
+//! What would be done to an object, and how it would differ.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+use similar::TextDiff;
+
+use super::exported::content;
+use super::{Kept, fields, marks, restart};
+use crate::field::Field;
+use crate::input::to_yaml;
+use crate::object::{Object, ObjectRef};
+use crate::secrets::{self, MASK};
+
+/// What an operation would do to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Step {
+    /// Make it.
+    Create,
+    /// Change it in place.
+    Change,
+    /// Delete it and make it anew, since it cannot be changed in place.
+    Replace,
+    /// Run a Job again as it is.
+    Rerun,
+    /// Restart a workload's pods, since their config changes.
+    Restart,
+    /// Delete it, since it has left the release.
+    Prune,
+    /// Delete it, as asked.
+    Delete,
+    /// Leave it in the cluster, though it is due for deletion.
+    Keep,
+}
+
+impl Step {
+    /// Whether the object's present incarnation is deleted before it is written.
+    pub fn recreates(self) -> bool {
+        matches!(self, Self::Replace | Self::Rerun)
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// One object's part of a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// The object.
+    pub object: ObjectRef,
+    /// What would be done to it.
+    #[serde(rename = "action")]
+    pub step: Step,
+    /// Why, where the difference does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The fields that would differ, such as `spec.template.spec.containers[0].image`.
+    pub paths: Vec<String>,
+    /// The hunks of a unified diff of the object's YAML. A Secret's values are masked.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub diff: String,
+}
+
+impl Change {
+    /// A step with no difference to show.
+    pub fn new(object: ObjectRef, step: Step, reason: Option<String>) -> Self {
+        Self { object, step, reason, paths: Vec::new(), diff: String::new() }
+    }
+
+    /// Adds how `after` differs from `before`, leaving out what the server and Landfall itself write.
+    #[must_use]
+    pub fn with_difference(mut self, before: Option<&Object>, after: &Object) -> Self {
+        let [mut old, mut new] = [before, Some(after)].map(|object| object.map(shown));
+        if let (Some(old), Some(new)) = (&old, &new) {
+            differing_paths(Field(&old.0), Field(&new.0), "", &mut self.paths);
+        }
+        if secrets::is_secret(after) {
+            mask_secret(old.as_mut(), new.as_mut());
+        }
+        let [old, new] = [old, new].map(|object| object.map(|object| to_yaml(&object.0)).unwrap_or_default());
+        self.diff = TextDiff::from_lines(&old, &new).unified_diff().context_radius(3).to_string();
+        self
+    }
+}
+
+impl From<&Kept> for Change {
+    fn from(kept: &Kept) -> Self {
+        Self::new(kept.object.clone(), Step::Keep, Some(kept.reason.clone()))
+    }
+}
+
+/// All that an operation would do. Objects that would stay as they are have no part in it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The changes, in the order in which they would be made.
+    pub changes: Vec<Change>,
+    /// How many objects would stay as they are.
+    pub unchanged: usize,
+}
+
+impl Plan {
+    /// Whether nothing would change.
+    pub fn is_empty(&self) -> bool {
+        self.changes.iter().all(|change| change.step == Step::Keep)
+    }
+
+    /// A few words on it: `change deployment/web; create 12 objects`.
+    pub fn summary(&self) -> String {
+        let steps: BTreeSet<Step> = self.changes.iter().map(|change| change.step).collect();
+        let describe = |step: Step| {
+            let objects: Vec<String> = self
+                .changes
+                .iter()
+                .filter(|change| change.step == step)
+                .map(|change| change.object.to_string())
+                .collect();
+            if objects.len() > 3 {
+                format!("{step} {} objects", objects.len())
+            } else {
+                format!("{step} {}", objects.join(", "))
+            }
+        };
+        if steps.is_empty() {
+            "no change".to_owned()
+        } else {
+            steps.into_iter().map(describe).collect::<Vec<_>>().join("; ")
+        }
+    }
+}
+
+/// A guess at what `live` would become, where no dry run can say.
+pub fn guess_result(live: &Object, desired: &Object) -> Object {
+    let mut result = live.clone();
+    fields::overlay(&mut result.0, Field(&desired.0));
+    super::ownership::drop_taken_over(&mut result, live, desired, true);
+    result
+}
+
+fn shown(object: &Object) -> Object {
+    let mut object = content(object);
+    let release = marks::ReleaseName::of(&object);
+    marks::unmark(&mut object);
+    if let Some(release) = release {
+        object.set(&["metadata", "labels", "landfall.dev/release"], release.name);
+    }
+    restart::set_token(&mut object, None);
+    super::exported::drop_empty_metadata(&mut object);
+    object
+}
+
+fn differing_paths(old: Field<'_>, new: Field<'_>, path: &str, paths: &mut Vec<String>) {
+    let is_map = |field: Field<'_>| field.0.is_object() || !field.exists();
+    if old == new {
+    } else if is_map(old) && is_map(new) && old.entries().chain(new.entries()).next().is_some() {
+        for key in old.entries().chain(new.entries()).map(|(key, _)| key).collect::<BTreeSet<_>>() {
+            let is_plain = key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+            let path = if is_plain { format!("{path}.{key}") } else { format!("{path}[{key}]") };
+            differing_paths(old.key(key), new.key(key), path.trim_start_matches('.'), paths);
+        }
+    } else if old.0.is_array() && new.0.is_array() && old.items().count() == new.items().count() {
+        for (index, (old, new)) in old.items().zip(new.items()).enumerate() {
+            differing_paths(old, new, &format!("{path}[{index}]"), paths);
+        }
+    } else {
+        paths.push(path.to_owned());
+    }
+}
+
+/// Tools keep copies of a Secret in its annotations, so those are masked too.
+fn mask_secret(mut old: Option<&mut Object>, mut new: Option<&mut Object>) {
+    fn entries<'a>(
+        object: &'a mut Option<&mut Object>,
+        pointer: &str,
+    ) -> Option<&'a mut serde_json::Map<String, Value>> {
+        object.as_mut()?.0.pointer_mut(pointer)?.as_object_mut()
+    }
+    for pointer in ["/data", "/metadata/annotations"] {
+        let before = entries(&mut old, pointer).map(|entries| entries.clone()).unwrap_or_default();
+        entries(&mut old, pointer).into_iter().flatten().for_each(|(_, value)| *value = MASK.into());
+        for (key, value) in entries(&mut new, pointer).into_iter().flatten() {
+            let is_changed = before.get(key).is_some_and(|before| before != value);
+            *value = if is_changed { format!("{MASK} (changed)") } else { MASK.to_owned() }.into();
+        }
+    }
+}

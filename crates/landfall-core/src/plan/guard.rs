@@ -1,0 +1,180 @@
+//! The one guard that stands before every deletion.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use crate::judge::is_custom_group;
+use crate::object::{Object, ObjectRef};
+
+/// Why objects are about to be deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// They have left a release, by an apply or a rollback.
+    Prune,
+    /// They are to be made anew.
+    Replacement,
+    /// Their release, or their file, is being deleted.
+    Deletion,
+    /// The user has named each of them.
+    DeletionByName,
+}
+
+/// An object that was due for deletion, and stays.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Kept {
+    /// The object.
+    pub object: ObjectRef,
+    /// Why it stays, and what would remove it.
+    pub reason: String,
+}
+
+impl Kept {
+    /// An object that stays for this reason.
+    pub fn new(object: ObjectRef, reason: impl Into<String>) -> Self {
+        Self { object, reason: reason.into() }
+    }
+}
+
+/// An object that the guard has let through. There is no other way to get one, and nothing else can be deleted.
+#[derive(Clone, Debug)]
+pub struct Cleared(Object);
+
+impl Cleared {
+    /// The object, as the guard saw it.
+    pub fn object(&self) -> &Object {
+        &self.0
+    }
+}
+
+/// What the guard goes by.
+#[derive(Clone, Debug)]
+pub struct Guard {
+    /// Why the objects are about to be deleted.
+    pub occasion: Occasion,
+    /// Whether the user has allowed data to be deleted.
+    pub deletes_data: bool,
+    /// Whether the user has allowed running Jobs to be killed.
+    pub kills_jobs: bool,
+    /// The UIDs of all that owns a claim, at any depth.
+    pub claim_owners: HashSet<String>,
+    /// Whether that is known in full.
+    pub has_seen_all_claims: bool,
+    /// The UIDs of the Jobs that are running.
+    pub running_jobs: HashSet<String>,
+    /// The namespaces that the failed operation itself made.
+    pub own_namespaces: HashSet<String>,
+    /// The namespaces, and the definitions by name, that objects which stay depend on.
+    pub still_needed: HashSet<String>,
+}
+
+impl Guard {
+    /// A guard that knows nothing of the cluster yet, and allows nothing extra.
+    pub fn new(occasion: Occasion) -> Self {
+        Self {
+            occasion,
+            deletes_data: false,
+            kills_jobs: matches!(occasion, Occasion::Deletion | Occasion::DeletionByName),
+            claim_owners: HashSet::new(),
+            has_seen_all_claims: false,
+            running_jobs: HashSet::new(),
+            own_namespaces: HashSet::new(),
+            still_needed: HashSet::new(),
+        }
+    }
+
+    /// Sorts `objects` into those that may go and those that stay.
+    pub fn sift(&self, objects: Vec<Object>) -> (Vec<Cleared>, Vec<Kept>) {
+        // What must stay keeps its namespace, even one that is no data itself.
+        let is_held = |object: &&Object| self.activity(object).is_some() || is_marked(object) && !self.deletes_data;
+        let held: HashSet<String> =
+            objects.iter().filter(is_held).filter_map(Object::namespace).map(str::to_owned).collect();
+        let goes_whole = |namespace: &str| {
+            self.own_namespaces.contains(namespace)
+                && !held.contains(namespace)
+                && !self.still_needed.contains(namespace)
+        };
+        let (mut cleared, mut kept) = (Vec::new(), Vec::new());
+        for object in objects {
+            let is_namespace = object.group_kind() == ("", "Namespace");
+            let scope = if is_namespace { Some(object.name()) } else { object.namespace() };
+            let objection = if (is_namespace || object.is_definition()) && self.still_needed.contains(object.name()) {
+                Some("the release still needs it".to_owned())
+            } else if is_namespace && held.contains(object.name()) {
+                Some("it holds an object that stays".to_owned())
+            } else if let Some(activity) = self.activity(&object) {
+                Some(activity.to_owned())
+            } else {
+                let data = self
+                    .data(&object)
+                    .filter(|_| !self.deletes_data && (is_marked(&object) || !scope.is_some_and(goes_whole)));
+                data.map(|why| format!("{why}; --delete-data deletes it"))
+            };
+            match objection {
+                Some(reason) => kept.push(Kept::new(object.reference(), reason)),
+                None => cleared.push(Cleared(object)),
+            }
+        }
+        (cleared, kept)
+    }
+
+    fn activity(&self, object: &Object) -> Option<&'static str> {
+        if self.kills_jobs {
+            None
+        } else if object.group_kind() == ("batch", "CronJob") {
+            object.at("status.active").items().next().map(|_| "one of its Jobs is running")
+        } else {
+            self.running_jobs.contains(object.uid()).then_some("it is running")
+        }
+    }
+
+    fn data(&self, object: &Object) -> Option<&'static str> {
+        let is_store = matches!(object.group_kind(), ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume"))
+            || object.is_definition();
+        let is_custom = is_custom_group(object.group());
+        let deletes_its_claims = object.at("spec.persistentVolumeClaimRetentionPolicy.whenDeleted").text() == "Delete";
+        if is_marked(object) {
+            Some("it is marked to be kept")
+        } else if is_store && self.occasion != Occasion::DeletionByName {
+            Some("it may hold data")
+        } else if is_custom && self.occasion == Occasion::Prune {
+            Some("a custom resource may stand for data")
+        } else if self.claim_owners.contains(object.uid()) {
+            Some("it owns a claim, which would go with it")
+        } else {
+            (!self.has_seen_all_claims && (is_custom || deletes_its_claims))
+                .then_some("it may own a claim, and claims cannot be read")
+        }
+    }
+}
+
+fn is_marked(object: &Object) -> bool {
+    let own = object.annotation("landfall.dev/keep").or(object.label("landfall.dev/keep"));
+    own.is_some_and(|value| value != "false")
+        || object.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim() == "keep")
+}
+
+/// Whether a rollback may write `old` over `live`. It may first have to be changed so that it loses no data.
+pub fn make_safe_to_restore(old: &mut Object, live: Option<&Object>) -> bool {
+    let Some(live) = live else { return true };
+    if old.is_definition() || matches!(old.group_kind(), ("", "PersistentVolumeClaim" | "PersistentVolume")) {
+        return false;
+    }
+    let deletes_claims =
+        |set: &Object| set.at("spec.persistentVolumeClaimRetentionPolicy.whenScaled").text() == "Delete";
+    if old.group_kind() == ("apps", "StatefulSet") && (deletes_claims(old) || deletes_claims(live)) {
+        let range = |set: &Object| {
+            let first = set.at("spec.ordinals.start").count();
+            (first, first.saturating_add(set.at("spec.replicas").count_or(1)))
+        };
+        let ((old_first, old_end), (first, end)) = (range(old), range(live));
+        if old_first > first {
+            old.set(&["spec", "ordinals", "start"], first);
+        }
+        if old_first > first || old_end < end {
+            old.set(&["spec", "replicas"], end.max(old_end) - first.min(old_first));
+        }
+    }
+    true
+}

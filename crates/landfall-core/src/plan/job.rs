@@ -1,0 +1,64 @@
+//! Jobs, which run once and cannot be changed.
+
+use super::Step;
+use super::exported::content;
+use crate::object::Object;
+
+/// Whether the object is a Job.
+pub fn is_job(object: &Object) -> bool {
+    object.group_kind() == ("batch", "Job")
+}
+
+/// Whether making the object runs a command once, so that a rollback must not make it again.
+pub fn runs_once(object: &Object) -> bool {
+    is_job(object)
+        || object.group_kind() == ("", "Pod") && matches!(object.at("spec.restartPolicy").text(), "Never" | "OnFailure")
+}
+
+/// Whether the Job has succeeded.
+pub fn is_complete(job: &Object) -> bool {
+    job.condition_with("Complete", "True").is_some()
+}
+
+/// Whether the Job has ended, well or badly.
+pub fn has_ended(job: &Object) -> bool {
+    is_complete(job) || has_failed(job)
+}
+
+fn has_failed(job: &Object) -> bool {
+    ["Failed", "FailureTarget"].iter().any(|name| job.condition_with(name, "True").is_some())
+}
+
+/// What a stored Job needs beyond a change in place, if anything, to become `result`; and why.
+pub fn job_step(live: &Object, result: &Object, is_forced: bool) -> Option<(Step, Option<&'static str>)> {
+    let (before, after) = (content(live), content(result));
+    // Suspending a Job, or giving it more pods, is a change to this run. To one that has ended it can only mean another.
+    let part = if has_ended(live) { "spec" } else { "spec.template" };
+    if before.at(part) != after.at(part) {
+        Some((Step::Replace, None))
+    } else if has_failed(live) {
+        Some((Step::Rerun, Some("its last run failed")))
+    } else {
+        is_forced.then_some((Step::Rerun, Some("--rerun asks for it")))
+    }
+}
+
+/// Whether deleting the Job would cut a run short. One in which no container has ever started is not running.
+pub fn is_running(job: &Object, pods: &[&Object]) -> bool {
+    let has_started = |pod: &&Object| {
+        let mut statuses =
+            pod.at("status.initContainerStatuses").items().chain(pod.at("status.containerStatuses").items());
+        statuses.any(|status| {
+            let ended = [status.at("state.terminated"), status.at("lastState.terminated")];
+            let has_run = ended
+                .iter()
+                .any(|run| run.exists() && !matches!(run.key("reason").text(), "StartError" | "ContainerCannotRun"));
+            has_run || status.at("state.running").exists()
+        })
+    };
+    let ended_pods = job.at("status.succeeded").count().saturating_add(job.at("status.failed").count());
+    let has_unseen_pods = ended_pods as usize > pods.len();
+    let is_idle = job.at("spec.suspend").is_true()
+        && pods.iter().all(|pod| matches!(pod.at("status.phase").text(), "Succeeded" | "Failed"));
+    !has_ended(job) && !is_idle && (pods.iter().any(has_started) || has_unseen_pods)
+}

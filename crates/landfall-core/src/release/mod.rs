@@ -1,0 +1,14 @@
+//! A release's memory: its revisions, and which objects are its own.
+//!
+//! Each revision is one [`Record`]. It is written before the revision's first write, as its intent, and again with its
+//! verdict. The latest record's inventory is what the release owns.
+
+mod inventory;
+mod record;
+mod storage;
+#[cfg(test)]
+mod tests;
+
+pub use self::inventory::{Entry, Inventory};
+pub use self::record::{Outcome, Record, Revision};
+pub use self::storage::{Head, Stored, expired, part_names, release_of, selector, unpack, unpack_revision};

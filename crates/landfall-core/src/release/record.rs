@@ -1,0 +1,106 @@
+//! What is remembered of one revision. These types are the stored format: see `docs/releases.md` before changing them.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Inventory;
+use crate::judge::Cause;
+use crate::object::Object;
+
+/// How an operation ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Every object landed.
+    Succeeded,
+    /// A cause used up its patience, or the operation was refused for its faults.
+    Failed,
+    /// The timeout came first.
+    TimedOut,
+    /// The cluster could not be reached or read, so there is no telling.
+    Unknown,
+    /// The caller interrupted it.
+    Interrupted,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// One revision of a release.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Revision {
+    /// The release's name.
+    pub release: String,
+    /// The namespace that holds the release's record.
+    pub namespace: String,
+    /// Its number, counted from 1.
+    #[serde(rename = "revision")]
+    pub number: u32,
+    /// Who made it, as the cluster knows them.
+    pub user: String,
+    /// When it began.
+    pub time: Timestamp,
+    /// A few words on what it changed.
+    pub summary: String,
+    /// How it ended; none while it is under way, or if its process was killed.
+    #[serde(rename = "verdict")]
+    pub outcome: Option<Outcome>,
+    /// Why it did not land.
+    pub causes: Vec<Cause>,
+    /// The revision that it brought back, if it is a rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restores: Option<u32>,
+}
+
+impl Revision {
+    /// A revision that has just begun.
+    pub fn begin(
+        release: &crate::plan::ReleaseName,
+        number: u32,
+        user: String,
+        time: Timestamp,
+        summary: String,
+    ) -> Self {
+        let (release, namespace) = (release.name.clone(), release.namespace.clone());
+        let time = crate::duration::whole_second(time);
+        Self { release, namespace, number, user, time, summary, outcome: None, causes: Vec::new(), restores: None }
+    }
+
+    /// Records the end. The causes are cut to a size that always fits beside the rest.
+    pub fn end(&mut self, outcome: Outcome, causes: &[Cause]) {
+        const LONGEST_TEXT: usize = 500;
+        let cut = |text: &String| text[..text.floor_char_boundary(LONGEST_TEXT)].to_owned();
+        let shorten = |cause: &Cause| {
+            let mut cause = cause.clone();
+            cause.log = cause.log.iter().skip(cause.log.len().saturating_sub(10)).map(cut).collect();
+            cause.message =
+                cause.message.lines().take(5).map(|line| cut(&line.to_owned())).collect::<Vec<_>>().join("\n");
+            cause
+        };
+        (self.outcome, self.causes) = (Some(outcome), causes.iter().take(8).map(shorten).collect());
+    }
+
+    /// Whether a rollback may go back to it.
+    pub fn is_good(&self) -> bool {
+        self.outcome == Some(Outcome::Succeeded)
+    }
+}
+
+/// A revision with all that it takes to go back to it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    /// What `history` shows.
+    pub revision: Revision,
+    /// The objects, as they were sent.
+    pub manifests: Vec<Object>,
+    /// What the release owns as of this revision.
+    pub inventory: Inventory,
+}

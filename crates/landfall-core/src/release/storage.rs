@@ -1,0 +1,216 @@
+//! Records as Secrets.
+//!
+//! A record is a head, which has the revision and the start of the compressed body, and as many parts as the rest takes.
+//! Parts are named after their content and written first, so that writing the head switches to them all at once.
+
+use std::io::{Read, Write};
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::{Inventory, Record, Revision};
+use crate::fault::Fault;
+use crate::object::Object;
+use crate::secrets;
+use crate::wording::shell_word;
+
+const FORMAT: u32 = 1;
+const FORMAT_LABEL: &str = "landfall.dev/format";
+const RELEASE_LABEL: &str = "landfall.dev/record-of";
+const REVISION_LABEL: &str = "landfall.dev/revision";
+const VERDICT_LABEL: &str = "landfall.dev/verdict";
+const PART_LABEL: &str = "landfall.dev/part";
+
+/// A Secret holds 1 MiB. The rest is room for the revision and its causes.
+const PART_SIZE: usize = 512 << 10;
+/// Well above the largest input, with its inventory and the originals of adopted objects.
+const LARGEST_BODY: u64 = 512 << 20;
+const REVISIONS_KEPT: usize = 10;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    #[serde(flatten)]
+    revision: Revision,
+    /// Of the whole compressed body.
+    digest: String,
+    /// How many Secrets hold the rest of it.
+    parts: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Body<Manifests, Owned> {
+    manifests: Manifests,
+    inventory: Owned,
+}
+
+/// What the metadata of a record's Secret says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// The Secret's name.
+    pub secret: String,
+    /// Its namespace.
+    pub namespace: String,
+    /// Its UID.
+    pub uid: String,
+    /// The revision.
+    pub number: u32,
+    /// Whether the revision succeeded.
+    pub is_good: bool,
+    /// Whether the Secret is a further part, and not the head itself.
+    pub is_part: bool,
+    /// The Secret's version.
+    pub version: String,
+}
+
+impl Head {
+    /// Reads the labels of a Secret that [`selector`] matched.
+    pub fn read(secret: &Object) -> Result<Self, Fault> {
+        let number = |label| secret.label(label).and_then(|text| text.parse::<u32>().ok());
+        match (number(FORMAT_LABEL), number(REVISION_LABEL)) {
+            (Some(format), _) if format > FORMAT => Err(too_new(secret, format)),
+            (Some(_), Some(number)) => Ok(Self {
+                secret: secret.name().to_owned(),
+                namespace: secret.namespace().unwrap_or_default().to_owned(),
+                uid: secret.uid().to_owned(),
+                number,
+                is_good: secret.label(VERDICT_LABEL) == Some("succeeded"),
+                is_part: secret.label(PART_LABEL).is_some(),
+                version: secret.resource_version().to_owned(),
+            }),
+            _ => Err(damaged(secret, "its labels are not Landfall's")),
+        }
+    }
+}
+
+/// The label selector of one release's Secrets, or of all releases'.
+pub fn selector(release: Option<&str>) -> String {
+    release.map_or_else(|| RELEASE_LABEL.to_owned(), |name| format!("{RELEASE_LABEL}={name}"))
+}
+
+/// The release that a Secret which [`selector`] matched is of.
+pub fn release_of(secret: &Object) -> &str {
+    secret.label(RELEASE_LABEL).unwrap_or_default()
+}
+
+/// The Secrets that hold a record.
+pub struct Stored {
+    /// To be written last.
+    pub head: Object,
+    /// To be written first.
+    pub parts: Vec<Object>,
+}
+
+impl Record {
+    /// The record as Secrets.
+    pub fn pack(&self) -> std::io::Result<Stored> {
+        let mut encoder = std::io::BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
+        serde_json::to_writer(&mut encoder, &Body { manifests: &self.manifests, inventory: &self.inventory })?;
+        encoder.flush()?;
+        let body = encoder.into_inner()?.finish()?;
+        let mut chunks = body.chunks(PART_SIZE).map(|chunk| BASE64.encode(chunk));
+        let first = chunks.next().unwrap_or_default();
+        let header =
+            Header { format: FORMAT, revision: self.revision.clone(), digest: digest(&body), parts: chunks.len() };
+        let secret = |name: String, (label, value): (&str, String), data| {
+            let Revision { release, namespace, number, .. } = &self.revision;
+            let labels = json!({FORMAT_LABEL: FORMAT.to_string(), RELEASE_LABEL: release, REVISION_LABEL: number.to_string(), label: value});
+            let metadata = json!({"name": name, "namespace": namespace, "labels": labels});
+            Object(
+                json!({"apiVersion": "v1", "kind": "Secret", "type": "landfall.dev/release", "metadata": metadata, "data": data}),
+            )
+        };
+        let parts = header
+            .part_names()
+            .zip(chunks)
+            .map(|(name, chunk)| secret(name, (PART_LABEL, "true".to_owned()), json!({"body": chunk})));
+        let verdict = self.revision.outcome.map_or_else(|| "pending".to_owned(), |outcome| outcome.to_string());
+        let data = json!({"header": BASE64.encode(serde_json::to_vec(&header)?), "body": first});
+        Ok(Stored { parts: parts.collect(), head: secret(header.name(), (VERDICT_LABEL, verdict), data) })
+    }
+}
+
+impl Header {
+    fn read(head: &Object) -> Result<Self, Fault> {
+        let json = secrets::decode(head.at("data.header").text()).unwrap_or_default();
+        let format =
+            serde_json::from_slice::<serde_json::Value>(&json).ok().and_then(|header| header["format"].as_u64());
+        if let Some(format) = format.filter(|format| *format > FORMAT.into()) {
+            return Err(too_new(head, format));
+        }
+        let header: Self = serde_json::from_slice(&json).map_err(|_| damaged(head, "its header cannot be read"))?;
+        let is_plausible = header.name() == head.name() && header.parts as u64 <= LARGEST_BODY / PART_SIZE as u64;
+        if is_plausible { Ok(header) } else { Err(damaged(head, "its header is that of another record")) }
+    }
+
+    fn name(&self) -> String {
+        format!("landfall.{}.v{}", self.revision.release, self.revision.number)
+    }
+
+    fn part_names(&self) -> impl Iterator<Item = String> {
+        (1..=self.parts).map(|index| format!("{}.{}.{index}", self.name(), self.digest.get(..12).unwrap_or_default()))
+    }
+}
+
+/// The revision in a record's head.
+pub fn unpack_revision(head: &Object) -> Result<Revision, Fault> {
+    Header::read(head).map(|header| header.revision)
+}
+
+/// The names of the Secrets that hold the rest of the record, in order.
+pub fn part_names(head: &Object) -> Result<Vec<String>, Fault> {
+    Ok(Header::read(head)?.part_names().collect())
+}
+
+/// The record in a head and its parts.
+pub fn unpack(head: &Object, parts: &[Object]) -> Result<Record, Fault> {
+    let header = Header::read(head)?;
+    let chunks = [head]
+        .into_iter()
+        .chain(parts)
+        .map(|secret| secrets::decode(secret.at("data.body").text()).unwrap_or_default());
+    let body = chunks.collect::<Vec<_>>().concat();
+    if digest(&body) != header.digest {
+        return Err(damaged(head, "its content is incomplete, or has been changed"));
+    }
+    let reader = std::io::BufReader::new(GzDecoder::new(body.as_slice()).take(LARGEST_BODY));
+    let mut deserializer = serde_json::Deserializer::from_reader(reader);
+    // The input's own limit is the same as serde's, and the record wraps it in a few levels more.
+    deserializer.disable_recursion_limit();
+    let body = Body::<Vec<Object>, Inventory>::deserialize(&mut deserializer)
+        .map_err(|_| damaged(head, "its content cannot be read"))?;
+    Ok(Record { revision: header.revision, manifests: body.manifests, inventory: body.inventory })
+}
+
+/// The revisions that are no longer kept: all but the last ten and the last good one.
+pub fn expired(heads: &[Head]) -> Vec<u32> {
+    let mut revisions: Vec<&Head> = heads.iter().filter(|head| !head.is_part).collect();
+    revisions.sort_by_key(|head| std::cmp::Reverse(head.number));
+    let last_good = revisions.iter().find(|head| head.is_good).map(|head| head.number);
+    revisions.iter().skip(REVISIONS_KEPT).map(|head| head.number).filter(|number| Some(*number) != last_good).collect()
+}
+
+pub(super) fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn damaged(secret: &Object, why: &str) -> Fault {
+    let (namespace, name) = (shell_word(secret.namespace().unwrap_or_default()), shell_word(secret.name()));
+    Fault::new(format!("the release record in secret/{} is damaged: {why}", secret.name())).with_hint(format!(
+        "restore it from a backup, or give that revision up with kubectl delete secret -n {namespace} {name}"
+    ))
+}
+
+fn too_new(secret: &Object, format: impl std::fmt::Display) -> Fault {
+    Fault::new(format!(
+        "the release record in secret/{} has the newer format {format}, and this Landfall reads {FORMAT}",
+        secret.name()
+    ))
+    .with_hint("upgrade Landfall")
+}

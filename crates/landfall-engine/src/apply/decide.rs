@@ -1,0 +1,159 @@
+//! Deciding each object's step.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use landfall_core::fault::Fault;
+use landfall_core::object::{Identity, Object};
+use landfall_core::plan::{
+    Change, Step, groundwork, guess_result, has_same_owned_fields, helm_hook, is_job, is_same_content, job_step,
+    original, restart, runs_once, would_change,
+};
+use landfall_core::release::Entry;
+use landfall_core::wording::listed;
+
+use super::rehearse::{Rehearsal, Rehearsed};
+use super::{Item, Mode, Pass};
+use crate::api::Error;
+use crate::options::Consent;
+use crate::session::CONCURRENCY;
+
+#[derive(Default)]
+struct Decision {
+    change: Option<Change>,
+    is_claimed: bool,
+    changes_config: bool,
+    /// Whether its pods are replaced anyway.
+    changes_template: bool,
+    faults: Vec<Fault>,
+    live: Option<Arc<Object>>,
+}
+
+/// Sets each item's step, and returns the changes in the items' order.
+pub(super) async fn all(
+    pass: &Pass<'_>,
+    items: &mut [Item],
+    autoscalers: &[Object],
+    faults: &mut Vec<Fault>,
+) -> Result<Vec<Change>, Error> {
+    let rehearsal = Rehearsal::new(pass, items, autoscalers);
+    let decisions =
+        futures::stream::iter(0..items.len()).map(|index| one(pass, &rehearsal, &items[index])).buffered(CONCURRENCY);
+    let mut decisions: Vec<Decision> = decisions.collect::<Vec<_>>().await.into_iter().collect::<Result<_, _>>()?;
+    add_restarts(pass, items, &mut decisions);
+
+    let (mut changes, mut missing_namespaces) = (Vec::new(), HashSet::new());
+    for (item, decision) in items.iter_mut().zip(decisions) {
+        // A namespace that is missing is one fault, however many objects are in it.
+        let is_news = |fault: &Fault| {
+            fault.field.as_deref() != Some("metadata.namespace") || missing_namespaces.insert(fault.message.clone())
+        };
+        faults.extend(decision.faults.into_iter().filter(is_news));
+        item.live = decision.live.or(item.live.take());
+        (item.step, item.is_claimed) = (decision.change.as_ref().map(|change| change.step), decision.is_claimed);
+        if let Some(live) = item.surviving().filter(|_| item.manifest.is_from_a_file()) {
+            let is_known =
+                entry(pass, item).zip(pass.release_name()).is_some_and(|(entry, name)| entry.owns(live, name));
+            item.original =
+                (!is_known && (item.is_recorded || item.step.is_some())).then(|| original(live, item.object()));
+        }
+        changes.extend(decision.change);
+    }
+    Ok(changes)
+}
+
+fn entry<'a>(pass: &'a Pass<'_>, item: &Item) -> Option<&'a Entry> {
+    pass.latest().filter(|_| item.is_recorded)?.inventory.get(item.object())
+}
+
+async fn one(pass: &Pass<'_>, rehearsal: &Rehearsal<'_>, item: &Item) -> Result<Decision, Error> {
+    let (desired, entry) = (item.object(), entry(pass, item));
+    let Some(live) = item.surviving() else {
+        if !pass.options.reruns && entry.is_some_and(|entry| entry.has_completed(desired)) {
+            return Ok(Decision::default());
+        }
+        let Rehearsed { faults, .. } = rehearsal.one(item).await?;
+        let change = Some(change(pass, Step::Create, None, None, desired));
+        return Ok(Decision {
+            change,
+            faults,
+            changes_config: restart::changes_config(None, desired),
+            ..Decision::default()
+        });
+    };
+    let needs_groundwork = groundwork(desired, live).is_some();
+    let is_settled = !needs_groundwork && entry.is_some_and(|entry| entry.is_settled(desired, live));
+    let rehearsed = if is_settled {
+        Rehearsed { result: Some((**live).clone()), ..Rehearsed::default() }
+    } else {
+        rehearsal.one(item).await?
+    };
+    let Rehearsed { mut faults, immutable, result, live: fresh } = rehearsed;
+    let live = fresh.as_ref().unwrap_or(live);
+    let is_guessed = result.is_none();
+    let result = result.unwrap_or_else(|| guess_result(live, desired));
+
+    let (step, reason) = if !immutable.is_empty() {
+        let is_made_for_it = is_job(desired) || runs_once(desired) && helm_hook(desired).is_some();
+        let fields = listed(immutable.iter().filter_map(|fault| fault.field.as_deref()));
+        if !is_made_for_it && !pass.options.replaces {
+            faults.extend(immutable);
+        }
+        (Some(Step::Replace), (!is_made_for_it).then(|| format!("{fields} cannot be changed in place")))
+    } else if let Some((step, reason)) = is_job(desired).then(|| job_step(live, &result, pass.options.reruns)).flatten()
+    {
+        (Some(step), reason.map(str::to_owned))
+    } else if !would_change(live, &result, desired) {
+        (None, None)
+    } else if differs_only_by_restart(live, &result) {
+        (Some(Step::Restart), Some("its config has changed".to_owned()))
+    } else {
+        (Some(Step::Change), None)
+    };
+    Ok(Decision {
+        change: step.map(|step| change(pass, step, reason, Some(live), &result)),
+        is_claimed: needs_groundwork || is_guessed || !has_same_owned_fields(live, &result),
+        changes_config: restart::changes_config(Some(live), &result),
+        changes_template: live.at("spec.template") != result.at("spec.template"),
+        faults,
+        live: fresh,
+    })
+}
+
+fn change(pass: &Pass<'_>, step: Step, reason: Option<String>, before: Option<&Object>, after: &Object) -> Change {
+    let change = Change::new(after.reference(), step, reason);
+    if pass.options.consent == Consent::Given { change } else { change.with_difference(before, after) }
+}
+
+fn differs_only_by_restart(live: &Object, result: &Object) -> bool {
+    restart::token(live) != restart::token(result) && {
+        let mut unrestarted = result.clone();
+        restart::set_token(&mut unrestarted, restart::token(live));
+        is_same_content(live, &unrestarted)
+    }
+}
+
+/// Restarts the workloads whose config changes. The rollback after a failure needs none: it brings back the template, and
+/// with it the pods, that the old config belongs to.
+fn add_restarts(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) {
+    let configs = items.iter().zip(&*decisions).filter(|(_, decision)| decision.changes_config);
+    let changed: HashSet<Identity> = configs.map(|(item, _)| Identity::from(item.object())).collect();
+    if changed.is_empty() || matches!(pass.mode, Mode::Undo(_)) {
+        return;
+    }
+    for (item, decision) in items.iter_mut().zip(decisions) {
+        let mut reasons = restart::config_of(item.object());
+        reasons.retain(|config| changed.contains(&Identity::from(config)));
+        let is_due = restart::is_restartable(item.object()) && item.surviving().is_some() && !decision.changes_template;
+        if is_due && !reasons.is_empty() {
+            reasons.sort();
+            reasons.dedup();
+            restart::set_token(&mut item.manifest.object, Some(pass.operation));
+            let change =
+                decision.change.get_or_insert_with(|| Change::new(item.object().reference(), Step::Restart, None));
+            let what = if change.step == Step::Restart { "" } else { "it is restarted too, since " };
+            change.reason = Some(format!("{what}it uses {}", listed(reasons)));
+        }
+    }
+}

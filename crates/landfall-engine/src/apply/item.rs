@@ -1,0 +1,77 @@
+//! One object on its way to the cluster.
+
+use std::sync::Arc;
+
+use landfall_core::check::Resource;
+use landfall_core::follow::Target;
+use landfall_core::input::Manifest;
+use landfall_core::object::Object;
+use landfall_core::plan::{Stage, Step, Wave};
+
+use crate::WaitOptions;
+
+pub(crate) struct Item {
+    pub(crate) manifest: Manifest,
+    pub(crate) resource: Resource,
+    /// Whether the cluster serves the kind already. If not, a definition in the input does.
+    pub(crate) is_served: bool,
+    /// What has the object's name in the cluster.
+    pub(crate) live: Option<Arc<Object>>,
+    pub(super) stage: Stage,
+    /// Whether it is one of a release's objects.
+    pub(super) is_recorded: bool,
+    /// What is done to it; nothing, if it is as it should be.
+    pub(super) step: Option<Step>,
+    /// Whether it is written though nothing changes, because its fields are to become Landfall's.
+    pub(super) is_claimed: bool,
+    /// What puts it back as it was, where no earlier revision would.
+    pub(super) original: Option<Object>,
+}
+
+impl Item {
+    pub(crate) fn new(manifest: Manifest, resource: Resource) -> Self {
+        let stage = Stage::Main(0);
+        Self {
+            manifest,
+            resource,
+            is_served: true,
+            live: None,
+            stage,
+            is_recorded: false,
+            step: None,
+            is_claimed: false,
+            original: None,
+        }
+    }
+
+    pub(crate) fn object(&self) -> &Object {
+        &self.manifest.object
+    }
+
+    /// The stored object, unless it is on its way out.
+    pub(crate) fn surviving(&self) -> Option<&Arc<Object>> {
+        self.live.as_ref().filter(|live| !live.is_terminating())
+    }
+
+    /// The stored object, if it must be gone before this one is written.
+    pub(super) fn in_the_way(&self) -> Option<&Object> {
+        self.live.as_deref().filter(|live| self.step.is_some_and(|step| step.recreates() || live.is_terminating()))
+    }
+
+    pub(super) fn is_written(&self) -> bool {
+        self.step.is_some() || self.is_claimed
+    }
+
+    pub(super) fn wave(&self) -> Wave {
+        Wave::of(self.object())
+    }
+
+    /// `is_skipped` says that the operation does not wait for this stage.
+    pub(super) fn target(&self, options: &WaitOptions, is_skipped: bool) -> Target {
+        let mut target = Target::new(Arc::new(self.object().clone()), self.resource.clone(), &options.policy);
+        // Nothing can be written into a definition before it is established.
+        target.is_waited_for = target.is_waited_for && !is_skipped || self.wave() == Wave::Foundations;
+        target.is_always_watched = self.in_the_way().is_some();
+        target
+    }
+}

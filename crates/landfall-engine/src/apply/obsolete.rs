@@ -1,0 +1,148 @@
+//! Objects that have left a release: finding them, and pruning them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use landfall_core::check::Resource;
+use landfall_core::input::Manifest;
+use landfall_core::object::{Identity, Object, ObjectRef};
+use landfall_core::plan::{Guard, Kept, Occasion, ReleaseName, Wave};
+use landfall_core::release::{Entry, Inventory};
+use landfall_core::wording::listed;
+
+use super::{Item, Pass, survey};
+use crate::api::{Discovery, Error};
+use crate::removal;
+use crate::session::{Session, Stop};
+
+#[derive(Default)]
+pub(crate) struct Obsolete {
+    /// Those that are there, and are the very objects that the release recorded.
+    pub(crate) owned: Vec<(Object, Resource)>,
+    /// Those that are gone, or that something else has the name of.
+    pub(super) lost: Vec<ObjectRef>,
+}
+
+/// What has become of the objects of these entries.
+pub(crate) async fn find(
+    session: &Arc<Session>,
+    release: &ReleaseName,
+    entries: Vec<&Entry>,
+) -> Result<Obsolete, Stop> {
+    let mut discovery = Discovery::new(session);
+    discovery.learn(entries.iter().map(|entry| entry.object.api_version.clone()).collect()).await?;
+    let (mut obsolete, mut items, mut served) = (Obsolete::default(), Vec::new(), Vec::new());
+    for entry in entries {
+        match discovery.kind_in_any_version(&entry.object).await? {
+            Some(resource) => {
+                items.push(Item::new(Manifest::generated(Object::named(&entry.object)), resource));
+                served.push(entry);
+            }
+            None => obsolete.lost.push(entry.object.clone()),
+        }
+    }
+    landfall_core::fault::Faults::check(survey::find_live(session, &mut items).await?)?;
+    for (entry, Item { live, resource, .. }) in served.into_iter().zip(items) {
+        match live {
+            Some(live) if entry.owns(&live, release) => obsolete.owned.push((Arc::unwrap_or_clone(live), resource)),
+            other => {
+                if other.is_some() && entry.uid.is_some() {
+                    session
+                        .note(format!("{} is spared: it is no longer the object that the release made", entry.object));
+                }
+                obsolete.lost.push(entry.object.clone());
+            }
+        }
+    }
+    Ok(obsolete)
+}
+
+/// The guard for a prune that leaves `items` and `others` in the release.
+pub(super) fn guard(pass: &Pass<'_>, items: &[Item], others: &[Object]) -> Guard {
+    let namespaces = items.iter().map(Item::object).chain(others).filter_map(Object::namespace);
+    let namespaces = namespaces.chain(pass.release_name().map(|name| name.namespace.as_str())).map(str::to_owned);
+    let definitions = items.iter().map(|item| format!("{}.{}", item.resource.plural, item.resource.group()));
+    Guard {
+        deletes_data: pass.options.deletes_data,
+        kills_jobs: pass.options.replaces_running,
+        own_namespaces: pass.own_namespaces.clone(),
+        still_needed: namespaces.chain(definitions).collect(),
+        ..Guard::new(Occasion::Prune)
+    }
+}
+
+/// What a prune came to.
+#[derive(Default)]
+pub(super) struct Pruned {
+    pub(super) deleted: Vec<ObjectRef>,
+    pub(super) kept: Vec<Kept>,
+}
+
+/// Prunes `objects`. They are looked at anew, since the plan may be minutes old.
+pub(super) async fn prune(
+    pass: &Pass<'_>,
+    guard: Guard,
+    objects: &[ObjectRef],
+    inventory: &mut Inventory,
+    pruned: &mut Pruned,
+) -> Result<(), Stop> {
+    let (session, Some(release)) = (pass.session, pass.release_name()) else { return Ok(()) };
+    let identities: HashSet<Identity> = objects.iter().map(Identity::from).collect();
+    let entries = inventory.entries().filter(|entry| identities.contains(&Identity::from(&entry.object))).collect();
+    let Obsolete { mut owned, lost } = find(session, release, entries).await?;
+    lost.iter().for_each(|object| inventory.forget(object));
+    owned.extend(unrecorded_namespaces(pass, &owned).await?);
+    let (mut doomed, kept) = removal::sift(session, guard, owned).await?;
+    pruned.kept = kept;
+    doomed.sort_by_key(|doomed| std::cmp::Reverse(Wave::of(doomed.object())));
+    if let Some(lease) = session.lease().filter(|_| !doomed.is_empty()) {
+        // A failure here is met again, and retried, by the first deletion.
+        let _ = lease.renew_if_older(std::time::Duration::ZERO).await;
+    }
+    for wave in doomed.chunk_by(|a, b| Wave::of(a.object()) == Wave::of(b.object())) {
+        for (doomed, result) in wave.iter().zip(removal::delete_all(session, wave, false).await) {
+            let object = doomed.object().reference();
+            match result {
+                Ok(remains) => {
+                    let finalizers = listed(
+                        remains
+                            .iter()
+                            .flat_map(|remains| remains.at("metadata.finalizers").items())
+                            .map(|name| name.text()),
+                    );
+                    if !finalizers.is_empty() {
+                        session.note(format!("{object} is pruned, and goes once its finalizer {finalizers} lets it"));
+                    }
+                    inventory.forget(&object);
+                    pruned.deleted.push(object);
+                }
+                Err(Error::Refused(refusal, _)) => {
+                    pruned.kept.push(Kept::new(object, format!("the API refuses to delete it: {refusal}")))
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The namespaces that `--create-namespace` made for a failed operation, which are no objects of the release.
+async fn unrecorded_namespaces(
+    pass: &Pass<'_>,
+    owned: &[(Object, Resource)],
+) -> Result<Vec<(Object, Resource)>, Error> {
+    let (resource, mut found) = (survey::namespaces(), Vec::new());
+    for name in pass
+        .own_namespaces
+        .iter()
+        .filter(|name| !owned.iter().any(|(object, _)| object.kind() == "Namespace" && object.name() == *name))
+    {
+        found.extend(
+            pass.session
+                .find(crate::api::Request::object(&resource, None, name))
+                .await?
+                .map(|live| (live, resource.clone())),
+        );
+    }
+    Ok(found)
+}

@@ -1,0 +1,215 @@
+//! From manifests to a plan. Nothing is written here.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use landfall_core::check::Resource;
+use landfall_core::fault::Fault;
+use landfall_core::input::Manifest;
+use landfall_core::object::{Identity, Object, ObjectRef};
+use landfall_core::plan::{
+    Change, Guard, Kept, Occasion, Plan, ReleaseName, Stage, Step, foreign_owner, has_ended, helm_hook, is_job,
+    make_safe_to_restore, mark_as_made_by, restart, runs_once, strip_server_fields, unmark,
+};
+use landfall_core::secrets;
+
+use super::obsolete::{self, Obsolete};
+use super::{Item, Mode, Pass, decide, resolve, survey};
+use crate::options::Consent;
+use crate::removal::{self, Doomed};
+use crate::session::Stop;
+
+pub(super) struct Planned {
+    /// By stage and wave.
+    pub(super) items: Vec<Item>,
+    /// The revision's objects that a rollback does not touch.
+    pub(super) left_alone: Vec<Object>,
+    pub(super) autoscalers: Vec<Object>,
+    /// The release's objects that are to be pruned, or that the guard keeps from that.
+    pub(super) obsolete: Vec<ObjectRef>,
+    pub(super) kept: Vec<Kept>,
+    /// What the release has recorded and no longer owns.
+    pub(super) lost: Vec<ObjectRef>,
+    pub(super) plan: Plan,
+}
+
+pub(super) async fn plan(pass: &Pass<'_>, manifests: Vec<Manifest>, faults: &mut Vec<Fault>) -> Result<Planned, Stop> {
+    let (session, options) = (pass.session, pass.options);
+    let is_input_whole = faults.is_empty();
+    let mut items = resolve::items(session, prepared(pass, manifests), faults).await?;
+    let is_input_whole = is_input_whole && faults.is_empty();
+    for item in &mut items {
+        item.is_recorded = pass.release.is_some() && pass.mode != Mode::Undo(None);
+        item.stage = stage(pass, &item.manifest, faults);
+    }
+    if options.creates_namespace {
+        items.extend(
+            survey::missing_namespaces(session, &items, pass.release_name().map(|name| name.namespace.as_str()))
+                .await?,
+        );
+    }
+    faults.extend(survey::find_live(session, &mut items).await?);
+    mark(pass, &mut items, faults);
+
+    // An object that could not be read would look as if it had left the release.
+    let Obsolete { owned, lost } =
+        if is_input_whole { find_obsolete(pass, &items, faults).await? } else { Obsolete::default() };
+    let owned = restore_adopted(pass, owned, &mut items);
+    session.protect(items.iter().flat_map(|item| item.live.as_deref().into_iter().chain([item.object()])));
+    let left_alone = spare_in_a_rollback(pass, &mut items);
+    items.sort_by_key(|item| (item.stage, item.wave()));
+
+    let autoscalers = survey::autoscalers(session, &items).await?;
+    let mut changes = decide::all(pass, &mut items, &autoscalers, faults).await?;
+    for item in items
+        .iter_mut()
+        .filter(|item| item.is_recorded && item.step.is_some_and(|step| step == Step::Create || step.recreates()))
+    {
+        mark_as_made_by(&mut item.manifest.object, pass.operation);
+    }
+    faults.extend(check_replacements(pass, &items).await?);
+
+    let (doomed, kept) = removal::sift(session, obsolete::guard(pass, &items, &left_alone), owned).await?;
+    faults.extend(removal::rehearse(session, &doomed).await?);
+    let unchanged = items.iter().filter(|item| item.step.is_none()).count() + left_alone.len();
+    let obsolete = doomed
+        .iter()
+        .map(|doomed| doomed.object().reference())
+        .chain(kept.iter().map(|kept| kept.object.clone()))
+        .collect();
+    changes.extend(doomed.iter().map(Doomed::object).map(|object| Change::new(object.reference(), Step::Prune, None)));
+    changes.extend(kept.iter().map(Change::from));
+    let mut plan = Plan::default();
+    (plan.changes, plan.unchanged) = (changes, unchanged);
+    Ok(Planned { items, left_alone, autoscalers, obsolete, kept, lost, plan })
+}
+
+/// Drops the hooks that are not for a deploy, and what the server sets.
+fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
+    manifests.retain(|manifest| {
+        let is_skipped = matches!(Stage::of(manifest), Ok(None));
+        if let Some(hook) = helm_hook(&manifest.object).filter(|_| is_skipped) {
+            pass.session.note(format!("{} is skipped: it is Helm's hook for {hook}", manifest.object.reference()));
+        }
+        !is_skipped
+    });
+    for manifest in manifests.iter_mut().filter(|manifest| manifest.is_from_a_file()) {
+        strip_server_fields(&mut manifest.object);
+        secrets::fold_string_data(&mut manifest.object);
+    }
+    manifests
+}
+
+fn stage(pass: &Pass<'_>, manifest: &Manifest, faults: &mut Vec<Fault>) -> Stage {
+    match Stage::of(manifest) {
+        // After a failure all is put back at once: a stage that does not land must not keep the rest broken.
+        Ok(Some(stage)) if !matches!(pass.mode, Mode::Undo(_)) => stage,
+        other => {
+            faults.extend(other.err());
+            Stage::Main(0)
+        }
+    }
+}
+
+/// Checks whose each object is, and gives it the marks that make an unchanged one equal to what is stored.
+fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
+    let recorded =
+        pass.latest().into_iter().flat_map(|record| &record.manifests).filter(|object| restart::is_restartable(object));
+    let tokens: HashMap<Identity, Option<&str>> =
+        recorded.map(|object| (Identity::from(object), restart::token(object))).collect();
+    for item in items.iter_mut().filter(|item| item.is_recorded || item.manifest.is_from_a_file()) {
+        let live = item.surviving().cloned();
+        let owner = live.as_deref().and_then(ReleaseName::of);
+        // A diff need not be told the release, since it prunes nothing without.
+        let is_only_compared =
+            pass.options.consent == Consent::Withheld && pass.release.is_none() && !pass.options.adopts;
+        if let Some(fault) = live.as_deref().and_then(|live| foreign_owner(&item.manifest, live, pass.release_name())) {
+            match pass.options.adopts {
+                true => {}
+                false if is_only_compared => pass.session.note(format!(
+                    "{}; an apply needs its --release, or --adopt",
+                    fault.message.replacen("it", "some of the input", 1)
+                )),
+                false => faults.push(fault),
+            }
+        }
+        match pass.release_name().or(owner.as_ref().filter(|_| is_only_compared)) {
+            Some(release) => release.mark(&mut item.manifest.object, live.as_deref()),
+            None => unmark(&mut item.manifest.object),
+        }
+        // The record's goes first: an apply that was killed may have written the config, and not yet the restart.
+        let token = tokens
+            .get(&Identity::from(item.object()))
+            .copied()
+            .unwrap_or_else(|| live.as_deref().and_then(restart::token));
+        if pass.mode == Mode::Apply && item.object().is_workload() && token.is_some() {
+            restart::set_token(&mut item.manifest.object, token);
+        }
+    }
+}
+
+async fn find_obsolete(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault>) -> Result<Obsolete, Stop> {
+    let Some((name, record)) = pass.release_name().zip(pass.latest()) else { return Ok(Obsolete::default()) };
+    let wanted: HashSet<Identity> =
+        items.iter().filter(|item| item.is_recorded).map(|item| Identity::from(item.object())).collect();
+    let (shared, mut dropped): (Vec<_>, Vec<_>) =
+        record.inventory.entries().partition(|entry| wanted.contains(&Identity::from(&entry.object)));
+    let is_stranger =
+        !shared.iter().any(|entry| entry.object.kind != "Namespace") && dropped.iter().any(|entry| entry.uid.is_some());
+    if is_stranger && pass.mode == Mode::Apply && !pass.options.prunes_all {
+        let fault = Fault::new(format!(
+            "the input shares no object with the release {:?}, so all of that would be pruned",
+            name.name
+        ));
+        faults.push(fault.with_hint("check the file and the release's name; if this is meant, pass --prune-all"));
+        return Ok(Obsolete::default());
+    }
+    if pass.mode == Mode::Undo(None) {
+        // What a first revision made is left for inspection.
+        dropped.retain(|entry| entry.original(0).is_some());
+    }
+    obsolete::find(pass.session, name, dropped).await
+}
+
+/// Turns what the release adopted since the revision that counts into items that restore it. Returns the rest.
+fn restore_adopted(pass: &Pass<'_>, owned: Vec<(Object, Resource)>, items: &mut Vec<Item>) -> Vec<(Object, Resource)> {
+    let since = pass.mode.restores().or(pass.last_good()).unwrap_or(0);
+    let restore = |(live, resource): (Object, _)| {
+        let Some(original) = pass.latest().and_then(|record| record.inventory.get(&live)?.original(since)) else {
+            return Some((live, resource));
+        };
+        items.push(Item { live: Some(Arc::new(live)), ..Item::new(Manifest::generated(original.clone()), resource) });
+        None
+    };
+    owned.into_iter().filter_map(restore).collect()
+}
+
+/// Takes out what going back must not touch: commands that run once, and data. Returns the release's objects among them.
+fn spare_in_a_rollback(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Object> {
+    let is_spared = |item: &mut Item| {
+        let live = item.surviving().cloned();
+        let is_old = !item.manifest.is_from_a_file();
+        if is_old && live.as_deref().is_some_and(|live| is_job(live) && !has_ended(live)) {
+            pass.session.note(format!("{} has not ended, and is left running", item.object().reference()));
+        }
+        is_old && (runs_once(item.object()) || !make_safe_to_restore(&mut item.manifest.object, live.as_deref()))
+    };
+    items.extract_if(.., is_spared).filter(|item| item.is_recorded).map(|item| item.manifest.object).collect()
+}
+
+/// The guard for objects that are deleted to be made anew. Their running Jobs are waited for instead.
+pub(super) fn replacement_guard(pass: &Pass<'_>) -> Guard {
+    Guard { deletes_data: pass.options.deletes_data, kills_jobs: true, ..Guard::new(Occasion::Replacement) }
+}
+
+async fn check_replacements(pass: &Pass<'_>, items: &[Item]) -> Result<Vec<Fault>, Stop> {
+    let replaced: Vec<&Item> = items.iter().filter(|item| item.step.is_some_and(Step::recreates)).collect();
+    let objects =
+        replaced.iter().filter_map(|item| Some((item.in_the_way()?.clone(), item.resource.clone()))).collect();
+    let (doomed, kept) = removal::sift(pass.session, replacement_guard(pass), objects).await?;
+    let fault = |kept: &Kept| {
+        let item = replaced.iter().find(|item| Identity::from(item.object()) == Identity::from(&kept.object))?;
+        Some(item.manifest.fault("", format!("it would have to be deleted and made anew, but {}", kept.reason)))
+    };
+    Ok(kept.iter().filter_map(fault).chain(removal::rehearse(pass.session, &doomed).await?).collect())
+}

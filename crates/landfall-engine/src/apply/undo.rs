@@ -1,0 +1,115 @@
+//! Going back: by itself after a failure, or to the revision that the user asks for.
+
+use std::collections::HashSet;
+
+use landfall_core::fault::Fault;
+use landfall_core::input::Manifest;
+use landfall_core::judge::{CauseCode, rejection};
+use landfall_core::object::Identity;
+use landfall_core::release::Record;
+use tokio::time::Instant;
+
+use super::deploy::{Aftermath, Deploy};
+use super::{Mode, Pass, Release, planning};
+use crate::options::Consent;
+use crate::session::Stop;
+use crate::{ApplyOptions, Event, Outcome, Verdict};
+
+/// The record to roll back to: `wanted`, or else the last good one that differs from the present.
+pub(super) async fn chosen_revision(
+    Release { history, latest }: &Release,
+    wanted: Option<u32>,
+) -> Result<Record, Stop> {
+    let latest = latest.as_ref().ok_or_else(|| history.absence())?;
+    if let Some(number) = wanted {
+        return history.read(number).await;
+    }
+    let earlier: Vec<u32> = history
+        .heads()
+        .rev()
+        .filter(|head| head.is_good && head.number < latest.revision.number)
+        .map(|head| head.number)
+        .collect();
+    let mut same = None;
+    for number in earlier {
+        let record = history.read(number).await?;
+        // After a rollback, the last good revision is the very one that is running.
+        if !latest.revision.is_good() || record.manifests != latest.manifests {
+            return Ok(record);
+        }
+        same = same.or(Some(record));
+    }
+    let fault = Fault::new(format!(
+        "the release {:?} has no good revision before {}",
+        history.release.name, latest.revision.number
+    ));
+    same.ok_or_else(|| fault.with_hint("landfall history shows its revisions, and any of them can be named").into())
+}
+
+/// Rolls a failed apply back, if there is something to go back to, and adds the rollback's verdict.
+pub(super) async fn if_due(pass: Pass<'_>, mut verdict: Verdict, aftermath: Aftermath) -> Verdict {
+    let (session, good) = (pass.session, pass.last_good());
+    if pass.mode != Mode::Apply || pass.options.skips_rollback || !aftermath.is_undoable {
+        return verdict;
+    }
+    if verdict.causes.iter().any(|cause| cause.code == CauseCode::Superseded) {
+        session.note("nothing is rolled back, since that would undo the other change too".to_owned());
+        return verdict;
+    }
+    if good.is_none() && aftermath.originals.is_empty() {
+        if pass.release.is_some() {
+            session.note("there is no good revision to go back to, so the objects are left for inspection".to_owned());
+        }
+        return verdict;
+    }
+    session.emit(Event::Rollback { revision: good, causes: verdict.causes.clone() });
+    session.set_timeout(pass.options.rollback_timeout.unwrap_or(pass.options.wait.timeout));
+    let started = Instant::now();
+    // What the user allowed for the change, they have not allowed for its undoing.
+    let options = ApplyOptions {
+        consent: Consent::Given,
+        deletes_data: false,
+        replaces_running: false,
+        reruns: false,
+        creates_namespace: false,
+        ..pass.options.clone()
+    };
+    let own_namespaces = if good.is_some() { aftermath.namespaces } else { HashSet::new() };
+    let mut pass = Pass { options: &options, mode: Mode::Undo(good), own_namespaces, ..pass };
+    let originals = if pass.release.is_some() { Vec::new() } else { aftermath.originals };
+    let mut faults = Vec::new();
+    let mut undone = match session
+        .bounded(prepare(&pass, originals.into_iter().map(Manifest::generated).collect(), &mut faults))
+        .await
+    {
+        Ok(deploy) => deploy.carry_out(&mut pass).await.0,
+        Err(stop) => session.verdict(Err(stop), Vec::new()),
+    };
+    if !faults.is_empty() {
+        undone.causes.extend(session.masked(faults).iter().filter_map(rejection));
+        undone.outcome = if undone.outcome == Outcome::Succeeded { Outcome::Failed } else { undone.outcome };
+    }
+    (undone.elapsed, undone.restores) = (started.elapsed(), good);
+    (verdict.rollback, verdict.rollback_verdict) = (Some(undone.outcome), Some(Box::new(undone)));
+    verdict
+}
+
+/// An object that cannot be put back is left out, with its faults, so that the others still are.
+async fn prepare(pass: &Pass<'_>, originals: Vec<Manifest>, faults: &mut Vec<Fault>) -> Result<Deploy, Stop> {
+    let manifests = match pass.release.as_ref().zip(pass.mode.restores()) {
+        Some((release, good)) => {
+            release.history.read(good).await?.manifests.into_iter().map(Manifest::generated).collect()
+        }
+        None => originals,
+    };
+    if let Some(lease) = pass.session.lease() {
+        // A failure here is met again, and retried, by the first write.
+        let _ = lease.renew_if_older(std::time::Duration::ZERO).await;
+    }
+    let mut planned = planning::plan(pass, manifests, faults).await?;
+    let faulty: HashSet<Identity> =
+        faults.iter().filter_map(|fault| fault.object.as_deref()).map(Identity::from).collect();
+    let left_out = planned.items.extract_if(.., |item| faulty.contains(&Identity::from(item.object())));
+    planned.left_alone.extend(left_out.filter(|item| item.is_recorded).map(|item| item.manifest.object));
+    Deploy::watch(pass, planned).await
+}

@@ -1,0 +1,181 @@
+//! Deleting objects and releases.
+
+use std::sync::Arc;
+
+use landfall_core::check::Resource;
+use landfall_core::fault::{Fault, Faults};
+use landfall_core::follow::{Importance, Interest, Target, feeds};
+use landfall_core::judge::State;
+use landfall_core::object::{Identity, Object, ObjectRef};
+use landfall_core::plan::{Change, Guard, Kept, Occasion, Plan, Step, Wave};
+
+use crate::apply::obsolete;
+use crate::follow::Follower;
+use crate::observe::select::{self, Found, Purpose};
+use crate::options::Consent;
+use crate::release::{self, History, Lease};
+use crate::removal::{self, Doomed};
+use crate::session::{Session, Stop};
+use crate::{DeleteOptions, Selection, Verdict};
+
+struct Deletion<'a> {
+    session: &'a Arc<Session>,
+    options: &'a DeleteOptions,
+    follower: Option<Follower>,
+    deleted: Vec<ObjectRef>,
+    kept: Vec<Kept>,
+}
+
+/// What one release, or the objects that were selected without one, comes to.
+struct Batch {
+    history: Option<History>,
+    /// The last wave first: an operator can still finalize its resources, and pods stop before their config goes.
+    doomed: Vec<Doomed>,
+    kept: Vec<Kept>,
+}
+
+pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: DeleteOptions) -> Verdict {
+    session.set_timeout(options.wait.timeout);
+    let mut deletion =
+        Deletion { session: &session, options: &options, follower: None, deleted: Vec::new(), kept: Vec::new() };
+    let mut result = deletion.all(selection).await;
+    let mut remaining = Vec::new();
+    if let Some(follower) = deletion.follower.as_mut().filter(|_| result.is_err()) {
+        (result, remaining) = follower.finish(result).await;
+        remaining.retain(|report| report.state != State::Missing);
+    }
+    Verdict { deleted: deletion.deleted, kept: deletion.kept, ..session.verdict(result, remaining) }
+}
+
+impl Deletion<'_> {
+    async fn all(&mut self, selection: Selection) -> Result<(), Stop> {
+        let session = self.session;
+        if selection.is_whole_namespace() {
+            return Err(Fault::new("there is nothing to delete").with_hint("name a target, or pass -f").into());
+        }
+        let found = session.bounded(select::find(session, selection, Purpose::Delete)).await?;
+        let batches = session.bounded(self.plan(found)).await?;
+        if !session.may_proceed(self.options.consent, &plan_of(&batches)).await? {
+            return Ok(());
+        }
+        let operation = release::operation_id();
+        for mut batch in batches {
+            while let Some(history) = &mut batch.history
+                && !session.bounded(history.lock(&operation)).await?
+            {
+                let name = history.release.name.clone();
+                batch = session.bounded(self.plan_release(&name)).await?;
+                session.may_proceed(self.options.consent, &plan_of(std::slice::from_ref(&batch))).await?;
+            }
+            self.carry_out(batch).await?;
+        }
+        Ok(())
+    }
+
+    async fn plan(&self, Found { objects, named, releases, .. }: Found) -> Result<Vec<Batch>, Stop> {
+        let (present, gone): (Vec<_>, Vec<_>) = objects.into_iter().partition(|(object, _)| !object.uid().is_empty());
+        gone.iter().for_each(|(object, _)| self.session.note(format!("{} is already gone", object.reference())));
+        let (by_name, others) = present.into_iter().partition(|(object, _)| named.contains(&Identity::from(object)));
+        let by_name = self.batch(None, Occasion::DeletionByName, by_name).await?;
+        Faults::check(
+            by_name
+                .kept
+                .iter()
+                .map(|kept| Fault::new(format!("{} is not deleted: {}", kept.object, kept.reason)))
+                .collect(),
+        )?;
+        let mut batches = vec![by_name, self.batch(None, Occasion::Deletion, others).await?];
+        for name in &releases {
+            batches.push(self.plan_release(name).await?);
+        }
+        Ok(batches)
+    }
+
+    async fn plan_release(&self, name: &str) -> Result<Batch, Stop> {
+        let release = release::name(self.session, name)?;
+        if self.options.consent != Consent::Withheld {
+            Lease::await_free(self.session, &release).await?;
+        }
+        let history = History::open(self.session, release).await?;
+        let Some(record) = history.read_latest().await? else {
+            self.session.note(format!("{}, so it counts as deleted", history.absence()));
+            return self.batch(None, Occasion::Deletion, Vec::new()).await;
+        };
+        let owned = obsolete::find(self.session, &history.release, record.inventory.entries().collect()).await?.owned;
+        self.batch(Some(history), Occasion::Deletion, owned).await
+    }
+
+    async fn batch(
+        &self,
+        history: Option<History>,
+        occasion: Occasion,
+        objects: Vec<(Object, Resource)>,
+    ) -> Result<Batch, Stop> {
+        let guard = Guard { deletes_data: self.options.deletes_data, ..Guard::new(occasion) };
+        let (mut doomed, kept) = removal::sift(self.session, guard, objects).await?;
+        Faults::check(removal::rehearse(self.session, &doomed).await?)?;
+        doomed.sort_by_key(|doomed| std::cmp::Reverse(Wave::of(doomed.object())));
+        Ok(Batch { history, doomed, kept })
+    }
+
+    async fn carry_out(&mut self, Batch { history, doomed, kept }: Batch) -> Result<(), Stop> {
+        let session = self.session;
+        self.kept.extend(kept);
+        // The namespace that holds the record and the lease can only go after them.
+        let is_home = |doomed: &Doomed| {
+            let object = doomed.object();
+            object.kind() == "Namespace"
+                && history.as_ref().is_some_and(|history| history.release.namespace == object.name())
+        };
+        let (home, content): (Vec<Doomed>, Vec<Doomed>) = doomed.into_iter().partition(is_home);
+        session.bounded(self.remove(&content)).await?;
+        if let Some(mut history) = history {
+            session.bounded(async { Ok(history.forget(|_| true).await?) }).await?;
+            session.unlock().await;
+            session.note(format!("the release {:?} and its history are deleted", history.release.name));
+        }
+        session.bounded(self.remove(&home)).await
+    }
+
+    /// Deletes wave by wave, and waits for each to be gone.
+    async fn remove(&mut self, doomed: &[Doomed]) -> Result<(), Stop> {
+        let wait = &self.options.wait;
+        let target = |doomed: &Doomed| Target {
+            is_always_watched: true,
+            ..Target::new(Arc::new(doomed.object().clone()), doomed.resource.clone(), &wait.policy)
+        };
+        let targets: Vec<Target> = doomed.iter().map(target).collect();
+        let follower =
+            self.follower.insert(Follower::new(self.session, wait, Interest::of(doomed.iter().map(Doomed::object))));
+        targets.iter().for_each(|target| follower.tracker.expect(target, Some(target.object.clone())));
+        follower.watch(feeds(&targets).into_iter().filter(|feed| feed.importance == Importance::Essential).collect());
+        follower.sync(Importance::Essential).await?;
+        for wave in doomed.chunk_by(|a, b| Wave::of(a.object()) == Wave::of(b.object())) {
+            for result in removal::delete_all(self.session, wave, false).await {
+                result?;
+            }
+            follower.await_gone(wave.iter().map(Doomed::object).collect()).await;
+            self.deleted.extend(wave.iter().map(|doomed| doomed.object().reference()));
+        }
+        Ok(())
+    }
+}
+
+fn plan_of(batches: &[Batch]) -> Plan {
+    let mut plan = Plan::default();
+    for Batch { history, doomed, kept } in batches {
+        plan.changes.extend(doomed.iter().map(|doomed| Change::new(doomed.object().reference(), Step::Delete, None)));
+        plan.changes.extend(kept.iter().map(Change::from));
+        if let Some((history, head)) =
+            history.as_ref().and_then(|history| Some((history, history.heads().next_back()?)))
+        {
+            let record = ObjectRef::new("v1", "Secret", Some(&head.namespace), &head.secret);
+            plan.changes.push(Change::new(
+                record,
+                Step::Delete,
+                Some(format!("with all the history of the release {:?}", history.release.name)),
+            ));
+        }
+    }
+    plan
+}

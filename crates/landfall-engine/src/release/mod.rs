@@ -1,0 +1,29 @@
+//! Releases in the cluster: their records, and the lease that keeps two operations on one apart.
+
+mod history;
+mod lease;
+mod listing;
+
+use landfall_core::check::dns_label;
+use landfall_core::fault::Fault;
+use landfall_core::plan::ReleaseName;
+
+pub(crate) use self::history::History;
+pub(crate) use self::lease::Lease;
+pub(crate) use self::listing::{Listing, list};
+use crate::session::Session;
+
+/// As Helm's limit, which leaves room in the names that are made from it.
+const LONGEST_NAME: usize = 53;
+
+/// The release of this name in the session's namespace.
+pub(crate) fn name(session: &Session, name: &str) -> Result<ReleaseName, Fault> {
+    dns_label("release", name, LONGEST_NAME).map_err(|error| Fault::new(error.to_string()))?;
+    Ok(ReleaseName { name: name.to_owned(), namespace: session.api.default_namespace().to_owned() })
+}
+
+/// What tells one operation from every other.
+pub(crate) fn operation_id() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one(jiff::Timestamp::now()))
+}

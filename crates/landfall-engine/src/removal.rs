@@ -1,0 +1,169 @@
+//! Deleting objects. All that is deleted here has been past the guard, with the facts that it needs from the cluster.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::StreamExt;
+use landfall_core::check::Resource;
+use landfall_core::fault::Fault;
+use landfall_core::input::Manifest;
+use landfall_core::judge::is_custom_group;
+use landfall_core::object::{Object, ObjectRef};
+use landfall_core::plan::{Cleared, Guard, Kept, Occasion, has_ended, is_job, is_running};
+use serde_json::json;
+
+use crate::api::{Discovery, Error, Request};
+use crate::session::{CONCURRENCY, Session};
+
+/// An object that may be deleted.
+#[derive(Clone)]
+pub(crate) struct Doomed {
+    pub(crate) resource: Resource,
+    cleared: Cleared,
+    occasion: Occasion,
+}
+
+/// Puts `objects` before the guard.
+pub(crate) async fn sift(
+    session: &Arc<Session>,
+    mut guard: Guard,
+    objects: Vec<(Object, Resource)>,
+) -> Result<(Vec<Doomed>, Vec<Kept>), Error> {
+    if !guard.deletes_data {
+        (guard.claim_owners, guard.has_seen_all_claims) = claim_owners(session, &objects).await?;
+    }
+    if !guard.kills_jobs {
+        guard.running_jobs = running_jobs(session, &objects).await?;
+    }
+    let key = |object: &Object| (object.api_version().to_owned(), object.kind().to_owned());
+    let kinds: HashMap<_, Resource> =
+        objects.iter().map(|(object, resource)| (key(object), resource.clone())).collect();
+    let (cleared, kept) = guard.sift(objects.into_iter().map(|(object, _)| object).collect());
+    let doom = |cleared: Cleared| {
+        Some(Doomed { resource: kinds.get(&key(cleared.object()))?.clone(), cleared, occasion: guard.occasion })
+    };
+    Ok((cleared.into_iter().filter_map(doom).collect(), kept))
+}
+
+impl Doomed {
+    pub(crate) fn object(&self) -> &Object {
+        self.cleared.object()
+    }
+
+    /// Deletes the object, and returns it if it is still there. One that is already gone counts as deleted.
+    async fn delete(&self, session: &Session, is_dry: bool) -> Result<Option<Object>, Error> {
+        let object = self.object();
+        // In the foreground, an owner stays until its pods have gone. Nothing waits for a prune.
+        let has_pods = object.is_workload() && object.kind() != "Pod"
+            || object.kind() == "CronJob"
+            || is_custom_group(object.group());
+        let policy = if has_pods && self.occasion != Occasion::Prune { "Foreground" } else { "Background" };
+        // The server reads a deletion's options from its body alone.
+        let options = json!({"propagationPolicy": policy, "dryRun": Vec::from_iter(is_dry.then_some("All"))});
+        let request = Request::delete(&self.resource, object, options);
+        match session.call(if is_dry { request.dry_run() } else { request }).await {
+            Err(error)
+                if error.code() == Some(404) || error.code() == Some(409) && error.to_string().contains("UID") =>
+            {
+                Ok(None)
+            }
+            reply => {
+                Ok(Some(reply?.object()?).filter(|answer| answer.uid() == object.uid() && answer.is_terminating()))
+            }
+        }
+    }
+}
+
+/// Deletes side by side, or only tries to. The results are in the order of `doomed`.
+pub(crate) async fn delete_all(
+    session: &Session,
+    doomed: &[Doomed],
+    is_dry: bool,
+) -> Vec<Result<Option<Object>, Error>> {
+    futures::stream::iter(0..doomed.len())
+        .map(|index| doomed[index].delete(session, is_dry))
+        .buffered(CONCURRENCY)
+        .collect()
+        .await
+}
+
+/// What the API would say against deleting these.
+pub(crate) async fn rehearse(session: &Session, doomed: &[Doomed]) -> Result<Vec<Fault>, Error> {
+    let mut faults = Vec::new();
+    for (doomed, result) in doomed.iter().zip(delete_all(session, doomed, true).await) {
+        match result {
+            Err(Error::Refused(refusal, _)) if refusal.code != 401 => {
+                faults.extend(refusal.faults(&Manifest::generated(doomed.object().clone())));
+            }
+            other => drop(other?),
+        }
+    }
+    Ok(faults)
+}
+
+/// The UIDs of all that owns a claim, at any depth, where any of `objects` could; and whether all of that could be read.
+async fn claim_owners(
+    session: &Arc<Session>,
+    objects: &[(Object, Resource)],
+) -> Result<(HashSet<String>, bool), Error> {
+    let claims = Resource::built_in("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
+    // An object of the whole cluster can own a claim in any namespace.
+    let scopes: BTreeSet<Option<&str>> = objects.iter().map(|(object, _)| object.namespace()).collect();
+    let mut dependents = Vec::new();
+    let mut is_complete = true;
+    for namespace in scopes {
+        let has_owner = |claim: Object| claim.at("metadata.ownerReferences").exists().then_some(claim);
+        match session.list(&claims, Request::collection(&claims, namespace).metadata_list(), has_owner).await {
+            Err(error) if error.code() == Some(403) => is_complete = false,
+            listed => dependents.extend(listed?),
+        }
+    }
+    let (mut owners, mut discovery) = (HashSet::new(), Discovery::new(session));
+    while let Some(dependent) = dependents.pop() {
+        let text = |owner: &serde_json::Value, key: &str| owner[key].as_str().unwrap_or_default().to_owned();
+        let references: Vec<serde_json::Value> =
+            dependent.at("metadata.ownerReferences").items().map(|owner| owner.0.clone()).collect();
+        for owner in references {
+            let reference = ObjectRef::new(
+                &text(&owner, "apiVersion"),
+                &text(&owner, "kind"),
+                dependent.namespace(),
+                &text(&owner, "name"),
+            );
+            if owners.insert(text(&owner, "uid"))
+                && let Some(resource) = discovery.kind_in_any_version(&reference).await?
+            {
+                match session
+                    .find(Request::object(&resource, dependent.namespace(), &reference.name).metadata_only())
+                    .await
+                {
+                    Err(error) if error.code() == Some(403) => is_complete = false,
+                    found => dependents.extend(found?),
+                }
+            }
+        }
+    }
+    Ok((owners, is_complete))
+}
+
+async fn running_jobs(session: &Session, objects: &[(Object, Resource)]) -> Result<HashSet<String>, Error> {
+    let pods = Resource::built_in("v1", "Pod", "pods", true);
+    let unfinished: Vec<&Object> =
+        objects.iter().map(|(object, _)| object).filter(|object| is_job(object) && !has_ended(object)).collect();
+    let owner = |pod: &Object| pod.controller().map(|owner| owner.key("uid").text().to_owned()).unwrap_or_default();
+    let mut running = HashSet::new();
+    for namespace in unfinished.iter().map(|job| job.namespace()).collect::<BTreeSet<_>>() {
+        let is_theirs = |pod: Object| unfinished.iter().any(|job| job.uid() == owner(&pod)).then_some(pod);
+        let found = match session.list(&pods, Request::collection(&pods, namespace), is_theirs).await {
+            Err(error) if error.code() == Some(403) => None,
+            listed => Some(listed?),
+        };
+        for job in unfinished.iter().filter(|job| job.namespace() == namespace) {
+            let own = found.as_ref().map(|pods| pods.iter().filter(|pod| owner(pod) == job.uid()).collect::<Vec<_>>());
+            if own.is_none_or(|pods| is_running(job, &pods)) {
+                running.insert(job.uid().to_owned());
+            }
+        }
+    }
+    Ok(running)
+}

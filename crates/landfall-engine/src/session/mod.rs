@@ -1,0 +1,210 @@
+//! What the parts of one operation share: the cluster, the retries, the deadline and the way to the caller.
+
+mod calls;
+mod telling;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use landfall_core::fault::{Fault, Faults};
+use landfall_core::plan::Plan;
+use landfall_core::secrets::Redactor;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::calls::SILENCE;
+use crate::Event;
+use crate::api::{Api, Error};
+use crate::options::Consent;
+use crate::release::Lease;
+
+/// How long an operation that is ending may try to give its lease back. It expires anyway.
+const UNLOCK_TIME: Duration = Duration::from_secs(2);
+/// How many requests one operation has under way at once.
+pub(crate) const CONCURRENCY: usize = 16;
+/// Why an operation ends other than by success.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Stop {
+    /// Before the first write.
+    #[error("{0}")]
+    Refused(Faults),
+    #[error("it failed")]
+    Failed,
+    #[error("it timed out")]
+    TimedOut,
+    #[error("{0}")]
+    Unknown(String),
+    #[error("it was interrupted")]
+    Interrupted,
+    /// Another operation has taken the release's lease.
+    #[error("{0} has taken the release over, so this operation stopped writing")]
+    Displaced(String),
+}
+
+impl From<Faults> for Stop {
+    fn from(faults: Faults) -> Self {
+        Self::Refused(faults)
+    }
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Refused(fault.into())
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Unknown(match error {
+            Error::Refused(refusal, _) if refusal.code == 401 => {
+                "the cluster does not accept the credentials: log in again".to_owned()
+            }
+            Error::Refused(refusal, _) => format!("the cluster cannot be read: {refusal}"),
+            Error::Unreachable(why) | Error::Untrusted(why) => why,
+        })
+    }
+}
+
+pub(crate) struct Session {
+    pub(crate) api: Arc<Api>,
+    /// The namespace that the caller asked for by name, if any.
+    pub(crate) asked_namespace: Option<String>,
+    events: UnboundedSender<Event>,
+    interrupt: CancellationToken,
+    started: Instant,
+    answers: tokio::sync::Mutex<UnboundedReceiver<bool>>,
+    state: Mutex<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    deadline: Option<Instant>,
+    lease: Option<Arc<Lease>>,
+    redactor: Redactor,
+    said: HashSet<String>,
+    /// What the last request failed with, unless one has been answered since.
+    trouble: Option<String>,
+    last_unreachable: Option<Instant>,
+}
+
+impl Session {
+    pub(crate) fn new(
+        api: Arc<Api>,
+        asked_namespace: Option<String>,
+        events: UnboundedSender<Event>,
+        answers: UnboundedReceiver<bool>,
+        interrupt: CancellationToken,
+    ) -> Self {
+        Self {
+            api,
+            asked_namespace,
+            events,
+            interrupt,
+            started: Instant::now(),
+            answers: answers.into(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Gives the operation this long from now; for ever, if there is no timeout.
+    pub(crate) fn set_timeout(&self, timeout: Option<Duration>) {
+        self.state().deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    }
+
+    /// Moves the deadline, where there is one, so that at least this much time is left.
+    pub(crate) fn set_timeout_at_least(&self, least: Duration) {
+        let mut state = self.state();
+        state.deadline = state.deadline.map(|deadline| deadline.max(Instant::now() + least));
+    }
+
+    /// Runs `work` until it ends, the deadline passes, the caller interrupts or the lease is lost.
+    pub(crate) async fn bounded<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
+        let deadline = self.state().deadline;
+        tokio::select! {
+            biased;
+            () = self.interrupt.cancelled() => Err(Stop::Interrupted),
+            result = self.until(deadline, work) => result,
+        }
+    }
+
+    /// Runs the tidying up that even an operation which was interrupted, or is out of time, owes.
+    pub(crate) async fn briefly<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = Result<T, Stop>>,
+    ) -> Result<T, Stop> {
+        self.until(Some(Instant::now() + limit), work).await
+    }
+
+    async fn until<T>(
+        &self,
+        deadline: Option<Instant>,
+        work: impl Future<Output = Result<T, Stop>>,
+    ) -> Result<T, Stop> {
+        let lease = self.lease();
+        let timeout = or_never(deadline.map(tokio::time::sleep_until));
+        tokio::select! {
+            biased;
+            holder = or_never(lease.as_ref().map(|lease| lease.lost())) => Err(Stop::Displaced(holder)),
+            result = work => result,
+            () = timeout => Err(match self.state().trouble.clone() {
+                Some(why) => Stop::Unknown(self.out_of_reach(&why)),
+                None if !self.api.has_answered() => Stop::Unknown(self.out_of_reach("no answer")),
+                None => Stop::TimedOut,
+            }),
+        }
+    }
+
+    /// Shows the plan and asks, as far as `consent` has it. Answers whether to go on. The deadline waits meanwhile.
+    pub(crate) async fn may_proceed(&self, consent: Consent, plan: &Plan) -> Result<bool, Stop> {
+        if consent != Consent::Given {
+            self.show_plan(plan.clone());
+        }
+        if consent != Consent::Asked || plan.is_empty() {
+            return Ok(consent != Consent::Withheld);
+        }
+        let asked = Instant::now();
+        self.emit(Event::Question {});
+        let answer = self.interrupt.run_until_cancelled(async { self.answers.lock().await.recv().await }).await;
+        let mut state = self.state();
+        state.deadline = state.deadline.and_then(|deadline| deadline.checked_add(asked.elapsed()));
+        match answer.ok_or(Stop::Interrupted)? {
+            Some(true) => Ok(true),
+            _ => Err(Fault::new("the plan was not confirmed").into()),
+        }
+    }
+
+    /// From now on, nothing is written unless this lease is held.
+    pub(crate) fn hold(&self, lease: Arc<Lease>) {
+        self.state().lease = Some(lease);
+    }
+
+    pub(crate) fn lease(&self) -> Option<Arc<Lease>> {
+        self.state().lease.clone()
+    }
+
+    /// Gives the lease back, if there is one.
+    pub(crate) async fn unlock(&self) {
+        let lease = self.state().lease.take();
+        if let Some(lease) = lease {
+            let _ = tokio::time::timeout(UNLOCK_TIME, lease.release()).await;
+        }
+    }
+
+    pub(crate) fn out_of_reach(&self, why: &str) -> String {
+        format!("cannot reach the cluster at {}: {why}", self.api.server())
+    }
+
+    fn state(&self) -> MutexGuard<'_, Shared> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+async fn or_never<T>(future: Option<impl Future<Output = T>>) -> T {
+    match future {
+        Some(future) => future.await,
+        None => std::future::pending().await,
+    }
+}

@@ -1,0 +1,89 @@
+//! The way to the caller. All text passes through here, and has Secrets' values masked.
+
+use landfall_core::fault::Fault;
+use landfall_core::follow::Report;
+use landfall_core::judge::{Outlook, rejection};
+use landfall_core::object::Object;
+use landfall_core::plan::Plan;
+
+use super::{Session, Stop};
+use crate::{Event, Outcome, Verdict};
+
+impl Session {
+    /// From now on, the values of the Secrets among `objects` are masked in all that is said.
+    pub(crate) fn protect<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) {
+        self.state().redactor.learn(objects);
+    }
+
+    pub(super) fn show_plan(&self, mut plan: Plan) {
+        plan.changes.iter_mut().for_each(|change| self.redact(&mut change.diff));
+        self.emit(Event::Plan(plan));
+    }
+
+    /// Says something, unless it has been said already.
+    pub(crate) fn note(&self, message: String) {
+        if self.state().said.insert(message.clone()) {
+            self.announce(message);
+        }
+    }
+
+    /// Says something that may be worth saying again.
+    pub(crate) fn announce(&self, mut message: String) {
+        self.redact(&mut message);
+        self.emit(Event::Note { message });
+    }
+
+    pub(crate) fn report(&self, report: Report) {
+        self.emit(Event::State(self.for_the_caller(report)));
+    }
+
+    pub(crate) fn emit(&self, event: Event) {
+        // A caller who has stopped listening has also stopped the operation.
+        let _ = self.events.send(event);
+    }
+
+    /// The verdict of an operation that ended with `result`.
+    pub(crate) fn verdict(&self, result: Result<(), Stop>, reports: Vec<Report>) -> Verdict {
+        let mut verdict = Verdict::new(Outcome::Succeeded, self.started.elapsed());
+        verdict.objects = reports.into_iter().map(|report| self.for_the_caller(report)).collect();
+        verdict.causes = verdict.objects.iter().flat_map(|report| report.causes.clone()).collect();
+        verdict.causes.sort_by_key(|cause| cause.patience != Outlook::Spent);
+        match result {
+            Ok(()) => {}
+            Err(Stop::Failed) => verdict.outcome = Outcome::Failed,
+            Err(Stop::TimedOut) => verdict.outcome = Outcome::TimedOut,
+            Err(Stop::Interrupted) => verdict.outcome = Outcome::Interrupted,
+            Err(Stop::Unknown(why)) => (verdict.outcome, verdict.message) = (Outcome::Unknown, Some(why)),
+            Err(stop @ Stop::Displaced(_)) => {
+                (verdict.outcome, verdict.message) = (Outcome::Failed, Some(stop.to_string()))
+            }
+            Err(Stop::Refused(faults)) => {
+                verdict.faults = self.masked(faults.into_vec());
+                verdict.causes = verdict.faults.iter().filter_map(rejection).collect();
+                (verdict.outcome, verdict.objects) = (Outcome::Failed, Vec::new());
+            }
+        }
+        verdict.message.iter_mut().for_each(|message| self.redact(message));
+        verdict
+    }
+
+    pub(crate) fn masked(&self, mut faults: Vec<Fault>) -> Vec<Fault> {
+        faults.iter_mut().for_each(|fault| self.redact(&mut fault.message));
+        faults
+    }
+
+    fn for_the_caller(&self, mut report: Report) -> Report {
+        for cause in &mut report.causes {
+            cause.log.iter_mut().chain([&mut cause.message]).for_each(|text| self.redact(text));
+            if let Outlook::Timed { until } = &mut cause.patience {
+                *until = self.api.clock.to_local(*until);
+            }
+        }
+        report.notes.iter_mut().chain([&mut report.summary]).for_each(|text| self.redact(text));
+        report
+    }
+
+    fn redact(&self, text: &mut String) {
+        self.state().redactor.redact(text);
+    }
+}

@@ -1,0 +1,47 @@
+//! `landfall list` and `landfall history`
+
+use landfall_engine::{Cluster, Operation, Outcome};
+
+use super::drive;
+use crate::args::Global;
+use crate::exit::Exit;
+use crate::output::{Output, Scope};
+
+#[derive(clap::Args)]
+pub(crate) struct ListArgs {
+    /// The releases of every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct HistoryArgs {
+    /// The release
+    name: String,
+}
+
+pub(super) async fn list(args: ListArgs, global: &Global, output: &mut Output) -> Exit {
+    match args.all_namespaces {
+        true => show(Cluster::all_releases, Scope::Cluster, global, output).await,
+        false => show(Cluster::releases, Scope::Namespace, global, output).await,
+    }
+}
+
+pub(super) async fn history(args: HistoryArgs, global: &Global, output: &mut Output) -> Exit {
+    show(|cluster| cluster.history(&args.name), Scope::Release, global, output).await
+}
+
+async fn show(start: impl FnOnce(&Cluster) -> Operation, scope: Scope, global: &Global, output: &mut Output) -> Exit {
+    let cluster = match Cluster::connect(global.connection()).await {
+        Ok(cluster) => cluster,
+        Err(error) => return drive::at_once(error, output),
+    };
+    let ending = drive::follow(start(&cluster), output.notes(), None, output).await;
+    output.revisions(&ending.revisions, scope);
+    if ending.verdict.outcome != Outcome::Succeeded {
+        output.verdict(&ending.verdict);
+    } else if ending.revisions.is_empty() {
+        output.remark("there are no releases");
+    }
+    ending.exit
+}
