@@ -17,6 +17,7 @@ pub mod input;
 pub mod judge;
 pub mod object;
 pub mod plan;
+mod quantity;
 pub mod release;
 pub mod secrets;
 pub mod wording;

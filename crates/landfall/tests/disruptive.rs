@@ -80,17 +80,21 @@ fn a_node_that_is_down_is_named_and_holds_up_only_what_needs_it() {
 }
 
 #[test]
-fn real_applications_apply_and_fail_only_for_their_images() {
+fn real_applications_apply_without_drift_and_fail_only_for_their_images() {
     let Some(corpus) = harness::corpus() else { return };
     for app in ["microservices-demo", "argo-cd-install", "ingress-nginx"] {
         let (namespace, file) = (Namespace::new(), corpus.join(format!("apps/{app}.yaml")));
         let file = file.to_str().unwrap();
         // ingress-nginx names a namespace of its own.
         let scope = if app == "ingress-nginx" { "ingress-nginx" } else { &namespace.name };
-        let mut command = landfall(&["apply", "-f", file, "-n", scope, "-o", "json"]);
-        command.env("KUBECONFIG", kubeconfig());
-        let ended = process::run(command, "");
+        let run = |args: &[&str]| {
+            let mut command = landfall(&[args, &["-f", file, "-n", scope, "-o", "json"]].concat());
+            command.env("KUBECONFIG", kubeconfig());
+            process::run(command, "")
+        };
+        let (ended, difference) = (run(&["apply"]), run(&["diff"]));
         process::run(kubectl(&["delete", "-n", scope, "-f", file, "--wait=false", "--ignore-not-found"]), "");
+        assert_eq!(difference.exits(0).lines()[0]["changes"], json!([]), "{app}");
         let verdict = ended.exits(1).verdict();
         assert_eq!(verdict["causes"][0]["code"], "image-not-found", "{app}: {}", verdict["causes"]);
         assert!(verdict["objects"].as_array().unwrap().iter().all(|object| object["action"] == "created"), "{app}");

@@ -219,6 +219,9 @@ fn schema_fault(manifest: &Manifest, complaint: &str) -> Fault {
         "expected boolean" => manifest.fault(path, "must be true or false").with_hint("write it without quotes"),
         "expected list" => manifest.fault(path, "must be a list"),
         "expected map" => manifest.fault(path, "must be a map"),
+        problem if problem.starts_with("duplicate entries") => {
+            manifest.fault(path, problem).with_hint("remove or rename one of them")
+        }
         problem => manifest.fault(path, problem),
     }
 }
@@ -245,7 +248,9 @@ pub fn is_about_immutability(message: &str) -> bool {
         "may not be changed",
         "cannot change",
         "cannot be changed",
-        "updates to statefulset spec",
+        "updates to ",
+        "cannot be updated",
+        "may not be updated",
         "can not be less than",
     ];
     phrases.iter().any(|phrase| message.contains(phrase))

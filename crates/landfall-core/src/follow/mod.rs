@@ -19,7 +19,7 @@ mod tracker;
 pub use self::feed::{Change, Feed, Importance, feeds};
 pub use self::interest::Interest;
 pub use self::policy::{PatienceRule, Policy, annotation_faults};
-pub use self::report::{Action, Report};
+pub use self::report::{Action, Report, redact};
 pub use self::saved::judge_saved;
 pub use self::subject::Target;
 pub use self::tracker::{Decision, Ending, Tracker, is_part_of_a_workload};

@@ -66,10 +66,10 @@ impl Timers {
 }
 
 fn pause(finding: &Finding, patience: Patience, leniency: &Leniency<'_>) -> Option<String> {
-    let Circumstances { now, began, has_changed, outage, .. } = leniency.circumstances;
+    let Circumstances { now, outage, .. } = leniency.circumstances;
     let is_excusable = matches!(finding.weight, Weight::Runs { .. }) || finding.code == CauseCode::MissingConfig;
     let is_reprieved = finding.awaits.as_ref().and_then(|object| leniency.reprieves.get(object)) > Some(&now);
-    let is_stale = has_changed && finding.last_attempt.is_some_and(|time| time < duration::whole_second(began));
+    let is_stale = finding.last_attempt.is_some_and(|time| leniency.circumstances.doubts(time));
     let is_timed = matches!(patience, Patience::Time(limit) if limit > Duration::ZERO);
     if let Some(excuser) = leniency.excuser.filter(|_| is_excusable) {
         Some(format!("while {excuser} comes up"))

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::logs::Logs;
 use crate::judge::{Cause, Finding, LogSource, Outlook, Replicas, State, Weight};
 use crate::object::ObjectRef;
+use crate::secrets::Redactor;
 use crate::wording::listed;
 
 /// What an operation did to an object.
@@ -59,6 +60,12 @@ pub struct Report {
     /// What is worth knowing, though it is not trouble.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+}
+
+/// Masks Secrets' values in all of a report's text that came from the cluster.
+pub fn redact(report: &mut Report, redactor: &Redactor) {
+    let causes = report.causes.iter_mut().flat_map(|cause| cause.log.iter_mut().chain([&mut cause.message]));
+    causes.chain(&mut report.notes).chain([&mut report.summary]).for_each(|text| redactor.redact(text));
 }
 
 /// Folds findings that read the same into one cause each, and names the log that goes with it.

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::{Policy, Report, Target, Tracker};
 use crate::check::Resource;
 use crate::object::Object;
+use crate::secrets::Redactor;
 
 /// Reports on each of `objects` as of `now`. Events, and the parts of a workload that is there too, are only evidence.
 pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec<Report> {
@@ -33,5 +34,8 @@ pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec
         tracker.follow(&Target { is_waited_for: true, ..Target::new(object.clone(), resource, policy) });
     }
     tracker.advance(now);
-    tracker.final_reports()
+    let (mut reports, mut redactor) = (tracker.final_reports(), Redactor::default());
+    redactor.learn(objects.iter().map(|object| &**object));
+    reports.iter_mut().for_each(|report| super::redact(report, &redactor));
+    reports
 }

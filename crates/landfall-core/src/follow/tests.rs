@@ -173,6 +173,29 @@ fn after_a_change_an_old_crash_loop_gets_one_more_run() {
 }
 
 #[test]
+fn with_no_change_an_old_crash_loop_is_doubted_only_for_a_while() {
+    let mut play = Play::following(&[pod("web", crashed(9, -30))]);
+    play.tracker.doubt_the_past();
+    assert_eq!((play.at(1), play.tracker.next_wake()), (None, Some(time(45))));
+    assert_eq!((play.at(44), play.at(45)), (None, Some(Ending::Failed)));
+}
+
+#[test]
+fn a_refusal_from_before_the_old_pod_left_is_not_held_against_the_rollout() {
+    let refused = |at| {
+        let mut set = replica_set(2);
+        set.set(&["status", "conditions"], json!([{"type": "ReplicaFailure", "status": "True", "message": "exceeded quota", "lastTransitionTime": time(at)}]));
+        set
+    };
+    let mut leaving = owned_by(&replica_set(1), pod("old", running(-99, true)));
+    leaving.set(&["metadata", "deletionTimestamp"], json!(time(45)));
+    let mut play = Play::applying(None, &deployment(2, counters(2, 0, 0, 0)));
+    [replica_set(1), leaving, refused(1)].into_iter().for_each(|object| assert_eq!(play.see(1, object), None));
+    assert_eq!((play.at(55), play.at(100)), (None, None));
+    assert_eq!((play.see(101, refused(101)), play.at(131)), (None, Some(Ending::Failed)));
+}
+
+#[test]
 fn a_crash_is_excused_until_one_run_after_the_excuser_is_ready() {
     let mut play = Play::following(&[pod("web", running(0, false)), pod("db", running(0, false))]);
     assert_eq!(play.see(50, pod("web", crashed(4, 49))), None);
@@ -310,6 +333,19 @@ fn saved_objects_of_each_kind_get_their_state() {
             State::Degraded,
         ),
         ("apiregistration.k8s.io/v1", "APIService", condition("Available", "True", ""), State::Ready),
+        ("example.com/v1", "Widget", condition("Ready", "False", "ProgressDeadlineExceeded"), State::Degraded),
+        (
+            "example.com/v1",
+            "Widget",
+            json!({"observedGeneration": 1, "conditions": [{"type": "Stalled", "status": "True", "observedGeneration": 2}]}),
+            State::Failed,
+        ),
+        (
+            "example.com/v1",
+            "Widget",
+            json!({"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}, {"type": "Reconciling", "status": "False", "observedGeneration": 2}]}),
+            State::Progressing,
+        ),
         ("example.com/v1", "Widget", json!(null), State::Progressing),
         ("example.com/v1", "Widget", json!({"observedGeneration": 2}), State::Ready),
         ("example.com/v1", "Widget", json!({"observedGeneration": 2, "phase": "Failed"}), State::Progressing),

@@ -21,11 +21,18 @@ pub(super) const SKIP_THE_WAIT: &str = "the annotation landfall.dev/wait: \"fals
 pub(crate) struct Circumstances {
     pub(crate) now: Timestamp,
     pub(crate) began: Timestamp,
-    /// Whether the operation has changed anything, which makes older evidence stale.
-    pub(crate) has_changed: bool,
+    /// Until when trouble from before the operation is not believed, and the cluster's next attempt is waited for.
+    pub(crate) doubts_until: Timestamp,
     /// Whether the scene holds all that the object owns. Saved objects may come alone.
     pub(crate) is_live: bool,
     pub(crate) outage: Option<Outage>,
+}
+
+impl Circumstances {
+    /// Whether something that happened at `time` proves nothing for now.
+    pub(crate) fn doubts(&self, time: Timestamp) -> bool {
+        time < duration::whole_second(self.began) && self.now < self.doubts_until
+    }
 }
 
 /// The last time that the cluster could not be seen, or could not report.

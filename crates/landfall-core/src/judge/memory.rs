@@ -15,6 +15,8 @@ pub(crate) struct Memory {
     pub(super) last_failure: Option<(Option<Timestamp>, Finding)>,
     /// The pods of the current revision that have failed since the operation began.
     pub(super) failed_pods: Vec<String>,
+    /// When the workload's own pods last made room for others; the end of time while they are doing so.
+    pub(super) room_made: Option<Timestamp>,
     /// Whether a pod was seen running after it was marked for deletion.
     pub(super) was_interrupted: bool,
 }

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::pod::{self, Phase, Retry};
 use super::state::Standing;
 use super::{Case, CauseCode, Finding, State, Weight, Write};
 use crate::duration;
 use crate::object::Object;
+use crate::wording::shell_word;
 
 /// A controller replaces a failed pod at once, so only a run of them shows that the template is at fault.
 const FAILED_PODS_TOLERATED: usize = 2;
@@ -78,19 +81,42 @@ pub(super) fn allow_for_turnover(case: &mut Case<'_>, tally: Tally, all: &[&Obje
     // A pod's deletion timestamp is the end of its grace period.
     let leaving = all.iter().filter_map(|pod| pod.at("metadata.deletionTimestamp").time()).max();
     let is_leaving = leaving.is_some_and(|end| !case.has_passed(duration::after(end, TERMINATION_SLACK)));
-    if is_leaving || has_old_pods && tally.starting > 0 {
-        let lacks_room = [CauseCode::Unschedulable, CauseCode::VolumeUnavailable, CauseCode::PodRejected];
-        for finding in case.judgement.findings.iter_mut().filter(|finding| lacks_room.contains(&finding.code)) {
-            finding.pause = finding.pause.or(Some("while old pods make room"));
-        }
+    pause_for_room(case, (is_leaving || has_old_pods && tally.starting > 0).then_some("while old pods make room"));
+}
+
+/// Pauses the patience of pods that lack room, while there is a `reason` to expect some.
+pub(super) fn pause_for_room(case: &mut Case<'_>, reason: Option<&'static str>) {
+    let now = duration::whole_second(case.circumstances.now);
+    if reason.is_some() || case.memory.room_made == Some(Timestamp::MAX) {
+        case.memory.room_made = Some(if reason.is_some() { Timestamp::MAX } else { now });
     }
+    let lacks_room = [CauseCode::Unschedulable, CauseCode::VolumeUnavailable, CauseCode::PodRejected];
+    for finding in case.judgement.findings.iter_mut().filter(|finding| lacks_room.contains(&finding.code)) {
+        // A controller that was refused backs off, and does not hear that there is room again.
+        let is_stale = finding.last_attempt.is_some() && finding.last_attempt < case.memory.room_made;
+        finding.pause = finding.pause.or(reason).or(is_stale.then_some("until the cluster tries again"));
+    }
+}
+
+/// The finding of a pod that is not ready, and that the update strategy leaves as it is.
+pub(super) fn left_behind(pod: &Object, hint: String) -> Finding {
+    Finding::new(CauseCode::NotReady, "a pod of an earlier revision is not ready, and is not replaced")
+        .hint(hint)
+        .in_pod(pod)
+}
+
+/// The hint for a pod that only its deletion would update.
+pub(super) fn deletion_hint(pod: &Object) -> String {
+    let (namespace, name) = (shell_word(pod.namespace().unwrap_or("default")), shell_word(pod.name()));
+    format!("apply with --no-rollback, and then run kubectl delete pod -n {namespace} {name}")
 }
 
 /// Fails if the pod template is no longer the one that was applied. What others merely add to it does not count.
 pub(super) fn superseded(case: &mut Case<'_>) -> Option<Standing> {
-    let Write { after, .. } = case.write?;
+    let Write { before, after } = case.write?;
     let (applied, present) = (after.at("spec.template"), case.object.at("spec.template"));
-    (applied != present && !applied.is_part_of(present)).then(|| {
+    let is_undone = before.as_ref().is_some_and(|before| before.at("spec.template") == present);
+    (applied != present && (is_undone || !applied.is_part_of(present))).then(|| {
         let finding = Finding::new(CauseCode::Superseded, "someone else has changed its pod template since the apply");
         case.fail(finding.hint("another deploy or a rollback is under way; landfall wait follows that one"))
     })

@@ -11,7 +11,7 @@ use crate::secrets::{self, LAST_APPLIED};
 /// The name under which Landfall owns fields.
 pub const MANAGER: &str = "landfall";
 
-pub(super) fn is_kubectl(manager: &str) -> bool {
+fn is_kubectl(manager: &str) -> bool {
     manager == "kubectl" || manager.starts_with("kubectl-") || manager == "before-first-apply"
 }
 
@@ -70,7 +70,8 @@ pub fn drop_taken_over(result: &mut Object, live: &Object, desired: &Object, is_
     let mut last_applied = Object(last_applied.unwrap_or_default());
     secrets::fold_string_data(&mut last_applied);
     for entry in entries(live).filter(|entry| is_from_a_file(live, *entry) || is_guessed && is_ours(*entry)) {
-        let written = (entry.key("operation").text() != "Apply").then_some(Field(&last_applied.0));
+        let has_no_defaults = live.group_kind() == ("", "ConfigMap");
+        let written = (entry.key("operation").text() != "Apply" && !has_no_defaults).then_some(Field(&last_applied.0));
         drop_unwanted(&mut result.0, Field(&united([entry].into_iter())), Field(&desired.0), written);
     }
 }

@@ -7,8 +7,8 @@ use futures::StreamExt;
 use landfall_core::fault::Fault;
 use landfall_core::object::{Identity, Object};
 use landfall_core::plan::{
-    Change, Step, groundwork, guess_result, has_same_owned_fields, helm_hook, is_job, is_same_content, job_step,
-    original, restart, runs_once, would_change,
+    Autoscalers, Change, Step, groundwork, guess_result, has_same_owned_fields, helm_hook, is_job, is_same_content,
+    job_step, original, restart, runs_once, would_change,
 };
 use landfall_core::release::Entry;
 use landfall_core::wording::listed;
@@ -34,7 +34,7 @@ struct Decision {
 pub(super) async fn all(
     pass: &Pass<'_>,
     items: &mut [Item],
-    autoscalers: &[Object],
+    autoscalers: &Autoscalers,
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<Change>, Error> {
     let rehearsal = Rehearsal::new(pass, items, autoscalers);
@@ -56,7 +56,7 @@ pub(super) async fn all(
             let is_known =
                 entry(pass, item).zip(pass.release_name()).is_some_and(|(entry, name)| entry.owns(live, name));
             item.original =
-                (!is_known && (item.is_recorded || item.step.is_some())).then(|| original(live, item.object()));
+                (!is_known && (item.is_recorded || item.is_written())).then(|| original(live, item.object()));
         }
         changes.extend(decision.change);
     }

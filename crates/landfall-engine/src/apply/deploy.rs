@@ -44,6 +44,7 @@ impl Deploy {
     pub(super) async fn watch(pass: &Pass<'_>, planned: Planned) -> Result<Self, Stop> {
         let mut follower =
             Follower::new(pass.session, &pass.options.wait, Interest::of(planned.items.iter().map(Item::object)));
+        follower.tracker.doubt_the_past();
         let last_stage = planned.items.last().map(|item| item.stage);
         let mut served: Vec<Target> = Vec::new();
         for item in &planned.items {
@@ -68,7 +69,9 @@ impl Deploy {
         };
         if let Some(item) = self.planned.items.iter().find(is_home).filter(|item| item.step == Some(Step::Create)) {
             self.follower.await_gone(Vec::from_iter(item.in_the_way())).await;
-            Write { session: pass.session, item, autoscalers: &[], is_forced: false }.commit().await?;
+            Write { session: pass.session, item, autoscalers: &self.planned.autoscalers, is_forced: false }
+                .commit()
+                .await?;
         }
         release.history.lock(pass.operation).await
     }
@@ -147,7 +150,7 @@ impl Deploy {
             self.prune(pass, draft, pruned).await?;
         }
         written?;
-        pass.session.bounded(Writer::new(pass, &[], &mut self.follower, None).settle()).await
+        pass.session.bounded(Writer::new(pass, &self.planned.autoscalers, &mut self.follower, None).settle()).await
     }
 
     /// What keeps a prune from finishing does not change the verdict: the objects stay in the inventory for the next.

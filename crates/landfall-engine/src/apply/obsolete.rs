@@ -95,9 +95,8 @@ pub(super) async fn prune(
     let (mut doomed, kept) = removal::sift(session, guard, owned).await?;
     pruned.kept = kept;
     doomed.sort_by_key(|doomed| std::cmp::Reverse(Wave::of(doomed.object())));
-    if let Some(lease) = session.lease().filter(|_| !doomed.is_empty()) {
-        // A failure here is met again, and retried, by the first deletion.
-        let _ = lease.renew_if_older(std::time::Duration::ZERO).await;
+    if !doomed.is_empty() {
+        session.check_lease().await;
     }
     for wave in doomed.chunk_by(|a, b| Wave::of(a.object()) == Wave::of(b.object())) {
         for (doomed, result) in wave.iter().zip(removal::delete_all(session, wave, false).await) {

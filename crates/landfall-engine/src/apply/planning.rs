@@ -8,8 +8,9 @@ use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::{
-    Change, Guard, Kept, Occasion, Plan, ReleaseName, Stage, Step, foreign_owner, has_ended, helm_hook, is_job,
-    make_safe_to_restore, mark_as_made_by, restart, runs_once, strip_server_fields, unmark,
+    Autoscalers, Change, Guard, Kept, Occasion, Plan, ReleaseName, Stage, Step, drop_repeated_variables, foreign_owner,
+    has_ended, helm_hook, is_job, make_safe_to_restore, mark_as_made_by, restart, runs_once, strip_server_fields,
+    unmark,
 };
 use landfall_core::secrets;
 
@@ -24,7 +25,7 @@ pub(super) struct Planned {
     pub(super) items: Vec<Item>,
     /// The revision's objects that a rollback does not touch.
     pub(super) left_alone: Vec<Object>,
-    pub(super) autoscalers: Vec<Object>,
+    pub(super) autoscalers: Autoscalers,
     /// The release's objects that are to be pruned, or that the guard keeps from that.
     pub(super) obsolete: Vec<ObjectRef>,
     pub(super) kept: Vec<Kept>,
@@ -67,6 +68,7 @@ pub(super) async fn plan(pass: &Pass<'_>, manifests: Vec<Manifest>, faults: &mut
     {
         mark_as_made_by(&mut item.manifest.object, pass.operation);
     }
+    survey::note_missing_targets(session, &items).await?;
     faults.extend(check_replacements(pass, &items).await?);
 
     let (doomed, kept) = removal::sift(session, obsolete::guard(pass, &items, &left_alone), owned).await?;
@@ -96,6 +98,12 @@ fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
     for manifest in manifests.iter_mut().filter(|manifest| manifest.is_from_a_file()) {
         strip_server_fields(&mut manifest.object);
         secrets::fold_string_data(&mut manifest.object);
+        for name in drop_repeated_variables(&mut manifest.object) {
+            pass.session.note(format!(
+                "{}: warning: the variable {name} is set twice, and the last counts",
+                manifest.object.reference()
+            ));
+        }
     }
     manifests
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use landfall_core::check::{Refusal, is_about_immutability, schema_faults};
 use landfall_core::fault::Fault;
 use landfall_core::object::Object;
-use landfall_core::plan::{Wave, drop_taken_over, groundwork, guess_result, is_same_content};
+use landfall_core::plan::{Autoscalers, Wave, drop_taken_over, groundwork, guess_result, is_same_content};
 
 use super::write::Write;
 use super::{Item, Pass};
@@ -18,7 +18,7 @@ const STAND_IN_NAMESPACE: &str = "default";
 pub(super) struct Rehearsal<'a> {
     pass: &'a Pass<'a>,
     items: &'a [Item],
-    autoscalers: &'a [Object],
+    autoscalers: &'a Autoscalers,
     new_namespaces: HashSet<&'a str>,
     /// The definitions that the operation makes or changes, so that the cluster's word on their kinds is out of date.
     new_definitions: Vec<&'a Object>,
@@ -36,7 +36,7 @@ pub(super) struct Rehearsed {
 }
 
 impl<'a> Rehearsal<'a> {
-    pub(super) fn new(pass: &'a Pass<'a>, items: &'a [Item], autoscalers: &'a [Object]) -> Self {
+    pub(super) fn new(pass: &'a Pass<'a>, items: &'a [Item], autoscalers: &'a Autoscalers) -> Self {
         let is_new = |item: &&Item| match item.surviving() {
             None => true,
             Some(live) => item.object().is_definition() && !item.object().at("spec").is_part_of(live.at("spec")),
@@ -96,7 +96,11 @@ impl<'a> Rehearsal<'a> {
             (other.stage, other.wave()) < (item.stage, item.wave()) || other.wave() == Wave::Interceptors
         };
         if refusal.lacks_default_account()
-            || self.items.iter().filter(is_before).any(|other| refusal.may_be_mended_by(other.object()))
+            || self
+                .items
+                .iter()
+                .filter(is_before)
+                .any(|other| refusal.may_be_mended_by(other.object()) && may_mend(other))
         {
             return Ok(Rehearsed { result: None, ..self.as_new(item, None).await? });
         }
@@ -107,6 +111,7 @@ impl<'a> Rehearsal<'a> {
         if !immutable.is_empty() {
             return Ok(Rehearsed { immutable, ..self.as_new(item, None).await? });
         } else if refusal.code == 422
+            && faults.iter().all(|fault| fault.field.is_some())
             && let Some(live) = item.live.as_ref().filter(|live| groundwork(item.object(), live).is_some())
         {
             // The dry run has merged in fields that the groundwork will have removed by the time of the real write.
@@ -153,4 +158,14 @@ impl<'a> Rehearsal<'a> {
         rehearsed.faults.extend(warnings.iter().filter_map(|warning| Refusal::warning_fault(&item.manifest, warning)));
         Ok(rehearsed)
     }
+}
+
+/// An object that stays as it is mends nothing, unless it is a webhook's: then it is its workload that may.
+fn may_mend(item: &Item) -> bool {
+    let security = |object: &Object| object.label("pod-security.kubernetes.io/enforce").map(str::to_owned);
+    let differs = |live: &Arc<Object>| {
+        !item.object().at("spec").is_part_of(live.at("spec")) || security(item.object()) != security(live)
+    };
+    item.surviving().is_none_or(differs)
+        || !matches!(item.object().kind(), "Namespace" | "ResourceQuota" | "LimitRange")
 }

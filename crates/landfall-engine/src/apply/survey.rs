@@ -7,12 +7,12 @@ use futures::StreamExt;
 use landfall_core::check::Resource;
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
-use landfall_core::object::Object;
-use landfall_core::plan::{Stage, would_change_replicas};
+use landfall_core::object::{Object, ObjectRef};
+use landfall_core::plan::{Autoscalers, Stage, scales, would_change_replicas};
 use serde_json::json;
 
 use super::Item;
-use crate::api::{Error, Request};
+use crate::api::{Discovery, Error, Request};
 use crate::session::{CONCURRENCY, Session};
 
 /// Up to this many objects of a kind are fetched one by one, which spares listing a namespace's unrelated ones.
@@ -103,17 +103,17 @@ pub(super) async fn missing_namespaces(
 }
 
 /// The HorizontalPodAutoscalers of the input, and those in the namespaces where a replica count is at stake.
-pub(super) async fn autoscalers(session: &Session, items: &[Item]) -> Result<Vec<Object>, Error> {
+pub(super) async fn autoscalers(session: &Session, items: &[Item]) -> Result<Autoscalers, Error> {
     let resource = Resource::built_in("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true);
     let at_stake =
         items.iter().filter(|item| item.surviving().is_some_and(|live| would_change_replicas(item.object(), live)));
     let namespaces: BTreeSet<&str> = at_stake.filter_map(|item| item.object().namespace()).collect();
     let own = items.iter().map(Item::object).filter(|object| object.kind() == resource.kind);
-    let mut autoscalers: Vec<Object> = own.cloned().collect();
+    let mut autoscalers = Autoscalers { objects: own.cloned().collect(), are_hidden: false };
     for namespace in namespaces {
         match session.list(&resource, Request::collection(&resource, Some(namespace)), Some).await {
-            Err(error) if matches!(error.code(), Some(403 | 404)) => {}
-            listed => autoscalers.extend(listed?),
+            Err(error) if matches!(error.code(), Some(403 | 404)) => autoscalers.are_hidden = true,
+            listed => autoscalers.objects.extend(listed?),
         }
     }
     Ok(autoscalers)
@@ -121,4 +121,29 @@ pub(super) async fn autoscalers(session: &Session, items: &[Item]) -> Result<Vec
 
 pub(super) fn namespaces() -> Resource {
     Resource::built_in("v1", "Namespace", "namespaces", false)
+}
+
+/// Says so where an autoscaler of the input has no target. Its controller would, but only after the wait is over.
+pub(super) async fn note_missing_targets(session: &Arc<Session>, items: &[Item]) -> Result<(), Error> {
+    let mut discovery = Discovery::new(session);
+    for item in items.iter().filter(|item| item.step.is_some() && item.resource.kind == "HorizontalPodAutoscaler") {
+        let text = |key| item.object().at("spec.scaleTargetRef").key(key).text();
+        let target = ObjectRef::new(text("apiVersion"), text("kind"), item.object().namespace(), text("name"));
+        if target.api_version.is_empty() || items.iter().any(|other| scales(item.object(), other.object())) {
+            continue;
+        }
+        let found = match discovery.kind_in_any_version(&target).await? {
+            Some(resource) => {
+                session.find(Request::object(&resource, item.object().namespace(), &target.name).metadata_only()).await
+            }
+            None => Ok(None),
+        };
+        if matches!(found, Ok(None)) {
+            session.note(format!(
+                "{}: warning: its target {target} is neither in the input nor in the cluster",
+                item.object().reference()
+            ));
+        }
+    }
+    Ok(())
 }

@@ -102,10 +102,7 @@ async fn prepare(pass: &Pass<'_>, originals: Vec<Manifest>, faults: &mut Vec<Fau
         }
         None => originals,
     };
-    if let Some(lease) = pass.session.lease() {
-        // A failure here is met again, and retried, by the first write.
-        let _ = lease.renew_if_older(std::time::Duration::ZERO).await;
-    }
+    pass.session.check_lease().await;
     let mut planned = planning::plan(pass, manifests, faults).await?;
     let faulty: HashSet<Identity> =
         faults.iter().filter_map(|fault| fault.object.as_deref()).map(Identity::from).collect();

@@ -9,7 +9,7 @@ use landfall_core::check::{Refusal, Resource};
 use landfall_core::fault::Fault;
 use landfall_core::follow::{Action, Importance, Target, feeds};
 use landfall_core::object::{Object, ObjectRef};
-use landfall_core::plan::{Guard, Step, Wave, is_job};
+use landfall_core::plan::{Autoscalers, Guard, Step, Wave, is_job, is_same_content};
 use landfall_core::release::Inventory;
 use tokio::time::Instant;
 
@@ -25,7 +25,7 @@ const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(3);
 
 pub(super) struct Writer<'a> {
     pass: &'a Pass<'a>,
-    autoscalers: &'a [Object],
+    autoscalers: &'a Autoscalers,
     follower: &'a mut Follower,
     inventory: Option<&'a mut Inventory>,
     unanswered: BTreeSet<ObjectRef>,
@@ -34,7 +34,7 @@ pub(super) struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub(super) fn new(
         pass: &'a Pass<'a>,
-        autoscalers: &'a [Object],
+        autoscalers: &'a Autoscalers,
         follower: &'a mut Follower,
         inventory: Option<&'a mut Inventory>,
     ) -> Self {
@@ -54,6 +54,9 @@ impl<'a> Writer<'a> {
             }
             // Before its config changes under it.
             self.await_running_jobs(stage).await;
+            if index > 0 {
+                self.pass.session.check_lease().await;
+            }
             for wave in stage.chunk_by(|a, b| a.wave() == b.wave()) {
                 let is_skipped =
                     self.pass.options.skips_wait && items.last().map(|item| item.stage) == Some(wave[0].stage);
@@ -227,6 +230,10 @@ impl<'a> Writer<'a> {
             None => {}
         }
         let action = match item.step {
+            // A takeover can remove what no dry run showed.
+            None if item.is_claimed && item.live.as_ref().is_some_and(|live| !is_same_content(live, &stored)) => {
+                Action::Changed
+            }
             None => Action::Unchanged,
             Some(Step::Create) => Action::Created,
             Some(Step::Replace) => Action::Replaced,

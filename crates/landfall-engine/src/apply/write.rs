@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use landfall_core::object::Object;
-use landfall_core::plan::{Step, groundwork, is_scalable, leave_replicas_to_autoscaler, may_override};
+use landfall_core::plan::{Autoscalers, Step, groundwork, is_scalable, leave_replicas_to_autoscaler, may_override};
 
 use super::Item;
 use crate::api::{Error, Reply, Request};
@@ -15,7 +15,7 @@ const RACES: usize = 8;
 pub(super) struct Write<'a> {
     pub(super) session: &'a Session,
     pub(super) item: &'a Item,
-    pub(super) autoscalers: &'a [Object],
+    pub(super) autoscalers: &'a Autoscalers,
     pub(super) is_forced: bool,
 }
 
@@ -62,8 +62,7 @@ impl Write<'_> {
     async fn attempt(&self, live: Option<&Object>, is_dry: bool) -> Result<Reply, Error> {
         let mut desired = self.item.object().clone();
         if let Some(live) = live {
-            let autoscalers: Vec<&Object> = self.autoscalers.iter().collect();
-            if let Some(note) = leave_replicas_to_autoscaler(&mut desired, live, &autoscalers, self.is_forced) {
+            if let Some(note) = leave_replicas_to_autoscaler(&mut desired, live, self.autoscalers, self.is_forced) {
                 self.session.note(note);
             }
             if let Some(patch) = groundwork(&desired, live).filter(|_| !is_dry) {

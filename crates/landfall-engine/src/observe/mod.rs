@@ -79,6 +79,7 @@ async fn pursue(follower: &mut Follower, goal: Goal) -> Result<(), Stop> {
     follower.is_reporting = goal != Goal::Snapshot;
     match goal {
         Goal::Verdict => {
+            follower.tracker.doubt_the_past();
             follower.sync(Importance::Essential).await?;
             follower.settle().await
         }

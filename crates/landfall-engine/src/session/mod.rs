@@ -181,6 +181,14 @@ impl Session {
         self.state().lease = Some(lease);
     }
 
+    /// Asks the cluster whether the lease is still held, before a step that follows a wait.
+    pub(crate) async fn check_lease(&self) {
+        if let Some(lease) = self.lease() {
+            // A failure here is met again, and retried, by the next write.
+            let _ = lease.renew_if_older(Duration::ZERO).await;
+        }
+    }
+
     pub(crate) fn lease(&self) -> Option<Arc<Lease>> {
         self.state().lease.clone()
     }

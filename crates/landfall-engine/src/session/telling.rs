@@ -1,7 +1,7 @@
 //! The way to the caller. All text passes through here, and has Secrets' values masked.
 
 use landfall_core::fault::Fault;
-use landfall_core::follow::Report;
+use landfall_core::follow::{Report, redact};
 use landfall_core::judge::{Outlook, rejection};
 use landfall_core::object::Object;
 use landfall_core::plan::Plan;
@@ -74,12 +74,11 @@ impl Session {
 
     fn for_the_caller(&self, mut report: Report) -> Report {
         for cause in &mut report.causes {
-            cause.log.iter_mut().chain([&mut cause.message]).for_each(|text| self.redact(text));
             if let Outlook::Timed { until } = &mut cause.patience {
                 *until = self.api.clock.to_local(*until);
             }
         }
-        report.notes.iter_mut().chain([&mut report.summary]).for_each(|text| self.redact(text));
+        redact(&mut report, &self.state().redactor);
         report
     }
 

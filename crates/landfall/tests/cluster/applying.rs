@@ -140,6 +140,22 @@ fn exported_objects_apply_where_they_came_from_and_elsewhere() {
 }
 
 #[test]
+fn what_kubectl_would_let_pass_is_applied_with_a_warning() {
+    let namespace = Namespace::new();
+    let twice = idle_deployment("web", |object| {
+        container(object)["env"] = json!([{"name": "A", "value": "1"}, {"name": "A", "value": "2"}])
+    });
+    let aimless = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, \
+                   spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: wbe}}}";
+    namespace
+        .apply(&(twice + aimless), &["--no-wait"])
+        .exits(0)
+        .says("A is set twice")
+        .says("deployment/wbe is neither");
+    assert_eq!(container(&mut namespace.get("deployment/web"))["env"], json!([{"name": "A", "value": "2"}]));
+}
+
+#[test]
 fn no_wait_writes_and_does_not_judge() {
     let namespace = Namespace::new();
     namespace.apply(&deployment("web", "exit 1"), &["--no-wait"]).exits(0).says("not waited for");

@@ -6,11 +6,20 @@
 
 mod applying;
 mod corpus;
+mod deleting;
+mod diffs;
 mod faults;
+mod guard;
 #[path = "../harness/mod.rs"]
 mod harness;
+mod interruptions;
+mod jobs;
 mod observing;
 mod output;
 mod ownership;
+mod records;
 mod refusals;
+mod releases;
 mod rights;
+mod rollbacks;
+mod stages;

@@ -47,6 +47,15 @@ fn a_log_can_neither_drive_the_terminal_nor_show_a_secret() {
 }
 
 #[test]
+fn a_value_that_the_runtime_quotes_is_cut_off() {
+    let namespace = Namespace::new();
+    let web =
+        deployment_with("web", SERVE, |object| container(object)["envFrom"] = json!([{"secretRef": {"name": "db"}}]));
+    let input = web + &secret("db", json!({"KEY": "correct\u{0}horse"}));
+    namespace.apply(&input, &["--patience", "invalid-container=0s"]).exits(1).says("KEY").never_says("correct");
+}
+
+#[test]
 fn a_quiet_wait_has_a_heartbeat_and_an_interrupt_says_what_was_written() {
     for (signal, code) in [("INT", 130), ("TERM", 143)] {
         let namespace = Namespace::new();

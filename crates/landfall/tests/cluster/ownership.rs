@@ -106,6 +106,16 @@ fn handing_the_count_to_an_autoscaler_does_not_drop_it_to_one() {
 }
 
 #[test]
+fn a_count_that_a_dashboard_has_set_is_a_conflict() {
+    let namespace = Namespace::new();
+    namespace.apply(&with_replicas(Some(1)), &[]).exits(0);
+    let scale =
+        ["--subresource=scale", "--field-manager=dashboard", "--type=merge", "-p", r#"{"spec": {"replicas": 3}}"#];
+    namespace.kubectl(&[&["patch", "deployment/web"], &scale[..]].concat());
+    namespace.apply(&with_replicas(Some(1)), &[]).exits(2).says("spec.replicas: conflict: the manager \"dashboard\"");
+}
+
+#[test]
 fn a_count_that_was_scaled_by_hand_goes_back_to_the_files() {
     let namespace = Namespace::new();
     namespace.apply(&with_replicas(Some(1)), &[]).exits(0);

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
-use crate::harness::process::Ended;
+use crate::harness::process::{Ended, eventually};
 
 /// Applies a good ConfigMap on lines 1 and 2, and then `bad`.
 #[track_caller]
@@ -132,10 +132,19 @@ fn a_policy_that_echoes_a_secret_is_masked() {
          spec: {policyName: $NS, validationActions: [Deny]}",
     );
     let probe = ["-n", &namespace.name, "create", "secret", "generic", "probe", "--dry-run=server"];
-    crate::harness::process::eventually("the policy", || {
-        !crate::harness::namespace::kubectl(&probe).output().unwrap().status.success()
-    });
+    eventually("the policy", || !crate::harness::namespace::kubectl(&probe).output().unwrap().status.success());
     refused(&namespace, &secret("a", json!({"long": "correct horse", "pin": "12"})), &[]).says("weak: *** ***");
+}
+
+#[test]
+fn an_object_that_does_not_change_excuses_no_refusal() {
+    let namespace = Namespace::not_yet_made();
+    let strict = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted}}}\n---\n";
+    namespace.apply(strict, &[]).exits(0);
+    eventually("the default account", || namespace.has("serviceaccount/default"));
+    let pod =
+        document(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": pod_spec("true")}));
+    refused(&namespace, &[strict, &pod].concat(), &[]).says("violates PodSecurity");
 }
 
 #[test]

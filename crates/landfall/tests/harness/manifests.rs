@@ -86,3 +86,26 @@ pub const DEFINITION: &str = "crd/notes.$NS.example.com";
 pub fn note(name: &str, fields: &str) -> String {
     format!("apiVersion: $NS.example.com/v1\nkind: Note\nmetadata: {{name: {name}}}\n{fields}\n---\n")
 }
+
+/// A Deployment that fails at once.
+pub fn broken_deployment(name: &str) -> String {
+    deployment_with(name, SERVE, |object| container(object)["image"] = "busybox:1.366".into())
+}
+
+pub fn empty_config_maps(names: &[&str]) -> String {
+    names.iter().map(|name| config_map(name, json!({}))).collect()
+}
+
+/// A claim that is not waited for, since no test cluster need be able to bind it.
+pub fn claim(name: &str) -> String {
+    document(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim",
+        "metadata": {"name": name, "annotations": {"landfall.dev/wait": "false"}},
+        "spec": {"storageClassName": "none", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}))
+}
+
+/// Sets an annotation on a document of this module's.
+pub fn annotated(manifest: &str, key: &str, value: &str) -> String {
+    let mut object: Value = serde_json::from_str(manifest.trim_end_matches("---\n")).unwrap();
+    object["metadata"]["annotations"][key] = value.into();
+    document(&object)
+}

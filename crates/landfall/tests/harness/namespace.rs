@@ -64,6 +64,35 @@ impl Namespace {
         self.start("apply", manifests, flags).end()
     }
 
+    /// Applies `manifests` as the release `shop`.
+    pub fn release(&self, manifests: &str, flags: &[&str]) -> Ended {
+        self.apply(manifests, &[&["--release", "shop"], flags].concat())
+    }
+
+    pub fn diff(&self, manifests: &str, flags: &[&str]) -> Ended {
+        self.start("diff", manifests, flags).end()
+    }
+
+    /// The verdict of each revision of the release `shop`, as `number verdict`.
+    #[track_caller]
+    pub fn history(&self) -> Vec<String> {
+        let lines = self.landfall(&["history", "shop", "-o", "json"]).exits(0).lines();
+        lines
+            .iter()
+            .map(|line| format!("{} {}", line["revision"], line["verdict"].as_str().unwrap_or("pending")))
+            .collect()
+    }
+
+    pub fn uid(&self, object: &str) -> Value {
+        self.get(object)["metadata"]["uid"].clone()
+    }
+
+    /// The names of the ConfigMaps, but for the cluster's own.
+    pub fn config_maps(&self) -> Vec<String> {
+        let names = self.kubectl(&["get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}"]);
+        names.split_whitespace().filter(|name| *name != "kube-root-ca.crt").map(str::to_owned).collect()
+    }
+
     #[track_caller]
     pub fn kubectl(&self, args: &[&str]) -> String {
         self.kubectl_with(args, "")

@@ -21,6 +21,10 @@ use crate::object::{Identity, Object, ObjectRef};
 /// A little over the kubelet's longest back-off between attempts to mount a volume.
 const REPRIEVE: Duration = Duration::from_secs(135);
 
+/// Enough for the next attempt at trouble that has just begun. Where the cluster's back-off is longer than this, the
+/// trouble is old, and the operation has changed nothing, waiting on is unlikely to show anything else.
+const DOUBT: Duration = Duration::from_secs(45);
+
 /// How a wait ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -62,7 +66,7 @@ impl Tracker {
     pub fn new(policy: Policy, now: Timestamp) -> Self {
         Self {
             policy,
-            circumstances: Circumstances { now, began: now, has_changed: false, is_live: true, outage: None },
+            circumstances: Circumstances { now, began: now, doubts_until: now, is_live: true, outage: None },
             scene: Scene::default(),
             subjects: Vec::new(),
             positions: HashMap::new(),
@@ -80,6 +84,11 @@ impl Tracker {
         tracker.circumstances.is_live = false;
         objects.iter().for_each(|object| tracker.scene.insert(object.clone()));
         tracker
+    }
+
+    /// Waits for the cluster to try again, before trouble from before the operation can end the wait.
+    pub fn doubt_the_past(&mut self) {
+        self.circumstances.doubts_until = duration::after(self.circumstances.began, DOUBT);
     }
 
     /// Follows every object that comes on a feed, unless it is part of a workload.
@@ -147,10 +156,11 @@ impl Tracker {
         // An excuser has no trouble that needs an excuse, so it never excuses itself.
         let excuser = self.subjects.iter().find(|subject| subject.excuses(now) && self.circumstances.is_live);
         let excuser = excuser.map(|subject| subject.reference.clone());
+        let doubted = (now < self.circumstances.doubts_until).then(|| duration::whole_second(self.circumstances.began));
         let leniency = Leniency {
             circumstances: self.circumstances,
             excuser: excuser.as_ref().filter(|_| !self.adopts_everything),
-            fresh_after: self.fresh_after,
+            fresh_after: self.fresh_after.max(doubted),
             reprieves: &self.reprieves,
         };
         let mut reports = Vec::new();
@@ -170,7 +180,11 @@ impl Tracker {
         let excuses = self.subjects.iter().filter(|subject| subject.excuses(now)).filter_map(Subject::excuse_ends);
         let pauses = self.reprieves.values().copied().chain(self.circumstances.outage.map(|outage| outage.until));
         let own = self.subjects.iter().filter_map(Subject::next_wake);
-        own.chain(excuses).chain(pauses).filter(|time| *time > now && *time < Timestamp::MAX).min()
+        own.chain(excuses)
+            .chain(pauses)
+            .chain([self.circumstances.doubts_until])
+            .filter(|time| *time > now && *time < Timestamp::MAX)
+            .min()
     }
 
     /// How the wait ends, if it does, as of the last [`Self::advance`]. Unwritten objects are not waited for.

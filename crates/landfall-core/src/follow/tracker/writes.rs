@@ -19,7 +19,7 @@ impl Tracker {
     /// Starts to follow an expected object, from the API's answer to its write.
     pub fn written(&mut self, before: Option<Arc<Object>>, after: Object, action: Action, now: Timestamp) {
         if action != Action::Unchanged {
-            self.circumstances.has_changed = true;
+            self.circumstances.doubts_until = Timestamp::MAX;
             self.fresh_after = self.fresh_after.max(Some(duration::whole_second(now)));
         }
         let after = Arc::new(trimmed(after));

@@ -1,10 +1,20 @@
 //! APIServices. One is unavailable for as long as the pods behind it take to start.
 
+use crate::duration;
+use crate::judge::case::CONTROLLER_GRACE;
 use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State};
+use crate::judge::{Case, CauseCode, Finding, State, Write};
 
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let service = case.object;
+    // Its status does not say which specification it is about, and does not move if the new one works too.
+    let is_unmoved = case.write.is_some_and(|Write { before, after }| {
+        before.as_ref().is_some_and(|before| before.at("spec") != after.at("spec"))
+            && after.at("status") == service.at("status")
+    });
+    if is_unmoved && !case.has_passed(duration::after(case.circumstances.began, CONTROLLER_GRACE)) {
+        return State::Progressing.with("waiting for its controller");
+    }
     if service.condition_with("Available", "True").is_some() {
         return State::Ready.with("");
     }

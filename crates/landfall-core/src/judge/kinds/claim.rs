@@ -3,6 +3,8 @@
 use crate::judge::pod::is_provisioning;
 use crate::judge::state::Standing;
 use crate::judge::{Case, CauseCode, Finding, State};
+use crate::object::Object;
+use crate::quantity;
 
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     match case.object.at("status.phase").text() {
@@ -31,6 +33,12 @@ fn bound(case: &mut Case<'_>) -> Standing {
         case.note("its file system grows when a pod next mounts it");
     } else if ["Resizing", "ModifyingVolume"].into_iter().any(|name| claim.condition_with(name, "True").is_some()) {
         return State::Progressing.with("resizing");
+    } else if is_too_small(claim) {
+        if let Some(event) = case.scene.latest_event(claim, &["VolumeResizeFailed", "ExternalExpanding"]) {
+            let finding = Finding::new(CauseCode::VolumeUnavailable, "its volume has not grown").words(event.message());
+            case.report(finding.hint("check that the storage class's driver can expand volumes"));
+        }
+        return State::Progressing.with("waiting to be resized");
     }
     State::Ready.with("bound")
 }
@@ -59,4 +67,11 @@ fn pending(case: &mut Case<'_>) -> Standing {
         case.report(Finding { pause, ..finding });
     }
     State::Progressing.with("waiting for a volume")
+}
+
+fn is_too_small(claim: &Object) -> bool {
+    let size = |path| quantity::parse(claim.at(path).text());
+    size("status.capacity.storage")
+        .zip(size("spec.resources.requests.storage"))
+        .is_some_and(|(capacity, wanted)| capacity < wanted)
 }

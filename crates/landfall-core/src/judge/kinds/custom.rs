@@ -21,6 +21,9 @@ const AT_WORK: [&str; 12] = [
     "deploying",
 ];
 
+/// These go before them: `ProgressDeadlineExceeded` is no progress.
+const IN_TROUBLE: [&str; 6] = ["fail", "error", "exceeded", "timeout", "timedout", "invalid"];
+
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let resource = case.object;
     let generation = resource.at("metadata.generation").int();
@@ -30,11 +33,18 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     };
     let status = resource.at("status");
     let conditions = ["Ready", "Stalled", "Reconciling"].map(|name| resource.condition(name));
-    let observed = observed_by(status).or(conditions.iter().flatten().filter_map(|c| observed_by(*c)).max());
-    let [ready, stalled, reconciling] = conditions.map(|condition| {
-        condition.filter(|condition| observed_by(*condition).is_none_or(|observed| Some(observed) >= generation))
-    });
-    let is_old = observed.is_some() && observed < generation && reconciling.is_none_or(|c| observed_by(c).is_none());
+    let observed = conditions
+        .iter()
+        .flatten()
+        .map(|condition| observed_by(*condition))
+        .chain([observed_by(status)])
+        .max()
+        .flatten();
+    let is_current = |condition: &Field<'_>| {
+        observed_by(*condition).or(observed_by(status)).is_none_or(|observed| Some(observed) >= generation)
+    };
+    let [ready, stalled, reconciling] = conditions.map(|condition| condition.filter(is_current));
+    let is_old = observed.is_some() && observed < generation;
     if status.entries().next().is_none() || is_old {
         return unanswered(case);
     }
@@ -57,7 +67,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     match ready {
         Some(condition) if is(ready, "False") => {
             let reason = reason(ready).to_lowercase();
-            let is_failing = reason.contains("fail") || reason.contains("error");
+            let is_failing = IN_TROUBLE.iter().any(|word| reason.contains(word));
             if is_failing || !is_reconciling && !AT_WORK.iter().any(|word| reason.contains(word)) {
                 let finding = Finding::new(CauseCode::ResourceDegraded, "its controller says that it is not ready");
                 case.report(
@@ -68,7 +78,9 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         }
         _ if is_reconciling => State::Progressing.with(reason(reconciling)),
         _ if is(ready, "True") => State::Ready.with(""),
-        None if observed.is_some() && says_nothing_else(status) => State::Ready.with(""),
+        None if observed_by(status) >= generation && observed_by(status).is_some() && says_nothing_else(status) => {
+            State::Ready.with("")
+        }
         _ => {
             if resource.condition("Ready").is_none() && case.circumstances.is_live && case.controller_is_overdue() {
                 let finding = Finding::new(CauseCode::NotReady, "its status has no Ready condition to judge it by");

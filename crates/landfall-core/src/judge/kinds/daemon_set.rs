@@ -50,6 +50,9 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let mut obstacle = replicas::counters_lack(set, status("numberReady"), status("numberAvailable"), wanted);
     if is_on_delete && !outdated.is_empty() {
         tally.ready += outdated.iter().map(|pod| u32::from(pod.condition_with("Ready", "True").is_some())).sum::<u32>();
+        if let Some(pod) = outdated.iter().find(|pod| pod.condition_with("Ready", "True").is_none()) {
+            case.report(replicas::left_behind(pod, replicas::deletion_hint(pod)));
+        }
         let pods = counted(outdated.len(), "pod");
         case.note(format!("the earlier revision stays in {pods}, until deleted (strategy OnDelete)"));
     } else if !outdated.is_empty() {

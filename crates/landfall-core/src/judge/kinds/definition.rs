@@ -6,6 +6,7 @@ use crate::judge::{Case, CauseCode, Finding, State};
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let definition = case.object;
     let accepted = definition.at("status.acceptedNames");
+    let is_renamed = case.has_new_spec() && !definition.at("spec.names").is_part_of(accepted);
     if let Some(condition) = definition.condition_with("NamesAccepted", "False") {
         let is_from_before =
             case.has_new_spec() && case.write.is_some_and(|write| write.after.at("status") == definition.at("status"));
@@ -13,7 +14,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
             let finding = Finding::new(CauseCode::ResourceFailed, "its names are not accepted").quoting(condition);
             return case.fail(finding.hint("choose names that no other definition in the group has"));
         }
-    } else if definition.condition_with("Established", "True").is_some() {
+    } else if definition.condition_with("Established", "True").is_some() && !is_renamed {
         return State::Ready.with(accepted.key("kind").text());
     }
     State::Progressing.with("waiting to be established")

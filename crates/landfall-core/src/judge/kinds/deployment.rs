@@ -81,14 +81,14 @@ fn current_set<'a>(case: &Case<'_>, sets: &[&'a Object]) -> Option<&'a Object> {
     sets.iter().filter(is_plausible).max_by_key(|set| (revision(set), set.created())).copied()
 }
 
-fn missed_deadline<'a>(case: &Case<'a>, current_set: Option<&Object>) -> Option<Field<'a>> {
+fn missed_deadline<'a>(case: &mut Case<'a>, current_set: Option<&Object>) -> Option<Field<'a>> {
     let condition = case.object.condition_with("Progressing", "False")?;
     let message = condition.key("message").text();
     let names_another_set = message.starts_with("ReplicaSet ")
         && case.circumstances.is_live
         && !current_set.is_some_and(|set| message.contains(&format!("{:?}", set.name())));
-    let is_from_before = case.circumstances.has_changed
-        && case.write.is_some_and(|write| write.after.condition("Progressing") == Some(condition));
+    let is_from_before = case.write.is_some_and(|write| write.after.condition("Progressing") == Some(condition))
+        && !case.has_passed(case.circumstances.doubts_until);
     (condition.key("reason").text() == "ProgressDeadlineExceeded" && !names_another_set && !is_from_before)
         .then_some(condition)
 }

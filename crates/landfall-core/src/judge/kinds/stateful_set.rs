@@ -2,9 +2,9 @@
 
 use crate::judge::replicas::{self, Tally};
 use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, creation};
+use crate::judge::{Case, creation};
 use crate::object::Object;
-use crate::wording::{counted, shell_word};
+use crate::wording::counted;
 
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let set = case.object;
@@ -43,11 +43,13 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     }
     // The controller replaces no pod while another is down, even one of the revision that is to be replaced.
     if let Some(pod) = spared.iter().chain(&due).find(|pod| !is_ready(pod)) {
-        let namespace = shell_word(pod.namespace().unwrap_or("default"));
-        let finding =
-            Finding::new(CauseCode::NotReady, "a pod of an earlier revision is not ready, and is not replaced")
-                .hint(format!("kubectl delete pod -n {namespace} {} lets the update go on", shell_word(pod.name())));
-        case.report(finding.in_pod(pod));
+        let is_below_partition = !is_on_delete && index(pod) < Some(partition);
+        let hint = if is_below_partition {
+            "lower the partition, or mend that revision".to_owned()
+        } else {
+            replicas::deletion_hint(pod)
+        };
+        case.report(replicas::left_behind(pod, hint));
     }
     case.judgement.stuck_pods = due.iter().filter(|pod| !is_ready(pod)).map(|pod| (*pod).clone()).collect();
     if !spared.is_empty() {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::duration;
 use crate::field::Field;
-use crate::judge::{Finding, LogSource};
+use crate::judge::{Finding, LogSource, Write};
 use crate::object::Object;
 
 #[derive(Clone, Copy)]
@@ -60,6 +60,12 @@ impl<'a> Container<'a> {
                 Self { pod, spec, status, is_listed_as_init }
             })
         })
+    }
+
+    /// The container as it was before the operation wrote its pod, if the pod is a bare one that was changed in place.
+    pub(super) fn before<'w>(self, write: Option<&'w Write>) -> Option<Container<'w>> {
+        let before = write?.before.as_deref().filter(|before| before.uid() == self.pod.uid())?;
+        Container::all(before).find(|old| old.name() == self.name())
     }
 
     pub(super) fn name(self) -> &'a str {

@@ -2,7 +2,7 @@
 
 use super::container::Container;
 use crate::judge::event::Event;
-use crate::judge::{CauseCode, Finding};
+use crate::judge::{CauseCode, Finding, Write};
 
 const UNREACHABLE: [&str; 10] = [
     "dial tcp",
@@ -21,9 +21,17 @@ const DENIED: [&str; 6] =
 const NOT_FOUND: [&str; 6] =
     ["not found", "notfound", "manifest unknown", "name unknown", "no match for platform", "no matching manifest"];
 
-pub(super) fn examine(container: Container<'_>, events: &[Event<'_>]) -> Option<Finding> {
+/// `write` is what the operation did to the pod's workload.
+pub(super) fn examine(container: Container<'_>, events: &[Event<'_>], write: Option<&Write>) -> Option<Finding> {
     let image = container.spec.key("image").text();
     let (reason, message) = container.waiting();
+    // A bare pod's status goes on about its old image until the node has tried the new one.
+    let old = container.before(write).filter(|old| old.spec.key("image").text() != image);
+    if old.is_some_and(|old| {
+        old.waiting() == (reason, message) || message.contains(&format!("{}\"", old.spec.key("image").text()))
+    }) {
+        return None;
+    }
     let attempt = events.iter().rfind(|event| {
         event.concerns(container.name()) && event.message().starts_with(&format!("Failed to pull image {image:?}"))
     });
@@ -63,8 +71,10 @@ pub(super) fn examine(container: Container<'_>, events: &[Event<'_>]) -> Option<
         .and_then(|(_, rest)| rest.split_once(": "))
         .map_or(words, |(_, answer)| answer);
     let finding = Finding::new(code, format!("image {image:?} {problem}")).words(words).hint(hint).topic("image");
-    // A new pull secret can mend a refusal, and nothing that is applied can mend the rest.
-    let last_attempt = attempt.and_then(|event| event.time()).filter(|_| code == CauseCode::ImageDenied);
+    // Whoever applies again may have pushed the image since. Without events, only the back-off shows that time has passed.
+    let last_attempt =
+        attempt.and_then(|event| event.time()).or(container.pod.created().filter(|_| reason == "ImagePullBackOff"));
+    let last_attempt = last_attempt.filter(|_| write.is_some() || code != CauseCode::ImageNotFound);
     Some(Finding { last_attempt, ..finding })
 }
 

@@ -60,7 +60,7 @@ pub(super) fn examine(case: &mut Case<'_>, pod: &Object, retry: Retry) -> Phase 
         case.report(finding.in_pod(pod));
     }
     for container in Container::all(pod) {
-        let obstacle = image::examine(container, &events).or_else(|| start::examine(container));
+        let obstacle = image::examine(container, &events, case.write).or_else(|| start::examine(container));
         phase = phase.min(match obstacle {
             Some(finding) => {
                 case.report(container.attribute(finding));

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::container::Container;
+use super::keeps_running;
 use crate::duration;
+use crate::judge::case::CONTROLLER_GRACE;
 use crate::judge::event::Event;
 use crate::judge::{Case, CauseCode, Finding};
 use crate::object::Object;
@@ -16,6 +18,9 @@ pub(super) fn examine_container(
     container: Container<'_>,
     events: &[Event<'_>],
 ) -> Option<Finding> {
+    if container.is_init() && container.is_running() && keeps_running(container.pod) {
+        return examine_init(case, container);
+    }
     if !container.is_running() || container.is_ready() || !container.keeps_running() {
         return None;
     }
@@ -47,4 +52,11 @@ pub(super) fn examine_gates(pod: &Object) -> Option<Finding> {
     let words = pod.condition(closed.first()?).map_or("", |condition| condition.key("message").text());
     let finding = Finding::new(CauseCode::NotReady, "a readiness gate holds its pod back").fact(listed(closed));
     Some(finding.words(words).hint("the controller that owns the gate sets that condition"))
+}
+
+fn examine_init(case: &mut Case<'_>, container: Container<'_>) -> Option<Finding> {
+    let finding = Finding::new(CauseCode::NotReady, format!("{} has not finished", container.title()));
+    let finding =
+        Finding { log: Some(container.present_log()), ..finding.hint("its log should say what it is waiting for") };
+    case.has_passed(duration::after(container.running_since()?, CONTROLLER_GRACE)).then_some(finding)
 }

@@ -23,7 +23,10 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     let last_run = container.last_run();
     let has_finished = container.terminated().is_some_and(|run| run.exit_code() == 0) && !container.keeps_running();
     // When a pod's work is done, the kubelet stops its sidecars.
-    let is_dismissed = container.is_sidecar() && retry == Retry::ByOwner && container.restarts() == 0;
+    let is_pending = container.pod.at("status.phase").text() == "Pending";
+    let is_dismissed = container.is_sidecar() && retry == Retry::ByOwner && container.restarts() == 0 && !is_pending;
+    // No retry policy counts a sidecar that keeps such a pod from ever starting.
+    let is_uncounted = container.is_sidecar() && is_pending && container.pod.at("spec.restartPolicy").text() == "Never";
     if has_finished || is_dismissed && last_run.is_some() {
         return Phase::Ready;
     }
@@ -46,7 +49,9 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     let last_run = last_run.filter(|_| ended > memory.forgiven_runs);
     let phase = if !container.is_running() || !container.is_ready() || !container.keeps_running() {
         Phase::Starting
-    } else if retry == Retry::ByOwner || has_lasted(case, container, last_run, &mut memory) {
+    } else if retry == Retry::ByOwner
+        || has_lasted(case, container, last_run, &mut memory) && is_alive(case, container, events)
+    {
         memory.forgiven_runs = ended;
         Phase::Ready
     } else {
@@ -56,8 +61,8 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     if let Some(run) = last_run.filter(|_| phase != Phase::Ready) {
         let ended = ended - memory.forgiven_runs;
         let weight = match retry {
-            Retry::ByNode => Weight::Runs { ended, last_started: run.started(), is_down: !container.is_running() },
-            Retry::ByOwner => Weight::Evidence,
+            Retry::ByOwner if !is_uncounted => Weight::Evidence,
+            _ => Weight::Runs { ended, last_started: run.started(), is_down: !container.is_running() },
         };
         let finding = exit::explain(container, run, events, ended > 1);
         case.report(finding.fact(counted(ended, "run")).weight(weight).topic("runs"));
@@ -79,8 +84,7 @@ fn old_runs(container: Container<'_>) -> u32 {
 
 /// A bare pod's image is changed in place. This is the run that still had the old one.
 fn replaced_run(write: Option<&Write>, container: Container<'_>) -> Option<u32> {
-    let before = write?.before.as_deref().filter(|before| before.uid() == container.pod.uid())?;
-    let old = Container::all(before).find(|old| old.name() == container.name() && !old.is_init())?;
+    let old = container.before(write).filter(|old| !old.is_init())?;
     let has_run = old.is_running() || old.last_run().is_some();
     (has_run && old.spec.key("image") != container.spec.key("image")).then(|| old.restarts())
 }
@@ -120,4 +124,26 @@ fn up_since(case: &Case<'_>, container: Container<'_>) -> Timestamp {
         None if !case.circumstances.is_live => Timestamp::UNIX_EPOCH,
         _ => now,
     }
+}
+
+/// A liveness probe that has just failed is about to end the run, unless its next turn passes without a word.
+fn is_alive(case: &mut Case<'_>, container: Container<'_>, events: &[Event<'_>]) -> bool {
+    let is_failure =
+        |event: &&Event<'_>| event.concerns(container.name()) && event.message().starts_with("Liveness probe failed");
+    let failed = events
+        .iter()
+        .rfind(is_failure)
+        .and_then(|event| event.time())
+        .filter(|time| Some(*time) >= container.running_since());
+    let probe = container.spec.key("livenessProbe");
+    let turn = Duration::from_secs(
+        u64::from(probe.key("periodSeconds").count_or(10)) + u64::from(probe.key("timeoutSeconds").count_or(1)),
+    );
+    let grace = Duration::from_secs(container.pod.at("spec.terminationGracePeriodSeconds").count_or(30).into());
+    let is_being_killed = failed.is_some()
+        && events
+            .iter()
+            .any(|event| event.reason() == "Killing" && event.concerns(container.name()) && event.time() >= failed);
+    let wait = 2 * TIME_RESOLUTION + if is_being_killed { turn + grace } else { turn };
+    case.soak.is_zero() || failed.is_none_or(|time| case.has_passed(duration::after(time, wait)))
 }

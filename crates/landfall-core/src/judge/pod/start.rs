@@ -30,5 +30,9 @@ pub(super) fn examine(container: Container<'_>) -> Option<Finding> {
     };
     // The runtimes each add a line of their own before the one that matters.
     let words = words.rsplit_once("error during container init: ").map_or(words, |(_, error)| error);
-    Some(Finding { exit_code, ..finding.words(words) })
+    // This complaint goes on to quote the value, which may be a Secret's.
+    let value = words.find("can't contain null").and_then(|start| Some(start + words[start..].find('=')?));
+    let words = &words[..value.unwrap_or(words.len())];
+    let last_attempt = failed_start.and_then(|run| run.ended());
+    Some(Finding { exit_code, last_attempt, ..finding.words(words) })
 }

@@ -1,0 +1,48 @@
+//! `delete`.
+
+use crate::harness::manifests::*;
+use crate::harness::namespace::Namespace;
+use crate::harness::process::Running;
+
+#[test]
+fn a_release_is_deleted_only_with_consent_and_is_gone_with_its_pods() {
+    let namespace = Namespace::new();
+    namespace.release(&[deployment("web", SERVE), job("task", "true"), claim("data")].concat(), &[]).exits(0);
+    namespace.landfall(&["delete", "shop"]).exits(2).says("--yes");
+    namespace
+        .landfall(&["delete", "shop", "--dry-run"])
+        .exits(0)
+        .says("- delete deployment/web")
+        .says("= keep persistentvolumeclaim/data");
+    assert!(namespace.has("deployment/web"));
+    namespace.landfall(&["delete", "shop", "--yes"]).exits(0).says("kept persistentvolumeclaim/data");
+    assert_eq!(namespace.kubectl(&["get", "all,pvc,secrets,leases", "-o", "name"]), "persistentvolumeclaim/data\n");
+    namespace.landfall(&["delete", "shop", "--yes"]).exits(0).says("counts as deleted");
+    namespace.landfall(&["delete", "pvc/data", "--yes"]).exits(0);
+    assert!(!namespace.has("pvc/data"));
+}
+
+#[test]
+fn a_finalizer_that_blocks_is_named_and_the_release_stays_until_it_lets_go() {
+    let namespace = Namespace::new();
+    namespace
+        .release("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: [example.com/hold]}}", &[])
+        .exits(0);
+    let mut delete = Running::start(namespace.command(&["delete", "shop", "--yes"]), "");
+    delete.wait_for("finalizer example.com/hold").signal("INT").end().exits(130);
+    assert_eq!(namespace.history(), ["1 succeeded"]);
+    let mut delete = Running::start(namespace.command(&["delete", "shop", "--yes"]), "");
+    delete.wait_for("finalizer example.com/hold");
+    namespace.kubectl(&["patch", "configmap/a", "-p", r#"{"metadata": {"finalizers": null}}"#]);
+    delete.end().exits(0);
+    namespace.landfall(&["history", "shop"]).exits(2);
+}
+
+#[test]
+fn a_file_is_deleted_behind_the_guard_and_what_is_gone_is_done() {
+    let namespace = Namespace::new();
+    namespace.kubectl_apply(&(empty_config_maps(&["a", "other"]) + &claim("data")));
+    let file = [empty_config_maps(&["a", "never"]), claim("data"), note("of-a-gone-kind", "")].concat();
+    namespace.start("delete", &file, &["--yes"]).end().exits(0).says("configmap/never is already gone");
+    assert_eq!((namespace.config_maps(), namespace.has("pvc/data")), (vec!["other".to_owned()], true));
+}

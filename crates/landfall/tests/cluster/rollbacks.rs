@@ -1,0 +1,166 @@
+//! Going back, after a failure and on request.
+
+use serde_json::{Value, json};
+
+use crate::harness::manifests::*;
+use crate::harness::namespace::Namespace;
+use crate::harness::proxy::{Answer, Proxy};
+
+fn settings(mode: &str) -> String {
+    config_map("settings", json!({"mode": mode}))
+}
+
+fn mode(namespace: &Namespace) -> Value {
+    namespace.get("configmap/settings")["data"]["mode"].clone()
+}
+
+#[test]
+fn a_failure_is_explained_and_then_undone() {
+    let namespace = Namespace::new();
+    namespace
+        .release(&[settings("good"), deployment("web", SERVE), empty_config_maps(&["old"])].concat(), &[])
+        .exits(0);
+    let bad = [settings("bad"), deployment("web", "echo $((6*7)); exit 1"), empty_config_maps(&["new"])].concat();
+    let verdict = namespace.release(&bad, &["-o", "json", "--patience", "crash-loop=0s"]).exits(1).verdict();
+    assert_eq!(
+        json!([verdict["verdict"], verdict["rollback"], verdict["causes"][0]["log"]]),
+        json!(["failed", "succeeded", ["42"]])
+    );
+    assert_eq!(
+        (mode(&namespace), namespace.config_maps()),
+        (json!("good"), vec!["old".to_owned(), "settings".to_owned()])
+    );
+    assert_eq!(container(&mut namespace.get("deployment/web"))["command"][2], SERVE);
+}
+
+#[test]
+fn a_timeout_is_undone_too_and_a_rollback_that_fails_says_so() {
+    let namespace = Namespace::new();
+    namespace.release(&(settings("good") + &broken_deployment("web")), &["--no-wait"]).exits(0);
+    let flags = ["-o", "json", "--timeout", "10s", "--rollback-timeout", "2m"];
+    let verdict = namespace.release(&(settings("bad") + &deployment("web", "sleep 600")), &flags).exits(3).verdict();
+    assert_eq!(
+        json!([verdict["rollback"], verdict["rollbackVerdict"]["causes"][0]["code"]]),
+        json!(["failed", "image-not-found"])
+    );
+    assert_eq!(mode(&namespace), "good");
+}
+
+#[test]
+fn a_first_revision_is_left_for_inspection_but_what_it_adopted_is_restored() {
+    let namespace = Namespace::new();
+    namespace.release(&broken_deployment("web"), &[]).exits(1).says("left for inspection");
+    namespace.kubectl_apply(&settings("theirs"));
+    namespace.release(&(settings("ours") + &broken_deployment("web")), &[]).exits(1).says("rolled back");
+    assert_eq!((mode(&namespace), namespace.has("deployment/web")), (json!("theirs"), true));
+    namespace.landfall(&["delete", "shop", "--yes"]).exits(0);
+    assert_eq!(namespace.config_maps(), ["settings"]);
+}
+
+#[test]
+fn an_adopted_object_is_restored_and_not_deleted() {
+    let namespace = Namespace::new();
+    namespace.release(&empty_config_maps(&["a"]), &[]).exits(0);
+    namespace.kubectl_apply(&config_map("settings", json!({"mode": "theirs", "only": "theirs"})));
+    let content = || {
+        let stored = namespace.get("configmap/settings");
+        json!([
+            stored["data"],
+            stored["metadata"]["labels"],
+            stored["metadata"]["annotations"],
+            stored["metadata"]["uid"]
+        ])
+    };
+    let (before, adopting) =
+        (content(), empty_config_maps(&["a"]) + &config_map("settings", json!({"mode": "ours", "added": "ours"})));
+    namespace.release(&(adopting.clone() + &broken_deployment("web")), &[]).exits(1);
+    assert_eq!(content(), before);
+    namespace.release(&adopting, &[]).exits(0);
+    namespace.landfall(&["rollback", "shop"]).exits(0);
+    assert_eq!(content(), before);
+}
+
+#[test]
+fn without_a_release_what_existed_is_restored_and_nothing_is_recorded_or_pruned() {
+    let namespace = Namespace::new();
+    namespace.kubectl_apply(&(settings("good") + &deployment("web", SERVE)));
+    let before = namespace.get("deployment/web")["spec"].clone();
+    let bad = [settings("bad"), broken_deployment("web"), empty_config_maps(&["new"])].concat();
+    namespace.apply(&bad, &[]).exits(1).says("rolled back to what was there before");
+    assert_eq!((mode(&namespace), &namespace.get("deployment/web")["spec"]), (json!("good"), &before));
+    assert!(namespace.has("configmap/new"));
+    assert_eq!(namespace.kubectl(&["get", "secrets,leases", "-o", "name"]), "");
+}
+
+#[test]
+fn a_rollback_reruns_no_job_and_leaves_a_running_one() {
+    let namespace = Namespace::new();
+    let early = |manifest: String| annotated(&manifest, "landfall.dev/stage", "-1");
+    namespace.release(&[early(job("migrate", "echo one")), job("seed", "true")].concat(), &[]).exits(0);
+    namespace.kubectl(&["delete", "job/seed"]);
+    let web = deployment("web", &format!("{GATE}; exit 1"));
+    let flags = ["--release", "shop", "--patience", "crash-loop=0s"];
+    let mut apply =
+        namespace.start("apply", &[early(job("migrate", "echo two")), job("long", "sleep 600"), web].concat(), &flags);
+    apply.wait_for("job/long created, progressing 0/1 (running)");
+    open_gate(&namespace, "deploy/web");
+    // A workload that is still coming up would excuse the crash for two minutes.
+    namespace.kubectl(&["delete", "deployment/web"]);
+    apply.end().exits(1).says("kept job/long: it is running");
+    assert_eq!(namespace.kubectl(&["logs", "job/migrate"]), "two\n");
+    assert!(namespace.has("job/long") && !namespace.has("job/seed"));
+}
+
+#[test]
+fn nothing_is_rolled_back_on_an_unknown_verdict() {
+    let mut namespace = Namespace::new();
+    namespace.release(&settings("good"), &[]).exits(0);
+    let proxy = Proxy::before(&mut namespace);
+    let mut apply = namespace.start(
+        "apply",
+        &(settings("new") + &job("task", "sleep 600")),
+        &["--release", "shop", "--timeout", "15s", "-o", "json"],
+    );
+    apply.wait_for("\"created\"");
+    proxy.answer(|request| if request.contains("/pods") { Answer::Status(500) } else { Answer::Pass });
+    proxy.close_connections();
+    assert_eq!(apply.end().exits(4).verdict()["rollback"], "none");
+    assert_eq!((mode(&namespace), namespace.history().pop().unwrap()), (json!("new"), "2 unknown".to_owned()));
+}
+
+#[test]
+fn nothing_is_rolled_back_for_a_resource_that_never_got_a_status() {
+    let mut namespace = Namespace::new();
+    namespace.also_delete(DEFINITION);
+    namespace.apply(&definition(json!({"status": {"type": "object"}})), &[]).exits(0);
+    namespace.release(&settings("good"), &[]).exits(0);
+    namespace
+        .release(&(settings("new") + &note("a", "")), &["--timeout", "12s"])
+        .exits(3)
+        .says("nothing is rolled back");
+    assert_eq!(mode(&namespace), "new");
+}
+
+#[test]
+fn an_interrupt_starts_no_rollback_and_leaves_no_lease() {
+    let namespace = Namespace::new();
+    namespace.release(&settings("good"), &[]).exits(0);
+    let mut apply = namespace.start("apply", &(settings("new") + &job("task", "sleep 600")), &["--release", "shop"]);
+    apply.wait_for("job/task created").signal("INT").end().exits(130);
+    assert_eq!((mode(&namespace), namespace.has("lease/landfall.shop")), (json!("new"), false));
+    assert_eq!(namespace.history(), ["1 succeeded", "2 interrupted"]);
+}
+
+#[test]
+fn a_rollback_on_request_is_a_new_revision_of_the_last_good_one_before() {
+    let namespace = Namespace::new();
+    namespace.release(&settings("one"), &[]).exits(0);
+    namespace.landfall(&["rollback", "shop"]).exits(2).says("no good revision before 1");
+    namespace.release(&(settings("two") + &empty_config_maps(&["extra"])), &[]).exits(0);
+    namespace.release(&(settings("three") + &broken_deployment("web")), &[]).exits(1);
+    namespace.landfall(&["rollback", "shop"]).exits(0).says("revision 5 (back to 1)");
+    assert_eq!((mode(&namespace), namespace.has("configmap/extra")), (json!("one"), false));
+    namespace.landfall(&["rollback", "shop", "2"]).exits(0);
+    assert_eq!((mode(&namespace), namespace.has("configmap/extra")), (json!("two"), true));
+    namespace.landfall(&["rollback", "shop", "99"]).exits(2).says("it has 6, 5, 4");
+}

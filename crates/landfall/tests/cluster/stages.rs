@@ -1,0 +1,84 @@
+//! Stages, Helm's hooks, and restarts for changed config.
+
+use serde_json::{Value, json};
+
+use crate::harness::manifests::*;
+use crate::harness::namespace::Namespace;
+
+#[test]
+fn a_stage_lands_before_the_next_is_written_and_a_failed_one_stops_it() {
+    for (code, flags) in [(0, &["--no-wait"][..]), (1, &[])] {
+        let namespace = Namespace::new();
+        let migration = annotated(&job("migrate", &format!("{GATE}; exit {code}")), "landfall.dev/stage", "-1");
+        let mut apply = namespace.start("apply", &(empty_config_maps(&["later"]) + &migration), flags);
+        apply.wait_for("(running)");
+        assert!(!namespace.has("configmap/later"));
+        open_gate(&namespace, "job/migrate");
+        apply.end().exits(code);
+        assert_eq!(namespace.has("configmap/later"), code == 0);
+    }
+}
+
+#[test]
+fn helms_hooks_become_stages_or_are_skipped() {
+    let namespace = Namespace::new();
+    let hook = |name: &str, when: &str, weight: &str| {
+        annotated(&annotated(&empty_config_maps(&[name]), "helm.sh/hook", when), "helm.sh/hook-weight", weight)
+    };
+    let input = [
+        hook("after", "post-install,post-upgrade", "-9"),
+        empty_config_maps(&["main"]),
+        hook("second", "pre-upgrade", "10"),
+        hook("first", "pre-install, pre-delete", "2"),
+        hook("tests", "test", "0"),
+        hook("cleanup", "pre-delete,post-rollback", "0"),
+    ];
+    let ended = namespace.release(&input.concat(), &["-o", "json"]).exits(0).says("configmap/tests is skipped");
+    let written: Vec<Value> = ended
+        .lines()
+        .iter()
+        .filter(|line| line["event"] == "state")
+        .map(|line| line["object"]["name"].clone())
+        .collect();
+    assert_eq!(written, ["first", "second", "main", "after"]);
+    assert_eq!(namespace.config_maps(), ["after", "first", "main", "second"]);
+    namespace
+        .apply(&annotated(&empty_config_maps(&["a"]), "landfall.dev/stage", "early"), &[])
+        .exits(2)
+        .says("whole number");
+}
+
+#[test]
+fn changed_config_restarts_the_workloads_that_use_it_once() {
+    for flags in [&[][..], &["--release", "shop"]] {
+        let namespace = Namespace::new();
+        let mounted = |object: &mut Value| {
+            object["spec"]["template"]["spec"]["volumes"] =
+                json!([{"name": "a", "projected": {"sources": [{"secret": {"name": "db"}}]}}]);
+        };
+        let workloads = [
+            idle_deployment("user", mounted),
+            annotated(&idle_deployment("stoic", mounted), "landfall.dev/restart", "false"),
+            idle_deployment("other", |_| {}),
+        ];
+        let apply = |password: &str| {
+            let verdict = namespace
+                .apply(
+                    &(secret("db", json!({"password": password})) + &workloads.concat()),
+                    &[flags, &["-o", "json"]].concat(),
+                )
+                .exits(0)
+                .verdict();
+            let actions: Vec<Value> =
+                verdict["objects"].as_array().unwrap().iter().map(|object| object["action"].clone()).collect();
+            (actions, namespace.get("deployment/user")["spec"]["template"].clone())
+        };
+        apply("one");
+        let (actions, template) = apply("two");
+        assert_eq!(actions, ["changed", "restarted", "unchanged", "unchanged"]);
+        assert_eq!(apply("two"), (vec![json!("unchanged"); 4], template.clone()));
+        // What is on the pod is no function of the value.
+        apply("one");
+        assert_ne!(apply("two").1, template);
+    }
+}
