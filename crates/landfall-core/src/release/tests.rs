@@ -1,1 +1,90 @@
+use serde_json::json;
 
+use super::*;
+use crate::judge::CauseCode;
+use crate::object::Object;
+use crate::plan::{ReleaseName, mark_as_made_by};
+
+/// As a cluster stored it. Every later version must read this file as it is: add a fixture for a new format instead.
+const FORMAT_1: &str = include_str!("../../fixtures/release-format-1.json");
+
+fn release() -> ReleaseName {
+    ReleaseName { name: "shop".into(), namespace: "shop".into() }
+}
+
+fn fixture() -> Record {
+    unpack(&serde_json::from_str(FORMAT_1).unwrap(), &[]).unwrap()
+}
+
+fn stored(uid: &str, operation: &str) -> Object {
+    let mut object = Object(
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "uid": uid}, "data": {"a": "1"}}),
+    );
+    release().mark(&mut object, None);
+    mark_as_made_by(&mut object, operation);
+    object
+}
+
+#[test]
+fn a_record_of_format_1_opens_whole() {
+    let Record { revision, manifests, inventory } = fixture();
+    assert_eq!((revision.release.as_str(), revision.number, revision.user.as_str()), ("shop", 2, "admin"));
+    assert_eq!((revision.outcome, revision.causes[0].code), (Some(Outcome::Failed), CauseCode::JobFailed));
+    assert_eq!(revision.causes[0].log, ["row 17 is invalid"]);
+    let names: Vec<String> = manifests.iter().map(|object| object.reference().to_string()).collect();
+    assert_eq!(names, ["job/migrate", "configmap/settings", "secret/login", "job/import"]);
+    assert!(inventory.entries().all(|entry| entry.uid.is_some()) && inventory.entries().count() == 4);
+    assert!(inventory.get(&manifests[0]).unwrap().has_completed(&manifests[0]));
+    assert_eq!(inventory.get(&manifests[1]).unwrap().original(1).unwrap().at("data.mode").text(), "theirs");
+    assert_eq!(manifests[2].at("data.password").text(), "bm90LWEtcmVhbC1vbmU=");
+}
+
+#[test]
+fn a_record_is_read_back_the_same_from_one_secret_or_many_and_not_at_all_without_one_of_them() {
+    let mut record = fixture();
+    let Stored { head, parts } = record.pack().unwrap();
+    assert_eq!((parts.len(), unpack(&head, &parts).unwrap()), (0, record.clone()));
+
+    let noise: String = (0..40_000_u32).map(|number| storage::digest(&number.to_le_bytes())).collect();
+    record.manifests[1].set(&["data", "noise"], noise);
+    let Stored { head, parts } = record.pack().unwrap();
+    assert_eq!(part_names(&head).unwrap(), [parts[0].name()]);
+    assert!(unpack(&head, &parts).unwrap() == record);
+    assert!(unpack(&head, &[]).unwrap_err().message.contains("is damaged"));
+}
+
+#[test]
+fn the_last_ten_and_the_last_good_one_never_expire() {
+    let head =
+        |number| Head { number, is_good: number <= 2, ..Head::read(&serde_json::from_str(FORMAT_1).unwrap()).unwrap() };
+    assert_eq!(expired(&(1..=10).map(head).collect::<Vec<_>>()), [0; 0]);
+    assert_eq!(expired(&(1..=14).map(head).collect::<Vec<_>>()), [4, 3, 1]);
+}
+
+#[test]
+fn an_object_is_owned_by_its_uid_or_by_the_operation_that_was_about_to_make_it() {
+    let owns = |inventory: &Inventory, live: &Object| inventory.get(live).unwrap().owns(live, &release());
+    let (ours, copy, strangers) = (stored("1", "killed"), stored("2", "killed"), stored("3", "another"));
+    let mut inventory = Inventory::default();
+    inventory.intend(&ours, "killed");
+    assert!(owns(&inventory, &ours) && !owns(&inventory, &strangers));
+    inventory.confirm(&ours, &ours);
+    assert!(owns(&inventory, &ours) && !owns(&inventory, &copy));
+    let mut adopted = ours.clone();
+    ReleaseName { name: "other".into(), ..release() }.mark(&mut adopted, None);
+    assert!(!owns(&inventory, &adopted));
+}
+
+#[test]
+fn an_object_is_settled_until_the_file_or_a_field_that_it_sets_changes() {
+    let (desired, mut inventory) = (stored("1", "first"), Inventory::default());
+    inventory.confirm(&desired, &desired);
+    let with = |key: &str| {
+        let mut object = desired.clone();
+        object.set(&["data", key], "2");
+        object
+    };
+    let entry = inventory.get(&desired).unwrap();
+    assert!(entry.is_settled(&desired, &desired) && entry.is_settled(&desired, &with("other")));
+    assert!(!entry.is_settled(&desired, &with("a")) && !entry.is_settled(&with("other"), &with("other")));
+}

@@ -45,11 +45,10 @@ fn history_has_who_when_what_and_why() {
 
 #[test]
 fn the_last_ten_revisions_and_the_last_good_one_are_kept() {
-    let namespace = Namespace::new();
+    let mut namespace = Namespace::new();
     let revision = |number: u32| config_map("a", json!({"n": number.to_string()}));
     (1..=2).for_each(|number| drop(namespace.release(&revision(number), &[]).exits(0)));
-    let stalled = definition(json!({})).replace("notes", "memos");
-    let mut namespace = namespace;
+    let clashing = definition(json!({})).replace("notes", "memos");
     namespace.also_delete(DEFINITION);
     namespace.also_delete("crd/memos.$NS.example.com");
     namespace.apply(&definition(json!({})), &[]).exits(0);
@@ -58,7 +57,7 @@ fn the_last_ten_revisions_and_the_last_good_one_are_kept() {
         drop(
             namespace
                 .release(
-                    &[revision(number), annotated(&stalled, "n", &number.to_string())].concat(),
+                    &[revision(number), annotated(&clashing, "n", &number.to_string())].concat(),
                     &["--no-rollback"],
                 )
                 .exits(1),

@@ -98,13 +98,11 @@ fn a_rollback_reruns_no_job_and_leaves_a_running_one() {
     let early = |manifest: String| annotated(&manifest, "landfall.dev/stage", "-1");
     namespace.release(&[early(job("migrate", "echo one")), job("seed", "true")].concat(), &[]).exits(0);
     namespace.kubectl(&["delete", "job/seed"]);
-    let web = deployment("web", &format!("{GATE}; exit 1"));
-    let flags = ["--release", "shop", "--patience", "crash-loop=0s"];
+    let (web, flags) = (deployment("web", "sleep 600"), ["--release", "shop"]);
     let mut apply =
         namespace.start("apply", &[early(job("migrate", "echo two")), job("long", "sleep 600"), web].concat(), &flags);
     apply.wait_for("job/long created, progressing 0/1 (running)");
-    open_gate(&namespace, "deploy/web");
-    // A workload that is still coming up would excuse the crash for two minutes.
+    apply.wait_for("deployment/web created");
     namespace.kubectl(&["delete", "deployment/web"]);
     apply.end().exits(1).says("kept job/long: it is running");
     assert_eq!(namespace.kubectl(&["logs", "job/migrate"]), "two\n");
