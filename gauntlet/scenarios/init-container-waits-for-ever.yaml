@@ -1,8 +1,8 @@
 # Only the timeout can end this, and it must say what was waited for.
 # expect: timeout
 # cause: not-ready
-# within: 30
-# timeout: 22
+# within: 38
+# timeout: 30
 # says: waiting for db 7
 apiVersion: apps/v1
 kind: Deployment

@@ -1,13 +1,13 @@
 # The Job is killed at its deadline, and its pod is deleted with its log.
 # expect: failure
 # cause: deadline-exceeded
-# within: 20
+# within: 28
 # says: stuck at step 2
 apiVersion: batch/v1
 kind: Job
 metadata: {name: task}
 spec:
-  activeDeadlineSeconds: 10
+  activeDeadlineSeconds: 18
   template:
     spec:
       terminationGracePeriodSeconds: 1

@@ -1,13 +1,13 @@
 # The probe never passes, and the Deployment's own deadline comes before the timeout.
 # expect: failure
 # cause: deadline-exceeded
-# within: 30
+# within: 38
 # says: connection refused
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
 spec:
-  progressDeadlineSeconds: 12
+  progressDeadlineSeconds: 20
   selector: {matchLabels: {app: web}}
   template:
     metadata: {labels: {app: web}}

@@ -21,13 +21,14 @@ pub fn parse(text: &str) -> Result<Duration, InvalidValue> {
         .ok_or_else(|| InvalidValue::new(format!("{text:?} is not a duration: write it like 30s, 5m or 1h30m")))
 }
 
-/// Writes a duration to the second: `14 s`, `2 min 5 s`, `3 h 20 min`.
+/// Writes a duration roughly: `0.3 s`, `14 s`, `2 min 5 s`, `3 h 20 min`.
 pub fn display(duration: Duration) -> String {
     let pair = |large: u64, large_unit: &str, small: u64, small_unit: &str| match small {
         0 => format!("{large} {large_unit}"),
         _ => format!("{large} {large_unit} {small} {small_unit}"),
     };
     match duration.saturating_add(Duration::from_millis(500)).as_secs() {
+        _ if duration < Duration::from_millis(950) => format!("{:.1} s", duration.as_secs_f32()),
         seconds @ 0..120 => format!("{seconds} s"),
         seconds @ 120..3600 => pair(seconds / 60, "min", seconds % 60, "s"),
         seconds => pair(seconds / 3600, "h", seconds % 3600 / 60, "min"),
@@ -73,5 +74,6 @@ mod tests {
     fn durations_are_shown_in_two_units_at_most() {
         let shown = [14, 119, 120, 125, 12_005].map(|seconds| display(Duration::from_secs(seconds)));
         assert_eq!(shown, ["14 s", "119 s", "2 min", "2 min 5 s", "3 h 20 min"]);
+        assert_eq!(display(Duration::from_millis(310)), "0.3 s");
     }
 }

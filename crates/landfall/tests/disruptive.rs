@@ -32,6 +32,18 @@ fn verdicts_survive_a_crash_of_the_api_server() {
     failing.end().exits(1).says("│ 42");
 }
 
+/// It is here because an API that is down holds up the deletion of every namespace.
+#[test]
+fn an_api_service_that_is_down_is_explained_and_harms_no_other_kind() {
+    let mut namespace = Namespace::new();
+    namespace.also_delete("apiservice/v1.$NS.example.com");
+    let service = "{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.$NS.example.com}, spec: {group: $NS.example.com, \
+                   version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: $NS, name: absent}}}";
+    namespace.apply(service, &["--patience", "not-ready=0s"]).exits(1).says("ServiceNotFound");
+    namespace.apply(&idle_deployment("web", |_| {}), &[]).exits(0);
+    namespace.landfall(&["status"]).exits(0).says("deployment/web");
+}
+
 /// Cuts a node's kubelet off from the API server, for as long as it lives.
 struct Partition;
 

@@ -99,6 +99,18 @@ fn every_broken_document_is_reported_with_its_line() {
 }
 
 #[test]
+fn what_pasting_leaves_behind_is_named() {
+    for (text, hint) in [
+        (format!("```yaml\n{HEAD}```"), "Markdown fence"),
+        (HEAD.replacen(' ', "\u{a0}", 1), "non-breaking space"),
+        (format!("// mine\n{HEAD}"), "// comments"),
+        (format!("{HEAD}x:\n\ty: 1"), "not tabs"),
+    ] {
+        assert!(read(&text).1[0].hint.as_ref().unwrap().contains(hint), "{text}");
+    }
+}
+
+#[test]
 fn nothing_after_a_nul_or_a_bad_byte_is_silently_dropped() {
     assert_eq!(faults(format!("{HEAD}\0x: 1")), ["in.yaml:4: the file holds a NUL byte"]);
     assert_eq!(faults([HEAD.as_bytes(), b"x: \xe9"].concat()), ["in.yaml:4: the file is not valid UTF-8"]);

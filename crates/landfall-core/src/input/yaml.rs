@@ -59,6 +59,14 @@ fn broken(error: &ScanError, text: &str) -> Fault {
     let fault = Fault::new(format!("this is not valid YAML: {} (column {})", error.info(), error.marker().col() + 1));
     if line.trim_start_matches(' ').starts_with('\t') {
         fault.with_hint("indent with spaces, not tabs")
+    } else if text.contains('\u{a0}') {
+        fault.with_hint(
+            "the document holds a non-breaking space, as text copied from a web page may: type it as a space",
+        )
+    } else if line.starts_with("```") {
+        fault.with_hint("remove the Markdown fence around the document")
+    } else if text.lines().any(|line| line.trim_start().starts_with("//")) {
+        fault.with_hint("neither JSON nor YAML has // comments")
     } else if line.contains("{{") {
         fault.with_hint("this looks like a template: render it first")
     } else {

@@ -1,5 +1,7 @@
 //! The marks that say whose an object is.
 
+use std::fmt;
+
 use crate::fault::Fault;
 use crate::input::Manifest;
 use crate::object::Object;
@@ -56,24 +58,44 @@ pub fn unmark(object: &mut Object) {
     }
 }
 
-/// Why `live` may not be written by `release`, or by an apply without one.
-pub fn foreign_owner(manifest: &Manifest, live: &Object, release: Option<&ReleaseName>) -> Option<Fault> {
-    let fault = |owner: String, way_out: String| {
+/// Whose an object is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// A release's.
+    Release(ReleaseName),
+    /// The Helm release's of this name.
+    Helm(String),
+}
+
+impl Owner {
+    /// The object's owner, if it has one.
+    pub fn of(live: &Object) -> Option<Self> {
+        // A file that carries Helm's annotation itself, as an export does, put it there.
+        let helm = live.annotation(HELM_RELEASE).filter(|_| !super::ownership::owns_annotation(live, HELM_RELEASE));
+        ReleaseName::of(live).map(Self::Release).or(helm.map(|name| Self::Helm(name.to_owned())))
+    }
+
+    /// The fault of a manifest that would be written over this owner's object.
+    pub fn fault(&self, manifest: &Manifest) -> Fault {
+        let way_out = match self {
+            Self::Release(ReleaseName { name, namespace }) => {
+                format!("pass --release {} -n {}", shell_word(name), shell_word(namespace))
+            }
+            Self::Helm(_) => "change it with Helm".to_owned(),
+        };
         manifest
-            .fault("", format!("it belongs to {owner}"))
+            .fault("", format!("it belongs to {self}"))
             .with_hint(format!("{way_out}, or take it over with --adopt"))
-    };
-    match ReleaseName::of(live) {
-        Some(owner) if Some(&owner) == release => None,
-        Some(ReleaseName { name, namespace }) => Some(fault(
-            format!("the release {name:?} in the namespace {namespace:?}"),
-            format!("pass --release {} -n {}", shell_word(&name), shell_word(&namespace)),
-        )),
-        None => {
-            // A file that carries the annotation itself, as an export does, put it there.
-            let name =
-                live.annotation(HELM_RELEASE).filter(|_| !super::ownership::owns_annotation(live, HELM_RELEASE))?;
-            Some(fault(format!("the Helm release {name:?}"), "change it with Helm".to_owned()))
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Release(ReleaseName { name, namespace }) => {
+                write!(formatter, "the release {name:?} in the namespace {namespace:?}")
+            }
+            Self::Helm(name) => write!(formatter, "the Helm release {name:?}"),
         }
     }
 }

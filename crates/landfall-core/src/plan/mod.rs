@@ -22,7 +22,7 @@ pub(crate) use self::fields::project;
 pub use self::groundwork::groundwork;
 pub use self::guard::{Cleared, Guard, Kept, Occasion, make_safe_to_restore};
 pub use self::job::{has_ended, is_complete, is_job, is_running, job_step, runs_once};
-pub use self::marks::{ReleaseName, foreign_owner, made_by, mark_as_made_by, unmark};
+pub use self::marks::{Owner, ReleaseName, made_by, mark_as_made_by, unmark};
 pub use self::ownership::{MANAGER, drop_taken_over, has_same_owned_fields, may_override, original};
 pub use self::repeats::drop_repeated_variables;
 pub use self::replicas::{Autoscalers, is_scalable, leave_replicas_to_autoscaler, scales, would_change_replicas};

@@ -58,6 +58,7 @@ pub(super) async fn all(
             item.original =
                 (!is_known && (item.is_recorded || item.is_written())).then(|| original(live, item.object()));
         }
+        item.drop_managed_fields();
         changes.extend(decision.change);
     }
     Ok(changes)

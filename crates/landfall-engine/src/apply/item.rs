@@ -6,7 +6,7 @@ use landfall_core::check::Resource;
 use landfall_core::follow::Target;
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
-use landfall_core::plan::{Stage, Step, Wave};
+use landfall_core::plan::{Stage, Step, Wave, groundwork, would_change_replicas};
 
 use crate::WaitOptions;
 
@@ -56,6 +56,16 @@ impl Item {
     /// The stored object, if it must be gone before this one is written.
     pub(super) fn in_the_way(&self) -> Option<&Object> {
         self.live.as_deref().filter(|live| self.step.is_some_and(|step| step.recreates() || live.is_terminating()))
+    }
+
+    /// They are most of a stored object's memory, and once the step is known only some writes need them.
+    pub(super) fn drop_managed_fields(&mut self) {
+        let desired = &self.manifest.object;
+        let is_spare =
+            |live: &&mut Arc<Object>| groundwork(desired, live).is_none() && !would_change_replicas(desired, live);
+        if let Some(live) = self.live.as_mut().filter(is_spare) {
+            Arc::make_mut(live).remove(&["metadata", "managedFields"]);
+        }
     }
 
     pub(super) fn is_written(&self) -> bool {

@@ -8,7 +8,7 @@ use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::{
-    Autoscalers, Change, Guard, Kept, Occasion, Plan, ReleaseName, Stage, Step, drop_repeated_variables, foreign_owner,
+    Autoscalers, Change, Guard, Kept, Occasion, Owner, Plan, ReleaseName, Stage, Step, drop_repeated_variables,
     has_ended, helm_hook, is_job, make_safe_to_restore, mark_as_made_by, restart, runs_once, strip_server_fields,
     unmark,
 };
@@ -127,21 +127,18 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
         recorded.map(|object| (Identity::from(object), restart::token(object))).collect();
     for item in items.iter_mut().filter(|item| item.is_recorded || item.manifest.is_from_a_file()) {
         let live = item.surviving().cloned();
-        let owner = live.as_deref().and_then(ReleaseName::of);
-        // A diff need not be told the release, since it prunes nothing without.
-        let is_only_compared =
-            pass.options.consent == Consent::Withheld && pass.release.is_none() && !pass.options.adopts;
-        if let Some(fault) = live.as_deref().and_then(|live| foreign_owner(&item.manifest, live, pass.release_name())) {
-            match pass.options.adopts {
-                true => {}
-                false if is_only_compared => pass.session.note(format!(
-                    "{}; an apply needs its --release, or --adopt",
-                    fault.message.replacen("it", "some of the input", 1)
-                )),
-                false => faults.push(fault),
+        let mut release = pass.release_name().cloned();
+        match live.as_deref().and_then(Owner::of).filter(|_| !pass.options.adopts) {
+            Some(Owner::Release(owner)) if Some(&owner) == release.as_ref() => {}
+            // A diff need not be told the release, since it prunes nothing without.
+            Some(owner) if pass.options.consent == Consent::Withheld && release.is_none() => {
+                pass.session
+                    .note(format!("objects of the input belong to {owner}, which an apply must name, or --adopt them"));
+                release = live.as_deref().and_then(ReleaseName::of);
             }
+            owner => faults.extend(owner.map(|owner| owner.fault(&item.manifest))),
         }
-        match pass.release_name().or(owner.as_ref().filter(|_| is_only_compared)) {
+        match release {
             Some(release) => release.mark(&mut item.manifest.object, live.as_deref()),
             None => unmark(&mut item.manifest.object),
         }

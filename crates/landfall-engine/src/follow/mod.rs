@@ -26,6 +26,7 @@ pub(crate) struct Follower {
     watches: Watches,
     logs: LogReader,
     is_blind: bool,
+    awaits_verdict: bool,
     /// Nothing is judged before the feeds that were asked for have been listed.
     is_synced: bool,
     /// Whether changes of state are passed on to the caller.
@@ -40,6 +41,7 @@ impl Follower {
             watches: Watches::new(session, interest),
             logs: LogReader::new(session, options.log_lines),
             is_blind: false,
+            awaits_verdict: false,
             is_synced: false,
             is_reporting: true,
         }
@@ -119,6 +121,7 @@ impl Follower {
 
     /// Whether all that is followed has landed, or else the failure, once that is certain.
     pub(crate) async fn has_landed(&mut self) -> Result<bool, Stop> {
+        self.awaits_verdict = true;
         self.advance();
         while let Some(decision) = self.tracker.decision() {
             // A failure may rest on events too.
@@ -158,7 +161,7 @@ impl Follower {
     /// Ends the following. A timeout is only believed if the cluster is in sight, and causes get their logs.
     pub(crate) async fn finish(&mut self, mut result: Result<(), Stop>) -> (Result<(), Stop>, Vec<Report>) {
         if matches!(result, Err(Stop::TimedOut)) {
-            result = Err(self.last_look().await);
+            result = self.last_look().await;
         }
         if matches!(result, Ok(()) | Err(Stop::Failed | Stop::TimedOut)) {
             self.tracker.log_sources().for_each(|source| self.logs.request_unless_read(source));
@@ -173,16 +176,20 @@ impl Follower {
         (result, self.tracker.final_reports())
     }
 
-    async fn last_look(&mut self) -> Stop {
+    /// The watches may have been silent while the last of the objects landed.
+    async fn last_look(&mut self) -> Result<(), Stop> {
         if !self.is_blind {
             self.watches.relist(Importance::Essential);
             match tokio::time::timeout(LAST_LOOK, self.sync(Importance::Essential)).await {
-                Ok(Ok(())) => return Stop::TimedOut,
-                Ok(Err(stop)) => return stop,
+                Ok(Ok(())) if self.awaits_verdict && self.tracker.has_landed_by(self.watches.current_as_of()) => {
+                    return Ok(());
+                }
+                Ok(Ok(())) => return Err(Stop::TimedOut),
+                Ok(Err(stop)) => return Err(stop),
                 Err(_) => {}
             }
         }
         let why = self.watches.blindness().map_or_else(|| "no answer".to_owned(), |(_, why)| why);
-        Stop::Unknown(self.session.out_of_reach(&why))
+        Err(Stop::Unknown(self.session.out_of_reach(&why)))
     }
 }

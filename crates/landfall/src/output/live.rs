@@ -13,6 +13,8 @@ use super::{Output, Progress, cause, to_stderr};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const LOG_LINES: usize = 3;
+const ERASE_LINE_END: &str = "\x1b[K";
+const ERASE_BELOW: &str = "\x1b[J";
 
 pub(super) struct Live {
     started: Instant,
@@ -49,13 +51,17 @@ impl Live {
         Self { is_lasting: true, ..Self::default() }
     }
 
-    /// What takes the view off the screen. A terminal that has been narrowed has wrapped its lines.
-    fn erasure(&mut self) -> String {
+    /// What takes the cursor to the view's first line. A terminal that has been narrowed has wrapped its lines.
+    fn rewind(&mut self) -> String {
         let width = usize::from(Term::stderr().size().1).max(1);
         match self.drawn.drain(..).map(|length| length.div_ceil(width).max(1)).sum::<usize>() {
-            0 => "\r\x1b[J".to_owned(),
-            rows => format!("\r\x1b[{rows}A\x1b[J"),
+            0 => "\r".to_owned(),
+            rows => format!("\r\x1b[{rows}A"),
         }
+    }
+
+    fn erasure(&mut self) -> String {
+        self.rewind() + ERASE_BELOW
     }
 
     fn lines(&self, height: usize, palette: Palette) -> Vec<String> {
@@ -131,14 +137,15 @@ impl Progress for Live {
 
     fn tick(&mut self) {
         let (height, width) = Term::stderr().size();
-        let mut frame = self.erasure();
+        // Lines are overwritten, since erasing them first flickers.
+        let mut frame = self.rewind();
         for line in self.lines(height.into(), Palette::of_stderr()) {
             let line = truncate_str(&line, usize::from(width).saturating_sub(1), "…");
             self.drawn.push(console::measure_text_width(&line));
-            frame.extend([&line, "\n"]);
+            frame.extend([&line, ERASE_LINE_END, "\n"]);
         }
         self.frames += 1;
-        to_stderr(&frame);
+        to_stderr(&(frame + ERASE_BELOW));
     }
 
     fn close(&mut self) {

@@ -120,6 +120,22 @@ fn a_soak_is_not_passed_on_a_silent_watch() {
 }
 
 #[test]
+fn what_has_landed_unseen_is_not_timed_out() {
+    let mut namespace = Namespace::new();
+    let proxy = Proxy::before(&mut namespace);
+    let balancer =
+        "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {type: LoadBalancer, ports: [{port: 80}]}}";
+    // The timeout comes before a silent watch is found out.
+    let mut apply = namespace.start("apply", balancer, &["--timeout", "12s"]);
+    apply.wait_for("waiting for an address");
+    eventually("the watch", || proxy.count("services?fieldSelector=metadata.name%3Da&watch") > 0);
+    proxy.mute_watches();
+    let address = r#"{"status": {"loadBalancer": {"ingress": [{"hostname": "a.example.com"}]}}}"#;
+    namespace.kubectl(&["patch", "service/a", "--subresource=status", "-p", address]);
+    apply.end().exits(0);
+}
+
+#[test]
 fn no_patience_runs_out_while_the_cluster_is_out_of_sight() {
     let mut namespace = Namespace::new();
     let proxy = Proxy::before(&mut namespace);

@@ -32,6 +32,7 @@ type Rule = Box<dyn FnMut(&str) -> Answer + Send>;
 struct Connection {
     client: TcpStream,
     is_muted: Arc<AtomicBool>,
+    is_watching: Arc<AtomicBool>,
 }
 
 struct Shared {
@@ -96,6 +97,13 @@ impl Proxy {
             .for_each(|connection| connection.is_muted.store(true, Ordering::SeqCst));
     }
 
+    /// As [`Self::mute_connections`], for those that carry a watch.
+    pub fn mute_watches(&self) {
+        let connections = self.shared.connections.lock().unwrap();
+        let watching = connections.iter().filter(|connection| connection.is_watching.load(Ordering::SeqCst));
+        watching.for_each(|connection| connection.is_muted.store(true, Ordering::SeqCst));
+    }
+
     /// The first line of each request since the last call.
     pub fn take_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.shared.requests.lock().unwrap())
@@ -122,12 +130,16 @@ fn serve(mut client: &TcpStream, address: &str, shared: &Shared) -> io::Result<(
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let (is_muted, is_losing) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
-    shared.connections.lock().unwrap().push(Connection { client: client.try_clone()?, is_muted: is_muted.clone() });
+    let is_watching = Arc::new(AtomicBool::new(false));
+    let connection =
+        Connection { client: client.try_clone()?, is_muted: is_muted.clone(), is_watching: is_watching.clone() };
+    shared.connections.lock().unwrap().push(connection);
     let (from, to, muted, losing) = (server.try_clone()?, client.try_clone()?, is_muted.clone(), is_losing.clone());
     thread::spawn(move || relay(from, to, &muted, &losing));
     let mut reader = BufReader::new(client);
     let outcome = loop {
         let Ok((first_line, bytes)) = read_request(&mut reader) else { break Ok(()) };
+        is_watching.store(first_line.contains("watch=true"), Ordering::SeqCst);
         shared.requests.lock().unwrap().push(first_line.clone());
         let answer = (shared.rule.lock().unwrap())(&first_line);
         let status =

@@ -201,6 +201,12 @@ impl Tracker {
             .then_some(Decision { ending: Ending::Landed, rests_on })
     }
 
+    /// Whether every object has been written and has landed, going by what was seen until `time`.
+    pub fn has_landed_by(&self, time: Option<Timestamp>) -> bool {
+        self.subjects.iter().all(|subject| matches!(subject.stage, Stage::Followed(_) | Stage::Done))
+            && self.decision().is_some_and(|decision| decision.ending == Ending::Landed && decision.rests_on <= time)
+    }
+
     /// Whether all that has not landed is custom resources that no controller has ever answered.
     pub fn awaits_only_silence(&self) -> bool {
         let is_silent =

@@ -43,7 +43,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     if active.is_empty() {
         creation::examine(case, job, &pods);
     }
-    let is_at_work = active.iter().any(|pod| pod.at("status.phase").text() == "Running");
+    let is_at_work = active.iter().any(|pod| pod.at("spec.nodeName").exists());
     replicas::pause_for_room(case, is_at_work.then_some("while its other pods finish"));
     if let Some((_, failure)) = case.memory.last_failure.clone().filter(|_| case.judgement.findings.is_empty()) {
         // A pod that is never restarted fails before it can be seen unable to start.

@@ -22,7 +22,10 @@ pub(super) fn explain(container: Container<'_>, run: Run<'_>, events: &[Event<'_
         .into_iter()
         .find(|(probe, _)| during_the_run("Killing", &format!("failed {probe} probe")).is_some());
     let limit = container.spec.at("resources.limits.memory").nonempty();
-    let finding = if run.reason() == "OOMKilled" {
+    // The runtime can miss the kernel's notice when a process dies at once, and then reports only the signal.
+    let was_the_same =
+        container.status.at("lastState.terminated.reason").text() == "OOMKilled" && run.exit_code() == 137;
+    let finding = if run.reason() == "OOMKilled" || was_the_same && failed_probe.is_none() {
         let finding = Finding::new(CauseCode::OutOfMemory, format!("{title} ran out of memory"));
         match limit {
             Some(limit) => finding.fact(format!("limit {limit}")).hint("raise resources.limits.memory, or use less"),
