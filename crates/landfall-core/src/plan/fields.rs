@@ -23,13 +23,7 @@ pub(super) fn drop_unwanted(value: &mut Value, owned: Field<'_>, desired: Field<
             }
             (Some((form @ ("k" | "v"), key)), Value::Array(items)) => {
                 let Ok(key) = serde_json::from_str::<Value>(key) else { continue };
-                // A key that an item leaves out, such as a port's protocol, was defaulted.
-                let is_it = |item: &Field<'_>| match form {
-                    "k" => {
-                        Field(&key).entries().all(|(name, part)| item.key(name).present().is_none_or(|own| own == part))
-                    }
-                    _ => item.0 == &key,
-                };
+                let is_it = |item: &Field<'_>| if form == "k" { has_key(*item, &key) } else { item.0 == &key };
                 let Some(index) = items.iter().position(|item| is_it(&Field(item))) else { continue };
                 let written = written.map(|written| written.items().find(is_it).unwrap_or(Field::ABSENT));
                 match desired.items().find(is_it) {
@@ -41,6 +35,34 @@ pub(super) fn drop_unwanted(value: &mut Value, owned: Field<'_>, desired: Field<
             _ => {}
         }
     }
+}
+
+/// A part of the key that an item leaves out, such as a port's protocol, was defaulted.
+fn has_key(item: Field<'_>, key: &Value) -> bool {
+    Field(key).entries().all(|(name, part)| item.key(name).present().is_none_or(|own| own == part))
+}
+
+/// The part of `live` that is in the managed-fields set `owned`, and that `desired` sets while `previous` did not.
+pub(super) fn newly_set(live: Field<'_>, owned: Field<'_>, desired: Field<'_>, previous: Field<'_>) -> Option<Value> {
+    if !live.exists() || !desired.exists() || owned.entries().next().is_none() {
+        return (live.exists() && desired.exists() && !previous.exists()).then(|| live.0.clone());
+    }
+    let (mut entries, mut items) = (serde_json::Map::new(), Vec::new());
+    for (step, inner) in owned.entries() {
+        if let Some(key) = step.strip_prefix("f:") {
+            entries.extend(
+                newly_set(live.key(key), inner, desired.key(key), previous.key(key)).map(|part| (key.to_owned(), part)),
+            );
+        } else if let Some(key) = step.strip_prefix("k:").and_then(|key| serde_json::from_str::<Value>(key).ok()) {
+            let [live, desired, previous] = [live, desired, previous]
+                .map(|list| list.items().find(|item| has_key(*item, &key)).unwrap_or(Field::ABSENT));
+            items.extend(newly_set(live, inner, desired, previous).map(|mut item| {
+                overlay(&mut item, Field(&key));
+                item
+            }));
+        }
+    }
+    (!items.is_empty()).then(|| items.into()).or((!entries.is_empty()).then(|| entries.into()))
 }
 
 /// Whether `owned` covers all that is directly in `value`.

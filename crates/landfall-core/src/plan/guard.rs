@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::restart::config_of;
 use crate::judge::is_custom_group;
 use crate::object::{Object, ObjectRef};
 
@@ -95,6 +96,12 @@ impl Guard {
                 && !held.contains(namespace)
                 && !self.still_needed.contains(namespace)
         };
+        let running = objects.iter().filter(|object| self.activity(object).is_some());
+        let account = |job: &Object| {
+            ObjectRef::new("v1", "ServiceAccount", job.namespace(), job.pod_spec().key("serviceAccountName").text())
+        };
+        let in_use: HashSet<ObjectRef> =
+            running.flat_map(|job| config_of(job).into_iter().chain([account(job)])).collect();
         let (mut cleared, mut kept) = (Vec::new(), Vec::new());
         for object in objects {
             let is_namespace = object.group_kind() == ("", "Namespace");
@@ -103,6 +110,8 @@ impl Guard {
                 Some("the release still needs it".to_owned())
             } else if is_namespace && held.contains(object.name()) {
                 Some("it holds an object that stays".to_owned())
+            } else if in_use.contains(&object.reference()) {
+                Some("a Job that is running uses it".to_owned())
             } else if let Some(activity) = self.activity(&object) {
                 Some(activity.to_owned())
             } else {

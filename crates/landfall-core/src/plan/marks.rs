@@ -58,6 +58,11 @@ pub fn unmark(object: &mut Object) {
     }
 }
 
+/// The merge patch that takes every mark off.
+pub fn unmarking() -> serde_json::Value {
+    serde_json::json!({"metadata": {"labels": {RELEASE: null}, "annotations": {RELEASE_NAMESPACE: null, OPERATION: null}}})
+}
+
 /// Whose an object is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Owner {
@@ -69,9 +74,11 @@ pub enum Owner {
 
 impl Owner {
     /// The object's owner, if it has one.
-    pub fn of(live: &Object) -> Option<Self> {
+    pub fn of(live: &Object, desired: &Object) -> Option<Self> {
         // A file that carries Helm's annotation itself, as an export does, put it there.
-        let helm = live.annotation(HELM_RELEASE).filter(|_| !super::ownership::owns_annotation(live, HELM_RELEASE));
+        let is_the_files =
+            desired.annotation(HELM_RELEASE).is_some() && super::ownership::owns_annotation(live, HELM_RELEASE);
+        let helm = live.annotation(HELM_RELEASE).filter(|_| !is_the_files);
         ReleaseName::of(live).map(Self::Release).or(helm.map(|name| Self::Helm(name.to_owned())))
     }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::exported::content;
-use super::fields::drop_unwanted;
+use super::fields::{drop_unwanted, newly_set};
 use crate::field::Field;
 use crate::object::Object;
 use crate::secrets::{self, LAST_APPLIED};
@@ -18,7 +18,7 @@ fn is_kubectl(manager: &str) -> bool {
 /// Whether a manager's fields are overridden without asking: kubectl's, as kubectl would, and Helm's, whose objects only
 /// get this far when they are adopted.
 pub fn may_override(manager: &str) -> bool {
-    is_kubectl(manager) || manager == MANAGER || manager == "helm"
+    is_kubectl(manager) || manager.starts_with(MANAGER) || manager == "helm"
 }
 
 fn entries(live: &Object) -> impl Iterator<Item = Field<'_>> {
@@ -89,6 +89,17 @@ pub fn original(live: &Object, desired: &Object) -> Object {
         original.set(&["metadata", "annotations", LAST_APPLIED], last_applied);
     }
     original
+}
+
+/// The values of other managers that `desired` overwrites and `previous` left alone, as a partial manifest. Going back to
+/// `previous` would drop those fields, and not give them their values back.
+pub fn displaced(live: &Object, desired: &Object, previous: &Object) -> Option<Object> {
+    let theirs = united(entries(live).filter(|entry| !is_ours(*entry)));
+    let theirs = Some(Field(&theirs)).filter(|theirs| theirs.entries().next().is_some())?;
+    let mut partial = Object(newly_set(Field(&live.0), theirs, Field(&desired.0), Field(&previous.0))?);
+    super::fields::overlay(&mut partial.0, Field(&Object::named(&live.reference()).0));
+    partial.set(&["metadata", "uid"], live.uid());
+    Some(partial)
 }
 
 /// Takes the fields in `shared` out of the set. A list item that is shared stays whole.

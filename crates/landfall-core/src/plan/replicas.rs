@@ -23,6 +23,8 @@ pub fn would_change_replicas(desired: &Object, live: &Object) -> bool {
 pub struct Autoscalers {
     /// Those of the input and of the cluster.
     pub objects: Vec<Object>,
+    /// Those that the operation prunes. The counts that they have set are overridden.
+    pub leaving: Vec<Object>,
     /// Whether the cluster's could not be read, so that the trace which one leaves in its target has to do.
     pub are_hidden: bool,
 }

@@ -108,6 +108,16 @@ fn no_flag_for_data_kills_a_running_job_or_deletes_what_the_release_needs() {
 }
 
 #[test]
+fn what_a_running_job_uses_stays_with_it() {
+    let spec = json!({"serviceAccountName": "b", "volumes": [{"configMap": {"name": "b"}}]});
+    let job = object("batch/v1", "Job", "a", json!({"spec": {"template": {"spec": spec}}}));
+    let others = ["ConfigMap", "ServiceAccount", "Secret"].map(|kind| object("v1", kind, "b", json!({})));
+    let (cleared, _) =
+        Guard { running_jobs: names(&["a"]), ..guard(Occasion::Prune) }.sift([&[job][..], &others].concat());
+    assert_eq!(cleared.iter().map(|cleared| cleared.object().kind()).collect::<Vec<_>>(), ["Secret"]);
+}
+
+#[test]
 fn a_rollback_reverts_no_definition_and_no_claim() {
     for mut old in [plain("apiextensions.k8s.io/v1", "CustomResourceDefinition"), plain("v1", "PersistentVolumeClaim")]
     {

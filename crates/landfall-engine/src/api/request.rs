@@ -69,6 +69,21 @@ impl Request {
         )
     }
 
+    /// A JSON merge patch.
+    pub(crate) fn merge(resource: &Resource, object: &Object, patch: &Value) -> Self {
+        Self::object(resource, object.namespace(), object.name()).sending(
+            Method::PATCH,
+            "application/merge-patch+json",
+            patch,
+        )
+    }
+
+    /// The same write, under another field manager's name.
+    pub(crate) fn managed_by(mut self, manager: &str) -> Self {
+        self.query.retain(|(key, _)| *key != "fieldManager");
+        self.with("fieldManager", manager)
+    }
+
     /// The creation of an object.
     pub(crate) fn create(resource: &Resource, object: &Object) -> Self {
         Self::collection(resource, object.namespace()).sending(Method::POST, "application/json", &object.0)

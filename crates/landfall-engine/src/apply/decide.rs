@@ -1,14 +1,14 @@
 //! Deciding each object's step.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
 use landfall_core::fault::Fault;
-use landfall_core::object::{Identity, Object};
+use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::{
-    Autoscalers, Change, Step, groundwork, guess_result, has_same_owned_fields, helm_hook, is_job, is_same_content,
-    job_step, original, restart, runs_once, would_change,
+    Autoscalers, Change, Stage, Step, displaced, groundwork, guess_result, has_same_owned_fields, helm_hook, is_job,
+    is_same_content, job_step, original, restart, runs_once, would_change, would_change_replicas,
 };
 use landfall_core::release::Entry;
 use landfall_core::wording::listed;
@@ -43,6 +43,8 @@ pub(super) async fn all(
     let mut decisions: Vec<Decision> = decisions.collect::<Vec<_>>().await.into_iter().collect::<Result<_, _>>()?;
     add_restarts(pass, items, &mut decisions);
 
+    let recorded = pass.latest().into_iter().flat_map(|record| &record.manifests);
+    let previous: HashMap<Identity, &Object> = recorded.map(|object| (Identity::from(object), object)).collect();
     let (mut changes, mut missing_namespaces) = (Vec::new(), HashSet::new());
     for (item, decision) in items.iter_mut().zip(decisions) {
         // A namespace that is missing is one fault, however many objects are in it.
@@ -52,11 +54,15 @@ pub(super) async fn all(
         faults.extend(decision.faults.into_iter().filter(is_news));
         item.live = decision.live.or(item.live.take());
         (item.step, item.is_claimed) = (decision.change.as_ref().map(|change| change.step), decision.is_claimed);
-        if let Some(live) = item.surviving().filter(|_| item.manifest.is_from_a_file()) {
+        if let Some(live) = item.surviving().cloned() {
             let is_known =
-                entry(pass, item).zip(pass.release_name()).is_some_and(|(entry, name)| entry.owns(live, name));
-            item.original =
-                (!is_known && (item.is_recorded || item.is_written())).then(|| original(live, item.object()));
+                entry(pass, item).zip(pass.release_name()).is_some_and(|(entry, name)| entry.owns(&live, name));
+            if !is_known && (item.is_recorded || item.is_written() && item.manifest.is_from_a_file()) {
+                item.original = Some(original(&live, item.object()));
+            } else if is_known && item.step == Some(Step::Change) {
+                let previous = previous.get(&Identity::from(item.object()));
+                item.displaced = previous.and_then(|previous| displaced(&live, item.object(), previous));
+            }
         }
         item.drop_managed_fields();
         changes.extend(decision.change);
@@ -84,7 +90,10 @@ async fn one(pass: &Pass<'_>, rehearsal: &Rehearsal<'_>, item: &Item) -> Result<
         });
     };
     let needs_groundwork = groundwork(desired, live).is_some();
-    let is_settled = !needs_groundwork && entry.is_some_and(|entry| entry.is_settled(desired, live));
+    // A count that was left to an autoscaler is settled only for as long as that is there.
+    let is_settled = !needs_groundwork
+        && !would_change_replicas(desired, live)
+        && entry.is_some_and(|entry| entry.is_settled(desired, live));
     let rehearsed = if is_settled {
         Rehearsed { result: Some((**live).clone()), ..Rehearsed::default() }
     } else {
@@ -135,24 +144,34 @@ fn differs_only_by_restart(live: &Object, result: &Object) -> bool {
     }
 }
 
-/// Restarts the workloads whose config changes. The rollback after a failure needs none: it brings back the template, and
-/// with it the pods, that the old config belongs to.
+/// Restarts the workloads whose config changes. One that rolls out anyway gets its token too: should this revision fail,
+/// the token is what tells its pods from those that have the old config.
+///
+/// The rollback after a failure needs none: it brings back the template, and with it the pods, of the old config.
 fn add_restarts(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) {
     let configs = items.iter().zip(&*decisions).filter(|(_, decision)| decision.changes_config);
-    let changed: HashSet<Identity> = configs.map(|(item, _)| Identity::from(item.object())).collect();
+    let changed: HashMap<Identity, Stage> =
+        configs.map(|(item, _)| (Identity::from(item.object()), item.stage)).collect();
     if changed.is_empty() || matches!(pass.mode, Mode::Undo(_)) {
         return;
     }
     for (item, decision) in items.iter_mut().zip(decisions) {
-        let mut reasons = restart::config_of(item.object());
-        reasons.retain(|config| changed.contains(&Identity::from(config)));
-        let is_due = restart::is_restartable(item.object()) && item.surviving().is_some() && !decision.changes_template;
-        if is_due && !reasons.is_empty() {
-            reasons.sort();
-            reasons.dedup();
-            restart::set_token(&mut item.manifest.object, Some(pass.operation));
-            let change =
-                decision.change.get_or_insert_with(|| Change::new(item.object().reference(), Step::Restart, None));
+        let used = restart::config_of(item.object()).into_iter();
+        let reasons: BTreeSet<ObjectRef> =
+            used.filter(|config| changed.contains_key(&Identity::from(config))).collect();
+        if reasons.is_empty() || !restart::is_restartable(item.object()) || item.surviving().is_none() {
+            continue;
+        }
+        if let Some(config) = reasons.iter().find(|config| changed.get(&Identity::from(*config)) > Some(&item.stage)) {
+            let fault =
+                item.manifest.fault("", format!("it would be restarted before {config}, which it uses, is changed"));
+            decision.faults.push(
+                fault.with_hint("put that in the same stage or an earlier one, or set landfall.dev/restart: \"false\""),
+            );
+        }
+        restart::set_token(&mut item.manifest.object, Some(pass.operation));
+        let change = decision.change.get_or_insert_with(|| Change::new(item.object().reference(), Step::Restart, None));
+        if !decision.changes_template {
             let what = if change.step == Step::Restart { "" } else { "it is restarted too, since " };
             change.reason = Some(format!("{what}it uses {}", listed(reasons)));
         }

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use landfall_core::check::Resource;
 use landfall_core::follow::{Action, Importance, Interest, Report, Target, feeds};
 use landfall_core::object::Object;
-use landfall_core::plan::Step;
+use landfall_core::plan::{Step, unmarking};
 
 use super::obsolete::{self, Pruned};
 use super::planning::Planned;
@@ -13,6 +14,7 @@ use super::recording::{Draft, Recording};
 use super::waves::Writer;
 use super::write::Write;
 use super::{Item, Mode, Pass};
+use crate::api::Request;
 use crate::follow::Follower;
 use crate::session::Stop;
 use crate::{Outcome, Verdict};
@@ -36,6 +38,8 @@ pub(super) struct Aftermath {
     pub(super) is_undoable: bool,
     /// What puts back the objects that existed, and were written.
     pub(super) originals: Vec<Object>,
+    /// The values of other managers that it overwrote.
+    pub(super) displaced: Vec<(Object, Resource)>,
     /// The namespaces that it made.
     pub(super) namespaces: HashSet<String>,
 }
@@ -137,20 +141,55 @@ impl Deploy {
 
     async fn write_and_judge(
         &mut self,
-        pass: &Pass<'_>,
+        pass: &mut Pass<'_>,
         mut draft: Option<&mut Draft>,
         pruned: &mut Pruned,
     ) -> Result<(), Stop> {
-        let inventory = draft.as_mut().map(|draft| &mut draft.record.inventory);
-        let mut writer = Writer::new(pass, &self.planned.autoscalers, &mut self.follower, inventory);
-        let written = pass.session.bounded(writer.write_stages(&self.planned.items)).await;
-        writer.mark_unanswered();
+        let written = self.write_stages(pass, draft.as_deref_mut()).await;
         // What a failed revision made goes before the rollback is judged: it may hold the room that the old pods need.
         if matches!(pass.mode, Mode::Undo(_)) && matches!(written, Ok(()) | Err(Stop::Failed | Stop::TimedOut)) {
             self.prune(pass, draft, pruned).await?;
         }
         written?;
         pass.session.bounded(Writer::new(pass, &self.planned.autoscalers, &mut self.follower, None).settle()).await
+    }
+
+    /// Each stage but the last is waited for.
+    async fn write_stages(&mut self, pass: &mut Pass<'_>, mut draft: Option<&mut Draft>) -> Result<(), Stop> {
+        let (session, Planned { items, autoscalers, given_back, .. }) = (pass.session, &self.planned);
+        let make_way = async {
+            let leaving = items.iter().filter_map(Item::in_the_way).filter(|live| live.is_terminating());
+            self.follower.await_gone(leaving.collect()).await;
+            for item in given_back {
+                session.find(Request::merge(&item.resource, item.object(), &unmarking())).await?;
+            }
+            Ok(())
+        };
+        session.bounded(make_way).await?;
+        let mut stages = items.chunk_by(|a, b| a.stage == b.stage).peekable();
+        while let Some(stage) = stages.next() {
+            let is_last = stages.peek().is_none();
+            let inventory = draft.as_mut().map(|draft| &mut draft.record.inventory);
+            let mut writer = Writer::new(pass, autoscalers, &mut self.follower, inventory);
+            let write = async {
+                writer.write_stage(stage, is_last && pass.options.skips_wait).await?;
+                if !is_last {
+                    writer.settle().await?;
+                    session.check_lease().await;
+                }
+                Ok(())
+            };
+            let written = session.bounded(write).await;
+            writer.mark_unanswered();
+            written?;
+            if let Some(draft) = draft.as_mut().filter(|_| !is_last)
+                && let Err(Stop::Refused(faults)) =
+                    session.bounded(draft.pass_stage(pass, stage, &self.follower.tracker)).await
+            {
+                session.note(faults.to_string());
+            }
+        }
+        Ok(())
     }
 
     /// What keeps a prune from finishing does not change the verdict: the objects stay in the inventory for the next.
@@ -185,6 +224,9 @@ impl Deploy {
         Aftermath {
             is_undoable: false,
             originals: written().filter_map(|(item, _)| item.original.clone()).collect(),
+            displaced: written()
+                .filter_map(|(item, _)| Some((item.displaced.clone()?, item.resource.clone())))
+                .collect(),
             namespaces: made.map(|(item, _)| item.object().name().to_owned()).collect(),
         }
     }

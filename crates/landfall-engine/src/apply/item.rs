@@ -26,6 +26,8 @@ pub(crate) struct Item {
     pub(super) is_claimed: bool,
     /// What puts it back as it was, where no earlier revision would.
     pub(super) original: Option<Object>,
+    /// The values that others had set, in fields that this revision is the first to set.
+    pub(super) displaced: Option<Object>,
 }
 
 impl Item {
@@ -41,6 +43,7 @@ impl Item {
             step: None,
             is_claimed: false,
             original: None,
+            displaced: None,
         }
     }
 

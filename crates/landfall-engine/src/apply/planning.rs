@@ -25,6 +25,8 @@ pub(super) struct Planned {
     pub(super) items: Vec<Item>,
     /// The revision's objects that a rollback does not touch.
     pub(super) left_alone: Vec<Object>,
+    /// Adopted objects that cannot be restored, and only stop being the release's.
+    pub(super) given_back: Vec<Item>,
     pub(super) autoscalers: Autoscalers,
     /// The release's objects that are to be pruned, or that the guard keeps from that.
     pub(super) obsolete: Vec<ObjectRef>,
@@ -53,14 +55,20 @@ pub(super) async fn plan(pass: &Pass<'_>, manifests: Vec<Manifest>, faults: &mut
     mark(pass, &mut items, faults);
 
     // An object that could not be read would look as if it had left the release.
-    let Obsolete { owned, lost } =
+    let Obsolete { owned, mut lost } =
         if is_input_whole { find_obsolete(pass, &items, faults).await? } else { Obsolete::default() };
     let owned = restore_adopted(pass, owned, &mut items);
     session.protect(items.iter().flat_map(|item| item.live.as_deref().into_iter().chain([item.object()])));
-    let left_alone = spare_in_a_rollback(pass, &mut items);
+    let (left_alone, mut given_back): (Vec<Item>, Vec<Item>) =
+        spare_in_a_rollback(pass, &mut items).into_iter().partition(|item| item.is_recorded);
+    let left_alone: Vec<Object> = left_alone.into_iter().map(|item| item.manifest.object).collect();
+    given_back.retain(|_| pass.release.is_some());
+    lost.extend(given_back.iter().map(|item| item.object().reference()));
     items.sort_by_key(|item| (item.stage, item.wave()));
 
-    let autoscalers = survey::autoscalers(session, &items).await?;
+    let mut autoscalers = survey::autoscalers(session, &items).await?;
+    let is_pruned = |autoscaler: &mut Object| owned.iter().any(|(object, _)| object.uid() == autoscaler.uid());
+    autoscalers.leaving = autoscalers.objects.extract_if(.., is_pruned).collect();
     let mut changes = decide::all(pass, &mut items, &autoscalers, faults).await?;
     for item in items
         .iter_mut()
@@ -83,7 +91,7 @@ pub(super) async fn plan(pass: &Pass<'_>, manifests: Vec<Manifest>, faults: &mut
     changes.extend(kept.iter().map(Change::from));
     let mut plan = Plan::default();
     (plan.changes, plan.unchanged) = (changes, unchanged);
-    Ok(Planned { items, left_alone, autoscalers, obsolete, kept, lost, plan })
+    Ok(Planned { items, left_alone, given_back, autoscalers, obsolete, kept, lost, plan })
 }
 
 /// Drops the hooks that are not for a deploy, and what the server sets.
@@ -128,7 +136,7 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
     for item in items.iter_mut().filter(|item| item.is_recorded || item.manifest.is_from_a_file()) {
         let live = item.surviving().cloned();
         let mut release = pass.release_name().cloned();
-        match live.as_deref().and_then(Owner::of).filter(|_| !pass.options.adopts) {
+        match live.as_deref().and_then(|live| Owner::of(live, item.object())).filter(|_| !pass.options.adopts) {
             Some(Owner::Release(owner)) if Some(&owner) == release.as_ref() => {}
             // A diff need not be told the release, since it prunes nothing without.
             Some(owner) if pass.options.consent == Consent::Withheld && release.is_none() => {
@@ -189,8 +197,8 @@ fn restore_adopted(pass: &Pass<'_>, owned: Vec<(Object, Resource)>, items: &mut 
     owned.into_iter().filter_map(restore).collect()
 }
 
-/// Takes out what going back must not touch: commands that run once, and data. Returns the release's objects among them.
-fn spare_in_a_rollback(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Object> {
+/// Takes out what going back must not touch: commands that run once, and data.
+fn spare_in_a_rollback(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
     let is_spared = |item: &mut Item| {
         let live = item.surviving().cloned();
         let is_old = !item.manifest.is_from_a_file();
@@ -199,7 +207,7 @@ fn spare_in_a_rollback(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Object> {
         }
         is_old && (runs_once(item.object()) || !make_safe_to_restore(&mut item.manifest.object, live.as_deref()))
     };
-    items.extract_if(.., is_spared).filter(|item| item.is_recorded).map(|item| item.manifest.object).collect()
+    items.extract_if(.., is_spared).collect()
 }
 
 /// The guard for objects that are deleted to be made anew. Their running Jobs are waited for instead.

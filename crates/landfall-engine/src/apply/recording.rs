@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use landfall_core::follow::Report;
+use landfall_core::follow::{Report, Tracker};
 use landfall_core::judge::State;
 use landfall_core::object::Identity;
 use landfall_core::plan::{Step, is_job};
 use landfall_core::release::{Inventory, Outcome, Record, Revision};
 
 use super::planning::Planned;
-use super::{Mode, Pass};
+use super::{Item, Mode, Pass};
 use crate::Verdict;
 use crate::session::Stop;
 
@@ -34,14 +34,17 @@ impl Recording {
         let has_same_objects = wanted.len() == latest.manifests.len()
             && latest.manifests.iter().all(|object| wanted.contains(&Identity::from(object)));
         let only_prunes = planned.plan.changes.iter().all(|change| matches!(change.step, Step::Prune | Step::Keep));
-        let has_news = |item: &super::Item| {
+        let has_news = |item: &Item| {
             let entry = latest.inventory.get(item.object());
             item.is_claimed
                 || item.original.is_some()
                 || is_job(item.object()) && !entry.is_some_and(|entry| entry.has_completed(item.object()))
         };
+        let has_failed = matches!(latest.revision.outcome, Some(Outcome::Failed | Outcome::TimedOut));
         match pass.mode {
             Mode::Undo(None) => Self::Amend,
+            // Not waiting is no evidence against a failure that has been seen.
+            Mode::Apply if has_same_objects && only_prunes && has_failed && pass.options.skips_wait => Self::Nothing,
             Mode::Apply if has_same_objects && only_prunes && !latest.revision.is_good() => Self::Resume,
             Mode::Apply if has_same_objects && planned.plan.is_empty() => {
                 if recorded.into_iter().any(has_news) || !planned.lost.is_empty() { Self::Amend } else { Self::Nothing }
@@ -112,6 +115,24 @@ impl Draft {
             release.history.save(&record).await?;
         }
         Ok(Some(Self { record, recording, before }))
+    }
+
+    /// Records the Jobs of a stage that has landed, which must not run again even if this process is killed.
+    pub(super) async fn pass_stage(
+        &mut self,
+        pass: &mut Pass<'_>,
+        stage: &[Item],
+        tracker: &Tracker,
+    ) -> Result<(), Stop> {
+        let has_run = |item: &&Item| {
+            is_job(item.object()) && item.step.is_some() && tracker.state(item.object()) == Some(State::Succeeded)
+        };
+        let jobs: Vec<&Item> = stage.iter().filter(has_run).collect();
+        jobs.iter().for_each(|job| self.record.inventory.complete(job.object()));
+        match &mut pass.release {
+            Some(release) if !jobs.is_empty() => release.history.save(&self.record).await,
+            _ => Ok(()),
+        }
     }
 
     /// Takes in what has become of each item.

@@ -109,7 +109,7 @@ pub(super) async fn autoscalers(session: &Session, items: &[Item]) -> Result<Aut
         items.iter().filter(|item| item.surviving().is_some_and(|live| would_change_replicas(item.object(), live)));
     let namespaces: BTreeSet<&str> = at_stake.filter_map(|item| item.object().namespace()).collect();
     let own = items.iter().map(Item::object).filter(|object| object.kind() == resource.kind);
-    let mut autoscalers = Autoscalers { objects: own.cloned().collect(), are_hidden: false };
+    let mut autoscalers = Autoscalers { objects: own.cloned().collect(), ..Autoscalers::default() };
     for namespace in namespaces {
         match session.list(&resource, Request::collection(&resource, Some(namespace)), Some).await {
             Err(error) if matches!(error.code(), Some(403 | 404)) => autoscalers.are_hidden = true,

@@ -2,15 +2,18 @@
 
 use std::collections::HashSet;
 
+use landfall_core::check::Resource;
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::judge::{CauseCode, rejection};
-use landfall_core::object::Identity;
+use landfall_core::object::{Identity, Object};
+use landfall_core::plan::MANAGER;
 use landfall_core::release::Record;
 use tokio::time::Instant;
 
 use super::deploy::{Aftermath, Deploy};
 use super::{Mode, Pass, Release, planning};
+use crate::api::Request;
 use crate::options::Consent;
 use crate::session::Stop;
 use crate::{ApplyOptions, Event, Outcome, Verdict};
@@ -30,13 +33,16 @@ pub(super) async fn chosen_revision(
         .filter(|head| head.is_good && head.number < latest.revision.number)
         .map(|head| head.number)
         .collect();
+    // After a rollback, the revision that it restored is the very one that is running.
+    let mut running: HashSet<u32> =
+        latest.revision.restores.filter(|_| latest.revision.is_good()).into_iter().collect();
     let mut same = None;
     for number in earlier {
         let record = history.read(number).await?;
-        // After a rollback, the last good revision is the very one that is running.
-        if !latest.revision.is_good() || record.manifests != latest.manifests {
+        if !running.contains(&number) && record.revision.restores.is_none_or(|restored| !running.contains(&restored)) {
             return Ok(record);
         }
+        running.extend(record.revision.restores);
         same = same.or(Some(record));
     }
     let fault = Fault::new(format!(
@@ -78,10 +84,7 @@ pub(super) async fn if_due(pass: Pass<'_>, mut verdict: Verdict, aftermath: Afte
     let mut pass = Pass { options: &options, mode: Mode::Undo(good), own_namespaces, ..pass };
     let originals = if pass.release.is_some() { Vec::new() } else { aftermath.originals };
     let mut faults = Vec::new();
-    let mut undone = match session
-        .bounded(prepare(&pass, originals.into_iter().map(Manifest::generated).collect(), &mut faults))
-        .await
-    {
+    let mut undone = match session.bounded(prepare(&pass, originals, &aftermath.displaced, &mut faults)).await {
         Ok(deploy) => deploy.carry_out(&mut pass).await.0,
         Err(stop) => session.verdict(Err(stop), Vec::new()),
     };
@@ -95,15 +98,29 @@ pub(super) async fn if_due(pass: Pass<'_>, mut verdict: Verdict, aftermath: Afte
 }
 
 /// An object that cannot be put back is left out, with its faults, so that the others still are.
-async fn prepare(pass: &Pass<'_>, originals: Vec<Manifest>, faults: &mut Vec<Fault>) -> Result<Deploy, Stop> {
+async fn prepare(
+    pass: &Pass<'_>,
+    originals: Vec<Object>,
+    displaced: &[(Object, Resource)],
+    faults: &mut Vec<Fault>,
+) -> Result<Deploy, Stop> {
     let manifests = match pass.release.as_ref().zip(pass.mode.restores()) {
-        Some((release, good)) => {
-            release.history.read(good).await?.manifests.into_iter().map(Manifest::generated).collect()
-        }
+        Some((release, good)) => release.history.read(good).await?.manifests,
         None => originals,
     };
     pass.session.check_lease().await;
-    let mut planned = planning::plan(pass, manifests, faults).await?;
+    // Under a manager of their own, so that the next apply leaves them alone as the last one did.
+    let manager = format!("{MANAGER}-restored-{}", pass.operation);
+    for (values, resource) in displaced {
+        if let Err(error) = pass.session.call(Request::apply(resource, values, true).managed_by(&manager)).await {
+            pass.session.note(format!(
+                "{}: what others had set cannot be put back (status {})",
+                values.reference(),
+                error.code().unwrap_or_default()
+            ));
+        }
+    }
+    let mut planned = planning::plan(pass, manifests.into_iter().map(Manifest::generated).collect(), faults).await?;
     let faulty: HashSet<Identity> =
         faults.iter().filter_map(|fault| fault.object.as_deref()).map(Identity::from).collect();
     let left_out = planned.items.extract_if(.., |item| faulty.contains(&Identity::from(item.object())));

@@ -1,4 +1,4 @@
-//! Writing the stages and their waves in turn, while what is already written is followed.
+//! Writing a stage's waves in turn, while what is already written is followed.
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
@@ -41,36 +41,21 @@ impl<'a> Writer<'a> {
         Self { pass, autoscalers, follower, inventory, unanswered: BTreeSet::new() }
     }
 
-    /// Writes `items`, which are sorted by stage and wave. Each stage but the last is waited for.
+    /// Writes the items of one stage, which are sorted by wave. `is_skipped` says that they will not be waited for.
     ///
-    /// A workload that fails does not stop the writing of its own stage: half an application is harder to mend than a
-    /// whole one.
-    pub(super) async fn write_stages(&mut self, items: &[Item]) -> Result<(), Stop> {
-        let leaving = items.iter().filter_map(Item::in_the_way).filter(|live| live.is_terminating());
-        self.follower.await_gone(leaving.collect()).await;
-        for (index, stage) in items.chunk_by(|a, b| a.stage == b.stage).enumerate() {
-            if index > 0 {
+    /// A workload that fails does not stop the writing: half an application is harder to mend than a whole one.
+    pub(super) async fn write_stage(&mut self, stage: &[Item], is_skipped: bool) -> Result<(), Stop> {
+        // Before their config changes under them.
+        self.await_running_jobs(stage).await;
+        for wave in stage.chunk_by(|a, b| a.wave() == b.wave()) {
+            let newly_served =
+                wave.iter().filter(|item| !item.is_served).map(|item| item.target(&self.pass.options.wait, is_skipped));
+            self.follower.watch(feeds(&newly_served.collect::<Vec<Target>>()));
+            self.follower.sync(Importance::Essential).await?;
+            self.clear_the_way(wave).await?;
+            self.write_wave(wave).await?;
+            if wave[0].wave() == Wave::Foundations {
                 self.settle().await?;
-            }
-            // Before its config changes under it.
-            self.await_running_jobs(stage).await;
-            if index > 0 {
-                self.pass.session.check_lease().await;
-            }
-            for wave in stage.chunk_by(|a, b| a.wave() == b.wave()) {
-                let is_skipped =
-                    self.pass.options.skips_wait && items.last().map(|item| item.stage) == Some(wave[0].stage);
-                let newly_served = wave
-                    .iter()
-                    .filter(|item| !item.is_served)
-                    .map(|item| item.target(&self.pass.options.wait, is_skipped));
-                self.follower.watch(feeds(&newly_served.collect::<Vec<Target>>()));
-                self.follower.sync(Importance::Essential).await?;
-                self.clear_the_way(wave).await?;
-                self.write_wave(wave).await?;
-                if wave[0].wave() == Wave::Foundations {
-                    self.settle().await?;
-                }
             }
         }
         Ok(())

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use landfall_core::object::Object;
-use landfall_core::plan::{Autoscalers, Step, groundwork, is_scalable, leave_replicas_to_autoscaler, may_override};
+use landfall_core::plan::{
+    Autoscalers, Step, groundwork, is_scalable, leave_replicas_to_autoscaler, may_override, scales,
+};
 
 use super::Item;
 use crate::api::{Error, Reply, Request};
@@ -11,6 +13,7 @@ use crate::session::Session;
 
 /// How often a write starts over because the object changed under it.
 const RACES: usize = 8;
+const REPLICAS: &str = ".spec.replicas";
 
 pub(super) struct Write<'a> {
     pub(super) session: &'a Session,
@@ -46,7 +49,7 @@ impl Write<'_> {
             };
             // An autoscaler may have moved the count since the survey, and any change stops the groundwork.
             let conflicts = error.refusal().map(|refusal| refusal.conflicts()).unwrap_or_default();
-            let may_be_a_race = conflicts.iter().all(|conflict| conflict.field == ".spec.replicas" && races == 0);
+            let may_be_a_race = conflicts.iter().all(|conflict| conflict.field == REPLICAS && races == 0);
             if error.code() != Some(409)
                 || !may_be_a_race
                 || races == RACES
@@ -75,7 +78,10 @@ impl Write<'_> {
         };
         match apply(self.is_forced).await {
             Err(Error::Refused(refusal, retry_after)) if !refusal.conflicts().is_empty() => {
-                let refusal = refusal.without_conflicts(|conflict| may_override(&conflict.manager));
+                let loses_its_scaler = self.autoscalers.leaving.iter().any(|autoscaler| scales(autoscaler, &desired));
+                let refusal = refusal.without_conflicts(|conflict| {
+                    may_override(&conflict.manager) || loses_its_scaler && conflict.field == REPLICAS
+                });
                 if refusal.conflicts().is_empty() {
                     apply(true).await
                 } else {

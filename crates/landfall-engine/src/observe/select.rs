@@ -10,7 +10,7 @@ use landfall_core::follow::is_part_of_a_workload;
 use landfall_core::input::Manifest;
 use landfall_core::judge::{has_rule, is_custom_group};
 use landfall_core::object::{Identity, Object, ObjectRef};
-use landfall_core::plan::Stage;
+use landfall_core::plan::{Stage, runs_once};
 use landfall_core::release::Inventory;
 use landfall_core::wording::closest;
 
@@ -178,10 +178,14 @@ impl Finder<'_> {
             release::name(self.session, name).map_err(|fault| fault.with_hint(TARGET_HINT))?,
         )
         .await?;
-        let Some(record) = history.read_latest().await? else {
+        let Some(mut record) = history.read_latest().await? else {
             self.faults.push(history.absence().with_hint(TARGET_HINT));
             return Ok(());
         };
+        for job in record.manifests.extract_if(.., |object| record.revision.restores.is_some() && runs_once(object)) {
+            self.session
+                .note(format!("{} is left out: this revision is a rollback, and did not run it", job.reference()));
+        }
         self.session.emit(Event::Revision(record.revision));
         self.by_manifests(record.manifests.into_iter().map(Manifest::generated).collect(), &record.inventory).await
     }

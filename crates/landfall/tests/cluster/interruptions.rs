@@ -174,3 +174,13 @@ fn every_write_of_a_release_may_lose_its_first_answer() {
     namespace.release(&settings(&["a", "c"], "2"), &[]).exits(0).never_says("makes good");
     assert_eq!((versions(&namespace).as_str(), namespace.history().len()), ("a=2 c=2", 2));
 }
+
+#[test]
+fn a_migration_that_a_killed_apply_saw_succeed_is_not_run_again() {
+    let namespace = Namespace::new();
+    let migration = job_with("migrate", "true", |object| object["spec"]["ttlSecondsAfterFinished"] = 0.into());
+    let input = annotated(&migration, "landfall.dev/stage", "-1") + &job("long", "sleep 600");
+    namespace.start("apply", &input, &RELEASE).wait_for("job/long created").signal("KILL").end();
+    eventually("the migration to go", || !namespace.has("job/migrate"));
+    namespace.diff(&input, &RELEASE).exits(0);
+}

@@ -123,3 +123,15 @@ fn a_count_that_was_scaled_by_hand_goes_back_to_the_files() {
     namespace.apply(&with_replicas(Some(1)), &[]).exits(0);
     assert_eq!(namespace.get("deployment/web")["spec"]["replicas"], 1);
 }
+
+#[test]
+fn a_count_goes_back_to_the_files_when_its_autoscaler_leaves_the_release() {
+    let namespace = Namespace::new();
+    let autoscaler = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: 2, \
+                      maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}";
+    namespace.release(&(with_replicas(Some(1)) + autoscaler), &[]).exits(0);
+    eventually("the autoscaler to scale", || namespace.get("deployment/web")["spec"]["replicas"] == 2);
+    namespace.release(&(with_replicas(Some(1)) + autoscaler), &[]).exits(0).says("keeps its 2 replicas");
+    let plan = namespace.diff(&with_replicas(Some(1)), &["--release", "shop"]).exits(1);
+    plan.says("+  replicas: 1").says("prune horizontalpodautoscaler/web");
+}

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
+use crate::harness::process::eventually;
 use crate::harness::proxy::{Answer, Proxy};
 
 fn settings(mode: &str) -> String {
@@ -78,6 +79,10 @@ fn an_adopted_object_is_restored_and_not_deleted() {
     namespace.release(&adopting, &[]).exits(0);
     namespace.landfall(&["rollback", "shop"]).exits(0);
     assert_eq!(content(), before);
+    for revision in ["4", "1"] {
+        namespace.landfall(&["rollback", "shop", revision]).exits(0);
+    }
+    assert_eq!(content(), before);
 }
 
 #[test]
@@ -107,6 +112,7 @@ fn a_rollback_reruns_no_job_and_leaves_a_running_one() {
     apply.end().exits(1).says("kept job/long: it is running");
     assert_eq!(namespace.kubectl(&["logs", "job/migrate"]), "two\n");
     assert!(namespace.has("job/long") && !namespace.has("job/seed"));
+    namespace.landfall(&["wait", "shop"]).exits(0).says("job/seed is left out");
 }
 
 #[test]
@@ -154,11 +160,76 @@ fn a_rollback_on_request_is_a_new_revision_of_the_last_good_one_before() {
     let namespace = Namespace::new();
     namespace.release(&settings("one"), &[]).exits(0);
     namespace.landfall(&["rollback", "shop"]).exits(2).says("no good revision before 1");
-    namespace.release(&(settings("two") + &empty_config_maps(&["extra"])), &[]).exits(0);
+    namespace.release(&[claim("data"), settings("two"), empty_config_maps(&["extra"])].concat(), &[]).exits(0);
     namespace.release(&(settings("three") + &broken_deployment("web")), &[]).exits(1);
     namespace.landfall(&["rollback", "shop"]).exits(0).says("revision 5 (back to 1)");
     assert_eq!((mode(&namespace), namespace.has("configmap/extra")), (json!("one"), false));
     namespace.landfall(&["rollback", "shop", "2"]).exits(0);
     assert_eq!((mode(&namespace), namespace.has("configmap/extra")), (json!("two"), true));
     namespace.landfall(&["rollback", "shop", "99"]).exits(2).says("it has 6, 5, 4");
+}
+
+#[test]
+fn values_set_by_hand_that_the_failed_revision_overwrote_come_back_and_stay() {
+    let namespace = Namespace::new();
+    let web = |change: fn(&mut Value)| {
+        deployment_with("web", SERVE, |object| {
+            object["spec"]["paused"] = true.into();
+            change(object);
+        })
+    };
+    let good = secret("db", json!({"a": "1"})) + &web(|_| {});
+    namespace.release(&good, &[]).exits(0);
+    namespace.kubectl(&["patch", "secret/db", "-p", r#"{"stringData": {"key": "precious"}}"#]);
+    namespace.kubectl(&["scale", "deployment/web", "--replicas=3"]);
+    namespace.kubectl(&["set", "env", "deployment/web", "MODE=hand"]);
+    let state = || json!([namespace.get("secret/db")["data"], namespace.get("deployment/web")["spec"]]);
+    let before = state();
+    let overwriting = web(|object| {
+        object["spec"]["replicas"] = 2.into();
+        container(object)["env"] = json!([{"name": "MODE", "value": "file"}]);
+    });
+    namespace
+        .release(
+            &[secret("db", json!({"a": "1", "key": "new"})), overwriting, broken_deployment("other")].concat(),
+            &[],
+        )
+        .exits(1);
+    assert_eq!(state(), before);
+    namespace.diff(&good, &["--release", "shop"]).exits(0);
+}
+
+#[test]
+fn no_pod_keeps_the_config_of_a_revision_that_was_rolled_back() {
+    let namespace = Namespace::new();
+    let web = deployment_with("web", SERVE, |object| {
+        container(object)["envFrom"] = json!([{"configMapRef": {"name": "settings"}}])
+    });
+    namespace.release(&(settings("good") + &web), &[]).exits(0);
+    namespace.kubectl(&["set", "image", "deployment/web", "app=busybox:latest"]);
+    namespace.landfall(&["wait", "deploy/web"]).exits(0);
+    let later = annotated(&broken_deployment("later"), "landfall.dev/stage", "1");
+    namespace.release(&[settings("bad"), web, later].concat(), &[]).exits(1).says("rolled back");
+    eventually("the other pods to go", || namespace.get("pods")["items"].as_array().unwrap().len() == 1);
+    assert_eq!(namespace.kubectl(&["exec", "deploy/web", "--", "sh", "-c", "echo $mode"]), "good\n");
+}
+
+#[test]
+fn what_cannot_be_restored_is_still_given_back() {
+    let namespace = Namespace::new();
+    namespace.release(&settings("good"), &[]).exits(0);
+    let theirs = job("task", "true") + &claim("data");
+    namespace.kubectl_apply(&theirs);
+    namespace.release(&[settings("good"), theirs, broken_deployment("web")].concat(), &[]).exits(1);
+    namespace.landfall(&["delete", "shop", "--yes", "--delete-data"]).exits(0);
+    assert!(namespace.has("job/task"));
+    assert_eq!(namespace.get("pvc/data")["metadata"]["labels"], Value::Null);
+}
+
+#[test]
+fn not_waiting_does_not_make_a_failed_revision_good() {
+    let namespace = Namespace::new();
+    namespace.release(&broken_deployment("web"), &[]).exits(1);
+    namespace.release(&broken_deployment("web"), &["--no-wait"]).exits(0);
+    assert_eq!(namespace.history(), ["1 failed"]);
 }

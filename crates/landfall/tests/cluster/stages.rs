@@ -82,3 +82,12 @@ fn changed_config_restarts_the_workloads_that_use_it_once() {
         assert_ne!(apply("two").1, template);
     }
 }
+
+#[test]
+fn a_restart_that_would_come_before_its_config_is_refused() {
+    let namespace = Namespace::new();
+    let user = idle_deployment("web", |object| container(object)["envFrom"] = json!([{"configMapRef": {"name": "a"}}]));
+    let input = |value: &str| config_map("a", json!({"key": value})) + &annotated(&user, "landfall.dev/stage", "-1");
+    namespace.apply(&input("1"), &[]).exits(0);
+    namespace.apply(&input("2"), &[]).exits(2).says("restarted before configmap/a");
+}

@@ -15,7 +15,7 @@ use super::patience::Leniency;
 use super::subject::{Stage, Subject};
 use super::{Policy, Report, Target};
 use crate::duration;
-use crate::judge::{self, Circumstances, LogSource, Outlook, Scene};
+use crate::judge::{self, Circumstances, LogSource, Outlook, Scene, State};
 use crate::object::{Identity, Object, ObjectRef};
 
 /// A little over the kubelet's longest back-off between attempts to mount a volume.
@@ -199,6 +199,11 @@ impl Tracker {
         followed
             .all(|subject| subject.judgement.state.has_landed())
             .then_some(Decision { ending: Ending::Landed, rests_on })
+    }
+
+    /// An object's state as of the last [`Self::advance`].
+    pub fn state(&self, object: &Object) -> Option<State> {
+        self.positions.get(&Identity::from(object)).map(|position| self.subjects[*position].report.state)
     }
 
     /// Whether every object has been written and has landed, going by what was seen until `time`.
