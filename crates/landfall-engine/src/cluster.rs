@@ -30,7 +30,8 @@ impl Cluster {
         self.api.default_namespace()
     }
 
-    /// Checks the manifests, writes them, and follows them until they have landed or one has failed, which is then undone.
+    /// Checks the manifests, writes them, and follows them until they have landed or one has failed, which is then
+    /// undone.
     pub fn apply(&self, manifests: Manifests, options: ApplyOptions) -> Operation {
         Operation::start(&self.api, self.asked_namespace.clone(), |session| {
             apply::run(session, Source::Manifests(manifests), options)
@@ -47,7 +48,8 @@ impl Cluster {
         })
     }
 
-    /// Deletes objects and releases, and returns when they and their pods are gone. What is already gone counts as done.
+    /// Deletes objects and releases, and returns when they and their pods are gone. What is already gone counts as
+    /// done.
     pub fn delete(&self, selection: Selection, options: DeleteOptions) -> Operation {
         Operation::start(&self.api, self.asked_namespace.clone(), |session| delete::run(session, selection, options))
     }
@@ -72,7 +74,8 @@ impl Cluster {
         self.observe(selection, options, Goal::Verdict)
     }
 
-    /// Looks once. The operation succeeds if the cluster could be read, and the answer is in [`crate::Verdict::objects`].
+    /// Looks once. The operation succeeds if the cluster could be read, and the answer is in
+    /// [`crate::Verdict::objects`].
     pub fn status(&self, selection: Selection, options: WaitOptions) -> Operation {
         self.observe(selection, options, Goal::Snapshot)
     }

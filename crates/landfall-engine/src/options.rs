@@ -166,7 +166,8 @@ impl ApplyOptions {
         Self { prunes_all, ..self }
     }
 
-    /// Lets namespaces, claims and other data be deleted too, by a prune or a replacement. Never by the rollback after a failure.
+    /// Lets namespaces, claims and other data be deleted too, by a prune or a replacement. Never by the rollback after
+    /// a failure.
     #[must_use]
     pub fn delete_data(self, deletes_data: bool) -> Self {
         Self { deletes_data, ..self }

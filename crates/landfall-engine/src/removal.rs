@@ -101,7 +101,8 @@ pub(crate) async fn rehearse(session: &Session, doomed: &[Doomed]) -> Result<Vec
     Ok(faults)
 }
 
-/// The UIDs of all that owns a claim, at any depth, where any of `objects` could; and whether all of that could be read.
+/// The UIDs of all that owns a claim, at any depth, where any of `objects` could; and whether all of that could be
+/// read.
 async fn claim_owners(
     session: &Arc<Session>,
     objects: &[(Object, Resource)],

@@ -107,6 +107,14 @@ pub(crate) fn input_is_required() -> clap::ArgGroup {
     clap::ArgGroup::new("input").args(["filename", "kustomize"]).required(true).multiple(true)
 }
 
+/// The clap group that makes a command need some target.
+pub(crate) fn target_is_required() -> clap::ArgGroup {
+    clap::ArgGroup::new("selection")
+        .args(["targets", "selector", "filename", "kustomize"])
+        .required(true)
+        .multiple(true)
+}
+
 #[derive(Args)]
 pub(crate) struct Targets {
     /// KIND/NAME as kubectl takes it, or a release's name

@@ -307,6 +307,12 @@ fn saved_objects_of_each_kind_get_their_state() {
         ("apps/v1", "Deployment", counters(2, 1, 1, 1), State::Ready),
         ("apps/v1", "Deployment", counters(1, 1, 1, 1), State::Progressing),
         ("apps/v1", "Deployment", counters(2, 2, 1, 1), State::Progressing),
+        (
+            "apps/v1",
+            "Deployment",
+            json!({"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1}),
+            State::Progressing,
+        ),
         ("apps/v1", "StatefulSet", counters(2, 1, 1, 1), State::Ready),
         ("apps/v1", "StatefulSet", counters(2, 1, 0, 1), State::Progressing),
         ("apps/v1", "DaemonSet", daemons(3), State::Ready),

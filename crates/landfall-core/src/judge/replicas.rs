@@ -139,12 +139,14 @@ pub(super) fn conclude(case: &mut Case<'_>, tally: Tally, wanted: u32, obstacle:
     }
 }
 
-/// What a controller's own counters still lack, where it has seen `ready` pods ready and `available` ones for long enough.
+/// What a controller's own counters still lack. It has seen `ready` pods ready, and `available` ones for long enough.
 pub(super) fn counters_lack(object: &Object, ready: u32, available: u32, wanted: u32) -> Option<String> {
-    if ready < wanted {
-        Some("waiting for its controller".to_owned())
-    } else if available < wanted && object.at("spec.minReadySeconds").count() > 0 {
+    // Saved objects of the other kinds are often trimmed to the ready count.
+    let counts_available = available > 0 || object.kind() == "Deployment";
+    if ready >= wanted && available < wanted && object.at("spec.minReadySeconds").count() > 0 {
         Some("waiting out minReadySeconds".to_owned())
+    } else if ready < wanted || available < wanted && counts_available {
+        Some("waiting for its controller".to_owned())
     } else {
         None
     }

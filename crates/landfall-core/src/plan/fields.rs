@@ -6,8 +6,8 @@ use crate::field::Field;
 
 /// Removes from `value` the fields in the managed-fields set `owned` that `desired` does not set.
 ///
-/// A client-side apply also owns what the server defaulted, which would come back. `written` is then what its file said,
-/// and only that is removed.
+/// A client-side apply also owns what the server defaulted, which would come back. `written` is then what its file
+/// said, and only that is removed.
 pub(super) fn drop_unwanted(value: &mut Value, owned: Field<'_>, desired: Field<'_>, written: Option<Field<'_>>) {
     let was_written = |written: Option<Field<'_>>| written.is_none_or(Field::exists);
     for (step, inner) in owned.entries() {

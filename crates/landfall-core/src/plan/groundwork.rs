@@ -9,7 +9,8 @@ use crate::object::Object;
 pub fn groundwork(desired: &Object, live: &Object) -> Option<Value> {
     let replace = |path: &str, value: Value| json!({"op": "replace", "path": path, "value": value});
     let mut steps = Vec::from_iter(takeover(live).map(|entries| replace("/metadata/managedFields", entries)));
-    // The server's defaults for a rolling update belong to nobody, so no apply removes them, and other strategies forbid them.
+    // The server's defaults for a rolling update belong to nobody, so no apply removes them, and other strategies
+    // forbid them.
     for key in ["strategy", "updateStrategy"].into_iter().filter(|_| desired.group() == "apps") {
         let (wanted, stored) = (desired.at("spec").key(key), live.at("spec").key(key));
         if matches!(wanted.key("type").text(), "Recreate" | "OnDelete")

@@ -32,7 +32,8 @@ fn has_failed(job: &Object) -> bool {
 /// What a stored Job needs beyond a change in place, if anything, to become `result`; and why.
 pub fn job_step(live: &Object, result: &Object, is_forced: bool) -> Option<(Step, Option<&'static str>)> {
     let (before, after) = (content(live), content(result));
-    // Suspending a Job, or giving it more pods, is a change to this run. To one that has ended it can only mean another.
+    // Suspending a Job, or giving it more pods, is a change to this run. To one that has ended it can only mean
+    // another.
     let part = if has_ended(live) { "spec" } else { "spec.template" };
     if before.at(part) != after.at(part) {
         Some((Step::Replace, None))

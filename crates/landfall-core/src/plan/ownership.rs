@@ -15,8 +15,8 @@ fn is_kubectl(manager: &str) -> bool {
     manager == "kubectl" || manager.starts_with("kubectl-") || manager == "before-first-apply"
 }
 
-/// Whether a manager's fields are overridden without asking: kubectl's, as kubectl would, and Helm's, whose objects only
-/// get this far when they are adopted.
+/// Whether a manager's fields are overridden without asking: kubectl's, as kubectl would, and Helm's, whose objects
+/// only get this far when they are adopted.
 pub fn may_override(manager: &str) -> bool {
     is_kubectl(manager) || manager.starts_with(MANAGER) || manager == "helm"
 }
@@ -52,8 +52,8 @@ pub fn has_same_owned_fields(a: &Object, b: &Object) -> bool {
     a == b
 }
 
-/// The managed fields with the earlier tool's made Landfall's, if it has any. Without that, a field that is dropped from
-/// the file would keep its old owner, and so its value.
+/// The managed fields with the earlier tool's made Landfall's, if it has any. Without that, a field that is dropped
+/// from the file would keep its old owner, and so its value.
 pub(super) fn takeover(live: &Object) -> Option<Value> {
     let (merged, others): (Vec<Field<'_>>, Vec<Field<'_>>) =
         entries(live).partition(|entry| is_from_a_file(live, *entry) || is_ours(*entry));
@@ -91,12 +91,13 @@ pub fn original(live: &Object, desired: &Object) -> Object {
     original
 }
 
-/// The values of other managers that `desired` overwrites and `previous` left alone, as a partial manifest. Going back to
-/// `previous` would drop those fields, and not give them their values back.
+/// The values of other managers that `desired` overwrites and `previous` left alone, as a partial manifest. Going back
+/// to `previous` would drop those fields, and not give them their values back.
 pub fn displaced(live: &Object, desired: &Object, previous: &Object) -> Option<Object> {
-    let theirs = united(entries(live).filter(|entry| !is_ours(*entry)));
-    let theirs = Some(Field(&theirs)).filter(|theirs| theirs.entries().next().is_some())?;
-    let mut partial = Object(newly_set(Field(&live.0), theirs, Field(&desired.0), Field(&previous.0))?);
+    let mut theirs = united(entries(live).filter(|entry| !is_ours(*entry)));
+    // Scaling leaves no trace of its manager where the count had none.
+    crate::field::set(&mut theirs, &["f:spec", "f:replicas"], json!({}));
+    let mut partial = Object(newly_set(Field(&live.0), Field(&theirs), Field(&desired.0), Field(&previous.0))?);
     super::fields::overlay(&mut partial.0, Field(&Object::named(&live.reference()).0));
     partial.set(&["metadata", "uid"], live.uid());
     Some(partial)

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::field::Field;
 use crate::object::Object;
 
-/// Keeps only the last of each variable, which is the one that counts, unless another refers to it. Returns their names.
+/// Keeps only the last of each variable, which is the one that counts, unless another refers to it. Returns their
+/// names.
 pub fn drop_repeated_variables(object: &mut Object) -> Vec<String> {
     let specs = ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
     let has_pods = object.is_workload() || object.group_kind() == ("batch", "CronJob");

@@ -7,7 +7,8 @@ use crate::object::{Object, ObjectRef};
 const TOKEN: &str = "landfall.dev/restarted-by";
 const OPT_OUT: &str = "landfall.dev/restart";
 
-/// Whether going from `before` to `after` changes a ConfigMap or a Secret in a way that its users must be restarted for.
+/// Whether going from `before` to `after` changes a ConfigMap or a Secret in a way that its users must be restarted
+/// for.
 pub fn changes_config(before: Option<&Object>, after: &Object) -> bool {
     let differs = |section| before.is_none_or(|before| !before.at(section).entries().eq(after.at(section).entries()));
     matches!(after.group_kind(), ("", "ConfigMap" | "Secret"))

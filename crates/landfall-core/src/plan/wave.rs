@@ -9,7 +9,8 @@ pub enum Wave {
     Foundations,
     /// What pods need: accounts, roles, config, classes, quotas, and Services, whose addresses pods get as variables.
     Prerequisites,
-    /// What needs a prerequisite itself. The API checks a binding against its role, and gives a claim the default class.
+    /// What needs a prerequisite itself. The API checks a binding against its role, and gives a claim the default
+    /// class.
     Bindings,
     /// Workloads.
     Workloads,

@@ -1,7 +1,7 @@
 //! Records as Secrets.
 //!
-//! A record is a head, which has the revision and the start of the compressed body, and as many parts as the rest takes.
-//! Parts are named after their content and written first, so that writing the head switches to them all at once.
+//! A record is a head, which has the revision and the start of the compressed body, and as many parts as the rest
+//! takes. Parts are named after their content and written first, so that writing the head switches to them all at once.
 
 use std::io::{Read, Write};
 
@@ -21,6 +21,7 @@ use crate::secrets;
 use crate::wording::shell_word;
 
 const FORMAT: u32 = 1;
+const TYPE: &str = "landfall.dev/release";
 const FORMAT_LABEL: &str = "landfall.dev/format";
 const RELEASE_LABEL: &str = "landfall.dev/record-of";
 const REVISION_LABEL: &str = "landfall.dev/revision";
@@ -120,11 +121,10 @@ impl Record {
             Header { format: FORMAT, revision: self.revision.clone(), digest: digest(&body), parts: chunks.len() };
         let secret = |name: String, (label, value): (&str, String), data| {
             let Revision { release, namespace, number, .. } = &self.revision;
-            let labels = json!({FORMAT_LABEL: FORMAT.to_string(), RELEASE_LABEL: release, REVISION_LABEL: number.to_string(), label: value});
+            let (format, number) = (FORMAT.to_string(), number.to_string());
+            let labels = json!({FORMAT_LABEL: format, RELEASE_LABEL: release, REVISION_LABEL: number, label: value});
             let metadata = json!({"name": name, "namespace": namespace, "labels": labels});
-            Object(
-                json!({"apiVersion": "v1", "kind": "Secret", "type": "landfall.dev/release", "metadata": metadata, "data": data}),
-            )
+            Object(json!({"apiVersion": "v1", "kind": "Secret", "type": TYPE, "metadata": metadata, "data": data}))
         };
         let parts = header
             .part_names()

@@ -17,7 +17,8 @@ impl Clock {
         Self { origin: (Instant::now(), Timestamp::now()), skew: OnceLock::new() }
     }
 
-    /// Sets the clock, once, by the least that makes it agree with a `Date` header, which drops the fraction of a second.
+    /// Sets the clock, once, by the least that makes it agree with a `Date` header, which drops the fraction of a
+    /// second.
     pub(super) fn adjust(&self, date: Option<&str>) {
         let parser = jiff::fmt::rfc2822::DateTimeParser::new();
         if let Some(date) =

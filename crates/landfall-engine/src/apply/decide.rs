@@ -144,8 +144,8 @@ fn differs_only_by_restart(live: &Object, result: &Object) -> bool {
     }
 }
 
-/// Restarts the workloads whose config changes. One that rolls out anyway gets its token too: should this revision fail,
-/// the token is what tells its pods from those that have the old config.
+/// Restarts the workloads whose config changes. One that rolls out anyway gets its token too: should this revision
+/// fail, the token is what tells its pods from those that have the old config.
 ///
 /// The rollback after a failure needs none: it brings back the template, and with it the pods, of the old config.
 fn add_restarts(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) {

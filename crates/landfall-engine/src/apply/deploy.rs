@@ -198,9 +198,12 @@ impl Deploy {
         let Some(draft) = draft.filter(|_| !obsolete.is_empty() || !pass.own_namespaces.is_empty()) else {
             return Ok(());
         };
-        pass.session.set_timeout_at_least(TIDYING_TIME);
         let guard = obsolete::guard(pass, items, left_alone);
-        match pass.session.bounded(obsolete::prune(pass, guard, obsolete, &mut draft.record.inventory, pruned)).await {
+        match pass
+            .session
+            .allowing(TIDYING_TIME, obsolete::prune(pass, guard, obsolete, &mut draft.record.inventory, pruned))
+            .await
+        {
             Err(stop @ (Stop::Interrupted | Stop::Displaced(_))) => return Err(stop),
             Err(stop) => {
                 pass.session.note(format!("the prune is not finished, which the next apply makes good: {stop}"))

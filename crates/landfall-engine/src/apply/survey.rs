@@ -75,7 +75,8 @@ async fn list(
     (group, by_name)
 }
 
-/// An item for each namespace that objects or the release's record go into, and that neither the cluster nor the input has.
+/// An item for each namespace that objects or the release's record go into, and that neither the cluster nor the input
+/// has.
 pub(super) async fn missing_namespaces(
     session: &Session,
     items: &[Item],

@@ -65,7 +65,8 @@ impl Watches {
         }
     }
 
-    /// Lists the feeds anew. A watch that has gone silent looks just like one with nothing to tell, and a list does not.
+    /// Lists the feeds anew. A watch that has gone silent looks just like one with nothing to tell, and a list does
+    /// not.
     pub(super) fn relist(&mut self, importance: Importance) {
         while self.tasks.try_join_next().is_some() {}
         for index in 0..self.watched.len() {

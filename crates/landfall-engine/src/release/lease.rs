@@ -90,7 +90,12 @@ impl Lease {
         let mut wanted = named(release);
         loop {
             let (now, asked) = (session.api.clock.now(), Timestamp::now());
-            let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": TERM.as_secs(), "acquireTime": micro_time(now), "renewTime": micro_time(now)});
+            let spec = json!({
+                "holderIdentity": holder,
+                "leaseDurationSeconds": TERM.as_secs(),
+                "acquireTime": micro_time(now),
+                "renewTime": micro_time(now),
+            });
             wanted.set(&["spec"], spec.clone());
             let reply = match session.call(Request::create(&resource(), &wanted)).await {
                 Err(error) if error.code() == Some(409) => {
@@ -99,7 +104,8 @@ impl Lease {
                     if time_left(&lease, now).is_some() && holder_of(&lease) != holder {
                         return Ok(false);
                     }
-                    let unchanged = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": lease.resource_version()});
+                    let version = lease.resource_version();
+                    let unchanged = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version});
                     let patch = json!([unchanged, {"op": "add", "path": "/spec", "value": spec}]);
                     match session.call(Request::patch(&resource(), &lease, &patch)).await {
                         Err(error) if matches!(error.code(), Some(404 | 409)) => continue,

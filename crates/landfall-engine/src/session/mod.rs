@@ -113,15 +113,18 @@ impl Session {
         self.state().deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     }
 
-    /// Moves the deadline, where there is one, so that at least this much time is left.
-    pub(crate) fn set_timeout_at_least(&self, least: Duration) {
-        let mut state = self.state();
-        state.deadline = state.deadline.map(|deadline| deadline.max(Instant::now() + least));
-    }
-
     /// Runs `work` until it ends, the deadline passes, the caller interrupts or the lease is lost.
     pub(crate) async fn bounded<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
-        let deadline = self.state().deadline;
+        self.allowing(Duration::ZERO, work).await
+    }
+
+    /// As [`Self::bounded`], but `work` has at least this long, whatever the deadline.
+    pub(crate) async fn allowing<T>(
+        &self,
+        least: Duration,
+        work: impl Future<Output = Result<T, Stop>>,
+    ) -> Result<T, Stop> {
+        let deadline = self.state().deadline.map(|deadline| deadline.max(Instant::now() + least));
         tokio::select! {
             biased;
             () = self.interrupt.cancelled() => Err(Stop::Interrupted),

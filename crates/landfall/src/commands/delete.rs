@@ -1,16 +1,15 @@
 //! `landfall delete`
 
-use clap::ArgGroup;
 use landfall_engine::{Cluster, DeleteOptions};
 
 use super::ask::Asker;
 use super::drive;
-use crate::args::{Global, Targets, Timeout};
+use crate::args::{Global, Targets, Timeout, target_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
 
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("selection").args(["targets", "selector", "filename", "kustomize"]).required(true).multiple(true))]
+#[command(group = target_is_required())]
 pub(crate) struct Args {
     /// Do not ask first; needed where there is no terminal
     #[arg(short, long)]

@@ -1,15 +1,14 @@
 //! `landfall wait`
 
-use clap::ArgGroup;
 use landfall_engine::Cluster;
 
 use super::drive;
-use crate::args::{Global, Judging, Targets, Timeout};
+use crate::args::{Global, Judging, Targets, Timeout, target_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
 
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("selection").args(["targets", "selector", "filename", "kustomize"]).required(true).multiple(true))]
+#[command(group = target_is_required())]
 pub(crate) struct Args {
     /// How long to wait, or none
     #[arg(long, value_name = "DURATION", default_value = "5m")]

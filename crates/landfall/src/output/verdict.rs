@@ -58,7 +58,8 @@ fn rollback(verdict: &Verdict, palette: Palette) -> Vec<String> {
             format!("{} the rollback to {target} has not landed after {elapsed} ({outcome}){why}", palette.bad("↩"))
         }
     };
-    [vec![line], removals(undone, palette), causes(undone, palette)].concat()
+    let hint = cause::hint_line("--no-rollback keeps what failed for inspection", palette);
+    [vec![line], removals(undone, palette), vec![hint], causes(undone, palette)].concat()
 }
 
 fn removals(verdict: &Verdict, palette: Palette) -> Vec<String> {

@@ -233,3 +233,14 @@ fn not_waiting_does_not_make_a_failed_revision_good() {
     namespace.release(&broken_deployment("web"), &["--no-wait"]).exits(0);
     assert_eq!(namespace.history(), ["1 failed"]);
 }
+
+#[test]
+fn a_rollback_has_a_timeout_of_its_own() {
+    let namespace = Namespace::new();
+    namespace.release(&deployment("web", "sleep 600"), &["--no-wait"]).exits(0);
+    let flags = ["-o", "json", "--timeout", "none", "--rollback-timeout", "5s"];
+    let verdict = namespace.release(&(broken_deployment("web") + &settings("new")), &flags).exits(1).verdict();
+    assert_eq!(verdict["rollback"], "timed-out");
+    // The prune may outlast that timeout, and must not lend its own two minutes to the wait.
+    assert!(verdict["rollbackVerdict"]["seconds"].as_f64().unwrap() < 100.0, "{verdict}");
+}

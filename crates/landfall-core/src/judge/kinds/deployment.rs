@@ -25,10 +25,11 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let current_set = current_set(case, &sets);
     let all: Vec<&Object> = sets.iter().flat_map(|set| scene.owned(set, "Pod")).collect();
     let current = current_set.map(|set| scene.owned(set, "Pod")).unwrap_or_default();
+    let ready = status("readyReplicas").max(status("availableReplicas"));
     let old = status("replicas").saturating_sub(status("updatedReplicas"));
 
     let tally = if all.is_empty() && !case.circumstances.is_live {
-        Tally::reported(status("readyReplicas").saturating_sub(old).min(status("updatedReplicas")))
+        Tally::reported(ready.saturating_sub(old).min(status("updatedReplicas")))
     } else {
         replicas::examine(case, &current)
     };
@@ -44,8 +45,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let obstacle = if old > 0 {
         Some(format!("waiting for {} to go", counted(old, "old pod")))
     } else {
-        let ready = status("readyReplicas").max(status("availableReplicas")).min(status("updatedReplicas"));
-        replicas::counters_lack(deployment, ready, status("availableReplicas"), wanted)
+        replicas::counters_lack(deployment, ready.min(status("updatedReplicas")), status("availableReplicas"), wanted)
     };
     let standing = replicas::conclude(case, tally, wanted, obstacle);
     match missed_deadline(case, current_set) {

@@ -1,7 +1,7 @@
 //! Ingresses.
 //!
-//! Many controllers serve an Ingress and never publish an address, so its absence is no failure. Those that build a load
-//! balancer for each Ingress put a finalizer on it, and are waited for.
+//! Many controllers serve an Ingress and never publish an address, so its absence is no failure. Those that build a
+//! load balancer for each Ingress put a finalizer on it, and are waited for.
 
 use super::service::address;
 use crate::judge::case::SKIP_THE_WAIT;

@@ -57,9 +57,10 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         case.note(format!("the earlier revision stays in {}, {why}", counted(spared.len(), "pod")));
     }
 
+    let has_one_revision = set.at("status.currentRevision").present() == Some(set.at("status.updateRevision"));
     let obstacle = if status("replicas") > wanted {
         Some(format!("waiting for {} to go", counted(status("replicas") - wanted, "pod")))
-    } else if is_alone && status("updatedReplicas") < wanted.saturating_sub(partition) {
+    } else if is_alone && !has_one_revision && status("updatedReplicas") < wanted.saturating_sub(partition) {
         Some("updating its pods".to_owned())
     } else {
         replicas::counters_lack(set, status("readyReplicas"), status("availableReplicas"), wanted)

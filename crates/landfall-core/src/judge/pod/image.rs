@@ -71,7 +71,8 @@ pub(super) fn examine(container: Container<'_>, events: &[Event<'_>], write: Opt
         .and_then(|(_, rest)| rest.split_once(": "))
         .map_or(words, |(_, answer)| answer);
     let finding = Finding::new(code, format!("image {image:?} {problem}")).words(words).hint(hint).topic("image");
-    // Whoever applies again may have pushed the image since. Without events, only the back-off shows that time has passed.
+    // Whoever applies again may have pushed the image since. Without events, only the back-off shows that time has
+    // passed.
     let last_attempt =
         attempt.and_then(|event| event.time()).or(container.pod.created().filter(|_| reason == "ImagePullBackOff"));
     let last_attempt = last_attempt.filter(|_| write.is_some() || code != CauseCode::ImageNotFound);

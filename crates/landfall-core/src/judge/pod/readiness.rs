@@ -18,7 +18,7 @@ pub(super) fn examine_container(
     container: Container<'_>,
     events: &[Event<'_>],
 ) -> Option<Finding> {
-    if container.is_init() && container.is_running() && keeps_running(container.pod) {
+    if container.is_init() && container.is_running() && keeps_running(container.pod) && case.circumstances.is_live {
         return examine_init(case, container);
     }
     if !container.is_running() || container.is_ready() || !container.keeps_running() {

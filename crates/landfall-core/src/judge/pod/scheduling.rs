@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use crate::duration;
+use crate::judge::case::CONTROLLER_GRACE;
 use crate::judge::{Case, CauseCode, Finding, Scene};
 use crate::object::Object;
+use crate::wording::listed;
 
 /// The cluster autoscaler's own limit for a node to appear.
 const SCALE_UP_TIME: Duration = Duration::from_secs(15 * 60);
@@ -42,7 +44,7 @@ fn examine_unscheduled(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
     if condition.key("reason").text() == "SchedulingGated" {
         let gates = pod.at("spec.schedulingGates").items().map(|gate| gate.key("name").text());
         let finding = Finding::new(CauseCode::NotReady, "a scheduling gate holds its pod back");
-        return Some(finding.fact(crate::wording::listed(gates)).hint("the controller that owns the gate lifts it"));
+        return Some(finding.fact(listed(gates)).hint("the controller that owns the gate lifts it"));
     }
     // What follows is about preemption, and repeats the count of nodes.
     let words = words.split_once(" preemption: ").map_or(words, |(reasons, _)| reasons);
@@ -64,7 +66,7 @@ fn examine_unscheduled(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
 
 /// No scheduler has said anything: it may be busy, binding a volume, or not there at all.
 fn examine_unanswered(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
-    if !case.has_passed(duration::after(pod.created()?, crate::judge::case::CONTROLLER_GRACE)) {
+    if !case.circumstances.is_live || !case.has_passed(duration::after(pod.created()?, CONTROLLER_GRACE)) {
         return None;
     }
     if unbound_claims(case.scene, pod).next().is_some() {
