@@ -78,6 +78,11 @@ impl Resource {
         group_of(&self.api_version)
     }
 
+    /// The name that the kind's definition has, if it is a custom kind.
+    pub fn definition_name(&self) -> String {
+        format!("{}.{}", self.plural, self.group())
+    }
+
     /// Whether kubectl would take `word` for this kind.
     pub fn is_called(&self, word: &str) -> bool {
         [&self.kind, &self.plural].into_iter().chain(&self.aliases).any(|name| name.eq_ignore_ascii_case(word))

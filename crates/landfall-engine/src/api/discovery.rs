@@ -138,7 +138,7 @@ impl Discovery {
     }
 
     async fn has_status_field(&self, resource: &Resource) -> Result<bool, Error> {
-        let name = format!("{}.{}", resource.plural, resource.group());
+        let name = resource.definition_name();
         let definition = Request::at("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").below(&name);
         match self.session.find(definition).await {
             Ok(definition) => {

@@ -15,6 +15,8 @@ pub(crate) struct Item {
     pub(crate) resource: Resource,
     /// Whether the cluster serves the kind already. If not, a definition in the input does.
     pub(crate) is_served: bool,
+    /// Whether the operation changes the kind's definition.
+    pub(super) is_redefined: bool,
     /// What has the object's name in the cluster.
     pub(crate) live: Option<Arc<Object>>,
     pub(super) stage: Stage,
@@ -37,6 +39,7 @@ impl Item {
             manifest,
             resource,
             is_served: true,
+            is_redefined: false,
             live: None,
             stage,
             is_recorded: false,

@@ -61,7 +61,7 @@ pub(crate) async fn find(
 pub(super) fn guard(pass: &Pass<'_>, items: &[Item], others: &[Object]) -> Guard {
     let namespaces = items.iter().map(Item::object).chain(others).filter_map(Object::namespace);
     let namespaces = namespaces.chain(pass.release_name().map(|name| name.namespace.as_str())).map(str::to_owned);
-    let definitions = items.iter().map(|item| format!("{}.{}", item.resource.plural, item.resource.group()));
+    let definitions = items.iter().map(|item| item.resource.definition_name());
     Guard {
         deletes_data: pass.options.deletes_data,
         kills_jobs: pass.options.replaces_running,

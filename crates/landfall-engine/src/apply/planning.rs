@@ -76,6 +76,7 @@ pub(super) async fn plan(pass: &Pass<'_>, manifests: Vec<Manifest>, faults: &mut
     {
         mark_as_made_by(&mut item.manifest.object, pass.operation);
     }
+    mark_redefined(&mut items);
     survey::note_missing_targets(session, &items).await?;
     faults.extend(check_replacements(pass, &items).await?);
 
@@ -208,6 +209,14 @@ fn spare_in_a_rollback(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
         is_old && (runs_once(item.object()) || !make_safe_to_restore(&mut item.manifest.object, live.as_deref()))
     };
     items.extract_if(.., is_spared).collect()
+}
+
+fn mark_redefined(items: &mut [Item]) {
+    let changed = items.iter().filter(|item| item.step == Some(Step::Change) && item.object().is_definition());
+    let changed: HashSet<String> = changed.map(|item| item.object().name().to_owned()).collect();
+    for item in items {
+        item.is_redefined = changed.contains(&item.resource.definition_name());
+    }
 }
 
 /// The guard for objects that are deleted to be made anew. Their running Jobs are waited for instead.

@@ -22,6 +22,8 @@ use crate::removal;
 use crate::session::{CONCURRENCY, Stop};
 
 const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(3);
+/// A changed definition stays `Established`, and the API server takes up its new schema a moment after the write.
+const SCHEMA_LAG: Duration = Duration::from_secs(10);
 
 pub(super) struct Writer<'a> {
     pass: &'a Pass<'a>,
@@ -148,9 +150,9 @@ impl<'a> Writer<'a> {
                 None => self.follower.tracker.done(&item.object().reference(), Some(Action::Unchanged)),
             }
         }
-        let mut pause = Duration::from_millis(100);
+        let (started, mut pause) = (Instant::now(), Duration::from_millis(100));
         loop {
-            pending = self.write_side_by_side(pending).await?;
+            pending = self.write_side_by_side(pending, started.elapsed() < SCHEMA_LAG).await?;
             if pending.is_empty() {
                 return Ok(());
             }
@@ -165,7 +167,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Returns the items that the API cannot take yet.
-    async fn write_side_by_side<'i>(&mut self, items: Vec<&'i Item>) -> Result<Vec<&'i Item>, Stop> {
+    async fn write_side_by_side<'i>(&mut self, items: Vec<&'i Item>, may_lag: bool) -> Result<Vec<&'i Item>, Stop> {
         let (session, autoscalers, is_forced) =
             (&**self.pass.session, self.autoscalers, self.pass.options.forces_conflicts);
         let (mut queue, mut writes) = (items.into_iter(), FuturesUnordered::new());
@@ -185,7 +187,7 @@ impl<'a> Writer<'a> {
             let reference = item.object().reference();
             match result {
                 Ok(stored) => self.record(item, stored),
-                Err(Error::Refused(refusal, _)) if is_only_early(item, &refusal) => {
+                Err(Error::Refused(refusal, _)) if is_only_early(item, &refusal, may_lag) => {
                     self.follower.tracker.postponed(&reference, refusal.message());
                     postponed.push(item);
                 }
@@ -231,8 +233,9 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Whether the refusal is one that time mends: a webhook that is starting, a new namespace, a new definition.
-fn is_only_early(item: &Item, refusal: &Refusal) -> bool {
+/// Whether the refusal is one that time mends: a webhook that is starting, a new namespace, a new or changed definition.
+fn is_only_early(item: &Item, refusal: &Refusal, may_lag: bool) -> bool {
+    let is_by_the_old_schema = may_lag && item.is_redefined && refusal.is_about_content();
     let is_unknown_kind = !item.is_served && refusal.code == 404 && refusal.missing_namespace().is_none();
-    refusal.is_webhook_down() || refusal.lacks_default_account() || is_unknown_kind
+    refusal.is_webhook_down() || refusal.lacks_default_account() || is_unknown_kind || is_by_the_old_schema
 }

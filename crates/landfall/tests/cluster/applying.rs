@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
 use crate::harness::process::eventually;
-use crate::harness::proxy::{Proxy, is_write};
+use crate::harness::proxy::{Answer, Proxy, is_write};
 
 #[test]
 fn an_object_is_created_then_unchanged_then_changed() {
@@ -67,6 +67,15 @@ fn a_resource_may_use_a_field_that_the_same_input_adds_to_its_definition() {
     let mut namespace = Namespace::new();
     namespace.also_delete(DEFINITION);
     namespace.apply(&(definition(json!({})) + &note("a", "")), &[]).exits(0);
+    // By itself the API server lags only now and then.
+    let (proxy, mut is_first) = (Proxy::before(&mut namespace), true);
+    proxy.answer(move |request| {
+        if is_write(request) && request.contains("/notes/") && std::mem::take(&mut is_first) {
+            Answer::OldSchema
+        } else {
+            Answer::Pass
+        }
+    });
     namespace.apply(&(definition(json!({"size": {"type": "integer"}})) + &note("a", "size: 2")), &[]).exits(0);
     assert_eq!(namespace.get(&format!("notes.{}.example.com/a", namespace.name))["size"], 2);
 }

@@ -19,6 +19,8 @@ pub enum Answer {
     Status(u16),
     /// Opens a watch, and ends it with the event that says that its version is too old.
     Expired,
+    /// Refuses a field, as an API server does that has not taken up a new schema yet.
+    OldSchema,
     /// Closes the connection.
     Drop,
     /// Keeps the connection open, and says nothing.
@@ -154,6 +156,10 @@ fn serve(mut client: &TcpStream, address: &str, shared: &Shared) -> io::Result<(
             }
             Answer::Status(code) => respond(code, status(code))?,
             Answer::Expired => respond(200, format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410)))?,
+            Answer::OldSchema => {
+                let message = "failed to create typed patch object (a): .size: field not declared in schema";
+                respond(500, serde_json::json!({"kind": "Status", "message": message}).to_string())?;
+            }
             Answer::Drop => break Ok(()),
             Answer::Silence => is_muted.store(true, Ordering::SeqCst),
         }
