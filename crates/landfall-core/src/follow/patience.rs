@@ -17,6 +17,8 @@ pub(super) struct Leniency<'a> {
     pub(super) excuser: Option<&'a ObjectRef>,
     /// A crash counts against the object only if its run started after this.
     pub(super) fresh_after: Option<Timestamp>,
+    /// And, in a pod from before the operation, after this.
+    pub(super) old_pods_fresh_after: Option<Timestamp>,
     /// Objects that were missing and have appeared, and until when the cluster may take to notice.
     pub(super) reprieves: &'a HashMap<ObjectRef, Timestamp>,
 }
@@ -96,8 +98,9 @@ fn outlook(
         Weight::Final => return Outlook::Spent,
         Weight::Evidence => return Outlook::Unlimited,
         Weight::Ordinary => true,
-        Weight::Runs { last_started, is_down, .. } => {
-            is_down && leniency.fresh_after.is_none_or(|time| last_started > Some(time))
+        Weight::Runs { last_started, is_down, is_new, .. } => {
+            let fresh_after = leniency.fresh_after.max(leniency.old_pods_fresh_after.filter(|_| !is_new));
+            is_down && fresh_after.is_none_or(|time| last_started > Some(time))
         }
     };
     let ended = if let Weight::Runs { ended, .. } = finding.weight { ended } else { 0 };

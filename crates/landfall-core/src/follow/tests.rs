@@ -173,6 +173,12 @@ fn after_a_change_an_old_crash_loop_gets_one_more_run() {
 }
 
 #[test]
+fn a_new_pods_run_counts_even_in_the_second_of_the_write() {
+    let mut play = Play::applying(None, &pod("web", json!({})));
+    assert_eq!(play.see(1, pod("web", crashed(3, 0))), Some(Ending::Failed));
+}
+
+#[test]
 fn with_no_change_an_old_crash_loop_is_doubted_only_for_a_while() {
     let mut play = Play::following(&[pod("web", crashed(9, -30))]);
     play.tracker.doubt_the_past();

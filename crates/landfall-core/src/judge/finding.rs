@@ -38,8 +38,8 @@ pub(crate) struct Finding {
 pub(crate) enum Weight {
     /// As its code says.
     Ordinary,
-    /// A container's ended runs in a row.
-    Runs { ended: u32, last_started: Option<Timestamp>, is_down: bool },
+    /// A container's ended runs in a row. A pod `is_new` if it was made since the operation began.
+    Runs { ended: u32, last_started: Option<Timestamp>, is_down: bool, is_new: bool },
     /// Not at all: the owner's retry policy decides.
     Evidence,
     /// At once: the object has ended, and no setting can make it worth waiting for.

@@ -56,6 +56,7 @@ pub struct Tracker {
     dirty: BTreeSet<usize>,
     logs: Logs,
     fresh_after: Option<Timestamp>,
+    changed_at: Option<Timestamp>,
     reprieves: HashMap<ObjectRef, Timestamp>,
     blind_since: Option<Timestamp>,
     adopts_everything: bool,
@@ -73,6 +74,7 @@ impl Tracker {
             dirty: BTreeSet::new(),
             logs: Logs::default(),
             fresh_after: None,
+            changed_at: None,
             reprieves: HashMap::new(),
             blind_since: None,
             adopts_everything: false,
@@ -160,7 +162,8 @@ impl Tracker {
         let leniency = Leniency {
             circumstances: self.circumstances,
             excuser: excuser.as_ref().filter(|_| !self.adopts_everything),
-            fresh_after: self.fresh_after.max(doubted),
+            fresh_after: self.fresh_after,
+            old_pods_fresh_after: self.changed_at.max(doubted),
             reprieves: &self.reprieves,
         };
         let mut reports = Vec::new();

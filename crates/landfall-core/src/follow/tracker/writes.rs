@@ -20,7 +20,7 @@ impl Tracker {
     pub fn written(&mut self, before: Option<Arc<Object>>, after: Object, action: Action, now: Timestamp) {
         if action != Action::Unchanged {
             self.circumstances.doubts_until = Timestamp::MAX;
-            self.fresh_after = self.fresh_after.max(Some(duration::whole_second(now)));
+            self.changed_at = Some(duration::whole_second(now));
         }
         let after = Arc::new(trimmed(after));
         let Some(subject) = self.subject(&after.reference()) else { return };

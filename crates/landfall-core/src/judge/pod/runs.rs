@@ -60,9 +60,11 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     case.memory.remember(pod, container.name(), memory);
     if let Some(run) = last_run.filter(|_| phase != Phase::Ready) {
         let ended = ended - memory.forgiven_runs;
+        let is_new =
+            container.pod.created().min(run.started()) >= Some(duration::whole_second(case.circumstances.began));
         let weight = match retry {
             Retry::ByOwner if !is_uncounted => Weight::Evidence,
-            _ => Weight::Runs { ended, last_started: run.started(), is_down: !container.is_running() },
+            _ => Weight::Runs { ended, last_started: run.started(), is_down: !container.is_running(), is_new },
         };
         let finding = exit::explain(container, run, events, ended > 1);
         case.report(finding.fact(counted(ended, "run")).weight(weight).topic("runs"));
