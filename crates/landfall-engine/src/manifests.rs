@@ -9,7 +9,7 @@ use std::{fmt, fs};
 
 use landfall_core::check::shape_faults;
 use landfall_core::fault::{Fault, Faults};
-use landfall_core::input::{Manifest, Reader, Values};
+use landfall_core::input::{Manifest, Reader, Values, decode};
 
 use crate::files::{is_a_template, is_of_documents, neighbour, read_bounded, unreadable};
 
@@ -162,8 +162,8 @@ impl fmt::Debug for Manifests {
 
 /// Flux has a kind of the same name, whose objects do belong in the cluster.
 fn is_for_kustomize(path: &Path) -> bool {
-    let text = File::open(path).and_then(read_bounded).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    text.is_ok_and(|text| text.contains("kustomize.config.k8s.io") || !text.contains("apiVersion"))
+    let Ok(bytes) = File::open(path).and_then(read_bounded) else { return false };
+    decode(&bytes).is_ok_and(|text| text.contains("kustomize.config.k8s.io") || !text.contains("apiVersion"))
 }
 
 fn kustomize(folder: &Path) -> Result<Vec<u8>, Fault> {

@@ -1,4 +1,5 @@
 import { Problem, ask } from "./api.js";
+import { splitCommand } from "./command.js";
 import { field, fill, h, heading, select, wordsOf } from "./elements.js";
 
 /**
@@ -12,18 +13,25 @@ import { field, fill, h, heading, select, wordsOf } from "./elements.js";
 /** @type {Partial<HTMLInputElement & HTMLTextAreaElement>} */
 const CODE = { className: "code", spellcheck: false, autocapitalize: "off", autocomplete: "off" };
 
-/** Splits at spaces, but not inside quotes. Nothing is expanded. @param {string} line */
-function splitCommand(line) {
-  const word = /(?:[^\s'"]|'[^']*'|"[^"]*")+/g;
-  if (line.replace(word, "").trim()) throw new Problem(0, { field: "command", detail: "command: a quote is not closed" });
-  return line.match(word)?.map((text) => text.replace(/'([^']*)'|"([^"]*)"/g, "$1$2"));
-}
+/** @param {string} field @param {string} why */
+const refusal = (field, why) => new Problem(0, { field, detail: `${field}: ${why}` });
 
 /** @param {string} text */
 function splitVariables(text) {
   const lines = text.split("\n").filter((line) => line.trim());
-  if (lines.some((line) => !line.includes("="))) throw new Problem(0, { field: "env", detail: "env: write each line as NAME=value" });
-  return Object.fromEntries(lines.map((line) => [line.slice(0, line.indexOf("=")).trim(), line.slice(line.indexOf("=") + 1)]));
+  if (lines.some((line) => !line.includes("="))) throw refusal("env", "write each line as NAME=value");
+  const pairs = lines.map((line) => [line.slice(0, line.indexOf("=")).trim(), line.slice(line.indexOf("=") + 1)]);
+  const last = new Map(pairs.map(([name, value]) => [name, value]));
+  const lost = pairs.find(([name, value]) => last.get(name) !== value);
+  if (lost) throw refusal("env", `${lost[0]} is given twice; remove one of the two`);
+  return Object.fromEntries(pairs);
+}
+
+/** A number that would arrive as another is refused. @param {{name: string, value: string}} control */
+function numberIn({ name, value }) {
+  if (value === "") return undefined;
+  if (Math.abs(Number(value)) > Number.MAX_SAFE_INTEGER) throw refusal(name, "is too large to be sent exactly from this page");
+  return Number(value);
 }
 
 /** @param {Profile} profile @returns {[string, string]} */
@@ -35,7 +43,13 @@ function profileChoice({ name, description, cpu, memory, gpu, deadline }) {
 /** @param {string} kind @param {{items: Profile[], allowedImages: ?string[]}} profiles @returns {Section} */
 function imageSection(kind, { items, allowedImages }) {
   const image = h("input", { ...CODE, name: "image", required: true, placeholder: "python:3.13" });
-  const command = h("input", { ...CODE, name: "command", placeholder: "python -c 'print(6 * 7)'" });
+  const command = h("textarea", { ...CODE, name: "command", rows: 2, placeholder: "python -c 'print(6 * 7)'" });
+  // An input would turn the line breaks of a pasted script into spaces. Enter still launches.
+  command.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    command.form?.requestSubmit();
+  };
   const env = h("textarea", { ...CODE, name: "env", rows: 3, placeholder: "NAME=value" });
   const profile = select(items.map(profileChoice), { name: "profile" });
   profile.selectedIndex = Math.max(0, items.findIndex((item) => item.default));
@@ -44,8 +58,8 @@ function imageSection(kind, { items, allowedImages }) {
   return {
     fields: [
       field("Image", image, allowedImages && `Allowed: ${allowedImages.join(", ")}`),
-      field("Command", command, "Optional. Quotes keep words together; there is no shell."),
-      field("Environment", env, "Optional, one a line. The values are never shown again."),
+      field("Command", command, "Optional. Quotes and backslashes work as in a shell, but nothing is expanded: use sh -c for that."),
+      field("Environment", env, "Optional, one a line, taken as typed, with any quotes. The values are never shown again."),
       h("div", { className: "pair" }, field("Profile", profile), field(isJob ? "Retries" : "Port", number)),
     ],
     read: () => ({
@@ -54,7 +68,7 @@ function imageSection(kind, { items, allowedImages }) {
       command: splitCommand(command.value),
       env: splitVariables(env.value),
       profile: profile.value,
-      [number.name]: number.value ? Number(number.value) : undefined,
+      [number.name]: numberIn(number),
     }),
   };
 }
@@ -66,9 +80,11 @@ function templateSection({ name, description, parameters }) {
     const properties = { name: `parameters.${key}`, required: parameter.default === null };
     const control = choices
       ? select(choices.map((choice) => [String(choice), String(choice)]), properties)
-      : h("input", { ...CODE, ...properties, type: isText ? "text" : "number", step: "any" });
+      : isText && String(parameter.default).includes("\n")
+        ? h("textarea", { ...CODE, ...properties, rows: 3 })
+        : h("input", { ...CODE, ...properties, type: isText ? "text" : "number", step: "any" });
     if (parameter.default !== null) control.value = String(parameter.default);
-    const value = () => (isText ? control.value : parameter.type === "boolean" ? control.value === "true" : parseFloat(control.value));
+    const value = () => (isText ? control.value : parameter.type === "boolean" ? control.value === "true" : numberIn(control));
     return { key, value, element: field(key, control, parameter.description) };
   });
   return {
@@ -90,7 +106,7 @@ export async function showLaunch({ signal, show }) {
   const kind = select(sections.map(([label], index) => [String(index), label]), { name: "kind" });
   kind.onchange = () => fill(details, ...(chosen()?.fields ?? []));
   fill(details, ...(chosen()?.fields ?? []));
-  const name = h("input", { name: "name", maxLength: 100, placeholder: "optional" });
+  const name = h("input", { name: "name", placeholder: "optional" });
   const timeLimit = h("input", { name: "timeLimit", placeholder: "optional, like 90m" });
   const error = h("p", { className: "error", role: "alert" });
   // The same form, sent again after an answer was lost, launches nothing more.
@@ -112,9 +128,16 @@ export async function showLaunch({ signal, show }) {
       if (control instanceof HTMLElement) Object.assign(control, { ariaInvalid: "true" }).focus();
     }
   }
+  /** @param {ClipboardEvent} event */
+  function onpaste(event) {
+    if (!(event.target instanceof HTMLInputElement) || !/[\r\n]/.test(event.clipboardData?.getData("text").trim() ?? "")) return;
+    // The browser would join the lines.
+    event.preventDefault();
+    fill(error, `${event.target.name}: takes one line, and the pasted text has several`);
+  }
   const form = h(
     "form",
-    { className: "card wide", onsubmit, oninput: () => (key = newKey()) },
+    { className: "card wide", onsubmit, onpaste, oninput: () => (key = newKey()) },
     heading("Launch a workload"),
     field("Kind", kind),
     details,

@@ -1,4 +1,5 @@
 import { ask, keepFresh, open, persist, read } from "./api.js";
+import { joinCommand } from "./command.js";
 import { badge, clock, fill, h, heading, timeTaken, titleOf, wordsOf } from "./elements.js";
 
 /** @typedef {import("./api.js").Workload} Workload */
@@ -36,7 +37,7 @@ function facts(workload) {
     ["Stops at", !hasEnded(workload) && expiresAt && clock(expiresAt)],
     ["Image", workload.image],
     ["Template", workload.template],
-    ["Command", command.length > 0 && h("code", {}, command.map((word) => (/^[\w./:=@-]+$/.test(word) ? word : JSON.stringify(word))).join(" "))],
+    ["Command", command.length > 0 && h("code", { className: "command" }, joinCommand(command))],
     ["Variables", workload.envNames.join(", ")],
     ["Profile", workload.profile],
     ["User", workload.user],

@@ -29,5 +29,6 @@ fn main() -> ExitCode {
             Exit::Unknown
         }
     };
+    output::finish();
     exit.into()
 }

@@ -110,6 +110,46 @@ fn a_broken_kubeconfig_is_not_quoted() {
 }
 
 #[test]
+fn credentials_that_cannot_be_used_are_not_quoted() {
+    let plugin = |output: &str| {
+        json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "echo", "args": [output]}})
+    };
+    let provider = |name: &str, config| json!({"auth-provider": {"name": name, "config": config}});
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    for (user, proxy, words) in [
+        (plugin(r#"{"status": "hunter2"}"#), None, "not an ExecCredential"),
+        (plugin(r#"{"status": {"token": "a", "expirationTimestamp": "hunter2"}}"#), None, "expiry is not a time"),
+        (provider("gcp", json!({"cmd-path": "echo", "cmd-args": "hunter2", "token-key": "a"})), None, "not JSON"),
+        // Its middle part is {"exp":"hunter2"}.
+        (provider("oidc", json!({"id-token": "a.eyJleHAiOiJodW50ZXIyIn0.b"})), None, "ID token is not valid"),
+        (json!({}), Some(format!("ftp://ann:hunter2@{closed}")), "has the scheme ftp"),
+        (json!({}), Some(format!("ann:hunter2@{closed}")), "has no scheme"),
+    ] {
+        let config = json!({"current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+            "clusters": [{"name": "a", "cluster": {"server": format!("https://{closed}"), "proxy-url": proxy}}],
+            "users": [{"name": "a", "user": user}]});
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, config.to_string()).unwrap();
+        let ended = run(landfall(&["status", "--kubeconfig", file.path().to_str().unwrap()]), "");
+        ended.exits(4).says(words).never_says("hunter2");
+    }
+}
+
+#[test]
+fn a_flag_that_is_given_twice_is_refused_unless_kubectl_lets_the_last_count() {
+    let render = |before: &[&str], after: &[&str], input: &str| {
+        run(landfall(&[before, &["render", "-f", "-"], after].concat()), input)
+    };
+    let object = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: two}}";
+    render(&["-n", "one"], &["-n", "two"], object).exits(0).says("warning: --namespace is given twice");
+    render(&["--report", "/dev/null"], &["--report", "/dev/full"], object).exits(2).says("--report is given twice");
+    assert_eq!(render(&["-ojson"], &["-o", "json"], object).exits(0).stderr, "");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, object).unwrap();
+    render(&[], &["-f", file.path().to_str().unwrap()], "").exits(2).says("stdin: the input is empty");
+}
+
+#[test]
 fn colour_can_be_forced_and_no_color_wins() {
     let judge = |variables: &[&str]| {
         let mut command = landfall(&["judge", "-f", "-"]);

@@ -1,19 +1,32 @@
 //! `.env` files. Nothing in them is expanded, and no fault quotes them.
 
+use std::collections::HashMap;
+
 use crate::container::check_variable;
 use crate::fault::{Fault, Faults};
-use crate::input::decode;
+use crate::input::{decode, false_space_fault, is_false_space};
 
-/// The variables of a `.env` file, in its order. `name` stands for it in faults.
-pub fn read_dotenv(name: &str, bytes: &[u8]) -> Result<Vec<(String, String)>, Faults> {
-    let text = decode(bytes).map_err(|fault| fault.in_file(name))?.replace("\r\n", "\n");
+/// The variables of a `.env` file, in its order. `file` stands for it in faults.
+pub fn read_dotenv(file: &str, bytes: &[u8]) -> Result<Vec<(String, String)>, Faults> {
+    let text = decode(bytes).map_err(|fault| fault.in_file(file))?.replace("\r\n", "\n");
     let (mut rest, mut number) = (text.as_str(), 1_u32);
-    let (mut variables, mut faults) = (Vec::new(), Vec::new());
+    let (mut variables, mut faults, mut seen) = (Vec::<(String, String)>::new(), Vec::new(), HashMap::new());
     while !rest.is_empty() {
         let start = rest;
         match entry(&mut rest) {
-            Ok(variable) => variables.extend(variable),
-            Err(fault) => faults.push(fault.in_file(name).on_line(number)),
+            Ok(None) => {}
+            Ok(Some((name, value))) => {
+                let earlier = seen.insert(name.clone(), (variables.len(), number));
+                let is_lost = |(index, _): &(usize, u32)| !["", value.as_str()].contains(&variables[*index].1.as_str());
+                if let Some((_, line)) = earlier.filter(is_lost) {
+                    let hint = format!("the value on line {line} would be lost: remove one of the two");
+                    faults.push(
+                        Fault::new(format!("{name} is given twice")).with_hint(hint).in_file(file).on_line(number),
+                    );
+                }
+                variables.push((name, value));
+            }
+            Err(fault) => faults.push(fault.in_file(file).on_line(number)),
         }
         let breaks = start[..start.len() - rest.len()].matches('\n').count();
         number = number.saturating_add(u32::try_from(breaks).unwrap_or(u32::MAX));
@@ -33,7 +46,7 @@ fn entry(rest: &mut &str) -> Result<Option<(String, String)>, Fault> {
             Fault::new("the line has no \"=\"").with_hint("write KEY=VALUE; a value of several lines goes in quotes")
         );
     };
-    let name = name.trim();
+    let name = unquoted(name)?;
     let name = name.strip_prefix("export").filter(|name| name.starts_with([' ', '\t'])).map_or(name, str::trim_start);
     check_variable(name, "").map_err(|error| Fault::new(error.to_string()))?;
     let value = if after.trim_start().starts_with(['"', '\'', '`']) {
@@ -46,10 +59,19 @@ fn entry(rest: &mut &str) -> Result<Option<(String, String)>, Fault> {
         value.ok_or_else(|| Fault::new("the value's quote is never closed").with_hint("add the closing quote"))?
     } else {
         let comment = after.match_indices('#').map(|(at, _)| at).find(|at| after[..*at].ends_with(char::is_whitespace));
-        after[..comment.unwrap_or(after.len())].trim().to_owned()
+        unquoted(&after[..comment.unwrap_or(after.len())])?.to_owned()
     };
     check_variable(name, &value).map_err(|error| Fault::new(error.to_string()))?;
     Ok(Some((name.to_owned(), value)))
+}
+
+fn unquoted(text: &str) -> Result<&str, Fault> {
+    match text.trim().chars().find(|c| is_false_space(*c)) {
+        Some(space) => {
+            Err(false_space_fault(space).with_hint("retype the line; if it is part of the value, use quotes"))
+        }
+        None => Ok(text.trim()),
+    }
 }
 
 /// Takes a quoted value off `rest`. As in a shell, quoted parts that touch are one value, and `\'` may stand between.
@@ -100,4 +122,23 @@ fn take_line<'a>(rest: &mut &'a str) -> &'a str {
 
 fn is_blank(line: &str) -> bool {
     line.trim_start().chars().next().is_none_or(|first| first == '#')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::read_dotenv;
+
+    #[test]
+    fn a_false_space_outside_quotes_or_a_lost_value_is_refused() {
+        for (text, fault) in [
+            ("A=-x\u{a0}-y", "f:1: the line holds a non-breaking space (U+00A0)"),
+            ("export\u{202f}A=1", "f:1: the line holds a non-breaking space (U+202F)"),
+            ("A=key\u{200b}", "f:1: the line holds an invisible character (U+200B)"),
+            ("A=1\nB=2\nA=3", "f:3: A is given twice"),
+        ] {
+            assert!(read_dotenv("f", text.as_bytes()).unwrap_err().to_string().starts_with(fault), "{text}");
+        }
+        let read = read_dotenv("f", "A=\nA\u{a0}=\u{a0}'1\u{a0}km' # a\u{a0}b\nA='1\u{a0}km'".as_bytes()).unwrap();
+        assert_eq!(read.last().unwrap(), &("A".to_owned(), "1\u{a0}km".to_owned()));
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::objects::slug;
 use crate::fault::{Fault, Faults};
-use crate::input::decode;
+use crate::input::{decode, false_space_fault, is_false_space};
 
 const HINT: &str = "each line is TYPE: COMMAND, like web: bin/serve --port $PORT";
 
@@ -20,7 +20,8 @@ impl Procfile {
     pub fn read(name: &str, bytes: &[u8]) -> Result<Self, Faults> {
         let text = decode(bytes).map_err(|fault| fault.in_file(name))?;
         let (mut commands, mut faults) = (BTreeMap::<String, (String, String)>::new(), Vec::new());
-        let mut lines = text.lines().map(str::trim).zip(1..);
+        let mut lines =
+            text.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || is_false_space(c))).zip(1..);
         while let Some((line, number)) = lines.next() {
             if line.is_empty() || line.starts_with('#') {
                 continue;
@@ -31,6 +32,9 @@ impl Procfile {
                 line = format!("{} {next}", start.trim_end());
             }
             let problem = match entry(&line) {
+                _ if let Some(space) = line.chars().find(|c| is_false_space(*c)) => {
+                    Some(false_space_fault(space).with_hint("retype the line: a shell takes that for a letter"))
+                }
                 Ok((kind, command)) => {
                     commands.insert(slug(kind), (kind.to_owned(), command.to_owned())).map(|(earlier, _)| {
                         Fault::new(format!("the process type {kind:?} is there already, as {earlier:?}"))
@@ -63,5 +67,21 @@ fn entry(line: &str) -> Result<(&str, &str), String> {
         Err(format!("the process type {kind:?} has no command"))
     } else {
         Ok((kind, command))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Procfile;
+
+    #[test]
+    fn a_false_space_in_a_command_is_refused_by_name() {
+        let read = |text: &str| Procfile::read("f", text.as_bytes()).map_err(|faults| faults.to_string());
+        for (space, name) in
+            [('\u{a0}', "non-breaking space"), ('\u{3000}', "Unicode space"), ('\u{200b}', "invisible")]
+        {
+            assert!(read(&format!("web: httpd{space}-f")).unwrap_err().contains(name));
+            assert_eq!(read(&format!("# a{space}b\n{space}\n{space}web: httpd -f{space}")), read("web: httpd -f"));
+        }
     }
 }

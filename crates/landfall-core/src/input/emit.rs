@@ -79,6 +79,7 @@ fn is_plain(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || " -_./:=@+,()$".contains(c))
         && !text.contains(": ")
         && !text.ends_with([':', ' '])
+        && !text.ends_with("---")
         && scalar::resolve(text) == Scalar::Text
 }
 
@@ -86,6 +87,7 @@ fn fits_a_block(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with(char::is_whitespace)
         && !text.ends_with("\n\n")
+        && !text.trim_end().ends_with("---")
         && text.chars().all(|c| c == '\n' || c == '\t' || is_printable(c))
         && text.lines().all(|line| !line.ends_with([' ', '\t']))
 }

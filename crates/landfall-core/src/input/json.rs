@@ -1,16 +1,20 @@
 //! Streams of JSON values.
 
-use serde::Deserialize;
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer as _};
 use serde_json::value::RawValue;
-use serde_json::{Deserializer, Value};
+use serde_json::{Deserializer, Map, Value};
 
 use super::limits::{Budget, MAX_DEPTH, too_deep};
 use super::lines::Outline;
-use super::{Document, scalar, text, yaml};
+use super::scalar::Scalars;
+use super::{Document, repeats, scalar, text, yaml};
 use crate::fault::Fault;
 
 /// The values in `text`, or nothing where it is YAML, which may also start with a brace.
-pub(super) fn documents(text: &str, budget: &mut Budget) -> Option<Vec<Result<Document, Fault>>> {
+pub(super) fn documents(text: &str, scalars: Scalars, budget: &mut Budget) -> Option<Vec<Result<Document, Fault>>> {
     if !text.trim_start().starts_with('{') {
         return None;
     }
@@ -23,7 +27,7 @@ pub(super) fn documents(text: &str, budget: &mut Budget) -> Option<Vec<Result<Do
                 let start = stream.byte_offset() - raw.get().len();
                 line += text::line_at(&text.as_bytes()[counted..], start - counted) - 1;
                 counted = start;
-                documents.push(document(raw.get(), line, &mut trial));
+                documents.push(document(raw, line, scalars, &mut trial));
             }
             Err(_) if is_yaml(text, documents.len()) => return None,
             Err(error) => {
@@ -39,11 +43,14 @@ pub(super) fn documents(text: &str, budget: &mut Budget) -> Option<Vec<Result<Do
 /// Where the text is neither, the error that suits the way it starts is the more useful.
 fn is_yaml(text: &str, values_read: usize) -> bool {
     let starts_as_json = values_read > 0 || text.trim_start()[1..].trim_start().starts_with('"');
-    !starts_as_json || yaml::split(text).nth(1).is_some() || yaml::parse(text, 1, None, &mut Budget::default()).is_ok()
+    !starts_as_json
+        || yaml::split(text).nth(1).is_some()
+        || yaml::parse(text, 1, None, Scalars::Spelled, &mut Budget::default()).is_ok()
 }
 
-fn document(json: &str, line: u32, budget: &mut Budget) -> Result<Document, Fault> {
-    let Extent { depth, values } = Extent::of(json.as_bytes());
+pub(super) fn document(raw: &RawValue, line: u32, scalars: Scalars, budget: &mut Budget) -> Result<Document, Fault> {
+    let json = raw.get();
+    let Extent { depth, values, keys } = Extent::of(json.as_bytes());
     if depth > MAX_DEPTH {
         return Err(too_deep(line));
     }
@@ -51,8 +58,82 @@ fn document(json: &str, line: u32, budget: &mut Budget) -> Result<Document, Faul
     let mut deserializer = Deserializer::from_str(json);
     deserializer.disable_recursion_limit();
     let mut value = Value::deserialize(&mut deserializer).map_err(|error| broken(&error, line))?;
-    whole_numbers(&mut value);
+    if scalars == Scalars::Spelled || count_keys(&value) != Some(keys) {
+        value = Source { json, line, scalars }.read(raw, "")?;
+    }
+    if scalars == Scalars::Typed {
+        whole_numbers(&mut value);
+    }
     Ok(Document { value, lines: Outline::of_json(json, line) })
+}
+
+/// Refuses valid JSON that loses a value or a digit when it is parsed.
+pub fn check_json(json: &str) -> Result<(), Fault> {
+    let raw = serde_json::from_str(json).map_err(|error| broken(&error, 1))?;
+    document(raw, 1, Scalars::Typed, &mut Budget::default()).map(drop)
+}
+
+/// Nothing, if a number is so large that it may have lost digits.
+fn count_keys(value: &Value) -> Option<usize> {
+    match value {
+        Value::Array(items) => items.iter().map(count_keys).sum(),
+        Value::Object(entries) => entries.values().map(|value| Some(1 + count_keys(value)?)).sum(),
+        Value::Number(number) if number.is_f64() && number.as_f64()?.abs() >= i64::MAX as f64 => None,
+        _ => Some(0),
+    }
+}
+
+/// A slower way to read valid JSON, which sees each key and each number as it is written.
+struct Source<'a> {
+    json: &'a str,
+    line: u32,
+    scalars: Scalars,
+}
+
+impl Source<'_> {
+    fn read(&self, raw: &RawValue, name: &str) -> Result<Value, Fault> {
+        let (json, broken) = (raw.get(), |error| broken(&error, self.line));
+        if json.starts_with('[') {
+            let items: Vec<&RawValue> = serde_json::from_str(json).map_err(broken)?;
+            let read =
+                |(index, item)| self.read(item, "").map_err(|fault| repeats::below(&format!("[{index}]"), fault));
+            return items.into_iter().enumerate().map(read).collect();
+        } else if !json.starts_with('{') {
+            let value = self.scalars.read(serde_json::from_str(json).map_err(broken)?, json);
+            return value.map_err(|fault| fault.on_line(self.line_of(raw)));
+        }
+        let (entries, mut map) = (Deserializer::from_str(json).deserialize_map(Entries).map_err(broken)?, Map::new());
+        for (index, (key, raw)) in entries.iter().enumerate() {
+            let value = self.read(raw, key).map_err(|fault| repeats::below(key, fault))?;
+            if map.get(key).is_some_and(|earlier| !repeats::is_harmless(name, earlier, &value)) {
+                let earlier = entries[..index].iter().rfind(|(known, _)| known == key).map_or(raw, |(_, raw)| raw);
+                let hint =
+                    format!("the value on line {} would be lost: remove one or join the two", self.line_of(earlier));
+                return Err(repeats::fault(key, self.line_of(raw)).with_hint(hint));
+            }
+            map.insert(key.clone(), value);
+        }
+        Ok(map.into())
+    }
+
+    fn line_of(&self, raw: &RawValue) -> u32 {
+        self.line + text::line_at(self.json.as_bytes(), raw.get().as_ptr().addr() - self.json.as_ptr().addr()) - 1
+    }
+}
+
+/// A map's entries, with its repeats.
+struct Entries;
+
+impl<'a> Visitor<'a> for Entries {
+    type Value = Vec<(String, &'a RawValue)>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a map")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    }
 }
 
 fn broken(error: &serde_json::Error, first_line: u32) -> Fault {
@@ -67,11 +148,12 @@ pub(crate) struct Extent {
     pub(crate) depth: usize,
     /// Its keys and values.
     values: usize,
+    keys: usize,
 }
 
 impl Extent {
     pub(crate) fn of(json: &[u8]) -> Self {
-        let (mut extent, mut depth, mut in_string) = (Self { depth: 0, values: 1 }, 0_usize, false);
+        let (mut extent, mut depth, mut in_string) = (Self { depth: 0, values: 1, keys: 0 }, 0_usize, false);
         let mut bytes = json.iter();
         while let Some(byte) = bytes.next() {
             match byte {
@@ -80,7 +162,8 @@ impl Extent {
                 _ if in_string => {}
                 b'{' | b'[' => (depth, extent.values) = (depth + 1, extent.values + 1),
                 b'}' | b']' => depth = depth.saturating_sub(1),
-                b',' | b':' => extent.values += 1,
+                b',' => extent.values += 1,
+                b':' => (extent.keys, extent.values) = (extent.keys + 1, extent.values + 1),
                 _ => {}
             }
             extent.depth = extent.depth.max(depth);

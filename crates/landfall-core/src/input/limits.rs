@@ -9,6 +9,9 @@ const MAX_OBJECTS: usize = 10_000;
 const MAX_VALUES: usize = 4_000_000;
 pub(crate) const MAX_DEPTH: usize = 128;
 
+/// What a value counts for beside its text, so that a small size also means little memory.
+pub(super) const NODE_SIZE: usize = 32;
+
 const SPLIT_IT: &str = "split the input into several operations";
 
 /// What an operation's files have used so far.
@@ -23,6 +26,11 @@ pub(super) struct Budget {
 impl Budget {
     pub(super) fn is_spent(&self) -> bool {
         self.input > MAX_BYTES || self.expansion > MAX_BYTES || self.objects > MAX_OBJECTS || self.values > MAX_VALUES
+    }
+
+    /// About how many bytes the values that were read take.
+    pub(super) fn size(&self) -> usize {
+        self.input + self.expansion + self.values * NODE_SIZE
     }
 
     pub(super) fn take_input(&mut self, bytes: usize) -> Result<(), Fault> {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use super::limits::Budget;
+use super::scalar::Scalars;
 use super::yaml;
 use crate::field::Field;
 
@@ -44,8 +45,9 @@ impl Outline {
 
     /// Nearly all JSON is YAML too, and that parser reports positions.
     fn find_lines(&self) -> Lines {
-        let document =
-            yaml::parse(&self.json, self.line, None, &mut Budget::default()).ok().and_then(|mut all| all.pop());
+        let document = yaml::parse(&self.json, self.line, None, Scalars::Typed, &mut Budget::default())
+            .ok()
+            .and_then(|mut all| all.pop());
         document.map_or_else(|| Lines::leaf(self.line), |document| document.lines.into_lines())
     }
 }

@@ -5,6 +5,7 @@ mod json;
 mod limits;
 mod lines;
 mod manifest;
+mod repeats;
 mod scalar;
 mod template;
 #[cfg(test)]
@@ -18,16 +19,21 @@ use serde_json::Value;
 
 pub use self::emit::to_yaml;
 pub(crate) use self::json::Extent;
+pub use self::json::check_json;
 use self::limits::Budget;
 pub use self::limits::MAX_BYTES;
 pub(crate) use self::limits::MAX_DEPTH;
 use self::lines::Outline;
 pub use self::manifest::Manifest;
+use self::scalar::Scalars;
 pub use self::template::{HOW_TO_DEFINE, Neighbours, Values, dns_name};
-pub(crate) use self::text::decode;
+pub use self::text::decode;
+pub(crate) use self::text::{false_space_fault, is_false_space};
 use crate::fault::Fault;
 use crate::field::Field;
 use crate::object::Object;
+
+const LIST_KEYS: [&str; 4] = ["apiVersion", "kind", "metadata", "items"];
 
 /// One YAML document or JSON value.
 struct Document {
@@ -54,7 +60,7 @@ impl Reader {
             Ok(text) => text,
             Err(fault) => return self.faults.push(fault.in_file(&*file)),
         };
-        match json::documents(&text, &mut self.budget) {
+        match json::documents(&text, Scalars::Typed, &mut self.budget) {
             Some(documents) => documents.into_iter().for_each(|document| self.add(&file, document)),
             None => self.add_yaml(&file, &text, None),
         }
@@ -81,7 +87,7 @@ impl Reader {
             if self.is_past_a_limit() {
                 return;
             }
-            match yaml::parse(chunk, first_line, template, &mut self.budget) {
+            match yaml::parse(chunk, first_line, template, Scalars::Typed, &mut self.budget) {
                 Ok(documents) => documents.into_iter().for_each(|document| self.add(file, Ok(document))),
                 Err(fault) => self.add(file, Err(fault)),
             }
@@ -141,6 +147,13 @@ impl Reader {
     }
 
     fn add_items(&mut self, file: &Arc<str>, mut list: Object, lines: Outline) {
+        // Other keys may hold anchors, by the convention of Compose files or of GitLab's.
+        let is_stray = |key: &&str| !LIST_KEYS.contains(key) && !key.starts_with("x-") && !key.starts_with(['.', '_']);
+        let stray = Field(&list.0).entries().map(|(key, _)| key).find(is_stray).map(str::to_owned);
+        if let Some(key) = stray {
+            let fault = Manifest::new(list, file, lines).fault(&key, "is no field of a List, and would be dropped");
+            return self.refuse_document(fault.with_hint("indent it under its item, or remove it"));
+        }
         let Some(Value::Array(items)) = list.remove(&["items"]) else { return };
         let item_kind = list.kind().strip_suffix("List").unwrap_or_default();
         for (mut value, lines) in items.into_iter().zip(lines.into_lines().into_items("items")) {
@@ -163,19 +176,23 @@ impl Reader {
 
 /// The documents of a YAML or JSON file that are not empty, whatever they hold.
 pub fn read_documents(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Fault> {
-    let mut budget = Budget::default();
-    let mut read = || {
-        budget.take_input(bytes.len())?;
-        let text = text::decode(bytes)?;
-        json::documents(&text, &mut budget).map(Result::from_iter).unwrap_or_else(|| {
-            let chunks =
-                yaml::split(&text).map(|(first_line, chunk)| yaml::parse(chunk, first_line, None, &mut budget));
-            Ok(chunks.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
-        })
-    };
-    let documents: Vec<Document> = read().map_err(|fault: Fault| fault.in_file(file))?;
-    let (file, documents) = (file.into(), documents.into_iter().filter(|document| !document.value.is_null()));
+    let documents = parse_documents(bytes, Scalars::Typed, &mut Budget::default());
+    let (documents, file) = (documents.map_err(|fault| fault.in_file(file))?.into_iter(), file.into());
     Ok(documents.map(|Document { value, lines }| Manifest::new(Object(value), &file, lines)).collect())
+}
+
+fn parse_documents(bytes: &[u8], scalars: Scalars, budget: &mut Budget) -> Result<Vec<Document>, Fault> {
+    budget.take_input(bytes.len())?;
+    let text = text::decode(bytes)?;
+    let mut documents: Vec<Document> = match json::documents(&text, scalars, budget) {
+        Some(documents) => documents.into_iter().collect::<Result<_, _>>()?,
+        None => {
+            let chunks = yaml::split(&text).map(|(line, chunk)| yaml::parse(chunk, line, None, scalars, budget));
+            chunks.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect()
+        }
+    };
+    documents.retain(|document| !document.value.is_null());
+    Ok(documents)
 }
 
 fn is_list(value: Field<'_>) -> bool {

@@ -2,6 +2,43 @@
 
 use serde_json::{Number, Value};
 
+use crate::fault::Fault;
+
+/// How a document's numbers and booleans are read.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Scalars {
+    /// As kubectl does.
+    #[default]
+    Typed,
+    /// For a template: each is the list `[value, spelling]`, and a key is its spelling. No real list looks so, since no
+    /// number or boolean stands bare.
+    Spelled,
+}
+
+impl Scalars {
+    pub(super) fn read(self, value: Value, spelling: &str) -> Result<Value, Fault> {
+        match (self, &value) {
+            (Self::Typed, Value::Number(_)) if loses_digits(spelling) => Err(too_many_digits()),
+            (Self::Spelled, Value::Number(_) | Value::Bool(_)) => Ok(vec![value, spelling.into()].into()),
+            _ => Ok(value),
+        }
+    }
+}
+
+/// Whether this is a whole number that only fits a float, which has other digits.
+pub(super) fn loses_digits(spelling: &str) -> bool {
+    const SURELY_EXACT: usize = 15;
+    let is_whole = || spelling.trim_start_matches(['-', '+']).bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
+    let digits = || spelling.trim_start_matches(['-', '+', '0']).replace('_', "");
+    spelling.len() > SURELY_EXACT
+        && is_whole()
+        && matches!(resolve(spelling), Scalar::Float(float) if float.abs().to_string() != digits())
+}
+
+pub(super) fn too_many_digits() -> Fault {
+    Fault::new("this whole number does not fit 64 bits, and would lose digits").with_hint("put it in quotes")
+}
+
 /// A scalar's meaning.
 #[derive(Debug, PartialEq)]
 pub(super) enum Scalar {

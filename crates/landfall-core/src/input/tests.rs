@@ -26,6 +26,10 @@ fn faults(bytes: impl AsRef<[u8]>) -> Vec<String> {
     read(bytes).1.iter().map(Fault::to_string).collect()
 }
 
+fn in_json(x: impl std::fmt::Display) -> String {
+    format!(r#"{{"apiVersion":"v1","kind":"A","metadata":{{"name":"a"}},"x":{x}}}"#)
+}
+
 fn value_of(yaml: &str) -> Value {
     objects(format!("{HEAD}x: {yaml}\n"))[0]["x"].clone()
 }
@@ -46,7 +50,6 @@ fn scalars_mean_what_they_mean_to_kubectl() {
 #[test]
 fn keys_and_merges_mean_what_they_mean_to_kubectl() {
     assert_eq!(value_of("{on: 1, 010: 2, 'y': 3}"), json!({"true": 1, "8": 2, "y": 3}));
-    assert_eq!(value_of("{a: 1, a: 2}"), json!({"a": 2}));
     assert_eq!(value_of("[&b {a: 1}, {a: 2, <<: *b}, {<<: *b, a: 3}]"), json!([{"a": 1}, {"a": 1}, {"a": 3}]));
     assert_eq!(value_of("{<<: [{a: 1}, {a: 2, b: 2}]}"), json!({"a": 1, "b": 2}));
     assert_eq!(value_of("{'<<': 1}"), json!({"<<": 1}));
@@ -66,7 +69,6 @@ fn the_way_a_file_was_saved_changes_nothing() {
         format!("%YAML 1.1\n---\n{text}\n...\n").into_bytes(),
         utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes),
         utf16(&format!("\u{feff}{crlf}"), u16::to_be_bytes),
-        utf16(&crlf, u16::to_le_bytes),
     ] {
         assert_eq!(objects(saved), expected);
     }
@@ -117,6 +119,74 @@ fn nothing_after_a_nul_or_a_bad_byte_is_silently_dropped() {
 }
 
 #[test]
+fn utf_16_without_its_mark_is_not_guessed_at() {
+    let (_, found) = read(HEAD.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    assert!(found[0].hint.as_ref().unwrap().contains("UTF-16 with a byte order mark"));
+    assert_eq!(faults(b"\xff\xfea\0\n\0\0\xd8"), ["in.yaml:2: the file is not valid UTF-16LE"]);
+}
+
+#[test]
+fn an_object_is_not_lost_with_its_separator() {
+    let [one, two] =
+        ["one", "two"].map(|name| format!("apiVersion: v1\nkind: Thing\nmetadata:\n  name: {name}\nx: |\n  b"));
+    for between in ["\n", "---\n", " ---\n", "\n  ---\n", "\n---", "\n# end---\n", "\n\u{feff}"] {
+        let (manifests, faults) = read(format!("{one}{between}{two}"));
+        assert!(manifests.is_empty() && faults.len() == 1, "{between:?}");
+    }
+    let (_, found) = read(format!("{one}\n{two}"));
+    assert_eq!(found[0].to_string(), "in.yaml:9: metadata: is given twice");
+    assert!(
+        found[0].hint.as_ref().unwrap().starts_with("the value on line 3 would be lost: start each object with ---")
+    );
+    for end in ["x: b---\n", "x: b\n  ---\n", "x: |\n  b---\n"] {
+        assert!(faults(format!("{HEAD}{end}"))[0].contains("last value ends in ---"), "{end}");
+    }
+    for (end, kept) in [("'b---'", "b---"), ("|\n  a\n  ---", "a\n---\n"), ("END-----", "END-----")] {
+        assert_eq!(value_of(end), kept);
+    }
+}
+
+#[test]
+fn a_key_is_given_twice_only_where_no_value_is_lost() {
+    let list = "apiVersion: v1\nkind: List\nitems:\n- kind: A\n  metadata: {name: a}\n";
+    for (text, fault) in [
+        (format!("{HEAD}env:\n- name: A\n  value: a\n  name: B\n"), "in.yaml:7: env[0].name: is given twice"),
+        (format!("{HEAD}x: {{a: 1}}\nx: {{b: 1}}"), "in.yaml:5: x: is given twice"),
+        (format!("{HEAD}x: {{on: 1, yes: 2}}"), "in.yaml:4: x.true: is given twice"),
+        (format!("{list}  kind: A\n  metadata: {{name: b}}"), "in.yaml:7: items[0].metadata: is given twice"),
+        (format!("{list}data: {{a: b}}"), "in.yaml:6: data: is no field of a List, and would be dropped"),
+        ("\n{\"x\": [{\"a\": 1,\n\"\\u0061\": 2}]}".to_owned(), "in.yaml:3: x[0].a: is given twice"),
+    ] {
+        assert_eq!(faults(text), [fault]);
+    }
+    for (twice, read) in [
+        (r#"{"a": 1, "a": 1}"#, json!({"a": 1})),
+        (r#"{"a": null, "a": {}, "a": {"b": 1}, "a": {"b": 1, "c": 2.0}}"#, json!({"a": {"b": 1, "c": 2}})),
+        (r#"{"labels": {"app": "chart", "app": "mine"}}"#, json!({"labels": {"app": "mine"}})),
+    ] {
+        assert_eq!(value_of(twice), read);
+        assert_eq!(objects(in_json(twice))[0]["x"], read);
+    }
+}
+
+#[test]
+fn a_value_that_would_change_on_its_way_is_refused() {
+    for number in ["123456789012345678901234", "-9223372036854775809"] {
+        assert!(faults(format!("{HEAD}x: {number}"))[0].contains("would lose digits"));
+        assert!(faults(in_json(number))[0].contains("would lose digits"));
+    }
+    for exact in ["18446744073709551615", "18446744073709552000", "1e30"] {
+        assert_eq!(value_of(exact), serde_json::from_str::<Value>(exact).unwrap());
+        assert_eq!(objects(in_json(exact))[0]["x"], value_of(exact));
+    }
+    assert!(faults(format!("{HEAD}x: !!binary /w=="))[0].contains("not UTF-8"));
+    for pasted in ["x:\n\u{a0}\u{a0}y: 1", "x:\n  y:\u{a0}1", "x:\n  -\u{202f}a", "x: a\u{a0}# note", "x: a\u{200b}"] {
+        assert!(faults(format!("{HEAD}{pasted}"))[0].contains("(U+"), "{pasted}");
+    }
+    assert_eq!(value_of("[10\u{a0}km, '\u{a0}']"), json!(["10\u{a0}km", "\u{a0}"]));
+}
+
+#[test]
 fn empty_input_is_a_fault() {
     for text in ["", "# only a comment\n---\n", "apiVersion: v1\nkind: List\nitems: []"] {
         assert_eq!(faults(text), ["the input is empty: it holds no objects"]);
@@ -144,7 +214,6 @@ fn a_field_is_found_however_the_api_spells_its_path() {
 #[test]
 fn each_limit_is_refused_by_name() {
     let nested = |depth: usize| format!("{}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
-    let in_json = |x: String| format!(r#"{{"apiVersion":"v1","kind":"A","metadata":{{"name":"a"}},"x":{x}}}"#);
     assert_eq!(names(format!("{HEAD}x: {}", nested(128))), ["a"]);
     assert_eq!(names(in_json(nested(128))), ["a"]);
     for deep in [format!("{HEAD}x: {}", nested(129)), format!("{HEAD}x: {}", nested(99_999)), in_json(nested(99_999))] {

@@ -1,21 +1,23 @@
-//! From bytes to text.
+//! From bytes to text, and the characters that only look like spaces.
 
 use std::borrow::Cow;
 
 use crate::fault::Fault;
 
-/// Decodes UTF-8, or the UTF-16 that PowerShell's `>` writes, and drops the byte order mark.
-pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes)?.into(),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes)?.into(),
-        [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?.into(),
-        [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?.into(),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => Cow::from(utf8(rest)?),
+/// Decodes UTF-8, or UTF-16 that has a byte order mark. The mark is dropped.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let refuse = |message: &str, offset: usize| {
+        let hint = "save it as UTF-8, or as UTF-16 with a byte order mark";
+        Err(Fault::new(message).with_hint(hint).on_line(line_at(text.as_bytes(), offset)))
     };
-    // The YAML parser takes a NUL for the end of the input, and would drop the rest without a word.
+    if is_malformed {
+        let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+        return refuse(&format!("the file is not valid {}", encoding.name()), offset);
+    }
+    // The YAML parser takes a NUL for the end of the input, and would drop the rest.
     match text.find('\0') {
-        Some(offset) => Err(not_text("the file holds a NUL byte").on_line(line_at(text.as_bytes(), offset))),
+        Some(offset) => refuse("the file holds a NUL byte", offset),
         None if has_lone_carriage_return(&text) => Ok(text.replace("\r\n", "\n").replace('\r', "\n").into()),
         None => Ok(text),
     }
@@ -31,17 +33,19 @@ fn has_lone_carriage_return(text: &str) -> bool {
     text.split('\r').skip(1).any(|rest| !rest.starts_with('\n'))
 }
 
-fn utf8(bytes: &[u8]) -> Result<&str, Fault> {
-    str::from_utf8(bytes)
-        .map_err(|error| not_text("the file is not valid UTF-8").on_line(line_at(bytes, error.valid_up_to())))
+/// Whether this looks like a space, or like nothing, and is a letter to YAML and to a shell.
+pub(crate) fn is_false_space(c: char) -> bool {
+    !c.is_ascii() && c.is_whitespace()
+        || matches!(c, '\u{ad}' | '\u{180e}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Fault> {
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-    text.ok().filter(|_| odd.is_empty()).ok_or_else(|| not_text("the file is not valid UTF-16"))
-}
-
-fn not_text(message: &str) -> Fault {
-    Fault::new(message).with_hint("save it as UTF-8 text")
+/// Names a character for which [`is_false_space`] holds.
+pub(crate) fn false_space_fault(c: char) -> Fault {
+    let name = match c {
+        '\u{a0}' | '\u{2007}' | '\u{202f}' => "a non-breaking space",
+        _ if c.is_whitespace() => "a Unicode space",
+        _ => "an invisible character",
+    };
+    Fault::new(format!("the line holds {name} (U+{:04X}), as text copied from a web page may", u32::from(c)))
 }

@@ -3,22 +3,20 @@
 //! The parser's events are turned into values here because no serde front end agrees with kubectl on octals, booleans,
 //! merge keys and repeated keys, or keeps the line of each field. No message quotes the source: it may be a Secret.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
 use serde_json::{Map, Value};
 
-use super::Document;
-use super::limits::{Budget, MAX_DEPTH, too_deep};
+use super::limits::{Budget, MAX_DEPTH, NODE_SIZE, too_deep};
 use super::lines::Lines;
-use super::scalar::{self, Scalar};
+use super::scalar::{self, Scalar, Scalars};
 use super::template::{Rendered, Slots};
+use super::text::{false_space_fault, is_false_space};
+use super::{Document, repeats};
 use crate::fault::Fault;
 use crate::secrets;
-
-/// What a node counts for beside its text, so that a small size also means little memory.
-const NODE_SIZE: usize = 32;
 
 /// Cuts a file at its `---` lines, so that one broken document does not hide the faults of the next.
 pub(super) fn split(text: &str) -> impl Iterator<Item = (u32, &str)> {
@@ -46,6 +44,7 @@ pub(super) fn parse(
     text: &str,
     first_line: u32,
     template: Option<&Rendered>,
+    scalars: Scalars,
     budget: &mut Budget,
 ) -> Result<Vec<Document>, Fault> {
     let line_of = |line: usize| {
@@ -55,16 +54,38 @@ pub(super) fn parse(
             .copied()
             .unwrap_or(line)
     };
-    let mut builder = Builder { slots: template.map(|template| template.slots.clone()), ..Builder::default() };
+    let mut builder = Builder { slots: template.map(|template| template.slots.clone()), scalars, ..Builder::default() };
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| broken(&error, text).on_line(line_of(error.marker().line())))?;
         builder.take(event, line_of(span.start.line()), budget)?;
     }
-    builder
-        .documents
-        .iter()
-        .map(|node| expand(node).map(|(value, lines)| Document { value, lines: lines.into() }))
-        .collect()
+    let document = |node: &Rc<Node>| expand(node, "").map(|(value, lines)| Document { value, lines: lines.into() });
+    let documents = builder.documents.iter().map(document).collect::<Result<_, _>>()?;
+    if builder.ends_in_a_separator && text.trim_end().ends_with("---") {
+        let fault =
+            Fault::new("the document's last value ends in ---").on_line(line_of(text.trim_end().lines().count()));
+        return Err(
+            fault.with_hint("put --- at the start of a line of its own; if it is part of the value, use quotes")
+        );
+    }
+    Ok(documents)
+}
+
+/// As when `---` is written after a file that has no last line feed, or is indented.
+fn ends_in_a_separator(text: &str, style: ScalarStyle) -> bool {
+    text.trim_end().strip_suffix("---").is_some_and(|rest| match style {
+        ScalarStyle::Plain { .. } => !rest.ends_with('-'),
+        _ => rest.ends_with(char::is_alphanumeric),
+    })
+}
+
+/// A character that stands where YAML needs a space, and would become part of a key or a value.
+fn misplaced_space(text: &str) -> Option<char> {
+    let is_misplaced = |(at, space): &(usize, &str)| {
+        let (before, after) = (&text[..*at], &text[at + space.len()..]);
+        matches!(before, "" | "-") || before.ends_with(':') || after.is_empty() || after.starts_with('#')
+    };
+    (!text.is_ascii()).then(|| text.match_indices(is_false_space).find(is_misplaced)?.1.chars().next())?
 }
 
 fn broken(error: &ScanError, text: &str) -> Fault {
@@ -110,6 +131,7 @@ enum Shape {
 struct OpenCollection {
     line: u32,
     anchor: usize,
+    is_map: bool,
     children: Vec<Rc<Node>>,
 }
 
@@ -119,6 +141,8 @@ struct Builder {
     anchors: HashMap<usize, Rc<Node>>,
     documents: Vec<Rc<Node>>,
     slots: Option<Slots>,
+    scalars: Scalars,
+    ends_in_a_separator: bool,
 }
 
 impl Builder {
@@ -126,8 +150,10 @@ impl Builder {
         if matches!(event, Event::Scalar { .. } | Event::SequenceStart { .. } | Event::MappingStart { .. }) {
             budget.take_values(1).map_err(|fault| fault.on_line(line))?;
         }
+        let is_map = matches!(event, Event::MappingStart { .. });
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
+                self.ends_in_a_separator = ends_in_a_separator(&value, style);
                 let (shape, size) =
                     self.scalar(&value, style, tag.as_deref(), budget).map_err(|fault| fault.on_line(line))?;
                 self.add(Node { line, size: NODE_SIZE + size, depth: 0, shape }, anchor_id);
@@ -145,7 +171,7 @@ impl Builder {
                 return Err(too_deep(line));
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                self.open.push(OpenCollection { line, anchor: anchor_id, children: Vec::new() });
+                self.open.push(OpenCollection { line, anchor: anchor_id, is_map, children: Vec::new() });
             }
             Event::SequenceEnd { .. } => self.close(Shape::List),
             Event::MappingEnd { .. } => self.close(Shape::Map),
@@ -162,19 +188,33 @@ impl Builder {
         tag: Option<&Tag>,
         budget: &mut Budget,
     ) -> Result<(Shape, usize), Fault> {
-        let Some(slots) = &self.slots else { return Ok((scalar_shape(text, style, tag)?, text.len())) };
-        let whole = slots.whole(text).filter(|_| tag.is_none() && matches!(style, ScalarStyle::Plain { .. }));
-        let (shape, size) = match whole.ok_or_else(|| slots.fill(text)) {
-            Ok((value, size)) => (Shape::Scalar(value), size),
-            Err(Some(filled)) if tag.is_some() => (scalar_shape(&filled, style, tag)?, filled.len()),
-            Err(Some(filled)) => (Shape::Scalar(filled.as_str().into()), filled.len()),
-            Err(None) => return Ok((scalar_shape(text, style, tag)?, text.len())),
+        let is_plain = matches!(style, ScalarStyle::Plain { .. });
+        if let Some(space) = misplaced_space(text).filter(|_| is_plain) {
+            return Err(false_space_fault(space).with_hint("retype the line; if it is part of the text, use quotes"));
+        }
+        let is_key = self.open.last().is_some_and(|open| open.is_map && open.children.len().is_multiple_of(2));
+        let read = |text: &str| {
+            let shape = match scalar_shape(text, style, tag)? {
+                Shape::Scalar(_) if is_key && self.scalars == Scalars::Spelled => Shape::Scalar(text.into()),
+                Shape::Scalar(value) => Shape::Scalar(self.scalars.read(value, text)?),
+                shape => shape,
+            };
+            Ok((shape, text.len()))
+        };
+        let Some(slots) = &self.slots else { return read(text) };
+        let (shape, size) = match (tag.is_none() && is_plain && !is_key).then(|| slots.whole(text)).flatten() {
+            Some(whole) => whole.map(|(value, size)| (Shape::Scalar(value), size))?,
+            None => match slots.fill(text)? {
+                Some(filled) if tag.is_some() => read(&filled)?,
+                Some(filled) => (Shape::Scalar(filled.as_str().into()), filled.len()),
+                None => return read(text),
+            },
         };
         budget.take_expansion(size).map(|()| (shape, size))
     }
 
     fn close(&mut self, shape: fn(Vec<Rc<Node>>) -> Shape) {
-        let Some(OpenCollection { line, anchor, children }) = self.open.pop() else { return };
+        let Some(OpenCollection { line, anchor, children, .. }) = self.open.pop() else { return };
         let size = children.iter().fold(NODE_SIZE, |size, child| size.saturating_add(child.size));
         let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
         self.add(Node { line, size, depth, shape: shape(children) }, anchor);
@@ -204,7 +244,9 @@ fn scalar_shape(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Sha
         }
         (Some("binary"), _) => {
             let bytes = secrets::decode(text).ok_or_else(|| Fault::new("this !!binary value is not base64"))?;
-            return Ok(Shape::Scalar(String::from_utf8_lossy(&bytes).into()));
+            let not_text =
+                |_| Fault::new("this !!binary value is not UTF-8").with_hint("remove the tag, to keep it as base64");
+            return Ok(Shape::Scalar(String::from_utf8(bytes).map_err(not_text)?.into()));
         }
         (Some(_), _) => Scalar::Text,
     };
@@ -219,44 +261,54 @@ fn scalar_shape(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Sha
     }))
 }
 
-fn expand(node: &Node) -> Result<(Value, Lines), Fault> {
+/// `name` is the key that it stands under.
+fn expand(node: &Node, name: &str) -> Result<(Value, Lines), Fault> {
     let mut lines = Lines::leaf(node.line);
     let value = match &node.shape {
         Shape::Scalar(value) => value.clone(),
         Shape::MergeKey => "<<".into(),
-        Shape::Alias(target) => expand(target)?.0,
+        Shape::Alias(target) => expand(target, name)?.0,
         Shape::List(items) => {
             let mut values = Vec::with_capacity(items.len());
             lines.children.reserve_exact(items.len());
-            for item in items {
-                let (value, item_lines) = expand(item)?;
+            for (index, item) in items.iter().enumerate() {
+                let (value, item_lines) =
+                    expand(item, "").map_err(|fault| repeats::below(&format!("[{index}]"), fault))?;
                 values.push(value);
                 lines.children.push((Box::default(), item_lines));
             }
             Value::Array(values)
         }
-        Shape::Map(children) => Value::Object(expand_map(children, &mut lines)?),
+        Shape::Map(children) => Value::Object(expand_map(children, name, &mut lines)?),
     };
     Ok((value, lines))
 }
 
-/// What comes later wins, be it a repeated key or a merge.
-fn expand_map(children: &[Rc<Node>], lines: &mut Lines) -> Result<Map<String, Value>, Fault> {
-    let mut map = Map::new();
+/// What comes later wins, be it a merge or a harmless repeat.
+fn expand_map(children: &[Rc<Node>], parent: &str, lines: &mut Lines) -> Result<Map<String, Value>, Fault> {
+    let (mut map, mut merged) = (Map::new(), HashSet::new());
     lines.children.reserve_exact(children.len() / 2);
     for [key, value] in children.as_chunks::<2>().0 {
-        let (value, value_lines) = expand(value)?;
         if matches!(key.shape, Shape::MergeKey) {
+            let value = expand(value, parent)?.0;
             let sources = if let Value::Array(sources) = value { sources } else { vec![value] };
             for source in sources.into_iter().rev() {
                 let Value::Object(entries) = source else {
                     return Err(Fault::new("<< merges a map or a list of maps, and this is neither").on_line(key.line));
                 };
                 lines.children.extend(entries.keys().map(|name| (name.as_str().into(), Lines::leaf(key.line))));
+                merged.extend(entries.keys().cloned());
                 map.extend(entries);
             }
         } else {
             let name = key_text(key)?;
+            let (value, value_lines) = expand(value, &name).map_err(|fault| repeats::below(&name, fault))?;
+            let is_merged = !merged.is_empty() && merged.remove(&name);
+            if !is_merged && map.get(&name).is_some_and(|earlier| !repeats::is_harmless(parent, earlier, &value)) {
+                let earlier = lines.children.iter().rfind(|(known, _)| **known == *name);
+                let hint = repeats::yaml_hint(&name, earlier.map_or(key.line, |(_, lines)| lines.line));
+                return Err(repeats::fault(&name, key.line).with_hint(hint));
+            }
             lines.children.push((name.as_str().into(), Lines { line: key.line, ..value_lines }));
             map.insert(name, value);
         }
@@ -265,7 +317,7 @@ fn expand_map(children: &[Rc<Node>], lines: &mut Lines) -> Result<Map<String, Va
 }
 
 fn key_text(key: &Node) -> Result<String, Fault> {
-    match expand(key)?.0 {
+    match expand(key, "")?.0 {
         Value::String(text) => Ok(text),
         scalar @ (Value::Bool(_) | Value::Number(_)) => Ok(scalar.to_string()),
         Value::Null => Err(Fault::new("a key is empty or null").with_hint("put the key in quotes").on_line(key.line)),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use kube::client::AuthError;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::{Api, Clock};
+use super::{Api, Clock, credentials};
 
 /// Which cluster to use, and as whom. What is not set comes from the kubeconfig, or from the pod that this runs in.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +71,7 @@ impl Connection {
             config,
             client: Arc::new(client).into(),
             renewal: Default::default(),
+            refreshing: Default::default(),
             has_answered: Default::default(),
             clock: Clock::start(),
         })
@@ -163,19 +164,14 @@ pub(super) async fn build_client(config: kube::Config) -> Result<kube::Client, C
                 let command = plugin.command.unwrap_or_default();
                 format!("the credential plugin {command:?} cannot be started: {error}; {}", hint.trim())
             }
-            kube::Error::Auth(error) => describe_auth_error(&error),
+            _ if let Some(error) = credentials::auth_error(&error) => credentials::describe(error),
+            // kube's message has the whole URL, with its password.
+            kube::Error::ProxyProtocolUnsupported { proxy_url, .. }
+            | kube::Error::ProxyProtocolDisabled { proxy_url, .. } => {
+                let scheme = proxy_url.scheme_str().map_or("no scheme".to_owned(), |name| format!("the scheme {name}"));
+                format!("the proxy's URL has {scheme}; write it with http://, https:// or socks5://")
+            }
             error => format!("the cluster's settings cannot be used: {error}"),
         })
     })
-}
-
-pub(super) fn describe_auth_error(error: &AuthError) -> String {
-    match error {
-        // kube's own message has the plugin's environment and output.
-        AuthError::AuthExecRun { out, .. } => {
-            format!("the credential plugin failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr).trim())
-        }
-        AuthError::AuthExecParse(_) => "the credential plugin's output is not an ExecCredential".to_owned(),
-        error => format!("there are no credentials: {error}"),
-    }
 }

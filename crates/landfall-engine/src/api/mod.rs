@@ -5,6 +5,7 @@
 
 mod clock;
 mod connection;
+mod credentials;
 mod discovery;
 mod list;
 mod request;
@@ -66,6 +67,7 @@ pub(crate) struct Api {
     config: kube::Config,
     client: Mutex<Arc<kube::Client>>,
     renewal: tokio::sync::Mutex<()>,
+    refreshing: credentials::Refreshing,
     has_answered: AtomicBool,
     pub(crate) clock: Clock,
 }
@@ -115,6 +117,11 @@ impl Api {
         self.has_answered.load(Ordering::Relaxed)
     }
 
+    /// Returns why, once the credentials have expired and the attempts to refresh them are spent.
+    pub(crate) async fn credentials_are_lost(&self) -> String {
+        self.refreshing.given_up().await
+    }
+
     /// Sends a request and reads its answer. `patience` bounds each silence, not the whole.
     pub(crate) async fn call(&self, request: &Request, patience: Duration) -> Result<Reply, Error> {
         let mut answer = self.open(request, patience).await?;
@@ -124,9 +131,9 @@ impl Api {
 
     /// Sends a request, and returns once the headers of a successful answer are there.
     pub(crate) async fn open(&self, request: &Request, patience: Duration) -> Result<Answer, Error> {
-        let client = self.valid_client().await;
+        let client = self.valid_client().await?;
         let response = match tokio::time::timeout(patience, client.send(request.to_http()?)).await {
-            Ok(response) => response.map_err(|error| transport_error(&error))?,
+            Ok(response) => response.map_err(|error| self.failure(&error))?,
             Err(_) => return Err(self.silence(&client, patience).await),
         };
         let (parts, body) = response.into_parts();
@@ -134,6 +141,9 @@ impl Api {
         if !matches!(parts.status.as_u16(), 502..=504) {
             self.has_answered.store(true, Ordering::Relaxed);
             self.clock.adjust(header("date"));
+        }
+        if parts.status != http::StatusCode::UNAUTHORIZED {
+            self.refreshing.has_worked();
         }
         let warnings = parts.headers.get_all("warning").iter().filter_map(|value| warning_text(value.as_bytes()));
         let mut answer = Answer { warnings: warnings.collect(), body, client };
@@ -143,8 +153,7 @@ impl Api {
         let mut refusal = Refusal::new(parts.status.as_u16(), &self.read_all(&mut answer, patience).await?);
         refusal.warnings = answer.warnings;
         if refusal.code == 401 {
-            self.renew(&answer.client).await;
-            return Err(Error::Unauthenticated);
+            return Err(self.unauthenticated(&answer.client).await);
         }
         let retry_after = header("retry-after").and_then(|seconds| seconds.parse().ok());
         Err(Error::Refused(refusal, retry_after.map(|seconds: u32| Duration::from_secs(seconds.into()))))
@@ -155,7 +164,7 @@ impl Api {
         match tokio::time::timeout(patience, answer.body.frame()).await {
             Ok(None) => Ok(None),
             Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
-            Ok(Some(Err(error))) => Err(transport_error(&error)),
+            Ok(Some(Err(error))) => Err(self.failure(&error)),
             Err(_) => Err(self.silence(&answer.client, patience).await),
         }
     }
@@ -168,12 +177,31 @@ impl Api {
         Ok(body)
     }
 
-    async fn valid_client(&self) -> Arc<kube::Client> {
+    async fn valid_client(&self) -> Result<Arc<kube::Client>, Error> {
+        self.refreshing.check()?;
         let client = self.client();
         if client.valid_until().is_some_and(|until| until <= jiff::Timestamp::now()) {
-            self.renew(&client).await;
+            self.refresh(&client).await?;
         }
-        self.client()
+        Ok(self.client())
+    }
+
+    async fn unauthenticated(&self, client: &Arc<kube::Client>) -> Error {
+        self.refresh(client).await.err().unwrap_or(Error::Unauthenticated)
+    }
+
+    async fn refresh(&self, stale: &Arc<kube::Client>) -> Result<(), Error> {
+        let _only_one = self.renewal.lock().await;
+        self.refreshing.check()?;
+        self.renew(stale).await.map_err(|error| self.refreshing.has_failed(error.to_string()))
+    }
+
+    fn failure(&self, error: &kube::Error) -> Error {
+        if let Some(error) = credentials::auth_error(error) {
+            return self.refreshing.has_failed(credentials::describe(error));
+        }
+        let root = root_cause(error);
+        if root.contains("certificate") { Error::Untrusted(root) } else { Error::Unreachable(root) }
     }
 
     fn client(&self) -> Arc<kube::Client> {
@@ -182,33 +210,25 @@ impl Api {
 
     /// Where one connection has gone silent, the idle ones beside it most likely have too.
     async fn silence(&self, client: &Arc<kube::Client>, patience: Duration) -> Error {
-        self.renew(client).await;
+        let _only_one = self.renewal.lock().await;
+        // A plugin that needs the network fails in an outage too, and the old credentials may outlast that.
+        let _ = self.renew(client).await;
         Error::Unreachable(format!("no answer for {} s", patience.as_secs()))
     }
 
     /// Replaces `stale` by a client with new connections and new credentials, unless another request already has.
-    async fn renew(&self, stale: &Arc<kube::Client>) {
-        let _only_one = self.renewal.lock().await;
-        if Arc::ptr_eq(stale, &self.client())
-            && let Ok(client) = connection::build_client(self.config.clone()).await
-        {
+    async fn renew(&self, stale: &Arc<kube::Client>) -> Result<(), ConnectError> {
+        if Arc::ptr_eq(stale, &self.client()) {
+            let client = connection::build_client(self.config.clone()).await?;
             *self.client.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(client);
         }
+        Ok(())
     }
 }
 
 /// The words of the error that the others only wrap.
 pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
-}
-
-fn transport_error(error: &kube::Error) -> Error {
-    let root = root_cause(error);
-    match error {
-        kube::Error::Auth(error) => Error::Untrusted(connection::describe_auth_error(error)),
-        _ if root.contains("certificate") => Error::Untrusted(root),
-        _ => Error::Unreachable(root),
-    }
 }
 
 /// The text in `299 - "text"`.

@@ -10,7 +10,7 @@ use landfall_core::logs::Channel;
 use landfall_core::object::Object;
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use super::{Api, Error, Request, transport_error};
+use super::{Api, Error, Request};
 
 const INPUT: u8 = 0;
 const SIZE: u8 = 4;
@@ -36,15 +36,12 @@ pub(crate) enum Frame {
 
 impl Api {
     pub(crate) async fn attach(&self, request: &Request, patience: Duration) -> Result<(Outgoing, Incoming), Error> {
-        let client = self.valid_client().await;
+        let client = self.valid_client().await?;
         let request = request.to_http()?.map(|_| Vec::new());
         let connection = match tokio::time::timeout(patience, client.connect(request)).await {
             Err(_) => return Err(self.silence(&client, patience).await),
             Ok(Ok(connection)) => connection,
-            Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
-                self.renew(&client).await;
-                return Err(Error::Unauthenticated);
-            }
+            Ok(Err(kube::Error::Api(status))) if status.code == 401 => return Err(self.unauthenticated(&client).await),
             Ok(Err(kube::Error::Api(status))) => {
                 return Err(Error::Refused(
                     Refusal::new(status.code, &serde_json::to_vec(&status).unwrap_or_default()),
@@ -52,7 +49,7 @@ impl Api {
                 ));
             }
             Ok(Err(error @ kube::Error::UpgradeConnection(_))) => return Err(Error::Untrusted(error.to_string())),
-            Ok(Err(error)) => return Err(transport_error(&error)),
+            Ok(Err(error)) => return Err(self.failure(&error)),
         };
         let can_end_input = connection.supports_stream_close();
         let (sink, stream) = connection.into_stream().split();

@@ -36,13 +36,13 @@ impl Planning {
 #[derive(Args)]
 #[command(next_help_heading = "Allowing")]
 pub(crate) struct Allowing {
-    /// Take over fields that another manager has set
+    /// Take over fields that another manager has set, and remove those that cannot stand beside the file's
     #[arg(long)]
     force_conflicts: bool,
     /// Take over objects of another release, or of Helm
     #[arg(long)]
     adopt: bool,
-    /// Delete an object and make it anew, where the change cannot be made in place
+    /// Delete an object and make it anew, where the change cannot be made in place; for immutable config, stop its users
     #[arg(long)]
     replace: bool,
     /// Stop a running Job that is to be replaced or pruned

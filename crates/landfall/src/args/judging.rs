@@ -14,7 +14,7 @@ pub(crate) struct Judging {
     /// How long to put up with a cause, like crash-loop=2m or unschedulable=never; may be repeated
     #[arg(long, value_name = "CODE=DURATION", value_delimiter = ',')]
     patience: Vec<PatienceRule>,
-    /// How long a new container without a readiness probe must stay up [default: 5s]
+    /// How long each new container must stay up and ready [default: 5s, and only without a readiness probe]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     soak: Option<Duration>,
     /// How many lines of a failed container's log to show; 0 shows none [default: 10]

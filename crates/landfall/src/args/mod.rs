@@ -6,11 +6,13 @@ mod input;
 mod judging;
 #[cfg(test)]
 mod reference;
+mod repeats;
 mod templating;
 mod values;
 
 use std::path::PathBuf;
 
+use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use landfall_engine::Connection;
 
@@ -41,8 +43,12 @@ impl Cli {
         let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
         let is_a_plugin = program.file_stem().is_some_and(|name| name == "kubectl-landfall");
         let mut command = Self::command().bin_name(if is_a_plugin { "kubectl landfall" } else { "landfall" });
-        let matches = command.try_get_matches_from_mut(std::env::args_os());
-        let matches = matches.unwrap_or_else(|error| habits::explain(error).exit());
+        let words: Vec<_> = std::env::args_os().collect();
+        let matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| habits::explain(error).exit());
+        match repeats::check(Self::command(), &words) {
+            Ok(warnings) => warnings.iter().for_each(|warning| crate::output::warn(warning)),
+            Err(why) => clap::Error::raw(ErrorKind::ArgumentConflict, why + "\n").with_cmd(&command).exit(),
+        }
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit())
     }
 }

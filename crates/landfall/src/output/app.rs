@@ -6,7 +6,8 @@ use landfall_engine::{AppView, Process, ProcessType};
 use serde_json::json;
 
 use super::palette::Palette;
-use super::text::{inert, inert_keeping_tabs};
+use super::github;
+use super::text::{inert, is_active};
 use super::{Output, cause, grid};
 
 impl Output {
@@ -85,12 +86,19 @@ fn quoted(value: &str) -> String {
     if value.chars().all(|c| c.is_alphanumeric() || "-_./:@,+=%?".contains(c)) {
         return value.to_owned();
     }
-    let escapes =
-        [('\\', "\\\\"), ('"', "\\\""), ('$', "\\$"), ('`', "\\`"), ('\n', "\\n"), ('\r', "\\r"), ('\x1b', "\\u{1b}")];
-    format!(
-        "\"{}\"",
-        inert_keeping_tabs(&escapes.iter().fold(value.to_owned(), |text, (c, escape)| text.replace(*c, escape)))
-    )
+    let mut out = String::from('"');
+    for c in value.chars() {
+        match c {
+            '\\' | '"' | '$' | '`' => out.extend(['\\', c]),
+            '\n' => out.push_str("\\n"),
+            '\r' => out.push_str("\\r"),
+            // GitHub's runner takes `##[` for a command.
+            '#' if value.contains('[') && *github::IS_RUNNING_US => out.extend(c.escape_unicode()),
+            _ if is_active(c) && c != '\t' => out.extend(c.escape_unicode()),
+            _ => out.push(c),
+        }
+    }
+    out + "\""
 }
 
 fn age(since: SystemTime) -> String {

@@ -7,7 +7,7 @@ use landfall_engine::{Cause, Outcome, Outlook, Verdict};
 
 use super::palette::Palette;
 use super::text::inert;
-use super::{cause, complain, to_stderr, verdict};
+use super::{cause, complain, streams, verdict};
 
 /// GitHub shows no more for one step.
 const MOST_ANNOTATIONS: usize = 10;
@@ -17,17 +17,50 @@ const LONGEST_SUMMARY: usize = 200 << 10;
 pub(super) static IS_RUNNING_US: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true"));
 
-/// The runner takes `##[` anywhere in a line for a command, and `::` at its start, whatever cannot be seen before it.
-pub(super) fn without_commands(mut text: String) -> String {
-    if let Some(start) = text.find(|c: char| c.is_ascii_graphic()).filter(|start| text[*start..].starts_with(':')) {
-        text.insert(start, '\\');
+/// The runner takes `##[` anywhere in a line for a command, and `::` at its start. It passes over what cannot be seen,
+/// and a byte order mark would change how it reads the rest.
+///
+/// `bytes` may come to stand at the start of a line, or after a `#` that `follows_a_hash` tells of.
+pub(super) fn without_commands(bytes: &[u8], follows_a_hash: bool) -> Vec<u8> {
+    let (mut out, mut starts_a_line, mut follows_a_hash) = (Vec::with_capacity(bytes.len()), true, follows_a_hash);
+    if matches!(bytes.first(), Some(0 | 0xFE | 0xFF)) {
+        out.push(b'\\');
     }
-    text.replace("#[", "#\\[")
+    for &byte in bytes {
+        if byte == b':' && starts_a_line || byte == b'[' && follows_a_hash {
+            out.push(b'\\');
+        }
+        out.push(byte);
+        match byte {
+            b'\n' | b'\r' => (starts_a_line, follows_a_hash) = (true, false),
+            b' ' => follows_a_hash = false,
+            _ if byte.is_ascii_graphic() => (starts_a_line, follows_a_hash) = (false, byte == b'#'),
+            _ => {}
+        }
+    }
+    out
+}
+
+/// Whether standard output is still that of the step's shell. Only Linux can tell.
+///
+/// That shell is the oldest ancestor that has this step's `GITHUB_OUTPUT`, on a machine and in a container alike.
+pub(super) fn reads_our_stdout() -> Option<bool> {
+    let variable = format!("GITHUB_OUTPUT={}", std::env::var("GITHUB_OUTPUT").ok()?);
+    let parent_of = |process: &String| {
+        let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+        let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned();
+        let environment = std::fs::read(format!("/proc/{parent}/environ")).ok()?;
+        environment.split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes()).then_some(parent)
+    };
+    let shell = std::iter::successors(parent_of(&"self".to_owned()), parent_of).last()?;
+    // A shell that waits for a command may have that command's redirection itself, but the runner reads no file.
+    let [ours, theirs] = ["self", &shell].map(|process| std::fs::read_link(format!("/proc/{process}/fd/1")).ok());
+    Some(ours == theirs && ours?.to_str()?.starts_with("pipe:"))
 }
 
 /// Annotations go to standard error, so that a result stays fit for a pipe.
 pub(super) fn tell(verdict: &Verdict) {
-    to_stderr(&annotations(verdict).into_iter().take(MOST_ANNOTATIONS).collect::<String>());
+    streams::command_the_runner(&annotations(verdict).into_iter().take(MOST_ANNOTATIONS).collect::<String>());
     if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY") {
         let file = std::fs::OpenOptions::new().create(true).append(true).open(path);
         if let Err(error) = file.and_then(|mut file| file.write_all(summary(verdict).as_bytes())) {
@@ -76,4 +109,23 @@ fn summary(verdict: &Verdict) -> String {
     let block: String =
         text[..text.floor_char_boundary(LONGEST_SUMMARY)].lines().map(|line| format!("    {line}\n")).collect();
     format!("### Landfall: {}\n\n{block}\n", verdict.outcome)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_commands;
+
+    #[test]
+    fn each_way_to_start_a_command_gets_a_backslash_and_nothing_else_does() {
+        let escaped = |text: &str, follows_a_hash| String::from_utf8(without_commands(text.as_bytes(), follows_a_hash));
+        for (text, wanted) in [
+            ("::a::\n \u{200b}::b::\r::c::", "\\::a::\n \u{200b}\\::b::\r\\::c::"),
+            ("a ##[b] ##\u{200b}\0[c]", "a ##\\[b] ##\u{200b}\0\\[c]"),
+            ("[INFO] a::b # [c]\n#\n[d]", "[INFO] a::b # [c]\n#\n[d]"),
+        ] {
+            assert_eq!(escaped(text, false).unwrap(), wanted);
+        }
+        assert_eq!(escaped("[error]", true).unwrap(), "\\[error]");
+        assert_eq!(without_commands(b"\xff\xfe", false), b"\\\xff\xfe");
+    }
 }

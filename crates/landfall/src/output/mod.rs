@@ -16,13 +16,14 @@ mod progress;
 mod revisions;
 mod run;
 mod spool;
+mod streams;
 mod table;
 mod text;
 mod tokens;
 mod verdict;
 
 use std::fs::File;
-use std::io::{self, BufWriter, ErrorKind, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 
 use landfall_engine::{Event, Faults, Plan, Rendered, Report, Revision, Verdict};
@@ -34,6 +35,8 @@ use self::palette::Palette;
 pub(crate) use self::progress::Progress;
 pub(crate) use self::revisions::Scope;
 pub(crate) use self::spool::Spool;
+use self::streams::Stream;
+pub(crate) use self::streams::finish;
 use self::text::inert_json;
 use crate::args::{Format, Global};
 
@@ -43,7 +46,7 @@ pub(crate) struct Output {
     pub(crate) has_logs: bool,
     report: Option<File>,
     junit: Option<PathBuf>,
-    stdout: BufWriter<Stdout>,
+    stdout: BufWriter<Stream>,
     failure: Option<ErrorKind>,
 }
 
@@ -60,7 +63,7 @@ impl Output {
             is_json: global.output == Format::Json,
             has_logs: false,
             report: global.report.as_ref().map(create).transpose()?,
-            stdout: BufWriter::with_capacity(64 << 10, io::stdout()),
+            stdout: BufWriter::with_capacity(64 << 10, Stream::Stdout),
             failure: None,
         })
     }
@@ -162,7 +165,7 @@ impl Output {
         self.attempt(|stdout| stdout.write_all(text.as_bytes()));
     }
 
-    fn attempt(&mut self, write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) {
+    fn attempt(&mut self, write: impl FnOnce(&mut BufWriter<Stream>) -> io::Result<()>) {
         if self.failure.is_none()
             && let Err(error) = write(&mut self.stdout)
         {
@@ -225,7 +228,11 @@ pub(crate) fn complain(message: &str) {
     to_stderr(&format!("{} {}\n", Palette::of_stderr().bad("error:"), text::inert(message)));
 }
 
+pub(crate) fn warn(message: &str) {
+    to_stderr(&format!("{} {}\n", Palette::of_stderr().doubtful("warning:"), text::inert(message)));
+}
+
 fn to_stderr(text: &str) {
     // There is nowhere left to report a failure to.
-    let _ = io::stderr().write_all(text.as_bytes());
+    let _ = Stream::Stderr.write_all(text.as_bytes());
 }

@@ -12,6 +12,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use landfall_engine::Channel;
 use tokio::sync::oneshot;
 
+use super::streams::Stream;
+
 const MOST_IN_MEMORY: usize = 4 << 20;
 const MOST_IN_THE_FILE: u64 = 1 << 30;
 
@@ -71,8 +73,8 @@ impl Spool {
             let idle = self.0.1.wait_while(self.queue(), |queue| queue.pieces.is_empty() && !queue.is_closed);
             let next = idle.unwrap_or_else(PoisonError::into_inner).pop()?;
             match next {
-                Some((Channel::Stderr, bytes)) => io::stderr().write_all(&bytes)?,
-                Some((_, bytes)) => io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())?,
+                Some((Channel::Stderr, bytes)) => Stream::Stderr.write_all(&bytes)?,
+                Some((_, bytes)) => Stream::Stdout.write_all(&bytes)?,
                 None => return Ok(()),
             }
         }

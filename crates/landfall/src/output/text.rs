@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use super::github;
 
 /// Characters that move the cursor, start an escape sequence or turn the line round.
-fn is_active(c: char) -> bool {
+pub(super) fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -31,7 +31,10 @@ pub(super) fn inert_keeping_tabs(text: &str) -> String {
         }
         rest = &rest[c.len_utf8()..];
     }
-    if *github::IS_RUNNING_US { github::without_commands(out) } else { out }
+    if *github::IS_RUNNING_US {
+        return String::from_utf8_lossy(&github::without_commands(out.as_bytes(), false)).into_owned();
+    }
+    out
 }
 
 /// The same JSON, with the control characters that JSON lets stand escaped too.

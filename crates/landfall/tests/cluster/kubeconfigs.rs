@@ -168,6 +168,30 @@ fn a_plugin_that_fails_or_is_missing_is_named_and_its_output_is_not_shown() {
     namespace.landfall(&["status"]).exits(4).says("no-such-cloud-plugin").says("install the cloud's tools");
 }
 
+#[test]
+fn a_plugin_that_fails_at_a_refresh_ends_the_wait_and_its_output_is_not_shown() {
+    let (mut namespace, mut setting) = (Namespace::new(), Setting::new());
+    let account = format!("--serviceaccount={}:default", namespace.name);
+    namespace.kubectl(&["create", "rolebinding", "viewer", "--clusterrole=view", &account]);
+    namespace.kubectl(&["create", "job", "task", "--image=busybox:1.36", "--", "sh", "-c", GATE]);
+    let token = namespace.kubectl(&["create", "token", "default"]);
+    // kube asks again for a token that expires within a minute.
+    let status = json!({"token": token.trim(), "expirationTimestamp": format!("{:.0}", jiff::Timestamp::now())});
+    setting.write("credential", credential(status).to_string());
+    setting.use_a_plugin("if [ -e $FOLDER/expired ]; then echo >>$FOLDER/runs; . $FOLDER/expired; else cat $FOLDER/credential; fi");
+    namespace.kubeconfig = setting.save();
+    eventually("the rights to take effect", || namespace.landfall(&["status", "job/task"]).code == Some(0));
+
+    let mut wait = process::Running::start(namespace.command(&["wait", "job/task", "--timeout", "none"]), "");
+    wait.wait_for("job/task");
+    setting.write("expired", "echo secret-token; exit 1");
+    let ended = wait.end().exits(4).says("the credential plugin failed");
+    // The second is how Rust prints the bytes of "sec".
+    ended.never_says("secret-token").never_says("115, 101, 99");
+    let runs = std::fs::read(setting.folder.path().join("runs")).unwrap().len();
+    assert!((3..20).contains(&runs), "{runs}");
+}
+
 /// An HTTP proxy that takes every tunnel to `upstream`. Returns its address, and how many it has opened.
 fn tunnels_to(upstream: String) -> (String, Arc<AtomicUsize>) {
     let (listener, opened) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));

@@ -97,3 +97,27 @@ fn a_secret_that_a_long_line_is_cut_in_is_masked() {
     let input = task + &secret("db", json!({"PASSWORD": "correct-horse-battery"}));
     namespace.apply(&input, &["-o", "json"]).exits(1).says("***").never_says("correct");
 }
+
+#[test]
+fn what_a_command_prints_gives_githubs_runner_no_command_and_reaches_a_pipe_whole() {
+    let (namespace, folder) = (Namespace::new(), tempfile::tempdir().unwrap());
+    let printed = "::error::a\nb ##[error]c\r::error::d";
+    // A step: a shell that the runner starts, and whose two streams it reads.
+    let step = |rest: &str| {
+        let run = namespace.command(&["run", "--image", "busybox:1.36", "--", "sh", "-c", "printf %s \"$0\"; printf %s \"$0\" >&2", printed]);
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &format!("\"$@\" {rest}; exit $?"), "step"]).arg(run.get_program()).args(run.get_args());
+        shell.envs(run.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        shell.env("GITHUB_ACTIONS", "true").env("GITHUB_OUTPUT", folder.path().join("output"));
+        crate::harness::process::run(shell, "").exits(0)
+    };
+    let escaped = "\\::error::a\nb ##\\[error]c\r\\::error::d";
+    let direct = step("");
+    assert!(direct.stderr.contains(escaped) && !direct.stderr.contains("stop-commands"), "{}", direct.stderr);
+    assert_eq!(direct.stdout, escaped);
+
+    let piped = step("| cat");
+    assert_eq!(piped.stdout, printed);
+    let token = piped.stderr.lines().find_map(|line| line.strip_prefix("::stop-commands::")).unwrap();
+    assert!(piped.stderr.contains(escaped) && piped.stderr.contains(&format!("\n::{token}::\n")), "{}", piped.stderr);
+}

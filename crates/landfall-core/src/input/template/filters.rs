@@ -1,124 +1,83 @@
 //! The filters that Landfall adds to Jinja's, and those that it changes.
 
-use minijinja::value::{Kwargs, Rest, Serde, ValueKind};
-use minijinja::{Environment, Error, ErrorKind, State, Value, filters as jinja};
+use minijinja::value::Kwargs;
+use minijinja::{Error, State, Value};
 use sha2::{Digest, Sha256};
 
-use super::Slots;
-use super::slots::Json;
+use super::builtins::{Builtin, table};
+use super::meter::View::{Filled, Top, Typed};
+use super::meter::{charge_making, check_size};
+use super::slots::Slots;
+use super::written::{Json, Written};
+use super::{NULL_AS_TEXT, invalid, spelled};
 use crate::check::dns_label;
-use crate::input::read_documents;
+use crate::input::limits::Budget;
+use crate::input::parse_documents;
+use crate::input::scalar::Scalars;
 use crate::secrets;
 
 const LONGEST_NAME: usize = 63;
 const HASH_LENGTH: usize = 12;
 
-/// Makes these filters of the library's see what a macro or a block has written, and not its stand-ins.
-macro_rules! see_through {
-    ($environment:ident, $slots:ident, $($filter:path),*) => {$({
-        let (name, slots) = (stringify!($filter).rsplit(':').next().unwrap_or_default().trim(), $slots.clone());
-        let own = format!("@{name}");
-        $environment.add_filter(own.clone(), $filter);
-        $environment.add_filter(name, move |state: &mut State<'_, '_>, arguments: Rest<Value>| {
-            let arguments = arguments.iter().map(|value| slots.resolved(value)).collect::<Result<Vec<_>, _>>()?;
-            let lists = arguments.iter().filter(|value| value.kind() == ValueKind::Seq).flat_map(Value::try_iter);
-            lists.flatten().try_for_each(|item| defined(state, item).map(drop))?;
-            state.apply_filter(&own, &arguments)
-        });
-    })*};
-}
-
-pub(super) fn install(environment: &mut Environment<'_>, slots: &Slots) {
-    see_through!(
-        environment,
-        slots,
-        jinja::lower,
-        jinja::upper,
-        jinja::title,
-        jinja::capitalize,
-        jinja::replace,
-        jinja::length
-    );
-    see_through!(
-        environment,
-        slots,
-        jinja::split,
-        jinja::join,
-        jinja::urlencode,
-        jinja::int,
-        jinja::float,
-        jinja::reverse
-    );
-    see_through!(environment, slots, minijinja_contrib::filters::truncate);
-    let resolver = slots.clone();
-    environment.set_unknown_method_callback(move |state, value, method, arguments| {
-        minijinja_contrib::pycompat::unknown_method_callback(state, &resolver.resolved(value)?, method, arguments)
-    });
-    let mut on_text = |name: &'static str, filter: fn(&str) -> Result<Value, &'static str>| {
-        let slots = slots.clone();
-        environment.add_filter(name, move |state: &mut State<'_, '_>, value: Value| {
-            let value_is_none = value.is_none();
-            let text = slots.to_text(&defined(state, value)?)?;
-            if value_is_none && !name.starts_with("from_") && name != "bool" {
-                return Err(Error::new(
-                    ErrorKind::InvalidOperation,
-                    format!("| {name} takes text, and the value is null"),
-                ));
-            }
-            filter(&text).map_err(|why| Error::new(ErrorKind::InvalidOperation, why))
-        });
-    };
-    on_text("dns_name", |text| Ok(dns_name(text).into()));
-    on_text("b64encode", |text| Ok(secrets::encode(text.as_bytes()).into()));
-    on_text("from_json", structure);
-    on_text("from_yaml", structure);
-    // Jinja takes any text but the empty one for true.
-    on_text("bool", |text| match text.to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Ok(true.into()),
-        "false" | "no" | "off" | "0" | "" => Ok(false.into()),
-        _ => Err("| bool takes true, false, yes, no, on, off, 1 or 0"),
-    });
-
-    // A value is text already, and nothing can make it markup.
-    for name in ["safe", "e", "escape", "quote"] {
-        let slots = slots.clone();
-        environment.add_filter(name, move |state: &mut State<'_, '_>, value: Value| match name {
-            "quote" => slots.to_text(&defined(state, value)?).map(Value::from),
-            _ => Ok(value),
-        });
-    }
-    for name in ["tojson", "to_json"] {
-        let slots = slots.clone();
-        environment.add_filter(name, move |state: &mut State<'_, '_>, value: Value| {
-            slots.to_json(&defined(state, value)?, 0).map(|whole| Value::from_object(Json(whole)))
-        });
-    }
+pub(super) fn own(slots: &Slots) -> Vec<Builtin> {
     let slots = slots.clone();
-    environment.add_filter(
-        "indent",
-        move |state: &mut State<'_, '_>, value: Value, width: Option<usize>, first: Option<bool>, named: Kwargs| {
-            let margin = " ".repeat(width.or(named.get("width")?).unwrap_or(4).min(200));
-            let lead = if first.or(named.get("first")?) == Some(true) { margin.as_str() } else { "" };
-            // A value's lines need no indenting: only the template's own do.
-            let text = slots.stand_in_for(&defined(state, value)?)?;
-            Ok::<_, Error>(Value::from_safe_string(format!(
-                "{lead}{}",
-                text.trim_end_matches('\n').replace('\n', &format!("\n{margin}"))
-            )))
-        },
-    );
+    table! {
+        // A value is text already, and nothing can make it markup.
+        [Top, Top] => { "safe e escape": |value: Value| value }
+        [Top, Typed] => {
+            "indent": move |state: &State<'_, '_>, value: Value, width: Option<usize>, first: Option<bool>, named: Kwargs| {
+                let width = width.or(named.get("width")?).unwrap_or(4).min(200);
+                // A value's lines need no indenting: only the template's own do.
+                indent(&slots.stand_in_for(state, &value)?, width, first.or(named.get("first")?) == Some(true))
+            },
+        }
+        [Typed, Typed] => { "bool": to_bool }
+        [Filled, Typed] => {
+            "quote": |value: Value| to_text(&value),
+            "dns_name": |value: Value| to_text(&value).map(|text| dns_name(&text)),
+            "b64encode": |value: Value| to_text(&value).map(|text| secrets::encode(text.as_bytes())),
+            "from_json from_yaml": structure,
+            "tojson to_json": to_json,
+        }
+    }
 }
 
-/// The library's own filter fails on an undefined value with that value's name.
-fn defined(state: &mut State<'_, '_>, value: Value) -> Result<Value, Error> {
-    if value.is_undefined() { state.apply_filter("int", &[value]) } else { Ok(value) }
+fn to_text(value: &Value) -> Result<String, Error> {
+    Written::of(value)?.text.ok_or_else(|| invalid(NULL_AS_TEXT))
 }
 
-fn structure(text: &str) -> Result<Value, &'static str> {
-    match read_documents("", text.as_bytes()).as_deref() {
+fn to_json(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
+    let written = Written::as_json(&value)?;
+    charge_making(state, 2 * written.size).map(|()| Value::from_object(Json(written)))
+}
+
+/// Jinja takes any text but the empty one for true.
+fn to_bool(value: Value) -> Result<bool, Error> {
+    match value.to_string().to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" | "" => Ok(false),
+        _ => Err(invalid("| bool takes true, false, yes, no, on, off, 1 or 0")),
+    }
+}
+
+fn indent(text: &str, width: usize, starts_indented: bool) -> Result<Value, Error> {
+    check_size(text.len() + text.matches('\n').count() * width)?;
+    let margin = " ".repeat(width);
+    let lead = if starts_indented { margin.as_str() } else { "" };
+    Ok(Value::from_safe_string(format!("{lead}{}", text.trim_end_matches('\n').replace('\n', &format!("\n{margin}")))))
+}
+
+fn structure(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
+    let text = if value.is_none() { String::new() } else { to_text(&value)? };
+    let mut budget = Budget::default();
+    let documents = parse_documents(text.as_bytes(), Scalars::Spelled, &mut budget);
+    charge_making(state, 2 * budget.size())?;
+    let problem = "the value is not one document of JSON or YAML";
+    match documents.as_deref() {
         Ok([]) => Ok(Value::from(())),
-        Ok([document]) => Ok(Serde(&document.object.0).into()),
-        _ => Err("the value is not one document of JSON or YAML"),
+        Ok([document]) => Ok(spelled::for_a_template(&document.value)),
+        Ok(_) => Err(invalid(problem)),
+        Err(fault) => Err(invalid(format!("{problem}: {fault}"))),
     }
 }
 

@@ -12,7 +12,7 @@ pub(super) fn origins(source: &str, output: &str) -> Vec<u32> {
     }
     let (open, close, mut last) = (OPEN.to_string(), CLOSE.to_string(), 0);
     let origin = |line: &str| {
-        if let Some(numbers) = places.get(&without(line, &open, &close)).filter(|_| !line.trim().is_empty()) {
+        if let Some(numbers) = (!line.trim().is_empty()).then(|| places.get(&without(line, &open, &close))).flatten() {
             // Where there is none further down, a loop has come round.
             last = numbers
                 .get(numbers.partition_point(|number| *number <= last))

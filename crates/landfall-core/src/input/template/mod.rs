@@ -5,30 +5,48 @@
 //! ```
 //!
 //! So the structure of a document is only ever what the template's own text says.
+//!
+//! Every operator (`rewrite`, `operands`) and every builtin (`builtins`) gets its values through `meter`, which keeps a
+//! template within its limits and a number in its spelling.
 
+mod builtins;
 mod filters;
+#[cfg(test)]
+mod limit_tests;
 mod lines;
+mod meter;
+mod operands;
+mod rewrite;
 mod slots;
+mod spelled;
 #[cfg(test)]
 mod tests;
 mod values;
+mod written;
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 
 pub use self::filters::dns_name;
 pub(super) use self::slots::Slots;
 pub use self::values::Values;
-use super::scalar::{self, Scalar};
 use super::text::decode;
 use crate::fault::Fault;
 
-/// A unit is a step of the template or 64 bytes that it makes, so this bounds time and memory.
-const FUEL: u64 = 2_000_000;
+/// A unit is a step of the template, 64 bytes that it makes or 256 that it reads, so this bounds time and memory.
+const FUEL: u64 = 4_000_000;
 const DEEPEST: usize = 100;
+/// Enough for the deepest source and the deepest calls that the limits allow, whatever thread this runs on.
+const STACK: usize = 64 << 20;
+/// What looking for a file counts for, beside the file's size.
+const LOOKUP_SIZE: usize = 2048;
+
+const TOO_LARGE: &str = "the template expands past the size limit of 64 MiB";
+const NULL_AS_TEXT: &str = "the value is null or left empty, and is neither text nor a number";
+const HOW_TO_FILL: &str = "give it a value, such as \"\" for empty text, or a | default(…, true)";
 
 /// Reads a file that a template names, relative to its folder. Nothing, if there is no such file.
 pub type Neighbours = Arc<dyn Fn(&str) -> Result<Option<Vec<u8>>, String> + Send + Sync>;
@@ -43,10 +61,16 @@ pub(super) struct Rendered {
 
 pub(super) fn render(file: &str, source: &str, values: &Values, neighbours: Neighbours) -> Result<Rendered, Fault> {
     let slots = Slots::new(source, &values.0);
-    let mut environment = Environment::new();
+    let expand = || expand(file, source, values, neighbours, &slots).map_err(|error| explain(&error));
+    let text = stacker::grow(STACK, expand)?;
+    Ok(Rendered { lines: lines::origins(source, &text), text, slots })
+}
+
+fn expand(file: &str, source: &str, values: &Values, neighbours: Neighbours, slots: &Slots) -> Result<String, Error> {
+    let mut environment = Environment::empty();
     // As Jupyter Enterprise Gateway has it, whose templates also ask `{% if x %}` of a value that is not set.
-    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
-    environment.set_syntax(syntax.unwrap_or_default());
+    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?;
+    environment.set_syntax(syntax.clone());
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_debug(true);
     environment.set_fuel(Some(FUEL));
@@ -54,44 +78,60 @@ pub(super) fn render(file: &str, source: &str, values: &Values, neighbours: Neig
     // This marks what macros and blocks have written as the template's own text.
     environment.set_auto_escape_callback(|_| AutoEscape::Custom("yaml".into()));
     let writer = slots.clone();
-    environment.set_formatter(move |out, _, value| Ok(out.write_str(&writer.stand_in_for(value)?)?));
-    filters::install(&mut environment, &slots);
-    environment.set_loader(move |name| {
-        let refuse = |why: String| Error::new(ErrorKind::InvalidOperation, format!("{name:?} cannot be read: {why}"));
-        let text = |bytes: Vec<u8>| decode(&bytes).map(|text| text.into_owned()).map_err(|fault| refuse(fault.message));
-        neighbours(name).map_err(refuse)?.map(text).transpose()
-    });
+    environment.set_formatter(move |out, state, value| Ok(out.write_str(&writer.stand_in_for(state, value)?)?));
+    builtins::install(&mut environment, slots);
+    operands::install(&mut environment, slots);
 
-    let text = environment.render_named_str(file, source, Serde(&values.0)).map_err(|error| explain(&error))?;
-    Ok(Rendered { lines: lines::origins(source, &text), text, slots })
+    let mut size = 0;
+    let source = rewrite::rewrite(file, source, &syntax, &mut size)?;
+    let size = Mutex::new(size);
+    environment.set_loader(move |name| {
+        let mut size = size.lock().unwrap_or_else(PoisonError::into_inner);
+        *size += LOOKUP_SIZE;
+        meter::check_size(*size)?;
+        let refuse = |why: String| invalid(format!("{name:?} cannot be read: {why}"));
+        let Some(bytes) = neighbours(name).map_err(refuse)? else { return Ok(None) };
+        let source = decode(&bytes).map_err(|fault| refuse(fault.message))?;
+        rewrite::rewrite(name, &source, &syntax, &mut size).map(Some)
+    });
+    let text = environment.render_named_str(file, &source, values.for_a_template())?;
+    meter::check_size(text.len()).map(|()| text)
 }
 
 /// The hint for a value that is undefined.
 pub const HOW_TO_DEFINE: &str = "pass it with --set, --set-json, --values or --env-prefix, or give it a | default(…)";
 
+fn invalid(why: impl Into<Cow<'static, str>>) -> Error {
+    Error::new(ErrorKind::InvalidOperation, why)
+}
+
 /// The library's own long form shows the values, which may be secrets.
 fn explain(error: &Error) -> Fault {
-    let chain = std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref());
-    let error = chain.last().unwrap_or(error);
-    let spot = error.template_source().zip(error.range()).and_then(|(source, range)| source.get(range));
-    let fault = match error.kind() {
-        ErrorKind::UndefinedError => {
-            let named = spot.map(|spot| format!("{} is undefined", spot.trim()));
-            let name = spot.and_then(|spot| spot.rsplit('.').next()).unwrap_or_default().trim();
-            let hint = match scalar::resolve(name) {
-                Scalar::Bool(flag) => format!("YAML reads the key {name} as {flag}: put it in quotes where it is set"),
-                _ => HOW_TO_DEFINE.to_owned(),
-            };
-            Fault::new(error.detail().map(str::to_owned).or(named).unwrap_or_else(|| error.kind().to_string()))
-                .with_hint(hint)
+    let chain: Vec<&Error> =
+        std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref()).collect();
+    let error = chain.last().copied().unwrap_or(error);
+    let smaller = "make its values smaller or its loops shorter, or split it into several files";
+    let fault = match (error.kind(), error.detail()) {
+        (ErrorKind::UndefinedError, detail) => {
+            let spot = error.template_source().zip(error.range()).and_then(|(source, range)| source.get(range));
+            let named = spot.map(|spot| format!("{} is undefined", operands::without_calls(spot).trim()));
+            Fault::new(detail.map(str::to_owned).or(named).unwrap_or_else(|| error.kind().to_string()))
+                .with_hint(HOW_TO_DEFINE)
         }
-        ErrorKind::OutOfFuel => Fault::new("the template expands past the size limit of 64 MiB, or loops too long")
-            .with_hint("split the input into several operations"),
-        kind => Fault::new(error.detail().map_or_else(|| kind.to_string(), |detail| format!("{kind}: {detail}"))),
+        (ErrorKind::OutOfFuel, _) => {
+            Fault::new(format!("{TOO_LARGE}, or goes past the limit of four million steps")).with_hint(smaller)
+        }
+        (_, Some(TOO_LARGE | "repeated string is too large" | "repeated sequence is too large")) => {
+            Fault::new(TOO_LARGE).with_hint(smaller)
+        }
+        (_, Some("range has too many elements")) => Fault::new("a range goes past the limit of 100,000 numbers"),
+        (_, Some(NULL_AS_TEXT)) => Fault::new(NULL_AS_TEXT).with_hint(HOW_TO_FILL),
+        (kind, detail) => Fault::new(detail.map_or_else(|| kind.to_string(), |detail| format!("{kind}: {detail}"))),
     };
+    let place = chain.iter().rfind(|error| error.line().is_some());
     Fault {
-        file: error.name().map(str::to_owned),
-        line: error.line().and_then(|line| u32::try_from(line).ok()),
+        file: place.and_then(|error| error.name()).map(str::to_owned),
+        line: place.and_then(|error| u32::try_from(error.line()?).ok()),
         ..fault
     }
 }

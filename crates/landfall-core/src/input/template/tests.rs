@@ -11,10 +11,11 @@ use crate::input::Reader;
 const HEAD: &str = "apiVersion: v1\nkind: Thing\nmetadata: {name: a}\n";
 
 /// The one object without its head, or the first fault.
-fn render(body: &str, values: Value) -> Result<Value, String> {
+pub(super) fn render(body: &str, values: impl ToString) -> Result<Value, String> {
+    let values = Values::default().read("values", values.to_string().as_bytes()).map_err(|fault| fault.to_string())?;
     let mut reader = Reader::default();
     let neighbours = Arc::new(|name: &str| Ok((name == "part.j2").then(|| b"b: {{ x }}\nc: {{ y }}\n".to_vec())));
-    reader.read_template("in.yaml.j2", format!("{HEAD}{body}").as_bytes(), &Values(values), neighbours);
+    reader.read_template("in.yaml.j2", format!("{HEAD}{body}").as_bytes(), &values, neighbours);
     let (mut manifests, faults) = reader.finish();
     if let Some(fault) = faults.first() {
         return Err(fault.to_string());
@@ -102,7 +103,7 @@ fn a_type_takes_a_filter_or_a_typed_value_and_a_bare_place() {
 }
 
 #[test]
-fn a_filter_sees_the_text_that_a_macro_has_written_and_a_slice_of_it_is_refused() {
+fn a_filter_sees_the_text_that_a_macro_has_written_and_so_do_slices_and_comparisons() {
     let with_a_macro = |body: &str| {
         render(&format!("{{% macro m(u) %}}k-{{{{ u }}}}{{% endmacro %}}\n{body}"), json!({"x": "Bob: #"}))
     };
@@ -112,7 +113,9 @@ fn a_filter_sees_the_text_that_a_macro_has_written_and_a_slice_of_it_is_refused(
         with_a_macro(body),
         Ok(json!({"a": "k-bob: #", "b": 8, "c": "BOB: #", "d": "k-Bo", "e": "k-Bob", "f": "k-B0b: #;1"}))
     );
-    assert!(with_a_macro("a: {{ m(x)[:4] }}").unwrap_err().contains("cannot be sliced"));
+    let body = "a: {{ [m(x)[:4], m(x) == 'k-Bob: #', 'Bob' in m(x), m(x)[-1], m(x) | count, m(x) | last] }}";
+    assert_eq!(with_a_macro(body), Ok(json!({"a": ["k-Bo", true, true, "#", 8, "#"]})));
+    assert!(with_a_macro("a: {{ m(x)[2] }}").unwrap_err().contains("cannot be taken apart"));
     assert!(with_a_macro("a: {{ none | dns_name }}").unwrap_err().contains("the value is null"));
 }
 
@@ -129,10 +132,17 @@ fn an_undefined_value_has_its_name_and_line_however_it_is_used() {
         "{{ [absent] }}",
         "{{ absent | safe }}",
         "{{ [1, absent] | join }}",
+        "{{ absent + 1 }}",
+        "{{ absent[1 + 1] }}",
+        "{{ {}['absent' ~ ''] }}",
+        "{{ absent | items }}",
     ] {
         let fault = render(&format!("\nb: {used}\n"), json!({"secret": "hunter2"})).unwrap_err();
         assert!(
-            fault.starts_with("in.yaml.j2:5: ") && fault.contains("absent") && !fault.contains("hunter2"),
+            fault.starts_with("in.yaml.j2:5: ")
+                && fault.contains("absent")
+                && !fault.contains("hunter2")
+                && !fault.contains("_landfall"),
             "{used}: {fault}"
         );
     }
@@ -152,16 +162,132 @@ fn a_fault_in_the_output_has_the_templates_line() {
 }
 
 #[test]
-fn a_template_that_grows_or_loops_without_end_is_refused() {
-    let doubling =
-        "{% set s = namespace(v=START) %}{% for _ in range(60) %}{% set s.v = TWICE %}{% endfor %}a: {{ s.v }}";
-    for body in [
-        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}".to_owned(),
-        "{% for a in range(99999) %}a{{ a }}: {{ x }}\n{% endfor %}".to_owned(),
-        doubling.replace("START", "'a'").replace("TWICE", "s.v ~ s.v"),
-        doubling.replace("START", "[]").replace("TWICE", "[s.v, s.v]"),
-    ] {
-        assert!(render(&body, json!({"x": "x".repeat(100_000)})).unwrap_err().contains("size limit"), "{body}");
+fn a_number_or_a_boolean_among_words_is_written_as_it_was_spelled() {
+    let ways = [
+        "web:{{ x }}",
+        "\"web:{{ x }}\"",
+        "{{ 'web:' ~ x }}",
+        "{{ ['web', x] | join(':') }}",
+        "{{ [{'a': 'web'}, {'a': x, 'b': none}] | join(':', attribute='a') }}",
+        "{{ ':'.join(['web', x]) }}",
+        "{{ 'web:%s' | format(x) }}",
+        "{{ 'web:{}'.format(x) }}",
+        "{{ 'web:?' | replace('?', x) }}",
+        "web:{{ x | string }}",
+        "web:{{ x | quote }}",
+        "web:{{ x | trim }}",
+        "web:{{ x | default('a') }}",
+        "web:{{ x | indent }}",
+        "web:{{ [x] | sort | unique | map('string') | max }}",
+        "web:{{ [x, x] | sort | first }}",
+        "web:{{ {'a': x}.get('a') }}",
+        "web:{{ (('a: ' ~ x) | from_yaml).a }}",
+        "{% set kept %}web:{{ x }}{% endset %}{{ kept | replace('?', '') }}",
+    ];
+    let body: String = ways.iter().map(|way| format!("- {way}\n")).collect();
+    let spellings = "1234e56 0123456 1.10 1.0 0.00001 0x1F 1_000 +1 -0 .5 123456789012345678901234 7 true NO on True";
+    for spelling in spellings.split(' ') {
+        let rendered = render(&format!("a:\n{body}keys: {{ {{{{ x }}}}: 1 }}"), format!("x: {spelling}"));
+        let wanted = json!({"a": vec![format!("web:{spelling}"); ways.len()], "keys": {spelling: 1}});
+        assert_eq!(rendered, Ok(wanted));
     }
-    assert!(render("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", json!({})).unwrap_err().contains("recursion"));
+    let json = r#"{"x": 1.10, "list": [1234e56, 123456789012345678901234]}"#;
+    let wanted = json!({"a": "1.10 [1234e56,123456789012345678901234] 1.10"});
+    assert_eq!(render("a: {{ x }} {{ list }} {{ x | tojson }}", json), Ok(wanted));
+    let set = Values::default().set_json("x", "[1.10]").unwrap();
+    assert_eq!(set.for_a_template().get_attr("x").unwrap().to_string(), "[1.10]");
+    let keys = render("a: {{ m | list }}\nb: {{ y }}", "m: {1.10: a, NO: b}\ny: 1");
+    assert_eq!(keys, Ok(json!({"a": ["1.10", "NO"], "b": 1})));
+}
+
+#[test]
+fn a_spelled_value_keeps_its_type_alone_and_in_a_calculation() {
+    let values = "mode: 0644\nhalf: 0.50\nflag: off\nall: [10, 0.50, 2]\nlong: 123456789012345678901234";
+    let body = "a: {{ mode }}\nb: {{ [mode, flag, all] }}\nc: {{ [half * 3, -half, half > 0.2, half == 0.5, 0.5 in all, half is number] }}\n\
+        d: {{ ['x' if flag else 'y', not flag, flag | bool, mode | int, all | sum, all | max, '%.1f' | format(half)] }}\n\
+        e: {{ all | sort | join(' ') }}\nf: {{ all | select('lt', 1) | join }}";
+    let wanted = json!({"a": 420, "b": [420, false, [10, 0.5, 2]], "c": [1.5, -0.5, true, true, true, true],
+        "d": ["y", true, false, 420, 12.5, 10, "0.5"], "e": "0.50 2 10", "f": "0.50"});
+    assert_eq!(render(body, values), Ok(wanted));
+    for body in ["a: {{ long }}", "a: {{ [long] }}", "a: {{ 2 ** 70 + 1 }}"] {
+        assert!(render(body, values).unwrap_err().contains("would lose digits"), "{body}");
+    }
+}
+
+#[test]
+fn null_is_never_written_as_text() {
+    for used in [
+        "web:{{ x }}",
+        "\"{{ x }}\"",
+        "{{ 'web:' ~ x }}",
+        "{{ x | string }}",
+        "{{ x | quote }}",
+        "{{ x | lower }}",
+        "{{ x | int }}",
+        "{{ [1, x] | join }}",
+        "{{ '%s' | format(x) }}",
+        "{{ '{a}'.format(a=x) }}",
+        "{{ 'a' | replace('a', x) }}",
+        "{ {{ x }}: 1 }",
+    ] {
+        let fault = render(&format!("a: {used}\n"), "x:").unwrap_err();
+        assert!(fault.starts_with("in.yaml.j2:4: the value is null"), "{used}: {fault}");
+    }
+    let body = "a: {{ x }} # {{ x }}\nb: a{{ x | default('', true) }}\nc: {{ (x or 'd') ~ 1 }}\nd: a{{ x | tojson }}";
+    assert_eq!(render(body, "x:"), Ok(json!({"a": null, "b": "a", "c": "d1", "d": "anull"})));
+    assert!(render("", "a: {b: 1}\na: {c: 1}").unwrap_err().contains("values:2: a: is given twice"));
+}
+
+fn any_expression() -> impl Strategy<Value = String> {
+    let leaves = ["n", "t", "l", "m", "m.a", "l[0]", "2", "-1", "0", "'é'", "[]", "absent is defined"];
+    let forms = [
+        "(@)",
+        "not @",
+        "-@",
+        "@ + @",
+        "@*@",
+        "@ - @",
+        "@ and @",
+        "@ or @",
+        "@ == @",
+        "@ < @ < @",
+        "@ in @",
+        "@ not in @",
+        "@ if @ else @",
+        "[@,@]",
+        "(@,)",
+        "{'a':@ }.a",
+        "(@)[@]",
+        "(@)[@:]",
+        "@|length",
+        "@|default(@)",
+        "@ is not string",
+        "(@) is eq(@)",
+        "dict(a=@).a",
+        "(@)\n.a",
+        "(@)or(@)",
+        "t ~ (@|length)",
+    ];
+    prop::sample::select(leaves.to_vec()).prop_map(str::to_owned).prop_recursive(4, 24, 3, move |inner| {
+        (prop::sample::select(forms.to_vec()), prop::collection::vec(inner, 3))
+            .prop_map(|(form, parts)| parts.iter().fold(form.to_owned(), |text, part| text.replacen('@', part, 1)))
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn an_expression_means_what_it_means_to_the_library_alone(expression in any_expression()) {
+        let values = json!({"n": 3, "t": "text", "l": [1, 2], "m": {"a": "b"}});
+        let mut library = minijinja::Environment::new();
+        library.set_undefined_behavior(minijinja::UndefinedBehavior::SemiStrict);
+        let wanted = library.compile_expression(&expression).and_then(|it| it.eval(minijinja::value::Serde(&values)));
+        let wanted = wanted.and_then(|value| super::written::Written::of(&value)).map(|written| written.whole);
+        if let Ok(Some(wanted)) = wanted {
+            let body = format!("{{% set s = namespace() %}}{{% set s.v = {expression} %}}a: {{{{ s.v }}}}");
+            let rendered = render(&body, values);
+            prop_assert_eq!(rendered, Ok(json!({"a": wanted})));
+        }
+    }
 }

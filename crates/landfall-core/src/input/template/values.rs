@@ -1,18 +1,27 @@
 //! The values that templates see.
 
+use std::collections::HashMap;
 use std::fmt;
 
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::operands::RESERVED;
+use super::spelled;
 use crate::fault::Fault;
 use crate::field;
-use crate::input::read_documents;
+use crate::input::limits::Budget;
+use crate::input::scalar::Scalars;
+use crate::input::{json, parse_documents, repeats};
 
 /// The values that templates see. A later one takes the place of an earlier one, and maps are merged.
 ///
 /// No fault quotes a value.
 #[derive(Clone)]
-pub struct Values(pub(super) Value);
+pub struct Values(
+    /// Its numbers and booleans are as [`Scalars::Spelled`] has them.
+    pub(super) Value,
+);
 
 impl Default for Values {
     fn default() -> Self {
@@ -32,18 +41,20 @@ impl Values {
             Fault::new(format!("the value of {name} is not JSON (column {})", error.column()))
                 .with_hint("text needs double quotes, or --set")
         };
-        self.put(name, serde_json::from_str(json).map_err(refusal)?)
+        let raw: &RawValue = serde_json::from_str(json).map_err(refusal)?;
+        let document = json::document(raw, 1, Scalars::Spelled, &mut Budget::default());
+        self.put(name, document.map_err(|fault| Fault { line: None, ..repeats::below(name, fault) })?.value)
     }
 
     /// Sets the values of a YAML or JSON map. `file` names it in faults.
     pub fn read(mut self, file: &str, bytes: &[u8]) -> Result<Self, Fault> {
-        for document in read_documents(file, bytes)? {
-            if !document.object.0.is_object() {
-                return Err(document
-                    .fault("", "this is not a map of names to values")
-                    .with_hint("write each value as name: value"));
+        let documents = parse_documents(bytes, Scalars::Spelled, &mut Budget::default());
+        for document in documents.map_err(|fault| fault.in_file(file))? {
+            if !document.value.is_object() {
+                let fault = Fault::new("this is not a map of names to values").in_file(file);
+                return Err(fault.on_line(document.lines.line).with_hint("write each value as name: value"));
             }
-            merge(&mut self.0, document.object.0);
+            merge(&mut self.0, document.value);
         }
         Ok(self)
     }
@@ -59,10 +70,21 @@ impl Values {
                 Fault::new("an empty prefix would pass the whole environment").with_hint("write it like KERNEL_")
             );
         }
+        let mut seen = HashMap::new();
         for (name, text) in variables.into_iter().filter(|(name, _)| name.starts_with(prefix)) {
+            let earlier = seen.insert(name.to_lowercase(), name.clone());
+            if let Some(earlier) = earlier.filter(|earlier| *earlier != name && self.0[name.to_lowercase()] != text) {
+                let fault = Fault::new(format!("the variables {earlier} and {name} have one name in lower case"));
+                return Err(fault.with_hint("unset one of them"));
+            }
             self.0[name.to_lowercase()] = text.into();
         }
         Ok(self)
+    }
+
+    pub(super) fn for_a_template(&self) -> minijinja::Value {
+        let entries = self.0.as_object().into_iter().flatten().filter(|(name, _)| !name.starts_with(RESERVED));
+        minijinja::Value::from_pairs(entries.map(|(name, value)| (name, spelled::for_a_template(value))))
     }
 
     fn put(mut self, name: &str, value: Value) -> Result<Self, Fault> {

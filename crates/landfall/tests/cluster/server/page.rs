@@ -80,3 +80,52 @@ fn a_user_signs_in_launches_watches_and_stops_and_all_text_stays_text() {
     let console = browser.call("/se/log", json!({"type": "browser"}));
     assert_eq!(console.as_array().unwrap().iter().find(|entry| entry["source"] != "network"), None);
 }
+
+#[test]
+fn the_page_runs_the_words_that_a_shell_would_and_shows_them_so_that_they_can_be_typed_again() {
+    let site = Site::with_sqlite("profiles: {default: {cpu: 50m, memory: 64MB}}");
+    let server = site.serve();
+    let ann = site.user(&server, &["ann"]);
+    let browser = Browser::open(&server.address);
+    browser.shows("h1", "Sign in");
+    browser.press(&format!("{}{ENTER}", ann.token));
+    browser.shows("main", "Nothing has been launched yet");
+    // As a paste does it, since a typed line break launches.
+    let submit = |command: &str, variables: &str| {
+        browser.evaluate("location.hash = '#/launch'");
+        browser.shows("h1", "Launch a workload");
+        for (name, text) in [("image", "busybox:1.36"), ("env", variables), ("command", command)] {
+            browser.evaluate(&format!(
+                "(field => (field.focus(), field.select(), document.execCommand('insertText', false, {})))\
+                 (document.querySelector('[name={name}]'))",
+                json!(text)
+            ));
+        }
+        browser.press(ENTER);
+    };
+    for (command, variables, why) in [
+        ("echo \"a\\\"", "", "a quote is not closed"),
+        ("echo a && echo b", "", "there is no shell"),
+        ("echo a\necho b", "", "a second command"),
+        ("echo\u{a0}a", "", "non-breaking"),
+        ("sh -c “echo a”", "", "curly quote"),
+        ("env", "A=1\nA=2", "A is given twice"),
+    ] {
+        submit(command, variables);
+        browser.shows(".error", why);
+    }
+
+    let mut command = r#"sh -c "printf '[%s]' \"a  b\" \"\$@\"" \
+        - c\ d '' "\n\\" 'it'\''s $(A) $$' 'two
+  lines' é"#
+        .to_owned();
+    let words = json!(["sh", "-c", "printf '[%s]' \"a  b\" \"$@\"", "-", "c d", "", "\\n\\", "it's $(A) $$", "two\n  lines", "é"]);
+    for _ in ["as it was typed", "as it was copied"] {
+        submit(&command, "");
+        browser.shows(".log", "[a  b][c d][][\\n\\][it's $(A) $$][two\n  lines][é]");
+        let id = browser.evaluate("location.hash.split('/').pop()");
+        assert_eq!(ann.get(&format!("/v1/workloads/{}", id.as_str().unwrap())).json()["command"], words);
+        let copied = "(getSelection().selectAllChildren(document.querySelector('dd code')), getSelection().toString())";
+        command = browser.evaluate(copied).as_str().unwrap().to_owned();
+    }
+}

@@ -1,0 +1,235 @@
+//! Measuring a value before an operator or a builtin gets it.
+//!
+//! MiniJinja's fuel pays for steps and for what they make, but a list that holds the same list twice costs two slots,
+//! however large it is to compare or to print. So whatever reads a whole value pays for its whole size first, and no
+//! list is left lazy. The same walk gives the value the [`View`] that its reader needs.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use minijinja::value::{Kwargs, Object, ObjectRepr, Tuple, ValueKind};
+use minijinja::{Error, State, Value};
+
+use super::slots::Slots;
+use super::spelled::Spelled;
+use super::written::Json;
+use super::{NULL_AS_TEXT, TOO_LARGE, invalid};
+use crate::input::limits::{MAX_BYTES, MAX_DEPTH, NODE_SIZE};
+
+/// What a step of fuel pays for.
+const BYTES_READ: usize = 256;
+const BYTES_MADE: usize = 64;
+const ITEMS_SKIPPED: usize = 64;
+
+/// How much of a value its reader looks at, and in which form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum View {
+    /// Only its top: it is passed on, or asked whether it is true.
+    Top,
+    /// Its top, as a number or a boolean if it is one.
+    Scalar,
+    /// Its top, to take items from it. What a macro has written gets its values.
+    Container,
+    /// All of it, as it is.
+    Whole,
+    /// All of it, and what a macro has written gets its values.
+    Filled,
+    /// As `Filled`, with numbers and booleans in place of their spellings.
+    Typed,
+    /// As `Whole`, with every number in the one form that can be compared with a spelled one.
+    Ordered,
+    /// As `Filled`, to be written as text.
+    Text,
+    /// As `Text`, but what a macro has written stays the template's own text.
+    Markup,
+}
+
+/// Measures the operands of one operation.
+pub(super) struct Meter<'a> {
+    slots: &'a Slots,
+    /// Of all that was read whole, where each value counts for [`NODE_SIZE`] beside its text.
+    pub(super) size: usize,
+    pub(super) longest_text: usize,
+    pub(super) depth: usize,
+    pub(super) has_spellings: bool,
+    made: usize,
+    null: Option<Arc<Null>>,
+}
+
+/// Stands for null inside a value that becomes text, and notes whether it was written.
+#[derive(Debug, Default)]
+struct Null(AtomicBool);
+
+impl Object for Null {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn render(self: &Arc<Self>, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+impl<'a> Meter<'a> {
+    pub(super) fn new(slots: &'a Slots) -> Self {
+        Self { slots, size: 0, longest_text: 0, depth: 0, has_spellings: false, made: 0, null: None }
+    }
+
+    /// Pays for the value, and gives it in this view.
+    pub(super) fn read(&mut self, state: &State<'_, '_>, value: Value, view: View) -> Result<Value, Error> {
+        let known = self.size;
+        let changed = match view {
+            View::Container if value.as_str().is_some() => self.walk(state, &value, View::Filled, 0)?,
+            View::Top | View::Scalar | View::Container => {
+                // The library walks a text to index it, and a namespace to count it.
+                let is_counted = value.kind() == ValueKind::Seq || has_state(&value);
+                let items = is_counted.then(|| value.len()).flatten().unwrap_or_default();
+                charge(state, value.as_str().map_or(items / ITEMS_SKIPPED, |text| text.len() / BYTES_READ))?;
+                value.downcast_object_ref::<Spelled>().filter(|_| view == View::Scalar).map(|it| it.value.clone())
+            }
+            _ => self.walk(state, &value, view, 0)?,
+        };
+        charge_reading(state, self.size - known)?;
+        charge_making(state, std::mem::take(&mut self.made))?;
+        let value = changed.unwrap_or(value);
+        let is_written = matches!(view, View::Text | View::Markup) && value.kind() == ValueKind::Plain;
+        let value = if is_written { value.to_string().into() } else { value };
+        self.check_no_null_was_written().map(|()| value)
+    }
+
+    pub(super) fn check_no_null_was_written(&self) -> Result<(), Error> {
+        let was_written = self.null.as_ref().is_some_and(|null| null.0.load(Ordering::Relaxed));
+        if was_written { Err(invalid(NULL_AS_TEXT)) } else { Ok(()) }
+    }
+
+    /// Answers with the value in this view, if that is another.
+    fn walk(&mut self, state: &State<'_, '_>, value: &Value, view: View, depth: usize) -> Result<Option<Value>, Error> {
+        if depth > MAX_DEPTH {
+            return Err(invalid(format!("a value's nesting goes past the depth limit of {MAX_DEPTH} levels")));
+        }
+        self.depth = self.depth.max(depth);
+        self.add(NODE_SIZE)?;
+        let is_text = matches!(view, View::Text | View::Markup);
+        Ok(match value.kind() {
+            ValueKind::String => {
+                let text = value.as_str().unwrap_or_default();
+                let is_filled = matches!(view, View::Filled | View::Typed | View::Text);
+                let filled =
+                    if is_filled { self.slots.fill(text).map_err(|fault| invalid(fault.message))? } else { None };
+                let length = filled.as_deref().unwrap_or(text).len();
+                self.longest_text = self.longest_text.max(length);
+                self.made += filled.as_ref().map_or(0, String::len);
+                self.add(length.max(text.len()))?;
+                filled.map(Value::from)
+            }
+            ValueKind::Undefined if is_text => check_defined(state, value).map(|()| None)?,
+            ValueKind::None if is_text => Some(Value::from_dyn_object(self.null.get_or_insert_default().clone())),
+            ValueKind::Bool if is_text => Some(Spelled::plainly(value)),
+            ValueKind::Bool | ValueKind::Number if view == View::Ordered => Some(Spelled::plainly(value)),
+            ValueKind::Plain => {
+                let spelled = value.downcast_object_ref::<Spelled>();
+                self.has_spellings |= spelled.is_some();
+                self.add(spelled.map_or(0, |spelled| spelled.spelling.len()))?;
+                self.add(value.downcast_object_ref::<Json>().map_or(0, |json| json.0.size))?;
+                spelled.filter(|_| view == View::Typed).map(|spelled| spelled.value.clone())
+            }
+            ValueKind::Seq | ValueKind::Iterable => {
+                let changed = self.walk_all(state, || Ok(value.try_iter()?), view, depth)?;
+                // A group of `groupby` has names for its items, which a list would lose.
+                let is_list = value.downcast_object_ref::<Vec<Value>>().is_some();
+                let changed = changed.filter(|_| is_list || value.is_tuple() || value.kind() == ValueKind::Iterable);
+                changed.map(|items| if value.is_tuple() { Tuple::new(items).into() } else { items.into() })
+            }
+            ValueKind::Map => {
+                if depth > 0 {
+                    check_storable(value)?;
+                }
+                let pairs = || value.as_object().and_then(|map| map.try_iter_pairs()).into_iter().flatten();
+                let changed = self.walk_all(state, || Ok(pairs().flat_map(<[Value; 2]>::from)), view, depth)?;
+                changed.map(|flat| {
+                    let pairs = flat.as_chunks::<2>().0.iter().cloned();
+                    match value.is_kwargs() {
+                        true => pairs.map(|[key, value]| (key.to_string(), value)).collect::<Kwargs>().into(),
+                        false => Value::from_object(pairs.map(<(Value, Value)>::from).collect::<BTreeMap<_, _>>()),
+                    }
+                })
+            }
+            _ => None,
+        })
+    }
+
+    /// Answers with all the items, if any has changed.
+    fn walk_all<I: Iterator<Item = Value>>(
+        &mut self,
+        state: &State<'_, '_>,
+        items: impl Fn() -> Result<I, Error>,
+        view: View,
+        depth: usize,
+    ) -> Result<Option<Vec<Value>>, Error> {
+        let mut all: Option<Vec<Value>> = None;
+        for (index, item) in items()?.enumerate() {
+            match (self.walk(state, &item, view, depth + 1)?, &mut all) {
+                (changed, Some(all)) => all.push(changed.unwrap_or(item)),
+                (Some(changed), None) => all = Some(items()?.take(index).chain([changed]).collect()),
+                (None, None) => {}
+            }
+        }
+        self.made += all.as_ref().map_or(0, |all| all.len() * 2 * NODE_SIZE);
+        Ok(all)
+    }
+
+    fn add(&mut self, bytes: usize) -> Result<(), Error> {
+        self.size += bytes;
+        check_size(self.size)
+    }
+}
+
+/// Makes a lazy list a real one. Lazy lists of lazy lists can take any time to give one item.
+pub(super) fn materialize(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
+    if value.kind() != ValueKind::Iterable {
+        return Ok(value);
+    }
+    let items = value.try_iter()?.checked().take(MAX_BYTES / NODE_SIZE + 1);
+    check_size(value.len().unwrap_or_default().saturating_mul(NODE_SIZE))?;
+    let items = items.collect::<Result<Vec<_>, _>>()?;
+    check_size(items.len() * NODE_SIZE)?;
+    charge_making(state, items.len() * NODE_SIZE).map(|()| items.into())
+}
+
+/// What can change after it is stored could come to hold itself, or a chain of any depth.
+pub(super) fn check_storable(value: &Value) -> Result<(), Error> {
+    match has_state(value) {
+        true => Err(invalid("a namespace, a loop or a module cannot be stored in another value")),
+        false => Ok(()),
+    }
+}
+
+fn has_state(value: &Value) -> bool {
+    let is_data = value.downcast_object_ref::<BTreeMap<Value, Value>>().is_some() || value.is_kwargs();
+    let is_a_macro = || value.as_object().is_some_and(|object| object.type_name().ends_with("::Macro"));
+    value.kind() == ValueKind::Map && !is_data && !is_a_macro()
+}
+
+/// The library's own filter fails on an undefined value with that value's name.
+pub(super) fn check_defined(state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
+    if value.is_undefined() { minijinja::filters::string(state, value).map(drop) } else { Ok(()) }
+}
+
+pub(super) fn check_size(bytes: usize) -> Result<(), Error> {
+    if bytes > MAX_BYTES { Err(invalid(TOO_LARGE)) } else { Ok(()) }
+}
+
+pub(super) fn charge_reading(state: &State<'_, '_>, bytes: usize) -> Result<(), Error> {
+    charge(state, bytes / BYTES_READ)
+}
+
+pub(super) fn charge_making(state: &State<'_, '_>, bytes: usize) -> Result<(), Error> {
+    charge(state, bytes / BYTES_MADE)
+}
+
+fn charge(state: &State<'_, '_>, steps: usize) -> Result<(), Error> {
+    state.consume_fuel(steps as u64)
+}

@@ -1,0 +1,67 @@
+//! Numbers and booleans that keep their spelling, so that the tag `1.10` is not written as `1.1`.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use minijinja::Value;
+use minijinja::value::{DynObject, Object, ObjectRepr, Serde};
+use serde_json::Value as Json;
+
+/// It is its value in a calculation or where it stands alone, and its spelling as text.
+#[derive(Debug)]
+pub(super) struct Spelled {
+    pub(super) value: Value,
+    pub(super) spelling: String,
+}
+
+impl Spelled {
+    /// A number or a boolean, spelled as in JSON.
+    pub(super) fn plainly(value: &Value) -> Value {
+        Value::from_object(Self { value: value.clone(), spelling: plain_spelling(value) })
+    }
+}
+
+impl Object for Spelled {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn is_true(self: &Arc<Self>) -> bool {
+        self.value.is_true()
+    }
+
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
+        Some(self.value.cmp(&other.downcast_ref::<Self>()?.value))
+    }
+
+    fn render(self: &Arc<Self>, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.spelling)
+    }
+}
+
+/// Jinja would write `True`.
+pub(super) fn plain_spelling(value: &Value) -> String {
+    value.to_string().to_ascii_lowercase()
+}
+
+/// What a template sees of a document that was read with [`Scalars::Spelled`](crate::input::scalar::Scalars).
+pub(super) fn for_a_template(json: &Json) -> Value {
+    match json {
+        Json::Array(items) => match items.as_slice() {
+            [value @ (Json::Bool(_) | Json::Number(_)), Json::String(spelling)] => {
+                let value = Value::from(Serde(value));
+                let is_plain = plain_spelling(&value) == *spelling;
+                if is_plain { value } else { Value::from_object(Spelled { value, spelling: spelling.clone() }) }
+            }
+            items => items.iter().map(for_a_template).collect(),
+        },
+        Json::Object(entries) => {
+            let entries = entries.iter().map(|(key, value)| (Value::from(key), for_a_template(value)));
+            Value::from_object(entries.collect::<BTreeMap<_, _>>())
+        }
+        Json::String(text) => text.into(),
+        _ => ().into(),
+    }
+}
