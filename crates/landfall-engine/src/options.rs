@@ -69,10 +69,11 @@ impl WaitOptions {
         self
     }
 
-    /// How long a new container without a readiness probe must stay up. The default is five seconds.
+    /// How long each new container must stay up and ready. By default that is five seconds, and only without a
+    /// readiness probe.
     #[must_use]
     pub fn soak(mut self, soak: Duration) -> Self {
-        self.policy.soak = soak;
+        self.policy.soak = Some(soak);
         self
     }
 

@@ -76,8 +76,8 @@ impl Feed {
 
 /// The feeds that following `targets` takes. Their number depends on kinds and namespaces, not on objects.
 pub fn feeds<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Feed> {
-    let targets: Vec<&Target> =
-        targets.into_iter().filter(|target| target.is_judged() || target.is_always_watched).collect();
+    let (targets, others): (Vec<&Target>, Vec<&Target>) =
+        targets.into_iter().partition(|target| target.is_judged() || target.is_always_watched);
     let mut feeds: BTreeMap<(String, String, Option<String>), Feed> = BTreeMap::new();
     let mut add = |feed: Feed| {
         let key = (feed.resource.group().to_owned(), feed.resource.kind.clone(), feed.namespace.clone());
@@ -116,6 +116,11 @@ pub fn feeds<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Feed> {
         } else if matches!(object.group_kind(), ("", "Service") | ("networking.k8s.io", "Ingress")) {
             add(events);
         }
+    }
+    // Only an event tells that a CronJob cannot make its Jobs.
+    for target in others.iter().filter(|target| target.is_waited_for && target.object.kind() == "CronJob") {
+        let [events, ..] = Feed::evidence(target.object.namespace());
+        add(events);
     }
     feeds.into_values().flat_map(|feed| narrowed(feed, &targets)).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::kin::Kin;
 use crate::field::{self, Field};
@@ -146,9 +146,20 @@ fn trim_one_of_thousands(pod: &mut Object) {
     }
 }
 
+/// When a manager last wrote, and to which top-level fields.
+fn outline(manager: Field<'_>) -> Value {
+    let fields: Map<String, Value> =
+        manager.key("fieldsV1").entries().map(|(key, _)| (key.into(), json!({}))).collect();
+    json!({"time": manager.key("time").0, "subresource": manager.key("subresource").0, "fieldsV1": fields})
+}
+
 /// Drops the bulky fields that no rule reads.
 pub(super) fn trimmed(mut object: Object) -> Object {
-    object.remove(&["metadata", "managedFields"]);
+    let managers = object.remove(&["metadata", "managedFields"]);
+    let is_dated = matches!(object.kind(), "Ingress" | "Service" | "PersistentVolumeClaim" | "CronJob");
+    if let Some(managers) = managers.filter(|_| is_dated || is_custom_group(object.group())) {
+        object.set(&["metadata", "managedFields"], Field(&managers).items().map(outline).collect::<Value>());
+    }
     object.remove(&["metadata", "annotations", crate::secrets::LAST_APPLIED]);
     match object.group_kind() {
         ("", "Node") => {

@@ -71,8 +71,8 @@ pub(super) enum Patience {
 #[derive(Clone, Debug)]
 pub struct Policy {
     overrides: BTreeMap<CauseCode, Patience>,
-    /// How long a container without a readiness probe must stay up.
-    pub soak: Duration,
+    /// How long a container must stay up, with a readiness probe or without, if the user has said so.
+    pub soak: Option<Duration>,
     /// Whether objects are waited for at all.
     pub waits: bool,
     /// Whether a workload has landed as soon as it runs.
@@ -87,7 +87,7 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             overrides: BTreeMap::new(),
-            soak: Duration::from_secs(5),
+            soak: None,
             waits: true,
             until_running: false,
             explains: false,
@@ -127,7 +127,7 @@ impl Policy {
             }
         }
         match object.annotation(SOAK).map(duration::parse) {
-            Some(Ok(soak)) => policy.soak = soak,
+            Some(Ok(soak)) => policy.soak = Some(soak),
             Some(Err(error)) => errors.push((SOAK, error)),
             None => {}
         }

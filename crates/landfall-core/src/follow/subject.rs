@@ -23,6 +23,9 @@ use crate::rules::Rule;
 /// A Job or a custom resource may run for hours, and nothing says that the others depend on it.
 const LONGEST_LOOSE_EXCUSE: Duration = Duration::from_secs(120);
 
+/// How long a container without a readiness probe must stay up, unless the user says otherwise.
+const DEFAULT_SOAK: Duration = Duration::from_secs(5);
+
 /// An object to follow.
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -120,7 +123,7 @@ pub(super) struct Subject {
     rule: Result<Option<Arc<Rule>>, Fault>,
     policy: Policy,
     policy_notes: Vec<String>,
-    memory: Memory,
+    pub(super) memory: Memory,
     has_been_under_way: bool,
     has_arrived: bool,
 }
@@ -195,7 +198,7 @@ impl Subject {
             }
             (Stage::Done, _) => plain(State::Succeeded, "earlier, and removed since; --rerun runs it again"),
             (Stage::Followed(_), None) => plain(State::Missing, "not found"),
-            (Stage::Followed(_), Some(object)) => {
+            (Stage::Followed(since), Some(object)) => {
                 let judgement = judge::judge(Case {
                     object,
                     is_gone: self.is_gone,
@@ -203,7 +206,9 @@ impl Subject {
                     write: self.write.as_ref(),
                     declares_status: self.declares_status,
                     rule: self.rule.as_ref().map(Option::as_deref),
-                    soak: self.policy.soak,
+                    since: *since,
+                    soak: self.policy.soak.unwrap_or(DEFAULT_SOAK),
+                    is_soak_given: self.policy.soak.is_some(),
                     until_running: self.policy.until_running,
                     scene,
                     circumstances,

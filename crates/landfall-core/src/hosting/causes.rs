@@ -1,9 +1,8 @@
 //! Causes as the user of a server needs them, who has neither flags nor manifests, and asked for a program and not a Job.
 
 use crate::follow::Report;
-use crate::judge::{Cause, CauseCode, Outlook, State};
-use crate::object::Object;
-use crate::run::Fate;
+use crate::judge::{Cause, CauseCode, Finding, Outlook, State};
+use crate::object::{Object, ObjectRef};
 
 /// Hints with these words are for the command line.
 const NOT_FOR_A_SERVER: [&str; 4] = [" --", "apply again", "landfall ", "pods are gone"];
@@ -36,20 +35,8 @@ pub(super) fn idleness(report: &Report) -> Option<Cause> {
     })
 }
 
-/// A Job of one pod counts that pod as succeeded if its program answers `SIGTERM` with exit code 0.
-pub(super) fn interruption(job: &Object, pod: &Object) -> Option<Cause> {
-    let is_of_one_pod = job.kind() == "Job"
-        && ["spec.completions", "spec.parallelism"].iter().all(|path| job.at(path).count_or(1) <= 1);
-    let is_by_the_job =
-        job.is_terminating() || job.at("spec.suspend").is_true() || pod.at("spec.restartPolicy").text() != "Never";
-    let disruption = pod.condition_with("DisruptionTarget", "True");
-    let has_ended =
-        matches!(Fate::of(pod, pod.at("spec.containers").items().next()?.key("name").text()), Fate::Ended(_));
-    // A pod that had ended before its deletion gets no time to stop.
-    let was_at_work = !has_ended || disruption.is_some() || pod.at("metadata.deletionGracePeriodSeconds").count() > 0;
-    (is_of_one_pod && !is_by_the_job && pod.is_terminating() && was_at_work).then(|| {
-        let words = disruption.map(|condition| format!("\n{}", condition.key("message").text())).unwrap_or_default();
-        let message = format!("its pod was deleted or evicted before the program had ended{words}");
-        Cause { pod: Some(pod.name().to_owned()), ..Cause::new(CauseCode::Deleted, job.reference(), message, None) }
-    })
+/// To a server's user, a pod that was deleted or evicted is their workload being deleted.
+pub(super) fn interruption(job: &ObjectRef, stop: &Finding) -> Cause {
+    let message = format!("its pod was deleted or evicted before the program had ended\n{}", stop.words);
+    Cause { pod: stop.pod.clone(), ..Cause::new(CauseCode::Deleted, job.clone(), message.trim_end().to_owned(), None) }
 }

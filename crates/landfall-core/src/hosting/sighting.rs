@@ -37,6 +37,8 @@ pub struct Sighting {
     pub causes: Vec<Cause>,
     /// That its latest pod was deleted in mid-run, after which even exit code 0 is no success.
     pub interruption: Option<Cause>,
+    /// Whether this process saw that pod being told to stop, and so needs no earlier word on it.
+    pub has_seen_the_stop: bool,
     /// The exit code of its latest pod, if that has ended.
     pub exit_code: Option<i32>,
     /// Its latest pod.
@@ -78,10 +80,11 @@ impl Sighting {
         Self::failure(vec![Cause::new(CauseCode::Deleted, main.clone(), message, None)])
     }
 
-    /// Takes over what was known of a pod that has gone since, and draws the conclusion from an interruption.
+    /// Takes over what was known of a pod that has gone since. An earlier process may have seen an interruption of
+    /// which the cluster has kept no trace.
     #[must_use]
     pub fn after(mut self, earlier: &Self) -> Self {
-        if self.pod.is_none() || self.pod == earlier.pod {
+        if !self.has_seen_the_stop && (self.pod.is_none() || self.pod == earlier.pod) {
             self.interruption = self.interruption.or_else(|| earlier.interruption.clone());
         }
         if self.pod.is_none() {
@@ -134,7 +137,8 @@ impl Sighting {
                 .map(|cause| for_the_user(cause, &pods))
                 .chain(idleness(outcome.report))
                 .collect(),
-            interruption: outcome.object.zip(latest).and_then(|(job, pod)| interruption(job, pod)),
+            interruption: outcome.interruption.map(|stop| interruption(main, stop)),
+            has_seen_the_stop: outcome.has_seen_the_stop,
             exit_code: culprit
                 .and_then(|cause| cause.exit_code)
                 .or_else(|| exit_code(latest?))
@@ -172,7 +176,7 @@ fn has_succeeded(pod: &Object) -> bool {
 /// As `landfall run` has it, so a program that is not in the image gives 127.
 fn exit_code(pod: &Object) -> Option<i32> {
     match Fate::of(pod, pod.at("spec.containers").items().next()?.key("name").text()) {
-        Fate::Ended(exit) => Some(exit.code),
+        Fate::Ended(code) => Some(code),
         Fate::Unstartable(code) => code,
         _ => None,
     }

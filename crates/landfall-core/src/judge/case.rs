@@ -32,6 +32,11 @@ pub(crate) struct Circumstances {
 }
 
 impl Circumstances {
+    /// Whether someone waits for a verdict, rather than looking at how things stand.
+    pub(super) fn awaits_verdict(&self) -> bool {
+        self.doubts_until > self.began
+    }
+
     /// Whether something that happened at `time` proves nothing for now.
     pub(crate) fn doubts(&self, time: Timestamp) -> bool {
         time < duration::whole_second(self.began) && self.now < self.doubts_until
@@ -63,7 +68,11 @@ pub(crate) struct Case<'a> {
     pub(crate) write: Option<&'a Write>,
     pub(crate) declares_status: bool,
     pub(crate) rule: Result<Option<&'a Rule>, &'a Fault>,
+    /// When it was written, or else first followed.
+    pub(crate) since: Timestamp,
     pub(crate) soak: Duration,
+    /// Whether the user has set the soak, which then holds for every container that keeps running.
+    pub(crate) is_soak_given: bool,
     pub(crate) until_running: bool,
     pub(crate) scene: &'a Scene,
     pub(crate) circumstances: Circumstances,
@@ -85,7 +94,7 @@ pub(crate) struct Judgement {
     /// The pods by which it counts as running.
     pub(crate) members: Vec<ObjectRef>,
     pub(crate) named_pods: NamedPods,
-    /// Whether its success holds only if all its pods are in view, which they need not be for most verdicts.
+    /// Whether its success holds only if its pods and events are in view, which they need not be for most verdicts.
     pub(crate) rests_on_pods: bool,
     /// Whether its operator says that it runs.
     pub(crate) is_said_to_run: bool,
@@ -93,6 +102,10 @@ pub(crate) struct Judgement {
     pub(crate) has_started: bool,
     pub(crate) main_pod: Option<MainPod>,
     pub(crate) explanation: Option<Explanation>,
+    /// That a Job's last pod was deleted or evicted in mid-run.
+    pub(crate) interruption: Option<Finding>,
+    /// Whether that pod was seen being told to stop, so that no earlier observer can know better.
+    pub(crate) has_seen_the_stop: bool,
     /// Pods of an earlier revision that only their deletion would get out of the way.
     pub(crate) stuck_pods: Vec<Object>,
     /// When the answer may change though nothing happens.
@@ -120,6 +133,8 @@ impl Default for Judgement {
             has_started: false,
             main_pod: None,
             explanation: None,
+            interruption: None,
+            has_seen_the_stop: false,
             stuck_pods: Vec::new(),
             wake: None,
             rests_on: None,
@@ -158,12 +173,20 @@ impl Case<'_> {
         has_passed
     }
 
+    /// A success that holds only if nothing against it is still on its way on the watches of pods and events.
+    pub(super) fn succeed_once_confirmed(&mut self, ended: Option<Timestamp>) -> Standing {
+        let seen_at = *self.memory.succeeded_at.get_or_insert(self.circumstances.now);
+        let ended = ended.map_or(seen_at, |time| duration::after(time, Duration::from_secs(1)).min(seen_at));
+        self.judgement.rests_on = self.judgement.rests_on.max(Some(ended));
+        self.judgement.rests_on_pods = true;
+        State::Succeeded.with("")
+    }
+
     /// Whether the object's controller has had its time to answer.
     pub(super) fn controller_is_overdue(&mut self) -> bool {
-        let began = self.circumstances.began;
         let since = match self.object.created() {
             Some(created) if !self.has_new_spec() && self.circumstances.is_live => created,
-            created => created.map_or(began, |created| created.max(began)),
+            created => created.map_or(self.since, |created| created.max(self.since)),
         };
         self.has_passed(duration::after(since, CONTROLLER_GRACE))
     }

@@ -21,6 +21,18 @@ impl<'a> Event<'a> {
         self.0.at("type").text() == "Warning"
     }
 
+    /// Whether it only says that a load balancer's controller begins an attempt, as it does before each retry too.
+    pub(super) fn is_an_attempt(self) -> bool {
+        self.reason() == "EnsuringLoadBalancer"
+    }
+
+    /// Whether one component may have sent both events.
+    pub(super) fn has_sender_of(self, other: Event<'_>) -> bool {
+        let paths = ["source.component", "reportingComponent", "reportingController"];
+        let [own, others] = [self.0, other.0].map(|event| paths.into_iter().find_map(|path| event.at(path).nonempty()));
+        own.zip(others).is_none_or(|(own, others)| own == others)
+    }
+
     /// How often it has happened.
     pub(super) fn count(self) -> u32 {
         let counts = ["series.count", "count", "deprecatedCount"].map(|path| self.0.at(path).count());
@@ -37,7 +49,15 @@ impl<'a> Event<'a> {
 
     /// Whether it is about this container. One that names no container may be about any.
     pub(super) fn concerns(self, container: &str) -> bool {
-        let path = self.0.at("involvedObject.fieldPath").nonempty().or(self.0.at("regarding.fieldPath").nonempty());
-        path.is_none_or(|path| path.ends_with(&format!("{{{container}}}")))
+        self.field_path().is_none_or(|path| path.ends_with(&format!("{{{container}}}")))
+    }
+
+    /// The container that it is about, unless that is an init container, a sidecar or an ephemeral one.
+    pub(super) fn main_container(self) -> Option<&'a str> {
+        self.field_path()?.strip_prefix("spec.containers{")?.strip_suffix('}')
+    }
+
+    fn field_path(self) -> Option<&'a str> {
+        self.0.at("involvedObject.fieldPath").nonempty().or(self.0.at("regarding.fieldPath").nonempty())
     }
 }

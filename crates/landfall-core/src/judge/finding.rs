@@ -100,6 +100,13 @@ impl Finding {
         Self { pod: Some(pod.name().to_owned()), node, ..self }
     }
 
+    /// The finding in one line.
+    pub(crate) fn line(&self) -> String {
+        let pod = self.pod.as_ref().map(|pod| format!(" in pod {pod}")).unwrap_or_default();
+        let words = self.words.lines().next().map(|words| format!(": {words}")).unwrap_or_default();
+        format!("{}{pod}{words}", self.headline)
+    }
+
     /// A condition's reason and message, as the cluster's words.
     pub(super) fn quoting(self, condition: crate::field::Field<'_>) -> Self {
         let parts = [condition.key("reason"), condition.key("message")];

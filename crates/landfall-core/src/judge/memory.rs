@@ -1,10 +1,13 @@
 //! What the judge carries from one look at an object to the next.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::Finding;
+use super::pod::History;
+use super::{Finding, Scene};
+use crate::object::{Identity, Object};
 
 /// What the cluster does not keep. It starts empty, and a single look with an empty memory is a valid judgement.
 #[derive(Debug, Default)]
@@ -17,8 +20,14 @@ pub(crate) struct Memory {
     pub(super) failed_pods: Vec<String>,
     /// When the workload's own pods last made room for others; the end of time while they are doing so.
     pub(super) room_made: Option<Timestamp>,
-    /// Whether a pod was seen running after it was marked for deletion.
-    pub(super) was_interrupted: bool,
+    /// A Job's pods, or a bare pod itself, by UID and name.
+    pods: BTreeMap<(String, String), History>,
+    /// Whether a Job has been seen before it was complete.
+    pub(super) was_incomplete: bool,
+    /// Whether it has been seen neither complete nor suspended.
+    pub(super) was_active: bool,
+    /// When a Job or a pod was first seen to have succeeded.
+    pub(super) succeeded_at: Option<Timestamp>,
     /// Since when a workload has been seen running.
     pub(super) running_since: Option<Timestamp>,
     /// Whether a custom resource's status has been seen to change, in more than its times, since its specification did.
@@ -38,6 +47,36 @@ pub(super) struct ContainerMemory {
 }
 
 impl Memory {
+    /// Takes in a state of a pod. Each must be passed, since a pod can end and go between two judgements.
+    pub(crate) fn witness(&mut self, pod: &Arc<Object>) {
+        let known = self.pods.entry((pod.uid().to_owned(), pod.name().to_owned()));
+        known.and_modify(|history| history.update(pod)).or_insert_with(|| History::new(pod.clone()));
+    }
+
+    /// Takes in the pods that were in view before the Job was followed.
+    pub(super) fn witness_pods_of(&mut self, job: &Object, scene: &Scene) {
+        let pods = scene.owned(job, "Pod").into_iter().filter_map(|pod| scene.get(&Identity::from(pod)));
+        pods.for_each(|pod| self.witness(pod));
+    }
+
+    pub(super) fn history_of(&self, pod: &Object) -> History {
+        let known = self.pods.get(&(pod.uid().to_owned(), pod.name().to_owned())).cloned();
+        known.unwrap_or_else(|| History::new(Arc::new(pod.clone())))
+    }
+
+    /// Every pod of the Job that has been seen. An earlier Job of its name has another UID.
+    pub(super) fn pods_of(&self, job: &Object) -> impl Iterator<Item = &History> {
+        self.pods.values().filter(|history| {
+            let owner = history.pod.controller().map_or("", |owner| owner.key("uid").text());
+            owner == job.uid() || owner.is_empty() || job.uid().is_empty()
+        })
+    }
+
+    /// Whether the pod was told to stop while one of its containers still ran.
+    pub(crate) fn was_stopped(&self, pod: &Object, scene: &Scene) -> bool {
+        self.history_of(pod).stop(&scene.events(pod)).is_some()
+    }
+
     pub(super) fn container(&self, pod: &str, container: &str) -> Option<ContainerMemory> {
         self.containers.get(&(pod.to_owned(), container.to_owned())).copied()
     }

@@ -3,12 +3,15 @@
 //! `kinds` has a file for each kind. `pod` examines one pod for whatever owns it, and `replicas` a set of them. The
 //! judge only reports trouble: how long trouble is put up with is decided in [`crate::follow`].
 
+mod answer;
 mod case;
 mod cause;
+mod completion;
 mod creation;
 mod event;
 mod finding;
 mod kinds;
+mod load_balancer;
 mod memory;
 mod pod;
 mod replicas;
@@ -18,11 +21,12 @@ mod state;
 
 pub(crate) use self::case::{Case, Circumstances, Judgement, Outage, Write};
 pub use self::cause::{Cause, CauseCode, Outlook, rejection};
+pub use self::completion::{STOPPED, why_stopped};
 pub use self::finding::LogSource;
 pub(crate) use self::finding::{Finding, Weight};
 pub use self::kinds::{has_rule, is_custom_group};
 pub(crate) use self::memory::Memory;
-pub(crate) use self::pod::{examine_node, has_ended as pod_has_ended};
+pub(crate) use self::pod::{ExecError, examine_node, has_ended as pod_has_ended};
 pub use self::running::MainPod;
 pub(crate) use self::scene::{Scene, is_newer};
 pub use self::state::{Explanation, Replicas, State};
@@ -31,9 +35,11 @@ use crate::wording::listed;
 /// Judges the object of `case`.
 pub(crate) fn judge(mut case: Case<'_>) -> Judgement {
     let standing = kinds::rule(&mut case);
+    pod::share_scale_up(&mut case);
     // A Job that has ended keeps its result while its time to live removes it.
     let has_ended = matches!(standing.state, State::Succeeded | State::Failed);
     if has_ended || !(case.is_gone || case.object.is_terminating()) {
+        let standing = running::soak_custom(&mut case, standing);
         let standing = running::consider(&mut case, standing);
         case.judgement.has_started |= standing.state.has_landed();
         return case.conclude(standing);

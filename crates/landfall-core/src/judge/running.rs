@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::pod::{Phase, Retry};
 use super::state::Standing;
 use super::{Case, CauseCode, State, Weight, is_custom_group, pod};
 use crate::duration;
@@ -20,6 +21,24 @@ pub struct MainPod {
     /// Its node's IP address.
     #[serde(rename = "nodeIP")]
     pub node_ip: String,
+}
+
+/// An operator's word that a custom resource is ready does not shorten a soak that the user has set.
+pub(super) fn soak_custom(case: &mut Case<'_>, standing: Standing) -> Standing {
+    let is_asked_for = case.is_soak_given && !case.soak.is_zero();
+    if !is_asked_for || standing.state != State::Ready || !is_custom_group(case.object.group()) {
+        return standing;
+    }
+    case.judgement.rests_on_pods = true;
+    case.judgement.findings.clear();
+    let (scene, members) = (case.scene, case.judgement.members.clone());
+    let pods = members.iter().filter_map(|pod| scene.find("", "Pod", pod.namespace.as_deref(), &pod.name));
+    let servers = pods.filter(|pod| pod::keeps_running(pod) && !pod::has_ended(pod));
+    let phases: Vec<Phase> = servers.map(|pod| pod::examine(case, pod, Retry::ByNode)).collect();
+    match phases.iter().all(|phase| *phase == Phase::Ready) {
+        true => standing,
+        false => State::Progressing.with("making sure that it stays up"),
+    }
 }
 
 /// Notes whether the object runs. Where no more is asked for, that is its success.
@@ -62,7 +81,7 @@ pub(super) fn consider(case: &mut Case<'_>, standing: Standing) -> Standing {
         return standing;
     }
     // A server that crashes at once has run too.
-    if !is_custom && main.is_some_and(pod::keeps_running) && !has_waited(case, case.soak) {
+    if (!is_custom || case.is_soak_given) && main.is_some_and(pod::keeps_running) && !has_waited(case, case.soak) {
         return State::Progressing.with("making sure that it stays up");
     }
     State::Ready.with("running")

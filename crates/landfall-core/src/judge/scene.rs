@@ -1,18 +1,18 @@
 //! The objects and events in view, and how they belong together.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::event::Event;
 use crate::field::Field;
-use crate::object::{Identity, Object, group_of};
+use crate::object::{Identity, Object, ObjectRef, group_of};
 
 /// The objects and events in view.
 #[derive(Debug, Default)]
 pub(crate) struct Scene {
     objects: BTreeMap<Identity, Arc<Object>>,
     /// What each object owns, and the events about it.
-    dependents: HashMap<Identity, BTreeSet<Identity>>,
+    dependents: BTreeMap<Identity, BTreeSet<Identity>>,
     /// Whether all of the cluster's nodes are in view.
     pub(crate) has_nodes: bool,
     /// Whether pods could be listed.
@@ -105,6 +105,17 @@ impl Scene {
         let mut events: Vec<Event<'_>> = self.dependents_of(object, Some("Event")).map(Event).collect();
         events.sort_by_cached_key(|event| (event.time(), event.0.resource_version().parse::<u64>().ok()));
         events
+    }
+
+    /// The names that start with `prefix`, of the pods that events are about. The pods may be gone.
+    pub(super) fn pods_with_events(&self, namespace: Option<&str>, prefix: &str) -> impl Iterator<Item = &str> {
+        let first = Identity::from(&ObjectRef::new("v1", "Pod", namespace, prefix));
+        let parents = self.dependents.range(first.clone()..).map(|(parent, _)| parent);
+        let pods = parents.take_while(move |pod| {
+            (&pod.group, &pod.kind, &pod.namespace) == (&first.group, &first.kind, &first.namespace)
+                && pod.name.starts_with(&first.name)
+        });
+        pods.map(|pod| pod.name.as_str())
     }
 
     /// The latest event about `object` that has one of these reasons.

@@ -3,7 +3,7 @@
 use super::gate;
 use crate::field::Field;
 use crate::follow::Report;
-use crate::judge::{CauseCode, Outlook, State};
+use crate::judge::{CauseCode, ExecError, Outlook, State};
 use crate::object::Object;
 
 /// How far a command has got.
@@ -19,8 +19,8 @@ pub enum Fate {
     Locked,
     /// It has not run, and will not. If that is the program's fault, this is what a shell would exit with.
     Unstartable(Option<i32>),
-    /// It has ended.
-    Ended(Exit),
+    /// It has ended, with this exit code.
+    Ended(i32),
     /// The node has lost track of it.
     Lost,
 }
@@ -30,7 +30,7 @@ pub enum Fate {
 pub struct Exit {
     /// Its exit code.
     pub code: i32,
-    /// Whether its pod was deleted, evicted or past a deadline, so that even 0 does not say that it finished.
+    /// Whether it was stopped from outside, so that even 0 does not say that it finished.
     pub was_stopped: bool,
 }
 
@@ -39,27 +39,33 @@ impl Fate {
     pub fn of(pod: &Object, container: &str) -> Self {
         let status = pod.at("status.containerStatuses").find("name", container).unwrap_or(Field::ABSENT);
         let Some(run) = status.at("state.terminated").present() else {
-            return if status.at("state.running").exists() { Self::Running } else { Self::Pending };
+            // CRI-O looks for the program when it creates the container, which then never runs and never ends.
+            let is_refused = status.at("state.waiting.reason").text() == "CreateContainerError";
+            return match ExecError::read(status.at("state.waiting.message").text()).filter(|_| is_refused) {
+                Some(error) => Self::of_exec_error(&error),
+                None if status.at("state.running").exists() => Self::Running,
+                None => Self::Pending,
+            };
         };
         let (message, code) = (run.key("message").text(), run.key("exitCode").int().unwrap_or_default() as i32);
         if run.key("reason").text() == "ContainerStatusUnknown" {
             Self::Lost
         } else if !never_began(run) {
-            let is_disrupted = pod.condition_with("DisruptionTarget", "True").is_some();
-            Self::Ended(Exit {
-                code,
-                was_stopped: pod.is_terminating() || is_disrupted || pod.at("status.reason").exists(),
-            })
-        } else if gate::lacks_its_shell(message) {
-            Self::NoShell
+            Self::Ended(code)
         } else if gate::was_never_opened(message) {
             Self::Locked
         } else if message.starts_with(gate::SIGNATURE) {
             Self::Unstartable(Some(code))
         } else {
-            let why = message.split_once("exec: \"").map(|(_, why)| why);
-            let is_missing = |why: &str| why.contains("not found") || why.contains("no such file");
-            Self::Unstartable(why.map(|why| if is_missing(why) { 127 } else { 126 }))
+            ExecError::read(message).map_or(Self::Unstartable(None), |error| Self::of_exec_error(&error))
+        }
+    }
+
+    fn of_exec_error(error: &ExecError) -> Self {
+        match error {
+            _ if error.program == gate::SHELL => Self::NoShell,
+            ExecError { is_missing: true, .. } => Self::Unstartable(Some(127)),
+            _ => Self::Unstartable(Some(126)),
         }
     }
 }
@@ -81,4 +87,29 @@ pub fn conclude(report: &mut Report, has_succeeded: bool) {
             cause.code = CauseCode::JobFailed;
         }
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_program_that_the_runtime_cannot_execute_is_recognised_on_cri_o_and_with_crun() {
+    let runc = r#"level=error msg="runc create failed: unable to start container process: exec: \"/bin/sh\": stat /bin/sh: no such file or directory""#;
+    for (message, fate) in [
+        (runc, Fate::NoShell),
+        ("executable file `/bin/sh` not found: No such file or directory", Fate::NoShell),
+        ("executable file `app` not found in $PATH: No such file or directory", Fate::Unstartable(Some(127))),
+        ("the path `/app` exists but it is not executable: Operation not permitted", Fate::Unstartable(Some(126))),
+        ("open executable: Permission denied", Fate::Unstartable(Some(126))),
+    ] {
+        let message = format!("container create failed: {message}");
+        let waiting = serde_json::json!({"waiting": {"reason": "CreateContainerError", "message": message}});
+        let ended = serde_json::json!({"terminated": {"reason": "StartError", "exitCode": 128, "message": message}});
+        for state in [waiting, ended] {
+            let pod = Object(serde_json::json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}}));
+            assert_eq!(Fate::of(&pod, "run"), fate, "{message}");
+        }
+    }
+    let state =
+        serde_json::json!({"waiting": {"reason": "CreateContainerError", "message": "context deadline exceeded"}});
+    let pod = Object(serde_json::json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}}));
+    assert_eq!(Fate::of(&pod, "run"), Fate::Pending);
 }

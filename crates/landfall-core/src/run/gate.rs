@@ -6,7 +6,7 @@
 
 use super::Wiring;
 
-const SHELL: &str = "/bin/sh";
+pub(super) const SHELL: &str = "/bin/sh";
 const SCRIPT: &str = include_str!("gate.sh");
 /// How the gate's termination messages start.
 pub(crate) const SIGNATURE: &str = "landfall-gate: ";
@@ -26,10 +26,6 @@ pub(super) fn words(wiring: Wiring) -> Vec<String> {
     };
     let words = [SHELL, "-c", &code.collect::<Vec<_>>().join("\n"), "landfall", mode].map(str::to_owned);
     wiring.gate.map(|mark| words.into_iter().chain([mark.to_string()]).collect()).unwrap_or_default()
-}
-
-pub(super) fn lacks_its_shell(termination_message: &str) -> bool {
-    termination_message.contains(&format!("exec: {SHELL:?}"))
 }
 
 pub(super) fn was_never_opened(termination_message: &str) -> bool {

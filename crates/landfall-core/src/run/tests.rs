@@ -55,7 +55,7 @@ fn an_exit_code_is_the_commands_only_if_the_command_ran() {
         let state = json!({"terminated": {"reason": reason, "exitCode": code, "message": message}});
         Fate::of(&Object(json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}})), "run")
     };
-    assert_eq!(fate("Error", 127, ""), Fate::Ended(Exit { code: 127, was_stopped: false }));
+    assert_eq!(fate("Error", 127, ""), Fate::Ended(127));
     assert_eq!(fate("ContainerStatusUnknown", 137, ""), Fate::Lost);
     assert_eq!(fate("StartError", 128, r#"exec: "/bin/sh": stat /bin/sh: no such file"#), Fate::NoShell);
     assert_eq!(fate("Error", 125, "landfall-gate: never opened"), Fate::Locked);

@@ -181,9 +181,8 @@ impl Follower {
             self.session.lift_start_timeout();
         }
         while let Some(decision) = self.tracker.decision() {
-            // A failure may rest on events too.
-            let importance =
-                if decision.ending == Ending::Landed { Importance::Essential } else { Importance::Helpful };
+            let needs_events = decision.ending != Ending::Landed || self.tracker.rests_on_pods();
+            let importance = if needs_events { Importance::Helpful } else { Importance::Essential };
             if decision.rests_on > self.watches.current_as_of() {
                 self.watches.relist(importance);
                 self.sync(importance).await?;

@@ -1,6 +1,10 @@
 //! The tracker on built objects and a clock that the test turns.
 
+mod answers;
 mod orders;
+mod scaling;
+mod soaking;
+mod stopped;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -109,6 +113,18 @@ impl Play {
         self.tracker.decision().map(|decision| decision.ending)
     }
 
+    fn see_gone(&mut self, second: i64, mut object: Object) -> Option<Ending> {
+        self.version += 1;
+        object.set(&["metadata", "resourceVersion"], self.version.to_string());
+        let feed = Feed::of_all(target(&object).resource, Some("shop"), Importance::Essential);
+        self.tracker.observe(&feed, Change::Deleted(object));
+        self.at(second)
+    }
+
+    fn report(&mut self) -> Report {
+        self.tracker.final_reports().remove(0)
+    }
+
     fn outlook(&mut self) -> Outlook {
         self.tracker.final_reports()[0].causes[0].patience.clone()
     }
@@ -120,6 +136,18 @@ fn target(object: &Object) -> Target {
         Resource::built_in(object.api_version(), object.kind(), "", true),
         &Policy::default(),
     )
+}
+
+fn event(about: &Object, second: i64, reason: &str, message: &str) -> Object {
+    let involved =
+        json!({"apiVersion": about.api_version(), "kind": about.kind(), "name": about.name(), "uid": about.uid()});
+    let rest = json!({"involvedObject": involved, "type": "Normal", "reason": reason, "message": message, "lastTimestamp": time(second)});
+    object("v1", "Event", &format!("{}.{reason}.{second}", about.name()), rest)
+}
+
+fn with(mut object: Object, path: &str, value: impl Into<Value>) -> Object {
+    object.set(&Vec::from_iter(path.split('.')), value);
+    object
 }
 
 fn unscheduled(name: &str) -> Object {
@@ -339,7 +367,7 @@ fn an_annotation_goes_before_the_flag() {
         json!({"landfall.dev/patience": "missing-config=1s, not-ready=2m", "landfall.dev/soak": "1m"}),
     );
     let (own, errors) = policy.for_object(&annotated);
-    assert_eq!((errors.len(), own.soak), (0, Duration::from_secs(60)));
+    assert_eq!((errors.len(), own.soak), (0, Some(Duration::from_secs(60))));
     assert_eq!(own.patience(CauseCode::MissingConfig), super::policy::Patience::Time(Duration::from_secs(1)));
     assert_eq!(policy.patience(CauseCode::MissingConfig), super::policy::Patience::Unlimited);
 }

@@ -88,6 +88,9 @@ impl Kind {
         let mut pod =
             pod(&name, if place == Place::Crashed { crashed(1, 1) } else { running(1, place != Place::Starting) });
         pod.set(&["metadata", "uid"], format!("{generation}-{index}"));
+        if self == Self::Job && place == Place::Ready {
+            pod.set(&["status", "phase"], "Succeeded");
+        }
         for label in ["controller-revision-hash", "pod-template-generation"] {
             pod.set(&["metadata", "labels", label], generation.to_string());
         }
@@ -170,7 +173,9 @@ proptest! {
         steps.extend((0..PODS).map(|index| (index, Place::Ready, false)));
         let (past, written) = Past::of(kind, &steps);
         let mut play = Play::applying(Some(kind.workload(1, 1, [Place::Old; PODS])), &written);
-        let endings = order.into_iter().chain(0..past.changes.len()).map(|index| past.deliver(index, &mut play));
-        prop_assert_eq!(endings.collect::<Vec<_>>().pop(), Some(Some(Ending::Landed)));
+        for index in order.into_iter().chain(0..past.changes.len()) {
+            past.deliver(index, &mut play);
+        }
+        prop_assert_eq!(play.at(2), Some(Ending::Landed));
     }
 }

@@ -9,7 +9,7 @@ use crate::check::Resource;
 use crate::follow::logs::Logs;
 use crate::follow::subject::Stage;
 use crate::follow::{Report, Target, report};
-use crate::judge::{Cause, Outlook, examine_node};
+use crate::judge::{Cause, Finding, Outlook, examine_node};
 use crate::object::{Identity, Object, ObjectRef};
 
 /// How one object stands.
@@ -22,6 +22,8 @@ pub(crate) struct Outcome<'a> {
     /// Its state holds only if nothing happened until this time.
     pub(crate) rests_on: Option<Timestamp>,
     pub(crate) is_said_to_run: bool,
+    pub(crate) interruption: Option<&'a Finding>,
+    pub(crate) has_seen_the_stop: bool,
     /// The object, unless it is gone or was never made.
     pub(crate) object: Option<&'a Object>,
 }
@@ -123,6 +125,8 @@ impl Tracker {
             succeeded_at: subject.succeeded_at,
             rests_on: subject.judgement.rests_on,
             is_said_to_run: subject.judgement.is_said_to_run,
+            interruption: subject.judgement.interruption.as_ref(),
+            has_seen_the_stop: subject.judgement.has_seen_the_stop,
             object: subject.latest.as_deref().filter(|_| !subject.is_gone),
         })
     }

@@ -11,7 +11,7 @@ use crate::check::Resource;
 use crate::duration;
 use crate::follow::{Change, Feed, Target};
 use crate::judge::{self, Outage, is_newer};
-use crate::object::{Identity, Object, group_of};
+use crate::object::{Identity, Object, ObjectRef, group_of};
 
 /// A kubelet that could not report tries again within 10 s, so pods' statuses may be that stale after an outage.
 const SETTLING_TIME: Duration = Duration::from_secs(12);
@@ -79,6 +79,7 @@ impl Tracker {
             return;
         }
         self.touch(&object);
+        self.witness(&object);
         self.scene.insert(object.clone());
         if self.adopts_everything && !self.positions.contains_key(&identity) && stands_alone(&object) {
             self.follow(&Target { is_waited_for: true, ..Target::new(object.clone(), resource.clone(), &self.policy) });
@@ -93,6 +94,7 @@ impl Tracker {
 
     fn delete(&mut self, object: Arc<Object>, is_unseen: bool) {
         self.touch(&object);
+        self.witness(&object);
         let identity = Identity::from(&*object);
         if self.scene.get(&identity).is_some_and(|known| known.uid() == object.uid()) {
             self.scene.remove(&identity);
@@ -106,15 +108,38 @@ impl Tracker {
         }
     }
 
+    /// Shows a pod's state to its Job, or to the subject that it is itself.
+    fn witness(&mut self, object: &Arc<Object>) {
+        if object.group_kind() != ("", "Pod") {
+            return;
+        }
+        for identity in self.scene.lineage(object).iter().take(2) {
+            if let Some(position) = self.positions.get(identity).filter(|_| matches!(&*identity.kind, "Pod" | "Job")) {
+                self.subjects[*position].memory.witness(object);
+            }
+        }
+    }
+
     /// Marks the subjects that `object` bears on.
     fn touch(&mut self, object: &Object) {
         let lineage = self.scene.lineage(object);
         let is_shared =
             |identity: &Identity| matches!(identity.kind.as_str(), "Node" | "PersistentVolumeClaim" | "StorageClass");
-        if lineage.iter().any(is_shared) {
+        if lineage.iter().any(is_shared) || object.at("reason").text() == "Nominated" {
             self.dirty.extend(0..self.subjects.len());
         } else {
             self.dirty.extend(lineage.iter().filter_map(|identity| self.positions.get(identity)));
+        }
+        if object.at("spec.replicas").exists() {
+            let subjects = self.subjects.iter().enumerate();
+            let autoscalers = subjects.filter(|(_, subject)| subject.reference.kind == "HorizontalPodAutoscaler");
+            self.dirty.extend(autoscalers.map(|(position, _)| position));
+        }
+        // Only its name ties the events of a pod that is gone to its Job.
+        if let Some(pod) = lineage.last().filter(|last| last.kind == "Pod" && object.kind() == "Event") {
+            let names = pod.name.match_indices('-').map(|(end, _)| &pod.name[..end]);
+            let jobs = names.map(|name| Identity::from(&ObjectRef::new("batch/v1", "Job", object.namespace(), name)));
+            self.dirty.extend(jobs.filter_map(|job| self.positions.get(&job)));
         }
         for pod in lineage
             .iter()

@@ -2,9 +2,9 @@
 
 use super::Tracker;
 use crate::follow::{Interest, Leads};
-use crate::judge::State;
+use crate::judge::{STOPPED, State};
 use crate::object::Object;
-use crate::plan::runs_once;
+use crate::plan::{is_complete, is_job, runs_once};
 
 impl Tracker {
     /// The pods that the followed objects own, at any depth. Where none is a workload, a Service's count too.
@@ -23,9 +23,25 @@ impl Tracker {
         })
     }
 
-    /// Whether a custom resource's success would need the feeds that otherwise only help.
+    /// Whether an object's success would need the feeds that otherwise only help.
     pub fn rests_on_pods(&self) -> bool {
         self.subjects.iter().any(|subject| subject.is_followed() && subject.judgement.rests_on_pods)
+    }
+
+    /// Whether a followed Job's pod was stopped from outside, so that exit code 0 does not say that it finished.
+    pub fn was_stopped(&self, pod: &Object) -> bool {
+        let job = self.scene.lineage(pod).iter().find_map(|owner| self.positions.get(owner));
+        job.is_some_and(|position| self.subjects[*position].memory.was_stopped(pod, &self.scene))
+    }
+
+    /// The Jobs that are `Complete` although they were stopped, each with the value for [`STOPPED`], which it lacks.
+    pub fn stopped_jobs(&self) -> impl Iterator<Item = (&Object, String)> {
+        let failed =
+            self.subjects.iter().filter(|subject| subject.judgement.state == State::Failed && !subject.is_gone);
+        failed.filter_map(|subject| {
+            let is_unmarked = |job: &&Object| is_job(job) && is_complete(job) && job.annotation(STOPPED).is_none();
+            Some((subject.latest.as_deref().filter(is_unmarked)?, subject.judgement.findings.first()?.line()))
+        })
     }
 
     /// What an object owns, at any depth.

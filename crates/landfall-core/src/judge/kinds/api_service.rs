@@ -12,7 +12,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         before.as_ref().is_some_and(|before| before.at("spec") != after.at("spec"))
             && after.at("status") == service.at("status")
     });
-    if is_unmoved && !case.has_passed(duration::after(case.circumstances.began, CONTROLLER_GRACE)) {
+    if is_unmoved && !case.has_passed(duration::after(case.since, CONTROLLER_GRACE)) {
         return State::Progressing.with("waiting for its controller");
     }
     if service.condition_with("Available", "True").is_some() {

@@ -1,16 +1,29 @@
 //! HorizontalPodAutoscalers. Metrics take minutes to appear for new pods, so their lack does not hold up a deploy.
 
+use std::time::Duration;
+
+use crate::duration;
 use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State};
+use crate::judge::{Case, CauseCode, Finding, State, Write};
+use crate::object::group_of;
+
+/// Its controller looks at it every 15 s, and no sooner after a change.
+const SYNC_PERIOD: Duration = Duration::from_secs(20);
 
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let autoscaler = case.object;
-    let is_from_before = |name: &str| {
-        case.has_new_spec() && case.write.is_some_and(|write| write.after.condition(name) == autoscaler.condition(name))
-    };
-    if let Some(condition) =
-        autoscaler.condition_with("AbleToScale", "False").filter(|_| !is_from_before("AbleToScale"))
-    {
+    // Its status names no generation, and does not move if the new target works too.
+    let has_old_status = case.write.is_some_and(|Write { before, after }| {
+        before.as_ref().is_some_and(|before| before.at("spec.scaleTargetRef") != after.at("spec.scaleTargetRef"))
+            && after.condition("AbleToScale") == autoscaler.condition("AbleToScale")
+    });
+    if has_old_status && has_its_target_in_view(case) {
+        return State::Ready.with("");
+    }
+    if has_old_status && !case.has_passed(duration::after(case.since, SYNC_PERIOD)) {
+        return State::Progressing.with("waiting for its controller");
+    }
+    if let Some(condition) = autoscaler.condition_with("AbleToScale", "False") {
         let finding = Finding::new(CauseCode::ResourceDegraded, "it cannot scale its target").quoting(condition);
         case.report(finding.hint("check scaleTargetRef"));
         return State::Progressing.with("");
@@ -19,4 +32,10 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         case.note(format!("it is not scaling: {}", condition.key("message").text()));
     }
     State::Ready.with("")
+}
+
+fn has_its_target_in_view(case: &Case<'_>) -> bool {
+    let text = |key: &str| case.object.at("spec.scaleTargetRef").key(key).text();
+    let target = case.scene.find(group_of(text("apiVersion")), text("kind"), case.object.namespace(), text("name"));
+    target.is_some_and(|target| target.at("spec.replicas").exists())
 }

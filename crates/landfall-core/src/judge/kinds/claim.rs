@@ -2,7 +2,7 @@
 
 use crate::judge::pod::is_provisioning;
 use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State};
+use crate::judge::{Case, CauseCode, Finding, State, answer};
 use crate::object::Object;
 use crate::quantity;
 
@@ -29,16 +29,31 @@ fn bound(case: &mut Case<'_>) -> Standing {
         case.report(finding.hint("ask for a size or attributes that the storage class can give"));
         return State::Progressing.with("resizing");
     }
-    if claim.condition_with("FileSystemResizePending", "True").is_some() {
+    let is_up_to_the_node = claim.condition_with("FileSystemResizePending", "True").is_some();
+    let is_at_work = |name| claim.condition_with(name, "True").is_some();
+    if is_at_work("ModifyingVolume") || has_old_attributes(claim) {
+        let event = case.scene.latest_event(claim, &["VolumeModifyFailed"]);
+        let event = event.filter(|event| answer::is_after_the_spec(case, *event));
+        let state = claim.at("status.modifyVolumeStatus.status").text();
+        if event.is_some() || state != "InProgress" && !is_at_work("ModifyingVolume") && case.controller_is_overdue() {
+            let finding = Finding::new(CauseCode::VolumeUnavailable, "its volume has not got its new attributes")
+                .words(event.map_or(state, |event| event.message()))
+                .hint("check that the VolumeAttributesClass exists, and that the driver can modify volumes");
+            case.report(finding);
+        }
+        return State::Progressing.with("waiting to be modified");
+    }
+    if is_up_to_the_node {
         case.note("its file system grows when a pod next mounts it");
-    } else if ["Resizing", "ModifyingVolume"].into_iter().any(|name| claim.condition_with(name, "True").is_some()) {
-        return State::Progressing.with("resizing");
-    } else if is_too_small(claim) {
-        if let Some(event) = case.scene.latest_event(claim, &["VolumeResizeFailed", "ExternalExpanding"]) {
+    } else if is_at_work("Resizing") || is_too_small(claim) {
+        // `ExternalExpanding` only says that a resizer was asked for. One that fails may leave `Resizing` true.
+        let failure = case.scene.latest_event(claim, &["VolumeResizeFailed"]);
+        let request = case.scene.latest_event(claim, &["ExternalExpanding"]).filter(|_| !is_at_work("Resizing"));
+        if let Some(event) = failure.filter(|event| answer::is_after_the_spec(case, *event)).or(request) {
             let finding = Finding::new(CauseCode::VolumeUnavailable, "its volume has not grown").words(event.message());
             case.report(finding.hint("check that the storage class's driver can expand volumes"));
         }
-        return State::Progressing.with("waiting to be resized");
+        return State::Progressing.with(if is_at_work("Resizing") { "resizing" } else { "waiting to be resized" });
     }
     State::Ready.with("bound")
 }
@@ -67,6 +82,11 @@ fn pending(case: &mut Case<'_>) -> Standing {
         case.report(Finding { pause, ..finding });
     }
     State::Progressing.with("waiting for a volume")
+}
+
+fn has_old_attributes(claim: &Object) -> bool {
+    let wanted = claim.at("spec.volumeAttributesClassName").nonempty();
+    wanted.is_some() && wanted != claim.at("status.currentVolumeAttributesClassName").nonempty()
 }
 
 fn is_too_small(claim: &Object) -> bool {

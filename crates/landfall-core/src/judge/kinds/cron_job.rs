@@ -1,7 +1,7 @@
 //! CronJobs. Applying one runs nothing, and its earlier Jobs prove nothing about it.
 
 use crate::judge::state::Standing;
-use crate::judge::{Case, State};
+use crate::judge::{Case, State, answer};
 
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let cron_job = case.object;
@@ -11,7 +11,9 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     }
     let is_running = cron_job.at("status.active").items().next().is_some();
     let scheduled = cron_job.at("status.lastScheduleTime").time();
-    if !is_running && scheduled > cron_job.at("status.lastSuccessfulTime").time() && !case.has_new_spec() {
+    if let Some(warning) = answer::warning(case) {
+        case.note(format!("its controller reports trouble: {}", warning.message()));
+    } else if !is_running && scheduled > cron_job.at("status.lastSuccessfulTime").time() && !case.has_new_spec() {
         case.note("its last scheduled run did not succeed");
     }
     State::Ready.with(format!("scheduled {}", cron_job.at("spec.schedule").text()))

@@ -3,22 +3,22 @@
 //! Many controllers serve an Ingress and never publish an address, so its absence is no failure. Those that build a
 //! load balancer for each Ingress put a finalizer on it, and are waited for.
 
-use super::service::address;
-use crate::judge::case::SKIP_THE_WAIT;
+use crate::duration;
+use crate::judge::case::{CONTROLLER_GRACE, SKIP_THE_WAIT};
 use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State};
+use crate::judge::{Case, CauseCode, Finding, State, answer, load_balancer};
 
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let ingress = case.object;
-    if let Some(address) = address(ingress) {
-        return State::Ready.with(address);
+    let trouble = Finding::new(CauseCode::ResourceDegraded, "its controller reports trouble")
+        .hint("check ingressClassName, the annotations, and the Services and Secrets that it names");
+    if let Some(address) = load_balancer::address(ingress) {
+        return load_balancer::with_address(case, address, trouble);
     }
-    if let Some(event) = case.scene.events(ingress).last().filter(|event| event.is_warning()) {
-        let finding = Finding::new(CauseCode::ResourceDegraded, "its controller reports trouble")
-            .words(event.message())
-            .hint("check ingressClassName, the annotations, and the Services and Secrets that it names");
-        case.report(Finding { last_attempt: event.time(), ..finding });
-    } else if case.circumstances.is_live && case.controller_is_overdue() {
+    case.judgement.rests_on_pods = true;
+    if let Some(warning) = answer::open_warning(case) {
+        load_balancer::report(case, warning, trouble);
+    } else if case.circumstances.is_live && case.controller_is_overdue() && !is_just_changed(case) {
         if ingress.at("metadata.finalizers").items().next().is_none() {
             case.note("no controller has published an address for it, so Landfall cannot tell whether it is served");
             return State::Ready.with("");
@@ -27,4 +27,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         case.report(finding.hint(SKIP_THE_WAIT));
     }
     State::Progressing.with("waiting for an address")
+}
+
+fn is_just_changed(case: &mut Case<'_>) -> bool {
+    answer::unanswered_since(case).is_some_and(|time| !case.has_passed(duration::after(time, CONTROLLER_GRACE)))
 }

@@ -1,5 +1,9 @@
 //! Jobs. Their own retry policy decides what an exit means, so only their conditions end them.
 
+use std::time::Duration;
+
+use crate::duration;
+use crate::judge::completion::{self, Completion};
 use crate::judge::pod::{self, Retry};
 use crate::judge::state::Standing;
 use crate::judge::{Case, CauseCode, Finding, State, Weight, creation, replicas};
@@ -9,15 +13,20 @@ use crate::wording::counted;
 const FAILURE_REASONS: [&str; 5] =
     ["BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy", "MaxFailedIndexesExceeded", "FailedIndexes"];
 
+/// How far the watch of pods may be behind that of Jobs before a fresh list is asked for, which loses what is in between.
+const WATCH_LAG: Duration = Duration::from_secs(2);
+
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let job = case.object;
     let (succeeded, failed) = (job.at("status.succeeded").count(), job.at("status.failed").count());
     case.count(succeeded, job.at("spec.completions").count_or(succeeded.max(1)));
     let pods = case.scene.owned(job, "Pod");
     case.judgement.members = pods.iter().filter(|pod| !pod.is_terminating()).map(|pod| pod.reference()).collect();
+    note_interruption(case);
     if job.condition_with("Complete", "True").is_some() {
-        return State::Succeeded.with("");
+        return complete(case);
     }
+    case.memory.was_incomplete = true;
     for pod in &pods {
         pod::remember_failure(case, pod);
     }
@@ -29,13 +38,12 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         return recover_result(case);
     }
     if job.at("spec.suspend").is_true() {
-        case.note("it is suspended, so nothing runs until it is resumed");
-        return State::Suspended.with("");
+        return suspended(case, "it is suspended, so nothing runs until it is resumed");
     }
     if job.at("spec.parallelism").int() == Some(0) && job.at("spec.completions").int() != Some(0) {
-        case.note("its parallelism is 0, so nothing runs until that is raised");
-        return State::Suspended.with("");
+        return suspended(case, "its parallelism is 0, so nothing runs until that is raised");
     }
+    case.memory.was_active = true;
     let active: Vec<&Object> = pods.iter().copied().filter(|pod| replicas::is_active(pod)).collect();
     for pod in &active {
         pod::examine(case, pod, Retry::ByOwner);
@@ -59,6 +67,58 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         0 => activity,
         _ => format!("{activity}, after {}", counted(failed, "failed attempt")),
     })
+}
+
+/// A Job that someone suspends during the wait has its work half done, so it is waited for.
+fn suspended(case: &mut Case<'_>, why: &str) -> Standing {
+    if case.memory.was_active && case.circumstances.awaits_verdict() {
+        let finding = Finding::new(CauseCode::NotReady, "it was suspended before it had finished").words(why);
+        case.report(finding.hint("resume it, or find out what suspends it"));
+        return State::Progressing.with("suspended");
+    }
+    case.note(why);
+    State::Suspended.with("")
+}
+
+fn complete(case: &mut Case<'_>) -> Standing {
+    let (job, scene, circumstances) = (case.object, case.scene, case.circumstances);
+    let is_seen_from_the_start = circumstances.is_live
+        && circumstances.outage.is_none()
+        && case.memory.was_incomplete
+        && job.created() >= Some(duration::whole_second(circumstances.began));
+    let completion = completion::examine(job, scene, case.memory, is_seen_from_the_start);
+    if !matches!(completion, Completion::Proven) && case.memory.was_incomplete {
+        let seen_at = *case.memory.succeeded_at.get_or_insert(circumstances.now);
+        let is_behind = scene.owned(job, "Pod").into_iter().any(|pod| !pod::has_ended(pod));
+        if is_behind && !case.has_passed(duration::after(seen_at, WATCH_LAG)) {
+            return State::Progressing.with("waiting for its pods' last status");
+        }
+    }
+    match completion {
+        Completion::Proven => State::Succeeded.with(""),
+        Completion::Unproven => case.succeed_once_confirmed(job.at("status.completionTime").time()),
+        Completion::Stopped(finding) => {
+            case.judgement.replicas = None;
+            case.judgement.interruption = (finding.code == CauseCode::PodFailed).then(|| (*finding).clone());
+            case.fail(*finding)
+        }
+    }
+}
+
+/// Notes that the Job's one pod was deleted or evicted, unless it is the Job's controller that does so.
+fn note_interruption(case: &mut Case<'_>) {
+    let job = case.object;
+    if !completion::has_one_pod(job) || job.is_terminating() || job.at("spec.suspend").is_true() {
+        return;
+    }
+    case.memory.witness_pods_of(job, case.scene);
+    let last = case.memory.pods_of(job).max_by_key(|history| (history.pod.created(), history.told_at.is_none()));
+    let deleted = last.filter(|history| history.told_at.is_some() && history.pod.is_terminating());
+    if let Some(history) = deleted.filter(|history| history.pod.at("spec.restartPolicy").text() == "Never") {
+        let stop = history.stop(&case.scene.events(&history.pod));
+        case.judgement.interruption = stop.map(|stop| stop.finding).filter(|_| !crate::plan::is_complete(job));
+        case.judgement.has_seen_the_stop = true;
+    }
 }
 
 fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Standing {
@@ -86,7 +146,7 @@ fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Standing {
 fn recover_result(case: &mut Case<'_>) -> Standing {
     let events = case.scene.events(case.object);
     if events.iter().any(|event| event.reason() == "Completed") {
-        return State::Succeeded.with("");
+        return complete(case);
     }
     if let Some(event) = events.iter().rfind(|event| FAILURE_REASONS.contains(&event.reason())) {
         return fail(case, event.reason(), event.message());

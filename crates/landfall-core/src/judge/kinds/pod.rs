@@ -6,13 +6,18 @@ use crate::judge::{Case, State};
 
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let pod = case.object;
-    case.memory.was_interrupted |= pod.is_terminating() && !pod::has_ended(pod);
+    let history = (pod::has_ended(pod) && !pod::keeps_running(pod)).then(|| case.memory.history_of(pod));
+    let stop = history.as_ref().and_then(|history| history.stop(&case.scene.events(pod)));
     let has_failure = pod::remember_failure(case, pod);
     // With one container failed for good, the others cannot save it.
     let is_doomed = has_failure && pod.at("spec.restartPolicy").text() == "Never" && !restarts_a_container(case);
     match pod.at("status.phase").text() {
         // A server that is deleted may well exit with 0.
-        _ if pod.is_terminating() && !ended_by_itself(case) => return State::Terminating.with(""),
+        _ if pod.is_terminating() && (history.is_none() || stop.is_some()) => return State::Terminating.with(""),
+        "Succeeded" if let Some(stop) = stop => return case.fail(stop.finding),
+        "Succeeded" if history.is_some_and(|history| history.needs_events()) => {
+            return case.succeed_once_confirmed(None);
+        }
         "Succeeded" if !pod::keeps_running(pod) || !case.circumstances.is_live => return State::Succeeded.with(""),
         "Succeeded" | "Failed" => return case.fail(pod::failure(case.scene, pod)),
         _ if is_doomed => return case.fail(pod::failure(case.scene, pod)),
@@ -25,10 +30,6 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         Phase::Soaking if pod::keeps_running(pod) => State::Progressing.with("making sure that it stays up"),
         _ => State::Progressing.with(pod::activity(pod)),
     }
-}
-
-fn ended_by_itself(case: &Case<'_>) -> bool {
-    pod::has_ended(case.object) && !pod::keeps_running(case.object) && !case.memory.was_interrupted
 }
 
 fn restarts_a_container(case: &Case<'_>) -> bool {

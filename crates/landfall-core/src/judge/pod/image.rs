@@ -16,10 +16,27 @@ const UNREACHABLE: [&str; 10] = [
     "x509:",
     "qps exceeded",
 ];
-const DENIED: [&str; 6] =
-    ["unauthorized", "forbidden", "denied", "authorization failed", "no basic auth", "authentication required"];
-const NOT_FOUND: [&str; 6] =
-    ["not found", "notfound", "manifest unknown", "name unknown", "no match for platform", "no matching manifest"];
+const DENIED: [&str; 8] = [
+    "unauthorized",
+    "not authorized",
+    "forbidden",
+    "denied",
+    "authorization failed",
+    "no basic auth",
+    "authentication required",
+    "getting credentials",
+];
+const NOT_FOUND: [&str; 9] = [
+    "not found",
+    "notfound",
+    "manifest unknown",
+    "name unknown",
+    "name invalid",
+    "was deleted or has expired",
+    "no match for platform",
+    "no matching manifest",
+    "no image found in",
+];
 
 /// `write` is what the operation did to the pod's workload.
 pub(super) fn examine(container: Container<'_>, events: &[Event<'_>], write: Option<&Write>) -> Option<Finding> {
@@ -80,16 +97,25 @@ pub(super) fn examine(container: Container<'_>, events: &[Event<'_>], write: Opt
 }
 
 fn classify(words: &str, image: &str) -> CauseCode {
-    // The image's own name may hold any of the words, and so may the addresses made from it.
-    let is_a_name = |word: &&str| word.contains('/') && *word != "i/o" || !image.is_empty() && word.contains(image);
-    let words = words.split_whitespace().filter(|word| !is_a_name(word)).collect::<Vec<_>>().join(" ").to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
-    if says(&UNREACHABLE) {
+    // CRI-O tries an image that it cannot pull once more as an artifact.
+    let words = words.split_once("; artifact err: ").map_or(words, |(words, _)| words);
+    let says = |words: &str, phrases: &[&str]| {
+        // The image's own name may hold any of the words, and so may the addresses made from it.
+        let is_a_name = |word: &&str| word.contains('/') && *word != "i/o" || !image.is_empty() && word.contains(image);
+        let words =
+            words.split_whitespace().filter(|word| !is_a_name(word)).collect::<Vec<_>>().join(" ").to_lowercase();
+        phrases.iter().any(|phrase| words.contains(phrase))
+    };
+    let is_missing = |words: &str| says(words, &NOT_FOUND) && !says(words, &DENIED);
+    // The kubelet tries each login and joins the errors. One that is told "not found" has been let in. A mirror that
+    // lacks the image says nothing about the registry behind it.
+    let has_mirrors = says(words, &["mirrors also failed"]);
+    if says(words, &UNREACHABLE) || says(words, &["content digest"]) {
         CauseCode::RegistryUnavailable
-    } else if says(&DENIED) {
-        CauseCode::ImageDenied
-    } else if says(&NOT_FOUND) && !words.contains("content digest") {
+    } else if is_missing(words) || !has_mirrors && words.split(", ").any(is_missing) {
         CauseCode::ImageNotFound
+    } else if says(words, &DENIED) {
+        CauseCode::ImageDenied
     } else {
         CauseCode::RegistryUnavailable
     }
@@ -123,6 +149,35 @@ mod tests {
             ("x:1", r#"Back-off pulling image "x:1""#, CauseCode::RegistryUnavailable),
         ] {
             assert_eq!(classify(words, image), code, "{words}");
+        }
+    }
+
+    #[test]
+    fn the_errors_of_several_logins_and_of_each_registry_and_runtime_are_classified() {
+        let resolving = r#"failed to pull and unpack image "r.io/a:1": failed to resolve reference "r.io/a:1": "#;
+        let anonymous = format!("{resolving}failed to authorize: failed to fetch anonymous token: 401 Unauthorized");
+        let missing = [
+            &format!("[rpc error: code = NotFound desc = {resolving}r.io/a:1: not found, {anonymous}]"),
+            &format!("[{anonymous}, {resolving}r.io/a:1: not found]"),
+            r#"choosing image instance: no image found in image index for architecture "arm64", variant "v8", OS "linux""#,
+            "choosing image instance: no image found in manifest list for architecture amd64, variant \"\", OS linux",
+            "reading manifest 1 in r.io/a: unknown: Tag 1 was deleted or has expired. To pull, revive via time machine",
+            "reading manifest 1 in r.io/a: name unknown: The repository with name 'a' does not exist in the registry",
+            "reading manifest 1 in r.io/a: manifest unknown: Requested image not found",
+            "pull image err: reading manifest 1 in r.io/a: manifest unknown; artifact err: get manifest: unauthorized",
+        ];
+        let denied = [
+            &format!("[{anonymous}, {anonymous}]"),
+            "pull access denied, repository does not exist or may require authorization: no basic auth credentials",
+            "denied: User: arn:aws:sts::1:assumed-role/n is not authorized to perform: ecr:BatchGetImage",
+            r#"denied: Permission "artifactregistry.repositories.downloadArtifacts" denied on resource "p/r" (or it may not exist)"#,
+            "failed to fetch anonymous token: unexpected status from GET request to https://r.io/token: 403 Forbidden",
+            "reading manifest 1 in r.io/a: unauthorized: access to the requested resource is not authorized",
+            "unauthorized: project a not found: project a not found",
+            "(Mirrors also failed: [m.io/a:1: manifest unknown, or so]): r.io/a:1: unauthorized",
+        ];
+        for (errors, code) in [(missing, CauseCode::ImageNotFound), (denied, CauseCode::ImageDenied)] {
+            errors.into_iter().for_each(|words| assert_eq!(classify(words, "r.io/a:1"), code, "{words}"));
         }
     }
 }

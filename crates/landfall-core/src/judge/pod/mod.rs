@@ -9,12 +9,15 @@ mod runs;
 mod scheduling;
 mod setup;
 mod start;
+mod stop;
 
 pub(super) use self::config::missing_object;
 use self::container::Container;
 pub(super) use self::exit::{failure, remember_failure};
 pub(crate) use self::scheduling::examine_node;
-pub(super) use self::scheduling::{is_provisioning, node_is_down};
+pub(super) use self::scheduling::{is_provisioning, node_is_down, share_scale_up};
+pub(crate) use self::start::ExecError;
+pub(super) use self::stop::{History, Stop};
 use super::{Case, CauseCode};
 use crate::object::Object;
 

@@ -50,6 +50,7 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     }
     let last_run = last_run.filter(|_| ended > memory.forgiven_runs);
     let phase = if !container.is_running() || !container.is_ready() || !container.keeps_running() {
+        memory.up = memory.up.filter(|_| !case.is_soak_given);
         Phase::Starting
     } else if retry == Retry::ByOwner
         || has_lasted(case, container, last_run, &mut memory) && is_alive(case, container, events)
@@ -105,7 +106,8 @@ fn has_lasted(
     crash: Option<Run<'_>>,
     memory: &mut ContainerMemory,
 ) -> bool {
-    let soak = if container.spec.key("readinessProbe").exists() { Duration::ZERO } else { case.soak };
+    let is_exempt = container.spec.key("readinessProbe").exists() && !case.is_soak_given;
+    let soak = if is_exempt { Duration::ZERO } else { case.soak };
     let to_outlive = crash.map(Run::length).filter(|length| *length < SHORT_RUN && !case.soak.is_zero());
     let needed = soak.max(to_outlive.map_or(Duration::ZERO, |length| length + 2 * TIME_RESOLUTION));
     if needed.is_zero() {
@@ -129,7 +131,9 @@ fn has_lasted(
 fn up_since(case: &Case<'_>, container: Container<'_>) -> Timestamp {
     let (now, began) = (case.circumstances.now, case.circumstances.began);
     let is_new_pod = case.circumstances.is_live && container.pod.created() >= Some(duration::whole_second(began));
-    match container.running_since() {
+    let is_probed = case.is_soak_given && container.spec.key("readinessProbe").exists();
+    let ready = container.pod.condition_with("Ready", "True").filter(|_| is_probed);
+    match container.running_since().max(ready.and_then(|ready| ready.key("lastTransitionTime").time())) {
         Some(started) if started < began && !is_new_pod => duration::after(started, TIME_RESOLUTION),
         None if !case.circumstances.is_live => Timestamp::UNIX_EPOCH,
         _ => now,

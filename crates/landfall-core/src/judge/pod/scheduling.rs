@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::duration;
 use crate::judge::case::CONTROLLER_GRACE;
+use crate::judge::event::Event;
 use crate::judge::{Case, CauseCode, Finding, Scene};
 use crate::nodes::pinned_to;
 use crate::object::Object;
@@ -11,6 +12,13 @@ use crate::wording::listed;
 
 /// The cluster autoscaler's own limit for a node to appear.
 const SCALE_UP_TIME: Duration = Duration::from_secs(15 * 60);
+
+/// The cluster autoscaler's and Karpenter's word that a node is coming.
+const NODE_IS_COMING: [&str; 2] = ["TriggeredScaleUp", "Nominated"];
+const WHILE_SCALING_UP: &str = "while an autoscaler adds a node";
+/// Karpenter sends so many `Nominated` events at once for the whole cluster, and a dropped one two minutes later.
+const KARPENTER_BURST: usize = 10;
+const KARPENTER_RETRY: Duration = Duration::from_secs(135);
 
 pub(super) fn examine(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
     match pod.at("spec.nodeName").nonempty() {
@@ -86,11 +94,46 @@ fn room_is_being_made(case: &mut Case<'_>, pod: &Object) -> Option<&'static str>
     if pod.at("status.nominatedNodeName").nonempty().is_some() {
         return Some("while the scheduler clears a node");
     }
-    // The first two are the cluster autoscaler's and Karpenter's word that a node is coming.
-    let reasons = ["TriggeredScaleUp", "Nominated", "NotTriggerScaleUp", "FailedScaleUp"];
-    let event = case.scene.latest_event(pod, &reasons).filter(|event| reasons[..2].contains(&event.reason()))?;
+    let event = autoscalers_word(case.scene, pod).filter(|event| NODE_IS_COMING.contains(&event.reason()))?;
     let is_overdue = event.time().is_some_and(|time| case.has_passed(duration::after(time, SCALE_UP_TIME)));
-    (!is_overdue).then_some("while an autoscaler adds a node")
+    (!is_overdue).then_some(WHILE_SCALING_UP)
+}
+
+/// The last that an autoscaler has said of the pod. Karpenter's refusal has the same reason as the scheduler's.
+fn autoscalers_word<'a>(scene: &'a Scene, pod: &Object) -> Option<Event<'a>> {
+    scene.events(pod).into_iter().rfind(|event| match event.reason() {
+        "FailedScheduling" => event.message().starts_with("Failed to schedule pod"),
+        reason => NODE_IS_COMING.contains(&reason) || matches!(reason, "NotTriggerScaleUp" | "FailedScaleUp"),
+    })
+}
+
+/// Lets the pods of which no autoscaler has said anything wait for the node that others are promised.
+///
+/// Karpenter drops its events beyond a burst, and the cluster autoscaler sends none for a pod that fits a node that is
+/// already coming. Both do tell each pod that they cannot help.
+pub(in crate::judge) fn share_scale_up(case: &mut Case<'_>) {
+    let (scene, namespace) = (case.scene, case.object.namespace());
+    let is_unanswered = |finding: &Finding| {
+        let pod = finding.pod.as_ref().filter(|_| finding.code == CauseCode::Unschedulable && finding.pause.is_none());
+        let pod = pod.and_then(|name| scene.find("", "Pod", namespace, name));
+        pod.is_some_and(|pod| autoscalers_word(scene, pod).is_none())
+    };
+    let findings = &case.judgement.findings;
+    let has_promised_sibling = findings.iter().any(|finding| finding.pause == Some(WHILE_SCALING_UP));
+    if findings.iter().any(is_unanswered) && (has_promised_sibling || is_karpenter_throttled(case)) {
+        let unanswered = case.judgement.findings.iter_mut().filter(|finding| is_unanswered(finding));
+        unanswered.for_each(|finding| finding.pause = Some(WHILE_SCALING_UP));
+    }
+}
+
+/// Whether the pods of any workloads in view have used up Karpenter's burst, and it has not tried again yet.
+fn is_karpenter_throttled(case: &mut Case<'_>) -> bool {
+    let events = case.scene.of_kind("", "Event").map(|event| Event(event));
+    let nominations = events.filter(|event| event.reason() == "Nominated").filter_map(Event::time);
+    let mut times: Vec<_> = nominations.collect();
+    times.sort_unstable();
+    let burst = times.iter().rev().nth(KARPENTER_BURST - 1);
+    burst.is_some_and(|time| !case.has_passed(duration::after(*time, KARPENTER_RETRY)))
 }
 
 fn examine_claims(scene: &Scene, pod: &Object, words: &str) -> Finding {

@@ -5,8 +5,31 @@ use super::container::Container;
 use crate::judge::{CauseCode, Finding};
 use crate::run::never_began;
 
-const NO_SUCH_COMMAND: [&str; 4] =
-    ["exec: \"", "executable file", "no command specified", "starting container process caused: exec"];
+const NO_SUCH_COMMAND: [&str; 3] =
+    ["executable file", "no command specified", "starting container process caused: exec"];
+
+/// A runtime's word that it cannot execute a container's program.
+pub(crate) struct ExecError {
+    /// Empty where the runtime does not name it.
+    pub(crate) program: String,
+    pub(crate) is_missing: bool,
+}
+
+impl ExecError {
+    /// Reads runc's and crun's wordings. CRI-O passes them on with their quotes escaped.
+    pub(crate) fn read(message: &str) -> Option<Self> {
+        let message = message.replace('\\', "");
+        let openings = [("exec: \"", '"'), ("executable file `", '`'), ("the path `", '`'), ("open executable", ':')];
+        let (opening, (program, why)) = openings
+            .into_iter()
+            .find_map(|(opening, end)| Some((opening, message.split_once(opening)?.1.split_once(end)?)))?;
+        let why = why.to_lowercase();
+        let is_about_a_program =
+            opening != "the path `" || why.contains("not executable") || why.contains("regular file");
+        let is_missing = why.contains("not found") || why.contains("no such file");
+        is_about_a_program.then(|| Self { program: program.to_owned(), is_missing })
+    }
+}
 
 /// Why the container's process never began, if that is so.
 pub(super) fn examine(container: Container<'_>) -> Option<Finding> {
@@ -19,7 +42,7 @@ pub(super) fn examine(container: Container<'_>) -> Option<Finding> {
     let title = container.title();
     let finding = if let Some(finding) = missing_object(words, container.pod.namespace()) {
         finding
-    } else if NO_SUCH_COMMAND.iter().any(|phrase| words.contains(phrase)) {
+    } else if ExecError::read(words).is_some() || NO_SUCH_COMMAND.iter().any(|phrase| words.contains(phrase)) {
         Finding::new(CauseCode::CannotStart, format!("{title} cannot start its command"))
             .hint("check command and args: the program must be in the image, and executable")
     } else if words.contains("OOM-killed") {

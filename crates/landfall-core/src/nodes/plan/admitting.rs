@@ -79,17 +79,7 @@ impl NodePlan {
         self.changed.insert(name.clone());
         self.nodes.insert(
             name,
-            Node {
-                key,
-                uid: uid.to_owned(),
-                job,
-                pod: None,
-                step,
-                since: None,
-                drains_until: None,
-                stopped_pod: None,
-                result,
-            },
+            Node { key, uid: uid.to_owned(), job, pod: None, step, since: None, drains_until: None, result },
         );
     }
 

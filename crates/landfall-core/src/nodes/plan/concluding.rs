@@ -6,10 +6,10 @@ use super::{LONGEST_DRAIN, NodePlan, Orders, Sight, Step};
 use crate::duration;
 use crate::fault::Fault;
 use crate::follow::{Action, Tracker};
-use crate::judge::{Cause, CauseCode, Outlook, State, pod_has_ended};
+use crate::judge::{Cause, CauseCode, Outlook, State};
 use crate::nodes::{NodeResult, NodeState, node_of};
 use crate::object::Object;
-use crate::plan::has_ended;
+use crate::plan::{has_ended, is_complete};
 
 impl NodePlan {
     /// Takes in a Job that was ordered, as it is stored.
@@ -67,32 +67,20 @@ impl NodePlan {
         let Some(outcome) = tracker.outcome_of(&node.job) else { return false };
         let (job, causes) = (outcome.object, &outcome.report.causes);
         let ended_at = job.and_then(|job| job.at("status.completionTime").time());
-        if let Some(pod) = job.and_then(|job| tracker.pods_of(job).into_iter().max_by_key(|pod| pod.created())) {
-            let is_told_to_stop = pod.is_terminating() || pod.condition_with("DisruptionTarget", "True").is_some();
-            let is_stopped = is_told_to_stop && !pod_has_ended(pod) || node.stopped_pod.as_deref() == Some(pod.name());
-            node.stopped_pod = is_stopped.then(|| pod.name().to_owned());
-        }
         if outcome.report.state == State::Succeeded {
-            let mut result = NodeResult { exit_code: Some(0), ..NodeResult::new(name, NodeState::Succeeded) };
-            if let Some(pod) = node.stopped_pod.clone() {
-                let message = "the command was stopped from outside, and exited with 0".to_owned();
-                let cause = Cause::new(
-                    CauseCode::PodFailed,
-                    node.job.clone(),
-                    message,
-                    Some("find out what deletes or evicts its pod"),
-                );
-                (result.state, result.causes) =
-                    (NodeState::Failed, vec![Cause { pod: Some(pod), node: Some(name.to_owned()), ..cause }]);
+            if outcome.rests_on > sight.confirmed_until {
+                orders.needs_confirmation = true;
+            } else {
+                let result = NodeResult { exit_code: Some(0), ..NodeResult::new(name, NodeState::Succeeded) };
+                self.end(result, Step::Over, ended_at.unwrap_or(sight.now));
             }
-            self.end(result, Step::Over, ended_at.unwrap_or(sight.now));
             return false;
         }
 
         // The Job's word and its pod's come on different watches, and a watch can be silent.
         let exit_code =
             causes.iter().filter(|cause| cause.patience == Outlook::Spent).find_map(|cause| cause.exit_code);
-        let has_exited = exit_code.is_some() && job.is_some_and(has_ended);
+        let has_exited = exit_code.is_some() && job.is_some_and(|job| has_ended(job) && !is_complete(job));
         let was_refused = causes.first().is_some_and(|cause| cause.code == CauseCode::Rejected);
         let is_certain = has_exited || was_refused || outcome.failed_at <= sight.confirmed_until;
         if outcome.failed_at.is_none() || !is_certain || !sight.has_logs {

@@ -45,8 +45,6 @@ struct Node {
     since: Option<Timestamp>,
     /// It has its result, and keeps its place until its pods have ended, or else until then.
     drains_until: Option<Timestamp>,
-    /// Its latest pod, if that was told to stop while it ran. Its exit with 0 then proves nothing.
-    stopped_pod: Option<String>,
     result: NodeResult,
 }
 

@@ -26,7 +26,10 @@ impl Launch<'_> {
             _ if self.is_detached => None,
             Fate::Unstartable(_) => None,
             _ if self.relayed.exit.is_some() => self.relayed.exit,
-            Fate::Ended(exit) => Some(exit),
+            Fate::Ended(code) => {
+                let was_stopped = self.pod.as_ref().is_some_and(|pod| self.follower.tracker.was_stopped(pod));
+                Some(Exit { code, was_stopped })
+            }
             _ if reports.iter().any(|report| report.state == State::Succeeded) => {
                 Some(Exit { code: 0, was_stopped: false })
             }

@@ -1,6 +1,7 @@
 //! Stopping a command, and removing its Job.
 
 use landfall_core::check::Resource;
+use landfall_core::object::Object;
 use landfall_core::run::Fate;
 
 use super::Launch;
@@ -41,8 +42,11 @@ impl Launch<'_> {
         self.look();
         let is_over = |launch: &Self| launch.relayed.exit.is_some() || launch.relayed.refusal.is_some() || is_locked;
         let is_at_work = |launch: &Self| launch.is_running() && launch.lead.is_some() && !is_over(launch);
+        let may_go_on = |pod: &Object| {
+            matches!(self.fate, Fate::Pending | Fate::Running) || pod.at("status.phase").text() == "Pending"
+        };
         match &self.pod {
-            Some(pod) if keeps && self.relayed.exit.is_none() && matches!(self.fate, Fate::Pending | Fate::Running) => {
+            Some(pod) if keeps && self.relayed.exit.is_none() && may_go_on(pod) => {
                 jobs::halt(self.session, pod).await?
             }
             _ if keeps => return Ok(()),
