@@ -4,8 +4,10 @@ kinds: [Certificate]
 states:
 # Meanwhile, `Ready` gives the reason for issuing, such as `Expired`.
 - {when: "status.conditions.exists(c, c.type == 'Issuing' && c.status == 'True')", is: progressing}
-# It is tried again later.
-- {when: conditions.Issuing.status == 'False', is: degraded, message: conditions.Issuing.message}
+# It is tried again later. With the gate ServerSideApply, a success leaves the condition false too.
+- when: conditions.Issuing.status == 'False' && conditions.Issuing.?reason.orValue('') != 'Issued'
+  is: degraded
+  message: conditions.Issuing.message
 otherwise: generic
 ---
 group: cert-manager.io

@@ -1,4 +1,4 @@
-# From cloudnative-pg/cloudnative-pg: api/v1 and pkg/reconciler/hibernation.
+# From cloudnative-pg/cloudnative-pg: api/v1, internal/controller and pkg/reconciler/hibernation.
 group: postgresql.cnpg.io
 kinds: [Cluster]
 let:
@@ -7,6 +7,9 @@ let:
   isHealthy: status.phase == 'Cluster in healthy state'
 message: status.phaseReason
 summary: status.phase
+# The operator first records a new image in the status, and announces the upgrade only after it has polled the instances.
+pods:
+  images: {postgres: "has(spec.imageName) ? spec.imageName : status.image"}
 states:
 - {when: isToSleep && isAsleep, is: suspended}
 - {when: isAsleep || isToSleep && isHealthy, is: progressing}
@@ -15,6 +18,7 @@ states:
 # The last backup's failure says nothing of this change.
 - when: isHealthy && status.readyInstances == spec.instances && conditions.?Ready.?status.orValue('True') == 'True'
   is: ready
+  tentative: true
 - when: status.phase.matches('(?i)unrecoverable|unable|cannot|invalid|error|failed')
   is: degraded
   message: status.phase + '. ' + status.?phaseReason.orValue('')

@@ -1,6 +1,9 @@
-# From ray-project/kuberay: ray-operator/apis/ray/v1.
+# From ray-project/kuberay: ray-operator/apis/ray/v1 and ray-operator/controllers/ray/utils.
 group: ray.io
 kinds: [RayCluster]
+generationLags: true
+pods:
+  onDelete: spec.?upgradeStrategy.?type.orValue('') != 'Recreate'
 let:
   # Older operators count only the running workers.
   workers: "status.?readyWorkerReplicas.orValue(has(status.conditions) ? 0 : status.?availableWorkerReplicas.orValue(0))"
@@ -30,6 +33,7 @@ states:
 ---
 group: ray.io
 kinds: [RayService]
+generationLags: true
 disposable: true
 let:
   isUpgrading: status.?pendingServiceStatus.?rayClusterName.orValue('') != ''

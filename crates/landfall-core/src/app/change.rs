@@ -81,16 +81,8 @@ impl App {
         let (mut notes, mut parts) = (Vec::new(), Vec::new());
         let verb = match change {
             Change::Deploy(deploy) => {
-                let build = |app: &Self| {
-                    (
-                        app.settings.image.clone(),
-                        app.settings.digest.clone(),
-                        app.settings.release.clone(),
-                        app.config.clone(),
-                    )
-                };
-                let (before, changed) = (build(self), self.deploy(deploy, image)?);
-                if build(self) != before {
+                let (before, changed) = (self.clone(), self.deploy(deploy, image)?);
+                if !self.has_same_release(&before) {
                     self.settings.release_run = self.settings.release.as_ref().map(|_| operation.to_owned());
                 }
                 return Ok(changed);
@@ -150,6 +142,13 @@ impl App {
         };
         let summary = if parts.is_empty() { verb.to_owned() } else { format!("{verb}: {}", listed(parts)) };
         Ok(Changed { summary, notes })
+    }
+
+    /// Whether the release command has the same work to do for both: the same image, line and config.
+    pub fn has_same_release(&self, other: &Self) -> bool {
+        let (own, others) = (&self.settings, &other.settings);
+        (&own.image, &own.digest, &own.release, &self.config)
+            == (&others.image, &others.digest, &others.release, &other.config)
     }
 
     /// What to say if the config names another port than `web` is given.

@@ -1,10 +1,29 @@
 //! From a Procfile's line to a container's command.
 
+use crate::container::{is_variable_name, literal};
+
+const SHELL: &str = "/bin/sh";
+/// Runs the script `$0` with the variables `$@`. dash, the `sh` of Debian and Ubuntu, drops a variable whose name has a
+/// dot or a dash; their bash passes it on, and so does busybox.
+const WITH_VARIABLES: &str = r#"exec env "$@" "$(command -v bash || echo /bin/sh)" -c "$0""#;
 const SHELL_SIGNS: &str = "\"#$&'()*;<>?[\\]`{|}~!\n";
 /// What only a shell can run, in a simple command.
 const BUILT_INS: [&str; 12] =
     [".", ":", "cd", "command", "eval", "exec", "exit", "export", "set", "source", "trap", "ulimit"];
 const KEYWORDS: [&str; 5] = ["case", "for", "if", "until", "while"];
+
+/// The container's command for a line, where the config has these variables.
+pub(super) fn command<'a>(line: &str, variables: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut words: Vec<String> = words(line).iter().map(|word| literal(word)).collect();
+    let dropped = variables.filter(|name| is_variable_name(name) && name.contains(['.', '-']));
+    // The kubelet fills in `$(NAME)`, so no value is in the manifest.
+    let assignments: Vec<String> = dropped.map(|name| format!("{name}=$({name})")).collect();
+    if !assignments.is_empty() && matches!(words.as_slice(), [shell, flag, _] if shell == SHELL && flag == "-c") {
+        words.insert(2, literal(WITH_VARIABLES));
+        words.extend(assignments);
+    }
+    words
+}
 
 /// Plain words need no shell, which not every image has. Otherwise the last program takes the shell's place where it
 /// can, so that it gets the signal to stop.
@@ -15,7 +34,7 @@ pub(super) fn words(line: &str) -> Vec<String> {
     }
     let script =
         last_program(line).map_or_else(|| line.to_owned(), |at| format!("{}exec {}", &line[..at], &line[at..]));
-    ["/bin/sh", "-c", &script].map(str::to_owned).into()
+    [SHELL, "-c", &script].map(str::to_owned).into()
 }
 
 fn is_program(word: &str) -> bool {
@@ -66,6 +85,21 @@ fn without_quoted_text(line: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn every_program_of_a_shell_line_gets_the_variables_with_a_dot_or_a_dash() {
+        let config = [("spring.profile", "a 'b' $c\n"), ("log-level", "debug"), ("PLAIN", "p")];
+        let names = config.map(|(name, _)| name.to_owned());
+        let as_the_kubelet_does = |word: &String| {
+            let word = word.replace("$$", "$");
+            config.iter().fold(word, |word, (name, value)| word.replace(&format!("$({name})"), value))
+        };
+        let line = "printenv spring.profile && printenv log-level | cat; echo $PLAIN";
+        let words: Vec<String> = super::command(line, names.iter()).iter().map(as_the_kubelet_does).collect();
+        let output = std::process::Command::new(&words[0]).args(&words[1..]).envs(config).output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), "a 'b' $c\n\ndebug\np\n");
+        assert_eq!(super::command("serve -v", names.iter()), ["serve", "-v"]);
+    }
+
     #[test]
     fn the_last_program_takes_the_shells_place_where_that_changes_nothing_else() {
         let script = |line| super::words(line).pop().unwrap();

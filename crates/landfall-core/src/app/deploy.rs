@@ -1,6 +1,6 @@
 //! Giving an app an image.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::objects::slug;
 use super::{App, Changed, Count, Process, Procfile, WEB};
@@ -20,8 +20,8 @@ pub struct Deploy {
     pub procfile: Option<Option<Procfile>>,
     /// The port, in place of the image's.
     pub port: Option<Option<u16>>,
-    /// The name to serve it under.
-    pub host: Option<Option<String>>,
+    /// The names to serve it under.
+    pub hosts: Option<Vec<String>>,
     /// The path for the readiness probe.
     pub health_path: Option<Option<String>>,
     /// The Secret with the registry's credentials.
@@ -33,19 +33,22 @@ pub struct Deploy {
 /// What a registry says of an image.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ImageFacts {
-    digest: String,
+    /// The index's digest, where there is an index.
+    pub(super) digest: String,
+    /// The digest of the manifest for the nodes' platform.
+    pub(super) manifest: String,
     ports: Vec<u16>,
 }
 
 impl ImageFacts {
-    /// The facts of the image with this digest and this configuration.
-    pub fn new(digest: String, configuration: Field<'_>) -> Self {
+    /// The facts of the image with these digests and this configuration.
+    pub fn new(index: Option<String>, manifest: String, configuration: Field<'_>) -> Self {
         let exposed = configuration.at("config.ExposedPorts").entries().map(|(port, _)| port.to_lowercase());
         let tcp = |port: String| port.strip_suffix("/tcp").unwrap_or(&port).parse().ok().filter(|port| *port > 0);
         let mut ports: Vec<u16> = exposed.filter_map(tcp).collect();
         ports.sort_unstable();
         ports.dedup();
-        Self { digest, ports }
+        Self { digest: index.unwrap_or_else(|| manifest.clone()), manifest, ports }
     }
 }
 
@@ -58,9 +61,10 @@ impl Deploy {
         };
         let is_word = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_graphic());
         let given = |setting: &Option<Option<String>>| setting.clone().flatten();
+        let bad_host = self.hosts.iter().flatten().find(|host| !is_host(host));
         let checks = [
             (self.image.clone().filter(|image| !is_word(image)), "an image", "registry.example/shop:v2"),
-            (given(&self.host).filter(|host| !is_host(host)), "a host name", "shop.example.com, in lower case"),
+            (bad_host.cloned(), "a host name", "shop.example.com, in lower case"),
             (given(&self.health_path).filter(|path| !path.starts_with('/') || !is_word(path)), "a path", "/healthz"),
             (given(&self.pull_secret).filter(|name| !is_domain(name)), "a Secret's name", "registry-login"),
             ((self.port == Some(Some(0))).then(|| "0".to_owned()), "a port", "8080"),
@@ -80,18 +84,21 @@ impl App {
         let known = settings.digest.take().filter(|_| settings.image == image);
         let has_moved = facts.zip(known.as_ref()).is_some_and(|(facts, known)| facts.digest != *known);
         (settings.digest, settings.image) = (facts.map(|facts| facts.digest.clone()).or(known), image);
-        for (setting, new) in [
-            (&mut settings.host, &deploy.host),
-            (&mut settings.health_path, &deploy.health_path),
-            (&mut settings.pull_secret, &deploy.pull_secret),
-        ] {
+        for (setting, new) in
+            [(&mut settings.health_path, &deploy.health_path), (&mut settings.pull_secret, &deploy.pull_secret)]
+        {
             *setting = new.clone().unwrap_or(setting.take());
         }
+        if let Some(hosts) = &deploy.hosts {
+            let mut seen = BTreeSet::new();
+            settings.hosts = hosts.iter().filter(|host| seen.insert(*host)).cloned().collect();
+        }
+        let had_port = settings.port.is_some();
         self.config.extend(deploy.config.iter().cloned());
         self.set_processes(deploy.procfile.as_ref(), &mut notes);
         self.set_port(deploy.port, facts, &mut notes);
         notes.extend(self.port_note());
-        Faults::check(self.faults(deploy, facts.is_some()))?;
+        Faults::check(self.faults(deploy, had_port))?;
         let short = |digest: &String| format!(", now {}", &digest[..digest.floor_char_boundary(19)]);
         let now = self.settings.digest.as_ref().filter(|_| has_moved).map(short).unwrap_or_default();
         Ok(Changed { summary: format!("deploy {}{now}", self.settings.image), notes })
@@ -143,7 +150,7 @@ impl App {
         });
     }
 
-    fn faults(&self, deploy: &Deploy, is_image_known: bool) -> Vec<Fault> {
+    fn faults(&self, deploy: &Deploy, had_port: bool) -> Vec<Fault> {
         let (name, settings) = (&self.name, &self.settings);
         let mut faults = Vec::new();
         if settings.image.is_empty() {
@@ -158,13 +165,19 @@ impl App {
             let fault = Fault::new(format!("{name}-{kind} is longer than the {LONGEST_NAME} characters of a name"));
             faults.push(fault.with_hint("shorten the name of the app or of the process type"));
         }
-        let asked = [("--host", &deploy.host), ("--health-path", &deploy.health_path)];
-        for (flag, _) in asked.into_iter().filter(|(_, setting)| matches!(setting, Some(Some(_)))) {
-            if !settings.processes.contains_key(WEB) {
+        let has_web = settings.processes.contains_key(WEB);
+        // An image without a port would otherwise take away the Ingress of an app that is being served.
+        let is_served = has_web && had_port && !settings.hosts.is_empty();
+        let asked = [
+            ("--host", is_served || deploy.hosts.as_ref().is_some_and(|hosts| !hosts.is_empty())),
+            ("--health-path", matches!(deploy.health_path, Some(Some(_)))),
+        ];
+        for (flag, _) in asked.into_iter().filter(|(_, is_asked)| *is_asked) {
+            if !has_web {
                 faults.push(Fault::new(format!("{flag} needs a web process")).with_hint("add web: to the Procfile"));
-            } else if settings.port.is_none() && is_image_known {
-                faults
-                    .push(Fault::new(format!("{flag} needs a port, and the image has none")).with_hint("pass --port"));
+            } else if settings.port.is_none() {
+                let fault = Fault::new(format!("{flag} needs a port, and the registry names none for this image"));
+                faults.push(fault.with_hint(format!("pass --port, or {flag} none")));
             }
         }
         faults

@@ -10,7 +10,10 @@ mod counts;
 mod deploy;
 mod dotenv;
 mod going_back;
+mod hosts;
+mod logins;
 mod objects;
+mod pinning;
 mod procfile;
 #[cfg(test)]
 mod tests;
@@ -24,7 +27,9 @@ pub use self::counts::Count;
 pub use self::deploy::{Deploy, ImageFacts};
 pub use self::dotenv::read_dotenv;
 pub use self::going_back::{differs_only_in_counts, go_back};
+pub use self::logins::{Login, Repository};
 pub use self::objects::{APP, exported, has_same_template, is_process, is_web, process_type, selector};
+pub use self::pinning::{Previous, pin_image};
 pub use self::procfile::Procfile;
 use crate::fault::Fault;
 use crate::object::Object;
@@ -32,7 +37,8 @@ use crate::secrets;
 use crate::size::{Cpu, Memory};
 
 const WEB: &str = "web";
-const FORMAT: u32 = 1;
+/// The newest format of the settings. Format 1 has at most one host.
+const FORMAT: u32 = 2;
 /// The key in the app's ConfigMap that holds its [`Settings`].
 const SETTINGS: &str = "landfall-app.json";
 
@@ -62,8 +68,9 @@ pub struct Settings {
     pub port: Option<u16>,
     /// Whether the user has named the port, so that the image's does not count.
     pub is_port_fixed: bool,
-    /// The name under which the Ingress serves it.
-    pub host: Option<String>,
+    /// The names under which the Ingress serves it.
+    #[serde(rename = "host", with = "hosts")]
+    pub hosts: Vec<String>,
     /// The path that the readiness probe asks for.
     pub health_path: Option<String>,
     /// The Secret with the registry's credentials.
@@ -133,6 +140,8 @@ fn read_settings(objects: &[Object]) -> Result<Option<Settings>, Fault> {
 }
 
 fn write_settings(holder: &mut Object, settings: &Settings) {
-    let json = serde_json::to_string_pretty(&Settings { format: FORMAT, ..settings.clone() }).unwrap_or_default();
+    // The oldest format that can hold them, so that an unchanged app is not rewritten.
+    let format = if settings.hosts.len() > 1 { FORMAT } else { 1 };
+    let json = serde_json::to_string_pretty(&Settings { format, ..settings.clone() }).unwrap_or_default();
     holder.set(&["data", SETTINGS], json + "\n");
 }

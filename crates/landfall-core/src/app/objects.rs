@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::command_line::words;
+use super::command_line::command;
+use super::pinning::pinned;
 use super::{App, Count, Process, WEB, holds_settings, write_settings};
-use crate::container::{literal, reserve};
+use crate::container::reserve;
 use crate::object::Object;
 use crate::plan::{STAGE, restart, unmark};
 use crate::secrets;
@@ -13,11 +14,9 @@ use crate::secrets;
 /// The label of an app's objects.
 pub const APP: &str = "landfall.dev/app";
 const PROCESS: &str = "landfall.dev/process";
-/// It rolls the pods out when a tag has moved.
-const IMAGE_DIGEST: &str = "landfall.dev/image-digest";
-const RESTART: &str = "landfall.dev/restart-asked-by";
+pub(super) const RESTART: &str = "landfall.dev/restart-asked-by";
 /// It tells which revision a pod is of. It covers no value of the config.
-const FINGERPRINT: &str = "landfall.dev/template";
+pub(super) const FINGERPRINT: &str = "landfall.dev/template";
 const RELEASE: &str = "release";
 /// The nodes go on sending to a pod for a moment after it is told to stop.
 const DRAIN_SECONDS: u32 = 5;
@@ -42,12 +41,12 @@ impl App {
             // By name, so that old and new pods may listen on different ports during a rollout.
             let spec = json!({"selector": {APP: name, PROCESS: WEB}, "ports": [{"name": "http", "port": 80, "targetPort": WEB}]});
             objects.push(self.object("v1", "Service", name, json!({"spec": spec})));
-            objects.extend(settings.host.as_ref().map(|host| {
-                let backend = json!({"service": {"name": name, "port": {"number": 80}}});
-                let rule =
-                    json!({"host": host, "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}});
-                self.object("networking.k8s.io/v1", "Ingress", name, json!({"spec": {"rules": [rule]}}))
-            }));
+            let backend = json!({"service": {"name": name, "port": {"number": 80}}});
+            let http = json!({"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]});
+            let rules: Vec<Value> = settings.hosts.iter().map(|host| json!({"host": host, "http": http})).collect();
+            if !rules.is_empty() {
+                objects.push(self.object("networking.k8s.io/v1", "Ingress", name, json!({"spec": {"rules": rules}})));
+            }
         }
         objects
     }
@@ -103,22 +102,18 @@ impl App {
     fn template(&self, kind: &str, process: &Process) -> Object {
         let settings = &self.settings;
         let config = json!([{"secretRef": {"name": format!("{}-config", self.name)}}]);
-        let mut container = json!({"name": slug(kind), "image": settings.image, "envFrom": config});
-        if let Some(command) = &process.command {
-            container["command"] = words(command).iter().map(|word| literal(word)).collect();
-        }
-        // A node that has the tag already would not see that it has moved. An image that is in no registry must be
-        // taken from the node.
-        if settings.digest.is_some() && !settings.image.contains('@') {
-            container["imagePullPolicy"] = "Always".into();
+        let image = pinned(&settings.image, settings.digest.as_deref());
+        let mut container = json!({"name": slug(kind), "image": image, "envFrom": config});
+        if let Some(line) = &process.command {
+            container["command"] = command(line, self.config.keys()).into();
         }
         reserve(&mut container, process.memory, process.cpu);
         let labels = json!({APP: self.name, PROCESS: slug(kind), "app.kubernetes.io/name": self.name, "app.kubernetes.io/component": slug(kind)});
         // A Service named "db" would otherwise set DB_PORT.
         let spec = json!({"containers": [container], "enableServiceLinks": false});
         let mut template = Object(json!({"metadata": {"labels": labels}, "spec": spec}));
-        for (key, value) in [(IMAGE_DIGEST, &settings.digest), (RESTART, &process.restart)] {
-            value.iter().for_each(|value| template.set(&["metadata", "annotations", key], value.as_str()));
+        if let Some(operation) = &process.restart {
+            template.set(&["metadata", "annotations", RESTART], operation.as_str());
         }
         for (key, value) in &settings.placement {
             template.set(&["spec", "nodeSelector", key], value.as_str());

@@ -1,20 +1,34 @@
+mod pinning;
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
 use crate::field::Field;
+use crate::release::Inventory;
+
+static OPERATIONS: AtomicU32 = AtomicU32::new(0);
 
 fn facts(digest: &str, ports: &[&str]) -> ImageFacts {
     let ports: BTreeMap<_, _> = ports.iter().map(|port| (port, json!({}))).collect();
-    ImageFacts::new(digest.to_owned(), Field(&json!({"config": {"ExposedPorts": ports}})))
+    ImageFacts::new(
+        Some(digest.to_owned()),
+        "sha256:amd64".to_owned(),
+        Field(&json!({"config": {"ExposedPorts": ports}})),
+    )
 }
 
 /// Makes a change as an operation does: to the app that the last revision's objects are.
 fn after(objects: &[Object], change: Change, facts: Option<ImageFacts>) -> Vec<Object> {
     let mut app = App::of("shop", objects, &[]).unwrap().unwrap_or(App { name: "shop".into(), ..App::default() });
-    app.change(&change, facts.as_ref(), "op").unwrap();
-    app.objects()
+    let unchanged = app.clone();
+    app.change(&change, facts.as_ref(), &format!("op{}", OPERATIONS.fetch_add(1, Ordering::Relaxed))).unwrap();
+    let mut inventory = Inventory::default();
+    objects.iter().filter(|object| object.kind() == "Job").for_each(|job| inventory.complete(job));
+    app.objects_after(&Previous { app: &unchanged, objects, inventory: &inventory, live: objects })
 }
 
 fn deploy(procfile: Option<&str>) -> Change {
@@ -51,26 +65,52 @@ fn stopping_twice_and_deploying_meanwhile_forgets_no_count() {
 }
 
 #[test]
-fn a_rollback_keeps_the_counts_and_pins_a_tag_that_has_moved() {
+fn a_rollback_keeps_the_counts() {
     let first = after(&[], deploy(None), Some(facts("sha256:a", &[])));
     let scaled = after(&first, Change::Scale(vec![("web".into(), 4)]), None);
     let moved = after(&scaled, deploy(None), Some(facts("sha256:b", &[])));
     let mut objects = first.clone();
-    assert_eq!(go_back(&mut objects, &scaled, &scaled), Ok(None));
+    go_back("shop", &mut objects, &moved, &moved).unwrap();
     assert_eq!(objects, scaled);
-    assert_eq!(go_back(&mut objects, &moved, &moved), Ok(Some("shop:v1@sha256:a".into())));
-    assert_eq!(objects[2].pod_spec().at("containers").0[0]["image"], "shop:v1@sha256:a");
-    assert_eq!(app(&objects).settings.image, "shop:v1@sha256:a");
 }
 
 #[test]
-fn settings_of_format_1_still_open_and_newer_ones_are_refused() {
+fn settings_of_each_format_are_written_back_as_they_were_and_newer_ones_are_refused() {
     let holder = |json: &str| [Object(json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {SETTINGS: json}}))];
-    let stored = include_str!("../../fixtures/app-format-1.json");
-    let settings = read_settings(&holder(stored)).unwrap().unwrap();
-    assert_eq!(serde_json::to_value(&settings).unwrap(), serde_json::from_str::<serde_json::Value>(stored).unwrap());
-    assert_eq!(settings.processes["web"].memory.unwrap().to_string(), "512Mi");
-    assert!(read_settings(&holder(r#"{"format": 2, "image": []}"#)).unwrap_err().message.contains("newer"));
+    let parsed = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap();
+    for (stored, hosts) in
+        [(include_str!("../../fixtures/app-format-1.json"), 1), (include_str!("../../fixtures/app-format-2.json"), 2)]
+    {
+        let (settings, [mut written]) = (read_settings(&holder(stored)).unwrap().unwrap(), holder(""));
+        write_settings(&mut written, &settings);
+        assert_eq!(parsed(written.at("data").key(SETTINGS).text()), parsed(stored));
+        assert_eq!(settings.hosts, ["shop.example.com", "www.example.com"][..hosts]);
+        assert_eq!(settings.processes["web"].memory.unwrap().to_string(), "512Mi");
+    }
+    assert!(read_settings(&holder(r#"{"format": 3, "image": []}"#)).unwrap_err().message.contains("newer"));
+}
+
+#[test]
+fn each_host_gets_a_rule_and_none_is_dropped_for_want_of_a_port() {
+    let serve = |hosts: &[&str]| {
+        let hosts = Some(hosts.iter().map(|host| (*host).to_owned()).collect());
+        Change::Deploy(Box::new(Deploy { image: Some("shop:v1".into()), hosts, ..Deploy::default() }))
+    };
+    let served = |objects: &[Object]| -> Vec<String> {
+        let rules = objects.iter().flat_map(|object| object.at("spec.rules").items());
+        rules.map(|rule| rule.key("host").text().to_owned()).collect()
+    };
+    let first = after(&[], serve(&["b.example", "a.example", "b.example"]), Some(facts("a", &["80"])));
+    assert_eq!(served(&after(&first, deploy(None), None)), ["b.example", "a.example"]);
+    assert_eq!(served(&after(&first, serve(&["c.example"]), None)), ["c.example"]);
+    assert!(after(&first, serve(&[]), Some(facts("b", &[]))).iter().all(|object| object.kind() != "Ingress"));
+    assert_eq!(serve(&["a.example", "Not a host"]).faults().len(), 1);
+
+    let lost_its_port = app(&first).change(&deploy(None), Some(&facts("b", &[])), "op");
+    let has_no_port = App { name: "shop".into(), ..App::default() }.change(&serve(&["a.example"]), None, "op");
+    for refusal in [lost_its_port, has_no_port] {
+        assert!(refusal.unwrap_err().to_string().contains("--host needs a port"));
+    }
 }
 
 #[test]

@@ -66,14 +66,31 @@ impl Resource {
     /// The kind of `object`, if `definition` defines it and serves that version.
     pub fn defined_by(definition: &Object, object: &ObjectRef) -> Option<Self> {
         let version = served_version(definition, object)?;
-        let has_status_field = version.at("schema.openAPIV3Schema.properties.status").exists();
+        let (schema, has_subresource) =
+            (version.at("schema.openAPIV3Schema"), version.at("subresources.status").exists());
+        // A CRD that was made as v1beta1 may have pruning turned off.
+        let declares_status = match definition.at("spec.preserveUnknownFields").is_true() {
+            true => has_subresource || schema.at("properties.status").exists(),
+            false => can_hold_a_status(schema, has_subresource),
+        };
         let (plural, is_namespaced) =
             (definition.at("spec.names.plural").text(), definition.at("spec.scope").text() != "Cluster");
         Some(Self {
-            declares_status: has_status_field || version.at("subresources.status").exists(),
+            declares_status,
             rule: Annotated::of(definition),
             ..Self::built_in(&object.api_version, &object.kind, plural, is_namespaced)
         })
+    }
+
+    /// The kind, with what the OpenAPI document of its API version says of its status.
+    #[must_use]
+    pub fn with_published_schema(self, document: &Object) -> Self {
+        let is_own = |(_, schema): &(&str, Field<'_>)| {
+            let mut kinds = schema.key("x-kubernetes-group-version-kind").items();
+            kinds.any(|kind| (kind.key("group").text(), kind.key("kind").text()) == (self.group(), &self.kind))
+        };
+        let schema = document.at("components.schemas").entries().find(is_own).map_or(Field::ABSENT, |(_, own)| own);
+        Self { declares_status: can_hold_a_status(schema, self.declares_status), ..self }
     }
 
     /// The kind that `definition` defines, in each version that it serves.
@@ -104,7 +121,62 @@ impl Resource {
     }
 }
 
+/// The API server prunes every field that the schema lacks, so a status without fields stays empty for ever.
+fn can_hold_a_status(schema: Field<'_>, has_subresource: bool) -> bool {
+    let keeps_fields = |schema: Field<'_>| {
+        schema.key("type").text() != "object"
+            || schema.key("x-kubernetes-preserve-unknown-fields").is_true()
+            || schema.key("additionalProperties").present().is_some_and(|more| more.0 != false)
+    };
+    match schema.at("properties.status").present() {
+        Some(status) => keeps_fields(status) || status.key("properties").entries().next().is_some(),
+        None => has_subresource && (keeps_fields(schema) || !schema.key("properties").exists()),
+    }
+}
+
 pub(super) fn served_version<'a>(definition: &'a Object, object: &ObjectRef) -> Option<Field<'a>> {
     let (_, name) = object.api_version.split_once('/').filter(|_| definition.defines(object))?;
     definition.at("spec.versions").find("name", name).filter(|version| version.key("served").is_true())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_kind_declares_a_status_only_if_its_schema_lets_one_be_stored() {
+        let with = |status| json!({"type": "object", "properties": {"status": status}});
+        let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let mut open_but_for_its_status = open.clone();
+        open_but_for_its_status["properties"] = json!({"status": {"type": "object"}});
+        for (schema, has_subresource, is_declared) in [
+            (with(json!({"type": "object"})), false, false),
+            (with(json!({"type": "object", "description": "the state", "properties": {}})), true, false),
+            (open_but_for_its_status, true, false),
+            (json!({"type": "object", "properties": {"spec": open}}), true, false),
+            (with(json!({"type": "object", "properties": {"phase": {"type": "string"}}})), false, true),
+            (with(json!({"type": "object", "additionalProperties": {"type": "string"}})), false, true),
+            (with(json!({"allOf": [{"$ref": "#/components/schemas/Status"}]})), true, true),
+            (with(open.clone()), false, true),
+            (open.clone(), true, true),
+            (open.clone(), false, false),
+        ] {
+            let subresources = has_subresource.then(|| json!({"status": {}}));
+            let version = json!({"name": "v1", "served": true, "subresources": subresources, "schema": {"openAPIV3Schema": schema}});
+            let definition = Object(json!({
+                "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+                "spec": {"group": "a.io", "names": {"kind": "Db"}, "versions": [version]},
+            }));
+            assert_eq!(Resource::all_defined_by(&definition)[0].declares_status, is_declared, "{schema}");
+
+            let mut published = schema.clone();
+            published["x-kubernetes-group-version-kind"] = json!([{"group": "a.io", "kind": "Db", "version": "v1"}]);
+            let document = Object(json!({"components": {"schemas": {"io.a.v1.Db": published}}}));
+            let discovered =
+                Resource { declares_status: has_subresource, ..Resource::built_in("a.io/v1", "Db", "dbs", true) };
+            assert_eq!(discovered.with_published_schema(&document).declares_status, is_declared, "{schema}");
+        }
+    }
 }

@@ -110,6 +110,10 @@ pub fn feeds<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Feed> {
             let makers = makers.map(|(version, kind, plural)| Resource::built_in(version, kind, plural, true));
             let kinds = makers.into_iter().chain([Resource::jobs(), Resource::pods(), claims]);
             kinds.map(|kind| whole(kind, Importance::Helpful)).chain([events, nodes]).for_each(&mut add);
+            if let Some(source) = crate::rules::template_source(object) {
+                let kind = Resource::built_in("apps/v1", "Deployment", "deployments", true);
+                add(Feed { name: Some(source.name), ..whole(kind, Importance::Helpful) });
+            }
         } else if object.group_kind() == ("", "PersistentVolumeClaim") {
             add(classes);
             add(events);

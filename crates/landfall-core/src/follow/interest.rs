@@ -53,6 +53,7 @@ impl Interest {
             interest.has_daemon_job |= is_daemon_job(object);
             if is_custom_group(object.group()) && !is_daemon_job(object) {
                 interest.kin().add_root(object);
+                interest.names.extend(crate::rules::template_source(object).map(|source| source.name));
             }
             interest.cut_names.extend(name.get(..CUT_PREFIX).map(str::to_owned));
             if object.group_kind() == ("apps", "Deployment") {

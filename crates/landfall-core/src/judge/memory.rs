@@ -30,12 +30,7 @@ pub(crate) struct Memory {
     pub(super) succeeded_at: Option<Timestamp>,
     /// Since when a workload has been seen running.
     pub(super) running_since: Option<Timestamp>,
-    /// Whether a custom resource's status has been seen to change, in more than its times, since its specification did.
-    pub(super) has_moved: bool,
-    /// The UIDs of the pods that it had at that change.
-    pub(super) old_pods: Option<Vec<String>>,
-    /// The fields by which it seems ready, and since when they have been so.
-    pub(super) calm: Option<(Vec<String>, Timestamp)>,
+    pub(super) custom: super::kinds::CustomMemory,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

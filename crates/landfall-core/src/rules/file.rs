@@ -8,7 +8,7 @@ use crate::input::{Manifest, read_documents};
 use crate::judge::{State, is_custom_group};
 use crate::wording::closest;
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
     "group",
     "kinds",
     "states",
@@ -21,6 +21,7 @@ const KEYS: [&str; 12] = [
     "runsOnce",
     "disposable",
     "ignoresStatus",
+    "generationLags",
 ];
 const STATES: [(&str, State); 7] = [
     ("progressing", State::Progressing),
@@ -127,7 +128,7 @@ pub(super) fn parse(document: &Manifest, name: String) -> Result<Rule, Faults> {
         .enumerate()
         .filter_map(|(index, clause)| form.clause(&format!("states[{index}]"), clause))
         .collect();
-    form.check_keys("pods", pods, &["main", "names", "labels", "awaited"]);
+    form.check_keys("pods", pods, &["main", "names", "labels", "awaited", "images", "onDelete"]);
     let defers = match top.key("otherwise").present().map(Field::text) {
         None => !states.exists(),
         Some("generic") => true,
@@ -151,6 +152,9 @@ pub(super) fn parse(document: &Manifest, name: String) -> Result<Rule, Faults> {
         main_pod: form.optional("pods.main", pods.key("main")),
         pod_names: form.optional("pods.names", pods.key("names")),
         pod_labels: form.expressions("pods.labels", pods.key("labels")),
+        pod_images: form.expressions("pods.images", pods.key("images")),
+        updates_on_delete: form.optional("pods.onDelete", pods.key("onDelete")),
+        generation_lags: form.flag("generationLags"),
         awaits_pods: form.flag("pods.awaited"),
         is_disposable: form.flag("disposable"),
         ignores_status: form.flag("ignoresStatus"),

@@ -16,9 +16,11 @@ mod rule;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 pub use self::book::{ANNOTATION, Annotated, Rulebook};
 pub use self::exception::root_exception;
-pub(crate) use self::generic::{Currency, currency, is_marked_as_paused};
+pub(crate) use self::generic::{Currency, is_behind_its_source, is_marked_as_paused, template_source};
 pub(crate) use self::rule::NamedPods;
 pub use self::rule::Rule;
 use crate::judge::{Replicas, State};
@@ -64,9 +66,22 @@ impl Reading {
 
 /// What the operator says, and the name of the rule by which that was read.
 pub(crate) fn read(rule: Option<&Rule>, object: &Object) -> (Reading, String) {
+    let object = &*trusted(rule, object);
     match rule.map(|rule| (rule.read(object), rule.name())) {
         Some((Some(reading), name)) => (reading, name.to_owned()),
         Some((None, name)) => (generic::read(object), format!("the generic rule, which {name} leaves it to")),
         None => (generic::read(object), "the generic rule".to_owned()),
+    }
+}
+
+/// Whether the status says that it is of the present specification.
+pub(crate) fn currency(rule: Option<&Rule>, object: &Object) -> Currency {
+    generic::currency(&trusted(rule, object))
+}
+
+fn trusted<'a>(rule: Option<&Rule>, object: &'a Object) -> Cow<'a, Object> {
+    match rule.is_some_and(|rule| rule.generation_lags) {
+        true => generic::without_lagging_generation(object),
+        false => Cow::Borrowed(object),
     }
 }

@@ -27,6 +27,11 @@ pub struct Rule {
     pub(super) main_pod: Option<Expression>,
     pub(super) pod_names: Option<Expression>,
     pub(super) pod_labels: Vec<(String, Expression)>,
+    /// By the name of a container.
+    pub(super) pod_images: Vec<(String, Expression)>,
+    pub(super) updates_on_delete: Option<Expression>,
+    /// Whether the operator leaves `observedGeneration` behind where nothing else in the status changes.
+    pub(super) generation_lags: bool,
     pub(crate) awaits_pods: bool,
     pub(crate) is_disposable: bool,
     pub(crate) ignores_status: bool,
@@ -95,6 +100,21 @@ impl Rule {
             names,
             labels: labels.filter(|_| !self.pod_labels.is_empty()),
         }
+    }
+
+    pub(crate) fn names_images(&self) -> bool {
+        !self.pod_images.is_empty()
+    }
+
+    /// The images that the containers of these names must have.
+    pub(crate) fn images_of(&self, object: &Object) -> Vec<(&str, String)> {
+        let images = self.pod_images.iter();
+        images.filter_map(|(container, image)| Some((container.as_str(), self.scope(object).text(image)?))).collect()
+    }
+
+    /// Whether a pod gets a change only when someone deletes it.
+    pub(crate) fn updates_on_delete(&self, object: &Object) -> bool {
+        self.updates_on_delete.as_ref().is_some_and(|expression| self.scope(object).holds(expression) == Ok(true))
     }
 
     /// The annotation by which a later operation knows that this status is from before the present specification.

@@ -131,7 +131,7 @@ impl Discovery {
         Ok(())
     }
 
-    /// Adds what only a custom kind's definition tells: its rule, and a status that is a plain field.
+    /// Adds what only a custom kind's definition tells: its rule, and whether its schema can hold a status.
     pub(crate) async fn with_its_definition(&mut self, resource: Resource) -> Result<Resource, Error> {
         let key = (resource.api_version.clone(), resource.kind.clone());
         if is_custom_group(resource.group()) && !self.defined.contains_key(&key) {
@@ -144,28 +144,24 @@ impl Discovery {
     async fn read_definition(&self, resource: Resource) -> Result<Resource, Error> {
         let request =
             Request::at("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").below(&resource.definition_name());
-        // A schema can be a megabyte.
-        match self.session.find(if resource.declares_status { request.metadata_only() } else { request }).await {
+        match self.session.find(request).await {
             Ok(None) => Ok(resource),
             Ok(Some(definition)) => {
                 let object = ObjectRef::new(&resource.api_version, &resource.kind, None, "");
-                let has_field =
-                    Resource::defined_by(&definition, &object).is_some_and(|defined| defined.declares_status);
-                Ok(Resource {
-                    declares_status: resource.declares_status || has_field,
-                    rule: Annotated::of(&definition),
-                    ..resource
-                })
+                let declares_status = Resource::defined_by(&definition, &object)
+                    .map_or(resource.declares_status, |defined| defined.declares_status);
+                Ok(Resource { declares_status, rule: Annotated::of(&definition), ..resource })
             }
-            Err(error) if error.code() == Some(403) && resource.declares_status => Ok(resource),
-            // Anyone may read the published schema.
+            // Anyone may read the published schema, on all but the strictest clusters.
             Err(error) if error.code() == Some(403) => {
-                let document = self.session.find(Request::api_version("/openapi/v3", &resource.api_version)).await?;
-                let mut schemas = document.iter().flat_map(|document| document.at("components.schemas").entries());
-                let suffix = format!(".{}", resource.kind);
-                let declares_status =
-                    schemas.any(|(name, schema)| name.ends_with(&suffix) && schema.at("properties.status").exists());
-                Ok(Resource { declares_status, ..resource })
+                let request = Request::api_version("/openapi/v3", &resource.api_version);
+                match self.session.call_unless(request, |error| error.code() == Some(503)).await {
+                    Ok(reply) => Ok(resource.with_published_schema(&reply.object()?)),
+                    Err(error) if error.code() == Some(404) || resource.declares_status && error.code().is_some() => {
+                        Ok(resource)
+                    }
+                    Err(error) => Err(error),
+                }
             }
             Err(error) => Err(error),
         }

@@ -1,12 +1,14 @@
 //! Logins for a registry: Docker's own, and those that the app's pods would pull with.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use docker_credential::DockerCredential;
+use landfall_core::app::{Login, Repository};
 use landfall_core::check::Resource;
 use landfall_core::field::Field;
 use landfall_core::object::Object;
-use landfall_core::secrets;
+use oci_client::Reference;
 use oci_client::secrets::RegistryAuth;
 use serde_json::{Value, json};
 
@@ -17,24 +19,34 @@ use crate::session::Session;
 const HELPER_TIME: Duration = Duration::from_secs(5);
 
 /// The logins to try, in order. One that cannot be had is left out.
-pub(super) async fn for_registry(session: &Session, registry: &str, pull_secret: Option<&str>) -> Vec<RegistryAuth> {
-    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    let asked = server.to_owned();
-    let own = tokio::time::timeout(
-        HELPER_TIME,
-        tokio::task::spawn_blocking(move || docker_credential::get_credential(&asked)),
-    );
-    let (own, secrets) = tokio::join!(own, pull_secrets(session, pull_secret));
-    let logins =
-        own.into_iter().flatten().flatten().chain(secrets.iter().filter_map(|secret| login_in(secret, server)));
-    let login = |credential| match credential {
-        DockerCredential::UsernamePassword(user, password) => RegistryAuth::Basic(user, password),
+pub(super) async fn for_image(session: &Session, image: &Reference, pull_secret: Option<&str>) -> Vec<RegistryAuth> {
+    let repository = Repository { registry: image.registry(), path: image.repository() };
+    let config = docker_config().unwrap_or_default();
+    let (helped, secrets) = tokio::join!(ask_helper(repository, Field(&config)), pull_secrets(session, pull_secret));
+    let own = helped.into_iter().chain(repository.logins_in_config(Field(&config)));
+    let auth = |login| match login {
+        Login::Password(user, password) => RegistryAuth::Basic(user, password),
         // Azure's registry, which hands these out, takes one as the password of this user.
-        DockerCredential::IdentityToken(token) => {
-            RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".to_owned(), token)
-        }
+        Login::Token(token) => RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".to_owned(), token),
     };
-    logins.map(login).collect()
+    own.chain(secrets.iter().flat_map(|secret| repository.logins_in_secret(secret))).map(auth).collect()
+}
+
+fn docker_config() -> Option<Value> {
+    let folder = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let folder = folder.or_else(|| Some(std::env::home_dir()?.join(".docker")))?;
+    serde_json::from_slice(&std::fs::read(folder.join("config.json")).ok()?).ok()
+}
+
+async fn ask_helper(repository: Repository<'_>, config: Field<'_>) -> Option<Login> {
+    let only_helper = json!({"credsStore": repository.helper_in_config(config)?}).to_string();
+    let server = if repository.registry == "docker.io" { "https://index.docker.io/v1/" } else { repository.registry };
+    let server = server.to_owned();
+    let ask = move || docker_credential::get_credential_from_reader(only_helper.as_bytes(), &server);
+    Some(match tokio::time::timeout(HELPER_TIME, tokio::task::spawn_blocking(ask)).await.ok()?.ok()?.ok()? {
+        DockerCredential::UsernamePassword(user, password) => Login::Password(user, password),
+        DockerCredential::IdentityToken(token) => Login::Token(token),
+    })
 }
 
 /// The app's own, or else those of the default account.
@@ -54,12 +66,4 @@ async fn pull_secrets(session: &Session, named: Option<&str>) -> Vec<Object> {
         found.extend(get("Secret", "secrets", name).await.ok().flatten());
     }
     found
-}
-
-fn login_in(secret: &Object, server: &str) -> Option<DockerCredential> {
-    let read = |key| serde_json::from_slice::<Value>(&secrets::decode(secret.at("data").key(key).nonempty()?)?).ok();
-    let logins =
-        read(".dockerconfigjson").map(|config| Field(&config).key("auths").0.clone()).or_else(|| read(".dockercfg"))?;
-    // Only the logins: a Secret must not be able to name a helper program to run here.
-    docker_credential::get_credential_from_reader(json!({"auths": logins}).to_string().as_bytes(), server).ok()
 }

@@ -8,13 +8,13 @@ mod view;
 
 use std::sync::Arc;
 
-use landfall_core::app::{self, App, Change};
+use landfall_core::app::{self, App, Change, Previous};
 use landfall_core::check::Resource;
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
 use landfall_core::plan::is_job;
-use landfall_core::release::Record;
+use landfall_core::release::{Outcome, Record, Revision};
 use landfall_core::secrets::is_secret;
 
 pub use self::options::{AppChange, AppDeploy};
@@ -51,11 +51,21 @@ pub(crate) async fn revise(
         Change::Deploy(deploy) => registry::look_up(session, deploy, &app.settings).await?,
         _ => None,
     };
+    // The last deploy could not read the registry, so only the pods can tell whether this is the same image.
+    if let Some(image) = image.as_ref().filter(|_| latest.is_some() && app.settings.digest.is_none()) {
+        app.recognize_image(image, &pods(session, name).await?);
+    }
+    let unchanged = app.clone();
     let changed = app.change(change, image.as_ref(), operation)?;
     changed.notes.into_iter().for_each(|note| session.note(note));
+    if app.settings.release_run.as_deref() == Some(operation)
+        && let Some(run) = run_of_a_failed_attempt(history, &app, &unchanged).await?
+    {
+        app.settings.release_run = Some(run);
+    }
     // The release command belongs to a deploy. Another change runs it only to finish a deploy that did not land.
     let is_unfinished = match history.last_good() {
-        _ if latest.is_none_or(|latest| latest.revision.is_good() || latest.revision.restores.is_some()) => false,
+        _ if latest.is_none_or(|latest| has_succeeded(&latest.revision) || latest.revision.restores.is_some()) => false,
         Some(good) => App::of(name, &history.read(good).await?.manifests, &[])?
             .is_none_or(|good| good.settings.release_run != app.settings.release_run),
         None => true,
@@ -64,8 +74,36 @@ pub(crate) async fn revise(
     let manifest = |object| {
         if is_job(&object) && !is_releasing { Manifest::generated(object) } else { Manifest::composed(object) }
     };
+    let objects = match latest {
+        Some(Record { manifests, inventory, .. }) => {
+            app.objects_after(&Previous { app: &unchanged, objects: manifests, inventory, live: &before })
+        }
+        None => app.objects(),
+    };
     let changing = Changing { summary: changed.summary, sets_counts: change.sets_counts(), before };
-    Ok((app.objects().into_iter().map(manifest).collect(), changing))
+    Ok((objects.into_iter().map(manifest).collect(), changing))
+}
+
+/// The release run of an attempt at the same deploy that has failed since `present` was deployed. A retry that takes it
+/// over has the same Job, which is not run again if it succeeded.
+async fn run_of_a_failed_attempt(history: &History, wanted: &App, present: &App) -> Result<Option<String>, Stop> {
+    let numbers: Vec<u32> = history.heads().rev().map(|head| head.number).collect();
+    for number in numbers {
+        let Record { revision, manifests, .. } = history.read(number).await?;
+        let Some(app) = App::of(&wanted.name, &manifests, &[])? else { break };
+        let has_failed = !has_succeeded(&revision);
+        if has_failed && app.has_same_release(wanted) {
+            return Ok(app.settings.release_run);
+        } else if !has_failed && app.settings.release_run != present.settings.release_run {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+/// Also with `--no-wait`, which waits for the release command all the same.
+fn has_succeeded(revision: &Revision) -> bool {
+    revision.outcome == Some(Outcome::Succeeded)
 }
 
 /// Makes an earlier revision's objects fit to be applied again, if they are an app's. `before` are the Deployments
@@ -80,10 +118,7 @@ pub(crate) async fn go_back(
         None if objects.iter().any(app::is_process) => deployments(session, &latest.revision.release).await?,
         before => before.unwrap_or_default().to_vec(),
     };
-    if let Some(image) = app::go_back(objects, &latest.manifests, &live)? {
-        session.note(format!("the tag names another image by now, so the earlier one is named in full: {image}"));
-    }
-    Ok(())
+    Ok(app::go_back(&latest.revision.release, objects, &latest.manifests, &live)?)
 }
 
 /// The app as it is now, its Deployments, and its history.
@@ -119,6 +154,15 @@ async fn absence(session: &Session, name: &str) -> Result<Fault, Error> {
 
 async fn deployments(session: &Session, name: &str) -> Result<Vec<Object>, Error> {
     list_deployments(session, &app::selector(name)).await
+}
+
+async fn pods(session: &Session, name: &str) -> Result<Vec<Object>, Error> {
+    let (kind, selector) = (Resource::pods(), app::selector(name));
+    let request = Request::collection(&kind, Some(session.api.default_namespace())).with("labelSelector", selector);
+    match session.list(&kind, request, Some).await {
+        Err(error) if error.code() == Some(403) => Ok(Vec::new()),
+        listed => listed,
+    }
 }
 
 async fn list_deployments(session: &Session, selector: &str) -> Result<Vec<Object>, Error> {

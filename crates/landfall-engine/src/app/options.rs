@@ -72,9 +72,14 @@ impl AppDeploy {
         Self(Deploy { port: Some(port), ..self.0 })
     }
 
-    /// The name under which an Ingress serves `web`.
+    /// The one name under which an Ingress serves `web`.
     pub fn host(self, host: Option<String>) -> Self {
-        Self(Deploy { host: Some(host), ..self.0 })
+        self.hosts(host)
+    }
+
+    /// All the names under which an Ingress serves `web`. With none, there is no Ingress.
+    pub fn hosts(self, hosts: impl IntoIterator<Item = String>) -> Self {
+        Self(Deploy { hosts: Some(hosts.into_iter().collect()), ..self.0 })
     }
 
     /// The path at which `web` says that it is ready. Without one, an open port does.

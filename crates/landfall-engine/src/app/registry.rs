@@ -41,10 +41,8 @@ pub(super) async fn look_up(
     })?;
     let pull_secret = deploy.pull_secret.as_ref().unwrap_or(&before.pull_secret).as_deref();
     let read = async {
-        let (architecture, logins) = tokio::join!(
-            architecture(session, before),
-            credentials::for_registry(session, image.registry(), pull_secret)
-        );
+        let (architecture, logins) =
+            tokio::join!(architecture(session, before), credentials::for_image(session, &image, pull_secret));
         for login in logins {
             match read_by_any_protocol(&image, &login, &architecture).await {
                 // Some registries hide what a login may not see.
@@ -62,7 +60,10 @@ pub(super) async fn look_up(
         Ok(Err(Failure::Other(why))) => format!("the registry {registry} cannot be read: {why}"),
         Err(_) => format!("the registry {registry} cannot be read: no answer for {} s", WHOLE.as_secs()),
     };
-    session.note(format!("{why}; the deploy goes on, and the nodes decide"));
+    session.note(match before.digest.as_ref().filter(|_| *name == before.image && image.digest().is_none()) {
+        Some(digest) => format!("{why}; the app stays on {digest}, and --image IMAGE@DIGEST deploys another"),
+        None => format!("{why}; the deploy goes on, and the nodes decide"),
+    });
     Ok(None)
 }
 
@@ -111,7 +112,7 @@ async fn read(
     let configuration = serde_json::from_str(&configuration);
     let configuration =
         configuration.map_err(|_| Failure::Other("the image's configuration is not JSON".to_owned()))?;
-    Ok(ImageFacts::new(index.unwrap_or(digest), Field(&configuration)))
+    Ok(ImageFacts::new(index, digest, Field(&configuration)))
 }
 
 /// An index also lists attestations, whose system is "unknown".

@@ -24,8 +24,10 @@ pub struct AppView {
     pub image: String,
     /// The port that `web` listens on.
     pub port: Option<u16>,
-    /// The name under which it is served.
+    /// The first of its hosts.
     pub host: Option<String>,
+    /// The names under which it is served.
+    pub hosts: Vec<String>,
     /// The labels that its nodes must have.
     pub placement: BTreeMap<String, String>,
     /// Its process types.
@@ -79,8 +81,8 @@ impl AppView {
         };
         let types = app.settings.processes.iter().map(describe).collect();
         let settings = app.settings.clone();
-        let (image, port, host, placement) = (settings.image, settings.port, settings.host, settings.placement);
-        Self { name: app.name.clone(), image, port, host, placement, types, app }
+        let (image, port, hosts, placement) = (settings.image, settings.port, settings.hosts, settings.placement);
+        Self { name: app.name.clone(), image, port, host: hosts.first().cloned(), hosts, placement, types, app }
     }
 }
 

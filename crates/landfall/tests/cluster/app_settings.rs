@@ -140,6 +140,7 @@ fn bad_input_says_what_is_valid_and_changes_nothing() {
         (&["deploy", "shop", "--image", "127.0.0.1:1/Shop::"], "like registry.example/shop:v2"),
         (&["deploy", "shop", "--host", "https://shop"], "like shop.example.com"),
         (&["deploy", "shop", "--host", "shop.example.com"], "pass --port"),
+        (&["deploy", "shop", "--host", "none", "--host", "shop.example.com"], "cannot go with another --host"),
         (&["deploy", "new"], "pass --image"),
         (&["deploy", "plain", "--image", &image], "is not an app"),
     ] {

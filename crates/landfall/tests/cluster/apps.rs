@@ -68,24 +68,24 @@ fn a_tag_that_has_moved_rolls_out_and_a_rollback_gets_the_earlier_image() {
     assert_eq!(namespace.history().len(), 1);
     registry.tag("v2", tag);
     app(&namespace, "deploy", &[]).exits(0);
-    assert_eq!(web(&namespace)["image"], image);
+    let pinned = format!("{image}@{}", registry.digest("v2"));
+    assert_eq!(web(&namespace)["image"], pinned);
     namespace.landfall(&["logs", "shop"]).says("serving v2");
     registry.tag("broken", tag);
-    app(&namespace, "deploy", &["--patience", "crash-loop=1s"])
-        .exits(1)
-        .says("this build is broken")
-        .says("named in full");
-    assert!(web(&namespace)["image"].as_str().unwrap().starts_with(&format!("{image}@sha256:")));
+    app(&namespace, "scale", &["web=2"]).exits(0);
+    app(&namespace, "deploy", &["--patience", "crash-loop=1s"]).exits(1).says("this build is broken");
+    assert_eq!(web(&namespace)["image"], pinned);
     assert_eq!(page(&namespace), "v2\n");
 }
 
 #[test]
-fn the_port_comes_from_the_nodes_platform_in_an_index() {
+fn an_index_is_pinned_and_the_port_comes_from_the_nodes_platform_in_it() {
     let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
     let own = namespace.get("node/node1")["status"]["nodeInfo"]["architecture"].as_str().unwrap().to_owned();
-    registry.index(&namespace.name, &[("v1", "s390x"), ("v3", &own)]);
+    let index = registry.index(&namespace.name, &[("v1", "s390x"), ("v3", &own)]);
     app(&namespace, "deploy", &["--image", &registry.web(&namespace.name), "--health-path", "/"]).exits(0);
     assert_eq!(web(&namespace)["readinessProbe"]["httpGet"]["port"], 9090);
+    assert_eq!(web(&namespace)["image"], format!("{}@{index}", registry.web(&namespace.name)));
 }
 
 #[test]
@@ -107,7 +107,10 @@ fn a_registry_is_read_with_dockers_login_a_helper_or_the_pull_secret() {
     plan(json!({}), &[]).says("is denied").never_says("9090");
     plan(json!({"auths": {registry.address(): {"auth": "bWU6aHVudGVyMjI="}}}), &[]).says("9090");
     plan(json!({"credsStore": "test"}), &[]).says("9090");
-    let login = ["--docker-server", registry.address(), "--docker-username=me", "--docker-password=hunter22"];
+    let elsewhere = json!({"auths": {format!("https://{}/other", registry.address()): {"auth": "bWU6aHVudGVyMjI="}}});
+    plan(elsewhere, &[]).says("is denied");
+    let server = format!("{}/web", registry.address().replacen("127", "*", 1));
+    let login = ["--docker-server", &server, "--docker-username=me", "--docker-password=hunter22"];
     namespace.kubectl(&[&["create", "secret", "docker-registry", "login"], &login[..]].concat());
     let stale = json!({"auths": {registry.address(): {"auth": "bWU6b2xk"}}});
     plan(stale, &["--pull-secret", "login"]).says("9090").says("imagePullSecrets");
@@ -142,11 +145,12 @@ fn a_type_that_leaves_the_procfile_is_removed_and_nothing_else_with_it() {
         &namespace,
         &registry.web("v1"),
         &format!("{serve}web_worker: {WORKER}"),
-        &["--host", "shop.example.com", "--no-wait"],
+        &["--host", "shop.example.com", "--host", "www.example.com", "--no-wait"],
     )
     .exits(0);
     assert_eq!(namespace.get("deploy/shop-web-worker")["spec"]["replicas"], 0);
-    assert_eq!(namespace.get("ingress/shop")["spec"]["rules"][0]["host"], "shop.example.com");
+    let hosts = namespace.kubectl(&["get", "ingress/shop", "-o", "jsonpath={.spec.rules[*].host}"]);
+    assert_eq!(hosts, "shop.example.com www.example.com");
     let kept = ["deploy/shop-web", "service/shop", "ingress/shop", "secret/shop-config"];
     let before = kept.map(|object| namespace.uid(object));
     app(&namespace, "deploy", &["--image", &registry.web("v2"), "--no-wait"]).exits(0);
@@ -194,6 +198,18 @@ fn a_release_command_runs_for_each_new_build_and_never_after_its_rollback() {
 
     deploy("v9", &[]).exits(1).says("job/shop-release had not started, and is deleted");
     assert!(!namespace.has("job/shop-release"));
+}
+
+#[test]
+fn the_retry_of_a_deploy_that_was_rolled_back_does_not_repeat_a_release_command_that_succeeded() {
+    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    deploy_with(&namespace, &registry.web("v1"), "web: httpd -f -p $PORT\nrelease: true", &[]).exits(0);
+    let attempt = || {
+        let failed = deploy_with(&namespace, &registry.web("v2"), "web: no-such-program\nrelease: true", &[]);
+        failed.exits(1).says("rolled back");
+        namespace.uid("job/shop-release")
+    };
+    assert_eq!(attempt(), attempt());
 }
 
 #[test]

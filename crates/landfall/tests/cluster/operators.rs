@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::manifests::*;
-use crate::harness::namespace::Namespace;
+use crate::harness::namespace::{Namespace, kubectl};
 use crate::harness::process::eventually;
 
 fn with_notes(rule: Option<&str>) -> Namespace {
@@ -172,4 +172,19 @@ fn an_object_of_a_kind_that_two_groups_have_is_found_but_not_deleted_on_a_guess(
     assert!(namespace.has(&full));
     namespace.landfall(&["delete", &full, "--yes"]).exits(0);
     namespace.landfall(&["delete", &short, "--yes"]).exits(0).says("already gone");
+}
+
+#[test]
+fn a_kind_whose_status_has_no_fields_is_ready_once_stored_whoever_reads_its_schema() {
+    let mut namespace = Namespace::new();
+    namespace.also_delete(DEFINITION);
+    let mut notes = parsed(&definition(json!({"status": {"type": "object"}})));
+    notes["spec"]["versions"][0]["subresources"] = json!({"status": {}});
+    namespace.apply(&(document(&notes) + &note("with-its-crd", "")), &["--timeout=30s"]).exits(0);
+    namespace.apply(&note("later", ""), &["--timeout=30s"]).exits(0);
+
+    namespace.grant("dev", "[{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]");
+    let published = format!("/openapi/v3/apis/{}.example.com/v1", namespace.name);
+    eventually("the published schema", || kubectl(&["get", "--raw", &published]).output().unwrap().status.success());
+    namespace.apply(&note("without-rights", ""), &["--timeout=30s", "--as=dev"]).exits(0);
 }

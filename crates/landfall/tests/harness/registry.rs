@@ -28,8 +28,12 @@ impl Registry {
         self.request("PUT", tag, MANIFEST, &self.request("GET", original, MANIFEST, "").1);
     }
 
-    /// Makes `tag` name an index of these tags, each for an architecture.
-    pub fn index(&self, tag: &str, images: &[(&str, &str)]) {
+    pub fn digest(&self, tag: &str) -> String {
+        self.request("GET", tag, MANIFEST, "").0
+    }
+
+    /// Makes `tag` name an index of these tags, each for an architecture. Returns its digest.
+    pub fn index(&self, tag: &str, images: &[(&str, &str)]) -> String {
         let entry = |(original, architecture): &(&str, &str)| {
             let (digest, manifest) = self.request("GET", original, MANIFEST, "");
             let platform = json!({"os": "linux", "architecture": architecture});
@@ -37,7 +41,7 @@ impl Registry {
         };
         let index =
             json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": images.iter().map(entry).collect::<Value>()});
-        self.request("PUT", tag, INDEX, &index.to_string());
+        self.request("PUT", tag, INDEX, &index.to_string()).0
     }
 
     /// The same images at another address, where this machine needs `login`, in base64, and the nodes need none.

@@ -12,6 +12,7 @@ use crate::duration;
 use crate::follow::{Change, Feed, Target};
 use crate::judge::{self, Outage, is_newer};
 use crate::object::{Identity, Object, ObjectRef, group_of};
+use crate::rules::template_source;
 
 /// A kubelet that could not report tries again within 10 s, so pods' statuses may be that stale after an outage.
 const SETTLING_TIME: Duration = Duration::from_secs(12);
@@ -140,6 +141,13 @@ impl Tracker {
             let names = pod.name.match_indices('-').map(|(end, _)| &pod.name[..end]);
             let jobs = names.map(|name| Identity::from(&ObjectRef::new("batch/v1", "Job", object.namespace(), name)));
             self.dirty.extend(jobs.filter_map(|job| self.positions.get(&job)));
+        }
+        if object.group_kind() == ("apps", "Deployment") {
+            let sources = self.subjects.iter().map(|subject| template_source(subject.latest.as_deref()?));
+            let referring = sources
+                .enumerate()
+                .filter(|(_, source)| source.as_ref().is_some_and(|source| source.name == object.name()));
+            self.dirty.extend(referring.map(|(position, _)| position));
         }
         for pod in lineage
             .iter()

@@ -18,6 +18,7 @@ mod replica_set;
 mod service;
 mod stateful_set;
 
+pub(super) use self::custom::Memory as CustomMemory;
 use super::state::Standing;
 use super::{Case, State};
 

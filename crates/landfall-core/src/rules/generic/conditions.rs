@@ -1,7 +1,7 @@
 //! Conditions, of either polarity.
 
 use super::generation::{is_behind, observed_by};
-use super::vocabulary::{Meaning, meaning, of_a_message};
+use super::vocabulary::{Meaning, awaits_another_resource, meaning, of_a_message};
 use super::{Sign, Tone};
 use crate::field::Field;
 use crate::object::Object;
@@ -95,6 +95,7 @@ fn tone(name: &str, condition: Field<'_>, is_run: bool, is_confirmed: bool) -> O
     let reason = condition.key("reason").text();
     let of_the_reason = meaning(reason);
     let why = match of_the_reason {
+        _ if awaits_another_resource(condition.key("message").text()) => Meaning::Busy,
         known @ (Meaning::Trouble | Meaning::Paused | Meaning::Busy) => known,
         _ if of_a_message(condition.key("message").text()) == Meaning::Trouble => Meaning::Trouble,
         other => other,

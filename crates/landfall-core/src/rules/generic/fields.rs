@@ -34,6 +34,7 @@ const PAUSES: [&str; 6] = [
     "spec.updateStrategy.paused",
     "spec.updateStrategy.rollingUpdate.paused",
 ];
+const PAUSING_ANNOTATIONS: [&str; 2] = ["/paused", "/pause-reconciliation"];
 const DEEPEST: usize = 2;
 
 /// The words for the state. Those of its parts count only where the object has no word or condition of its own.
@@ -151,7 +152,7 @@ pub(super) fn counts(object: &Object, is_ready: bool) -> Option<(Sign, Replicas)
 pub(super) fn pause(object: &Object) -> Option<Sign> {
     let mut annotations = object.at("metadata.annotations").entries();
     let annotation = annotations
-        .find(|(key, value)| key.ends_with("/paused") && value.text() == "true")
+        .find(|(key, value)| PAUSING_ANNOTATIONS.iter().any(|end| key.ends_with(end)) && value.text() == "true")
         .map(|(key, _)| format!("the annotation {key}"));
     let mark = PAUSES.into_iter().find(|path| object.at(path).is_true()).map(str::to_owned).or(annotation)?;
     Some(Sign::new(Tone::Paused, format!("{mark} = true"), mark))

@@ -1,7 +1,9 @@
 //! Which generation of the specification a status speaks of.
 
+use std::borrow::Cow;
+
 use crate::field::Field;
-use crate::object::Object;
+use crate::object::{Object, ObjectRef};
 
 /// Whether a status speaks of the present specification.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +14,7 @@ pub(crate) enum Currency {
     Unstated,
 }
 
-pub(crate) fn currency(object: &Object) -> Currency {
+pub(in crate::rules) fn currency(object: &Object) -> Currency {
     let status = object.at("status");
     let stated = super::conditions::all(object).map(|(_, condition)| condition).chain([status]);
     let mut stated = stated.filter(|holder| observed_by(*holder).is_some()).peekable();
@@ -23,6 +25,28 @@ pub(crate) fn currency(object: &Object) -> Currency {
     } else {
         Currency::Current
     }
+}
+
+/// The object without a `status.observedGeneration` that is behind.
+pub(in crate::rules) fn without_lagging_generation(object: &Object) -> Cow<'_, Object> {
+    let mut object = Cow::Borrowed(object);
+    if is_behind(&object, object.at("status")) {
+        object.to_mut().remove(&["status", "observedGeneration"]);
+    }
+    object
+}
+
+/// The Deployment from which a custom resource, such as Argo's Rollout, takes its pod template.
+pub(crate) fn template_source(object: &Object) -> Option<ObjectRef> {
+    let source = object.at("spec.workloadRef");
+    (source.key("kind").text() == "Deployment")
+        .then(|| ObjectRef::new("apps/v1", "Deployment", object.namespace(), source.key("name").text()))
+}
+
+/// Whether the status is of an earlier generation of that Deployment.
+pub(crate) fn is_behind_its_source(object: &Object, source: &Object) -> bool {
+    let observed = object.at("status.workloadObservedGeneration").text().parse().ok();
+    observed.is_some() && observed < source.at("metadata.generation").int()
 }
 
 /// Whether the status, or one of its conditions, says that it is of an earlier generation.

@@ -8,7 +8,8 @@ mod generation;
 mod vocabulary;
 
 pub(super) use self::conditions::current_conditions;
-pub(crate) use self::generation::{Currency, currency};
+pub(crate) use self::generation::{Currency, is_behind_its_source, template_source};
+pub(super) use self::generation::{currency, without_lagging_generation};
 use super::Reading;
 use crate::judge::State;
 use crate::object::Object;

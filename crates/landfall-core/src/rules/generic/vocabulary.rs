@@ -137,7 +137,7 @@ pub(super) fn meaning(name: &str) -> Meaning {
         || has(&|word| NEEDED.contains(&word), true)
     {
         Meaning::Trouble
-    } else if any_of(&PAUSED) {
+    } else if any_of(&PAUSED) || words == ["unmanaged"] {
         Meaning::Paused
     } else if has(&is_trouble, true) {
         Meaning::Good
@@ -182,6 +182,11 @@ pub(super) fn of_a_message(message: &str) -> Meaning {
     } else {
         Meaning::Unknown
     }
+}
+
+/// Crossplane reports the wait for another resource as an error.
+pub(super) fn awaits_another_resource(message: &str) -> bool {
+    message.contains("referenced resource may not yet be ready")
 }
 
 /// A failover is a database's ordinary work.

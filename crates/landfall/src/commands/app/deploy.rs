@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use landfall_engine::{AppChange, AppDeploy, Faults, Procfile, read_dotenv};
+use landfall_engine::{AppChange, AppDeploy, Fault, Faults, Procfile, read_dotenv};
 
 use super::{Changing, Context};
 use crate::args::{OrNone, Variable};
@@ -21,9 +21,9 @@ pub(crate) struct Args {
     /// The port that web listens on, or none for the image's [default: as before]
     #[arg(long)]
     port: Option<OrNone<u16>>,
-    /// Add an Ingress for this name, or none [default: as before]
+    /// Add an Ingress for this name, or none; may be repeated [default: as before]
     #[arg(long)]
-    host: Option<OrNone<String>>,
+    host: Vec<OrNone<String>>,
     /// The path at which web says that it is ready, or none for an open port [default: as before]
     #[arg(long, value_name = "PATH")]
     health_path: Option<OrNone<String>>,
@@ -33,7 +33,7 @@ pub(crate) struct Args {
     /// Set a variable of the config too; KEY alone passes on your own; may be repeated
     #[arg(short, long, value_name = "KEY=VALUE", value_parser = Variable::or_inherited())]
     env: Vec<Variable>,
-    /// Set the variables of a .env file too
+    /// Set the variables of a .env file too; may be repeated, and a later file goes before an earlier one
     #[arg(long, value_name = "FILE")]
     env_file: Vec<PathBuf>,
     #[command(flatten)]
@@ -50,7 +50,13 @@ impl Args {
         let given = |setting: &Option<OrNone<String>>| setting.clone().map(|setting| setting.0).into_iter();
         let mut deploy = self.image.iter().fold(AppDeploy::default(), AppDeploy::image);
         deploy = self.port.iter().fold(deploy, |deploy, port| deploy.port(port.0));
-        deploy = given(&self.host).fold(deploy, AppDeploy::host);
+        let hosts: Vec<String> = self.host.iter().filter_map(|host| host.0.clone()).collect();
+        if !hosts.is_empty() && hosts.len() < self.host.len() {
+            let fault = Fault::new("--host none cannot go with another --host");
+            return Err(fault.with_hint("the hosts that are given replace the earlier ones").into());
+        } else if !self.host.is_empty() {
+            deploy = deploy.hosts(hosts);
+        }
         deploy = given(&self.health_path).fold(deploy, AppDeploy::health_path);
         deploy = given(&self.pull_secret).fold(deploy, AppDeploy::pull_secret);
         if let Some(OrNone(path)) = &self.procfile {

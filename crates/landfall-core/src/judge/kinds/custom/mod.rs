@@ -1,19 +1,39 @@
 //! Custom resources. Their operator decides how they end; their pods say why, and when they cannot even start.
 
+mod freshness;
+mod images;
 mod pods;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
+
+use jiff::Timestamp;
 
 use crate::duration;
 use crate::judge::case::SKIP_THE_WAIT;
 use crate::judge::state::Standing;
 use crate::judge::{Case, CauseCode, Explanation, Finding, State};
-use crate::rules::{self, Currency, Reading, Rule, root_exception};
+use crate::rules::{self, Reading, Rule, root_exception};
 use crate::wording::cut;
 
 /// How long a status that only has nothing against it must stay as it is. Its next word may be "not ready".
 const CALM: Duration = Duration::from_secs(3);
-const OF_THE_LAST_RUN: &str = "its status is of the run before the change";
+
+/// What is remembered of a custom resource from one judgement to the next.
+#[derive(Debug, Default)]
+pub(in crate::judge) struct Memory {
+    /// When its status was first seen to change, in more than its times, since its specification did.
+    moved_at: Option<Timestamp>,
+    /// Whether the status has said something new since then.
+    has_answered: bool,
+    /// The UIDs of the pods that it had at that change.
+    old_pods: Option<Vec<String>>,
+    /// Whether a pod was seen with an outdated image. Its successor is made only a moment after it has gone.
+    had_outdated_pods: bool,
+    /// The fields by which it seems ready, and since when they have been so.
+    calm: Option<(Vec<String>, Timestamp)>,
+}
 
 pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let rule = match case.rule {
@@ -26,15 +46,22 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     };
     let (reading, name) = rules::read(rule, case.object);
     case.judgement.explanation = Some(Explanation { rule: name, fields: reading.fields.clone() });
-    let doubt = doubt(case, rule, &reading);
+    let doubt = freshness::doubt(case, rule, &reading);
     let needs_a_pod = rule.is_some_and(|rule| rule.awaits_pods) && case.circumstances.is_live;
     // Neither a bare word nor a status that may be of the last specification outweighs a pod that cannot start.
-    let may_be_old = case.has_new_spec() && rules::currency(case.object) == Currency::Unstated;
+    let may_be_old = freshness::may_be_old(case, rule);
+    let named = rule.map(|rule| rule.pods_of(case.object)).unwrap_or_default();
+    let own_pods = pods::find(case, &named);
+    let outdated = (reading.state == State::Ready).then(|| images::outdated(case, rule, &own_pods)).flatten();
     let needs_calm = reading.is_weak || needs_a_pod;
-    let rests_on_pods = reading.state == State::Ready && (needs_calm || reading.is_a_bare_word || may_be_old);
-    case.judgement.rests_on_pods = rests_on_pods || case.until_running;
+    // An operator that has said nothing of the change leaves it to the new pods to show that it works.
+    let needs_ready_pods = needs_calm || may_be_old && !case.memory.custom.has_answered;
+    let rests_on_pods = reading.state == State::Ready
+        && (needs_calm || reading.is_a_bare_word || may_be_old || rule.is_some_and(Rule::names_images));
+    case.judgement.rests_on_pods =
+        rests_on_pods || may_be_old || case.until_running || rules::template_source(case.object).is_some();
     let has_landed = reading.state.has_landed() && doubt.is_none() && !rests_on_pods;
-    pods::examine(case, rule.map(|rule| rule.pods_of(case.object)).unwrap_or_default(), has_landed);
+    pods::examine(case, &own_pods, named, has_landed);
     if let Some(why) = doubt {
         case.judgement.explanation.iter_mut().for_each(|explanation| explanation.fields.insert(0, why.to_owned()));
         return unanswered(case);
@@ -60,12 +87,20 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
             );
             return State::Progressing.with(one_line(&reading.summary));
         }
+        State::Ready if let Some(finding) = outdated => {
+            (case.memory.custom.had_outdated_pods, case.memory.custom.calm) = (true, None);
+            if !case.circumstances.is_live || case.controller_is_overdue() {
+                case.report(finding);
+            }
+            return State::Progressing.with("waiting for its pods to be replaced");
+        }
         State::Ready
-            if rests_on_pods && !pods::have_started(case) || needs_calm && !pods::are_ready(case, needs_a_pod) =>
+            if rests_on_pods && !pods::have_started(case)
+                || needs_ready_pods && !pods::are_ready(case, needs_a_pod) =>
         {
             return State::Progressing.with("waiting for its pods");
         }
-        State::Ready if needs_calm && !is_calm(case) => {
+        State::Ready if (needs_calm || case.memory.custom.had_outdated_pods) && !is_calm(case) => {
             return State::Progressing.with("making sure that it stays so");
         }
         State::Suspended => case.note("it is suspended or paused, so nothing happens until it is resumed"),
@@ -92,38 +127,6 @@ pub(super) fn unanswered(case: &mut Case<'_>) -> Standing {
     State::Progressing.with("waiting for its controller")
 }
 
-/// Why the reading may be of the specification before, if so.
-fn doubt(case: &mut Case<'_>, rule: Option<&Rule>, reading: &Reading) -> Option<&'static str> {
-    let object = case.object;
-    let is_a_verdict = reading.state != State::Progressing || reading.is_running;
-    let at_the_write = match rules::currency(object) {
-        // Some operators do not look at an object that is paused.
-        _ if reading.state == State::Suspended && rules::is_marked_as_paused(object) => return None,
-        Currency::Behind => return Some("its status is of an earlier generation"),
-        Currency::Unstated if case.has_new_spec() => &case.write?.after,
-        _ => return (is_a_verdict && rule?.is_of_a_marked_run(object)).then_some(OF_THE_LAST_RUN),
-    };
-    if let Some(last_run) = rule.and_then(|rule| rule.run_of(at_the_write)) {
-        // A run that has succeeded does not fail afterwards.
-        let is_news = reading.state == State::Failed && rules::read(rule, at_the_write).0.state == State::Succeeded;
-        let is_unmoved = object.at("status") == at_the_write.at("status");
-        return ((is_a_verdict || is_unmoved) && !is_news && rule?.run_of(object) == Some(last_run))
-            .then_some(OF_THE_LAST_RUN);
-    }
-    // A status that has not moved may be about the last specification, or about both.
-    let (status, before) = (object.at("status"), at_the_write.at("status"));
-    case.memory.has_moved |= !status.is_same_but_for_times(before);
-    // So may one with only a new time on it: a heartbeat, or a round that had begun before the change.
-    if case.memory.has_moved || status != before && case.controller_is_overdue() {
-        None
-    } else if reading.state.has_landed() && reading.state != State::Succeeded && case.controller_is_overdue() {
-        case.note("its status is as it was before the change, and does not say which generation it describes");
-        None
-    } else {
-        Some("its status is as it was before the change")
-    }
-}
-
 fn is_calm(case: &mut Case<'_>) -> bool {
     if !case.circumstances.is_live || case.soak.is_zero() || !case.has_changed_it() && case.controller_is_overdue() {
         return true;
@@ -131,11 +134,12 @@ fn is_calm(case: &mut Case<'_>) -> bool {
     let fields = case.judgement.explanation.as_ref().map(|explanation| explanation.fields.clone()).unwrap_or_default();
     let since = case
         .memory
+        .custom
         .calm
         .take()
         .filter(|(known, _)| *known == fields)
         .map_or(case.circumstances.now, |(_, since)| since);
-    case.memory.calm = Some((fields, since));
+    case.memory.custom.calm = Some((fields, since));
     case.has_passed(duration::after(since, CALM.min(case.soak)))
 }
 

@@ -15,11 +15,11 @@ const OF_ONE_WORKER: [CauseCode; 5] = [
     CauseCode::CannotStart,
 ];
 
-/// Reports the pods that cannot start, and keeps the evidence of those that have failed.
-pub(super) fn examine(case: &mut Case<'_>, named: NamedPods, has_landed: bool) {
+/// The pods, the oldest first.
+pub(super) fn find<'a>(case: &Case<'a>, named: &NamedPods) -> Vec<&'a Object> {
     let (object, scene) = (case.object, case.scene);
-    let family = scene.descendants(object);
-    let mut pods: Vec<&Object> = family.iter().copied().filter(|member| member.group_kind() == ("", "Pod")).collect();
+    let mut pods = scene.descendants(object);
+    pods.retain(|member| member.group_kind() == ("", "Pod"));
     if !named.is_empty() {
         let others = scene
             .of_kind("", "Pod")
@@ -30,8 +30,14 @@ pub(super) fn examine(case: &mut Case<'_>, named: NamedPods, has_landed: bool) {
     }
     pods.sort_by_key(|pod| (pod.created(), pod.name()));
     pods.dedup_by_key(|pod| pod.name());
+    pods
+}
+
+/// Reports the pods that cannot start, and keeps the evidence of those that have failed.
+pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, has_landed: bool) {
+    let scene = case.scene;
     if case.has_new_spec() {
-        case.memory.old_pods.get_or_insert_with(|| pods.iter().map(|pod| pod.uid().to_owned()).collect());
+        case.memory.custom.old_pods.get_or_insert_with(|| pods.iter().map(|pod| pod.uid().to_owned()).collect());
     }
     let is_main = |pod: &Object| named.main.as_deref() == Some(pod.name());
     let is_worker = |pod: &Object| named.main.is_some() && !is_main(pod);
@@ -57,6 +63,7 @@ pub(super) fn examine(case: &mut Case<'_>, named: NamedPods, has_landed: bool) {
         }
     }
     if !has_landed {
+        let family = scene.descendants(case.object);
         let makers = family.iter().filter(|member| member.is_workload() && lacks_pods(scene, member));
         makers.for_each(|maker| creation::examine(case, maker, &scene.owned(maker, "Pod")));
         let remembered = case.memory.last_failure.iter_mut().map(|(_, failure)| failure);
@@ -64,7 +71,7 @@ pub(super) fn examine(case: &mut Case<'_>, named: NamedPods, has_landed: bool) {
             .chain(&mut case.judgement.findings)
             .flat_map(|finding| &mut finding.log)
             .for_each(|log| log.is_searched = true);
-        report_last_failure(case, &pods);
+        report_last_failure(case, pods);
     }
     case.judgement.named_pods = named;
 }
@@ -81,7 +88,7 @@ fn report_last_failure(case: &mut Case<'_>, pods: &[&Object]) {
 }
 
 fn is_from_before(case: &Case<'_>, pod: &Object) -> bool {
-    case.memory.old_pods.as_ref().is_some_and(|old| {
+    case.memory.custom.old_pods.as_ref().is_some_and(|old| {
         old.iter().any(|uid| uid == pod.uid()) || pod.created() < Some(duration::whole_second(case.circumstances.began))
     })
 }

@@ -1,0 +1,109 @@
+//! Naming an app's image by its digest, without restarting a process only for that.
+//!
+//! A pod template can be unpinned though the digest is known: an earlier Landfall wrote it, or the registry could not
+//! be read at the time. It stays so until its pods are replaced for another reason.
+
+use super::objects::{FINGERPRINT, RESTART, slug};
+use super::{App, ImageFacts, has_same_template};
+use crate::object::Object;
+use crate::plan::is_job;
+use crate::release::Inventory;
+
+const IMAGE: &str = "/spec/template/spec/containers/0/image";
+/// Where a template from before pinning has its image's digest.
+const IMAGE_DIGEST: &str = "landfall.dev/image-digest";
+
+/// The revision that a change starts from.
+pub struct Previous<'a> {
+    /// The app before the change.
+    pub app: &'a App,
+    /// Its objects, as they were recorded.
+    pub objects: &'a [Object],
+    /// The release's inventory.
+    pub inventory: &'a Inventory,
+    /// Its Deployments in the cluster.
+    pub live: &'a [Object],
+}
+
+impl App {
+    /// The next revision's objects. A workload that the change does not bear on keeps its recorded pod template.
+    pub fn objects_after(&self, previous: &Previous<'_>) -> Vec<Object> {
+        let (mut objects, unchanged) = (self.objects(), previous.app.objects());
+        for workload in objects.iter_mut().filter(|object| object.is_workload()) {
+            let Some(recorded) = same_in(previous.objects, workload) else { continue };
+            let is_unchanged = same_in(&unchanged, workload)
+                .is_some_and(|unchanged| unchanged.at("spec.template") == workload.at("spec.template"));
+            let is_kept = if is_job(workload) {
+                // Any change to a Job's template would run it again.
+                let is_same_run = annotation(recorded, RESTART) == annotation(workload, RESTART);
+                is_unchanged
+                    || is_same_run
+                        && previous.inventory.get(recorded).is_some_and(|entry| entry.has_completed(recorded))
+            } else {
+                is_unchanged && self.config == previous.app.config && keeps_its_pods(recorded, workload, previous.live)
+            };
+            if is_kept {
+                copy_template(recorded, workload);
+            }
+        }
+        objects
+    }
+
+    /// Takes the digest that the registry gives now for the one that was deployed, if the app's `pods` all run it.
+    pub fn recognize_image(&mut self, facts: &ImageFacts, pods: &[Object]) {
+        let statuses = pods.iter().filter(|pod| !pod.is_terminating()).map(|pod| pod.at("status.containerStatuses"));
+        let own = statuses.flat_map(|statuses| statuses.items()).filter(|status| {
+            let name = status.key("name").text();
+            self.settings.processes.keys().any(|kind| slug(kind) == name)
+        });
+        let mut running = own.filter_map(|status| status.key("imageID").nonempty()).peekable();
+        // Runtimes differ in which of the two digests they report.
+        let is_it = |id: &str| id.ends_with(&facts.digest) || id.ends_with(&facts.manifest);
+        if running.peek().is_some() && running.all(is_it) {
+            self.settings.digest = Some(facts.digest.clone());
+        }
+    }
+}
+
+/// Pins the image of an app's workload from before pinning, for a pod that is copied from it.
+pub fn pin_image(workload: &mut Object) {
+    let pinned = pinned(image_of(workload), annotation(workload, IMAGE_DIGEST));
+    workload.0.pointer_mut(IMAGE).into_iter().for_each(|image| *image = pinned.as_str().into());
+}
+
+pub(super) fn image_of(workload: &Object) -> &str {
+    workload.0.pointer(IMAGE).and_then(|image| image.as_str()).unwrap_or_default()
+}
+
+/// `repo:tag@digest`, unless the image names a digest itself.
+pub(super) fn pinned(image: &str, digest: Option<&str>) -> String {
+    digest.filter(|_| !image.contains('@')).map_or_else(|| image.to_owned(), |digest| format!("{image}@{digest}"))
+}
+
+/// Whether the `live` Deployment has the `recorded` template, and is not about to start its first pod.
+pub(super) fn keeps_its_pods(recorded: &Object, wanted: &Object, live: &[Object]) -> bool {
+    same_in(live, recorded).is_some_and(|live| {
+        let is_starting = live.at("spec.replicas").count() == 0 && wanted.at("spec.replicas").count() > 0;
+        !is_starting && has_same_template(recorded, &Object(live.at("spec.template").0.clone()))
+    })
+}
+
+pub(super) fn same_in<'a>(objects: &'a [Object], object: &Object) -> Option<&'a Object> {
+    objects.iter().find(|other| (other.kind(), other.name()) == (object.kind(), object.name()))
+}
+
+/// Copies all of a pod template that depends on how its image is named.
+pub(super) fn copy_template(from: &Object, to: &mut Object) {
+    to.set(&["spec", "template", "spec"], from.at("spec.template.spec").0.clone());
+    for key in [FINGERPRINT, IMAGE_DIGEST] {
+        let path = ["spec", "template", "metadata", "annotations", key];
+        match annotation(from, key) {
+            Some(value) => to.set(&path, value),
+            None => drop(to.remove(&path)),
+        }
+    }
+}
+
+fn annotation<'a>(workload: &'a Object, key: &str) -> Option<&'a str> {
+    workload.at("spec.template.metadata.annotations").key(key).nonempty()
+}
