@@ -183,7 +183,7 @@ spec:
                     node: {type: string}
                     state: {type: string, description: "pending, running, succeeded, failed, skipped or not-run."}
                     exitCode: {type: integer}
-                    reason: {type: string, description: Why the node is skipped or waits.}
+                    reason: {type: string, description: "Why the node is skipped, waits, or has no log."}
                     seconds: {type: number}
                     log: *words
                     causes:

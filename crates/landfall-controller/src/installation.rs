@@ -80,6 +80,8 @@ impl Installation {
             rule("batch", "jobs", &["get", "list", "watch", "create", "patch", "delete"]),
             rule("", "pods", &["list", "watch"]),
             rule("", "pods/log", &["get"]),
+            // To mask their values in a status. Whoever may make Jobs and read logs can read any Secret already.
+            rule("", "secrets", &["get"]),
             rule("", "events", &["list", "watch", "create"]),
         ];
         let mut lease = rule("coordination.k8s.io", "leases", &["get", "watch", "patch", "delete"]);

@@ -125,6 +125,10 @@ impl Installation {
                     rights.allow(object.group(), &plural(object.kind()), &WATCHED);
                     rights.allow("", "persistentvolumeclaims", &WATCHED);
                 }
+                if object.is_workload() {
+                    // To stop one that the guard keeps.
+                    rights.allow(object.group(), &plural(object.kind()), &["patch"]);
+                }
                 if is_custom_group(object.group()) {
                     ["statefulsets", "daemonsets"]
                         .into_iter()

@@ -9,7 +9,7 @@ use super::logs::Logs;
 use crate::judge::{Cause, Explanation, Finding, LogSource, MainPod, Outlook, Replicas, State, Weight};
 use crate::nodes::NodeResult;
 use crate::object::ObjectRef;
-use crate::secrets::Redactor;
+use crate::secrets::{Redactor, redact_cause};
 use crate::wording::listed;
 
 /// What an operation did to an object.
@@ -74,13 +74,14 @@ pub struct Report {
 
 /// Masks Secrets' values in all of a report's text that came from the cluster.
 pub fn redact(report: &mut Report, redactor: &Redactor) {
-    fn texts(causes: &mut [Cause]) -> impl Iterator<Item = &mut String> {
-        causes.iter_mut().flat_map(|cause| cause.log.iter_mut().chain([&mut cause.message]))
+    report.causes.iter_mut().for_each(|cause| redact_cause(cause, redactor));
+    for node in &mut report.nodes {
+        node.causes.iter_mut().for_each(|cause| redact_cause(cause, redactor));
+        node.log.iter_mut().for_each(|line| redactor.redact_output(line));
     }
-    let nodes = report.nodes.iter_mut().flat_map(|node| texts(&mut node.causes).chain(&mut node.log));
-    let own = texts(&mut report.causes).chain(&mut report.notes).chain([&mut report.summary]);
+    let own = report.notes.iter_mut().chain([&mut report.summary]);
     let fields = report.explanation.iter_mut().flat_map(|explanation| &mut explanation.fields);
-    own.chain(nodes).chain(fields).for_each(|text| redactor.redact(text));
+    own.chain(fields).for_each(|text| redactor.redact(text));
 }
 
 /// Folds findings that read the same into one cause each, and names the log that goes with it.

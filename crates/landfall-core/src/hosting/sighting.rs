@@ -10,7 +10,6 @@ use crate::logs::Standing;
 use crate::nodes::Sight;
 use crate::object::{Object, ObjectRef};
 use crate::run::{Fate, never_began};
-use crate::secrets::Redactor;
 
 /// How far a workload has got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -99,12 +98,6 @@ impl Sighting {
             self.causes = vec![Cause { patience, ..cause }];
         }
         self
-    }
-
-    /// Masks Secrets' values in the causes.
-    pub fn redact(&mut self, redactor: &Redactor) {
-        let texts = self.causes.iter_mut().flat_map(|cause| cause.log.iter_mut().chain([&mut cause.message]));
-        texts.for_each(|text| redactor.redact(text));
     }
 
     /// How `main` stands, and whether there is more to say once the feeds have been listed anew.

@@ -134,7 +134,7 @@ pub fn enter_the_host(command: &Command, build: impl FnOnce(&Command) -> Object)
     let entry = ["nsenter", "-t", "1", "-m", "-u", "-i", "-n", "--"];
     command.words.splice(..0, entry.map(str::to_owned));
     // The image's PATH need not name the node's folders.
-    command.variables.insert(0, ("PATH".to_owned(), HOST_PATH.to_owned()));
+    command.plain_variables.push(("PATH".to_owned(), HOST_PATH.to_owned()));
     let mut pod = build(&command);
     pod.remove(&["spec", "shareProcessNamespace"]);
     for namespace in ["hostPID", "hostIPC", "hostNetwork"] {

@@ -58,7 +58,7 @@ pub struct NodeResult {
     /// What is wrong, the gravest first.
     #[serde(default, deserialize_with = "crate::serialized::known_items")]
     pub causes: Vec<Cause>,
-    /// Why the node is skipped, or waits.
+    /// Why the node is skipped, waits, or has no log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// How long it took from the making of its Job.
@@ -71,6 +71,12 @@ pub struct NodeResult {
 }
 
 impl NodeResult {
+    /// Whether it has a cause or a log, either of which may hold what a program wrote.
+    #[doc(hidden)]
+    pub fn has_output(&self) -> bool {
+        !self.causes.is_empty() || !self.log.is_empty()
+    }
+
     pub(super) fn new(node: &str, state: NodeState) -> Self {
         let node = node.to_owned();
         Self { node, state, exit_code: None, causes: Vec::new(), reason: None, elapsed: None, log: Vec::new() }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{DaemonJob, NodePlan, NodeResult, NodeState, Progress, ledger};
+use super::{DaemonJob, NodePlan, NodeResult, NodeState, Progress, fold, ledger};
 use crate::duration::whole_second;
 use crate::judge::Cause;
 use crate::wording::{counted, cut};
@@ -33,11 +33,20 @@ pub enum Trouble {
     Stalled,
 }
 
-/// The status of a DaemonJob whose run stands as `plan` does.
-pub fn status(object: DaemonJob<'_>, run: &RunRecord, plan: &NodePlan, now: Timestamp) -> Value {
+/// The status of a DaemonJob whose run stands as `plan` does. `mask` sees each result before it is shortened.
+pub fn status(
+    object: DaemonJob<'_>,
+    run: &RunRecord,
+    plan: &NodePlan,
+    now: Timestamp,
+    mask: impl FnMut(&mut NodeResult),
+) -> Value {
+    let mut results: Vec<NodeResult> = plan.results().cloned().collect();
+    results.iter_mut().for_each(mask);
     let (tally, progress) = (plan.tally(), plan.progress());
     let (failed, succeeded, targets) = (tally.of(NodeState::Failed), tally.of(NodeState::Succeeded), tally.targets());
-    let summary = match plan.causes().first().filter(|_| failed > 0 || targets == 0) {
+    let causes = if targets == 0 { plan.causes() } else { fold(results.iter()) };
+    let summary = match causes.first().filter(|_| failed > 0 || targets == 0) {
         Some(cause) if targets == 0 => cut(&cause.message, 2000),
         Some(cause) => format!("{failed} of {} failed; {}", counted(targets, "node"), cut(headline(cause), 1000)),
         None if failed > 0 => format!("{failed} of {} failed", counted(targets, "node")),
@@ -48,7 +57,7 @@ pub fn status(object: DaemonJob<'_>, run: &RunRecord, plan: &NodePlan, now: Time
         other => format!("{other:?}"),
     };
     let states = [progress == Progress::Succeeded, progress == Progress::Failed];
-    let nodes = listed_results(plan);
+    let nodes = listed_results(&results);
     let mut status = json!({
         "observedGeneration": object.0.at("metadata.generation").0,
         "conditions": conditions(object, states, &reason, &summary, now),
@@ -101,7 +110,7 @@ fn conditions(object: DaemonJob<'_>, states: [bool; 2], reason: &str, message: &
 }
 
 /// Failures first, then what else is in trouble, for as long as there is room.
-fn listed_results(plan: &NodePlan) -> Vec<Value> {
+fn listed_results(results: &[NodeResult]) -> Vec<Value> {
     let rank = |result: &NodeResult| match result.state {
         NodeState::Failed => 0,
         _ if !result.causes.is_empty() => 1,
@@ -109,7 +118,7 @@ fn listed_results(plan: &NodePlan) -> Vec<Value> {
         NodeState::Succeeded => 4,
         _ => 3,
     };
-    let mut results: Vec<&NodeResult> = plan.results().collect();
+    let mut results: Vec<&NodeResult> = results.iter().collect();
     let is_small = results.len() <= MOST_PLAIN_NODES;
     results.sort_by_key(|result| rank(result));
     let (mut listed, mut bytes) = (Vec::new(), 0);

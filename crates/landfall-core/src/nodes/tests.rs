@@ -84,7 +84,7 @@ impl World {
     fn record(&mut self) {
         let now = self.now();
         let Some((_, plan, run)) = &mut self.controller else { return };
-        let status = status(DaemonJob(&self.object), run, plan, now);
+        let status = status(DaemonJob(&self.object), run, plan, now, |_| {});
         self.object.set(&["status"], status);
         for (node, job) in plan.unstopped().map(|(node, job)| (node.to_owned(), job.name.clone())).collect::<Vec<_>>() {
             self.jobs
@@ -327,7 +327,7 @@ fn the_status_of_five_thousand_nodes_fits_and_has_the_failures_first() {
             &mut tracker,
             Some(Recorded { states, results }),
         );
-        let status = status(object, &run, &plan, world.now());
+        let status = status(object, &run, &plan, world.now(), |_| {});
         assert!(status.to_string().len() < 500_000);
         let (status, listed) = (Field(&status), status["nodes"].as_array().unwrap().len());
         assert!(listed >= 3 && status.key("nodes").items().all(|result| result.key("state").text() == "failed"));

@@ -10,9 +10,12 @@ use super::{Template, gate};
 use crate::container::{check_label, check_variable, literal, reserve, set_variable};
 use crate::fault::Fault;
 use crate::object::Object;
+use crate::secrets;
 use crate::size::{Cpu, Memory};
 
 const RUN: &str = "landfall.dev/run";
+/// Stands for the Job's own Secret in a pod template, until the Job has a name. No real Secret can be called so.
+const OWN_SECRET: &str = "landfall.dev/own";
 
 /// A command, and what it changes in its pod.
 #[derive(Clone, Default)]
@@ -21,8 +24,10 @@ pub struct Command {
     pub words: Vec<String>,
     /// The image, where it is not the template's.
     pub image: Option<String>,
-    /// The variables.
+    /// The user's variables, which travel in a Secret.
     pub variables: Vec<(String, String)>,
+    /// Variables that Landfall sets, such as `TERM`. They stand in the Job, and the user's win over them.
+    pub plain_variables: Vec<(String, String)>,
     /// The memory.
     pub memory: Option<Memory>,
     /// The CPU.
@@ -84,8 +89,11 @@ impl Command {
         if let Some(image) = &self.image {
             (container["image"], container["imagePullPolicy"]) = (image.as_str().into(), Value::Null);
         }
-        for (name, value) in &self.variables {
+        for (name, value) in &self.plain_variables {
             set_variable(container, name, json!({"value": literal(value)}));
+        }
+        for (name, _) in &self.variables {
+            set_variable(container, name, json!({"valueFrom": {"secretKeyRef": {"name": OWN_SECRET, "key": name}}}));
         }
         reserve(container, self.memory, self.cpu);
         container["stdin"] = (wiring != Wiring::default()).into();
@@ -93,6 +101,26 @@ impl Command {
         container["stdinOnce"] = (wiring != Wiring::default() && !wiring.has_terminal).into();
         container["tty"] = wiring.has_terminal.into();
         pod
+    }
+
+    /// The Secret with the variables of `job`, if there are any. Once the Job is stored, it owns the Secret.
+    pub fn secret(&self, job: &Object) -> Option<Object> {
+        let encoded = |(name, value): &(String, String)| (name.clone(), secrets::encode(value.as_bytes()));
+        let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": job.name(), "uid": job.uid()});
+        (!self.variables.is_empty()).then(|| {
+            Object(json!({
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "metadata": {
+                    "name": job.name(),
+                    "namespace": job.namespace(),
+                    "labels": job.at("metadata.labels").0,
+                    "ownerReferences": Vec::from_iter((!job.uid().is_empty()).then_some(owner)),
+                },
+                "immutable": true,
+                "data": self.variables.iter().map(encoded).collect::<Value>(),
+            }))
+        })
     }
 }
 
@@ -105,6 +133,9 @@ pub fn name(workload: Option<&str>, random: &str) -> String {
 /// The Job that runs `pod` once.
 pub fn job(namespace: &str, name: &str, mut pod: Object, lifetime: Lifetime) -> Object {
     pod.set(&["metadata", "labels", RUN], name);
+    let variables = pod.0.pointer_mut("/spec/containers/0/env").and_then(Value::as_array_mut).into_iter().flatten();
+    let sources = variables.filter_map(|variable| variable.pointer_mut("/valueFrom/secretKeyRef/name"));
+    sources.filter(|source| **source == OWN_SECRET).for_each(|source| *source = name.into());
     let seconds = |duration: Duration| duration.as_millis().div_ceil(1000).min(i32::MAX as u128) as u64;
     Object(json!({
         "apiVersion": "batch/v1",

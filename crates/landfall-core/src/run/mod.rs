@@ -3,6 +3,7 @@
 mod borrow;
 mod fate;
 pub mod gate;
+pub mod heartbeat;
 mod job;
 mod seal;
 #[cfg(test)]

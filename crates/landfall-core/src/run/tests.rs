@@ -35,18 +35,50 @@ fn a_borrowed_pod_keeps_only_the_labels_that_nothing_selects_it_by() {
 
 #[test]
 fn the_other_containers_become_sidecars_and_nothing_is_probed() {
-    let command = Command {
-        words: vec!["echo".into(), "$(A) $$".into()],
-        variables: vec![("A".into(), "$1".into())],
-        ..Command::default()
-    };
+    let command = Command { words: vec!["echo".into(), "$(A) $$".into()], ..Command::default() };
     let pod = command.pod(&borrow(&deployment(), Some("app"), None).unwrap(), Wiring::default());
     assert_eq!(pod.at("spec.initContainers").0, &json!([{"name": "proxy", "restartPolicy": "Always"}]));
     assert_eq!(pod.at("spec.affinity").0, &json!({"nodeAffinity": {}}));
     let main = &pod.0["spec"]["containers"][0];
     assert_eq!(main["command"], json!(["echo", "$$(A) $$$$"]));
-    assert_eq!(main["env"], json!([{"name": "A", "value": "$$1"}, {"name": "B", "value": "$(A)"}]));
     assert_eq!([&main["args"], &main["readinessProbe"]], [&Value::Null; 2]);
+}
+
+#[test]
+fn variables_stand_only_in_a_secret_that_the_job_owns_and_take_the_place_of_the_workloads() {
+    let pairs = |pairs: &[(&str, &str)]| pairs.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
+    let command = Command {
+        variables: pairs(&[("A", "first"), ("A", "$1"), ("PATH", "")]),
+        plain_variables: pairs(&[("TERM", "$x"), ("PATH", "/bin")]),
+        ..Command::default()
+    };
+    let pod = command.pod(&borrow(&deployment(), Some("app"), None).unwrap(), Wiring::default());
+    let mut job = job("shop", "run-1", pod, Lifetime::default());
+    let own = |key: &str| json!({"name": key, "valueFrom": {"secretKeyRef": {"name": "run-1", "key": key}}});
+    assert_eq!(
+        job.pod_spec().0["containers"][0]["env"],
+        json!([own("A"), {"name": "B", "value": "$(A)"}, {"name": "TERM", "value": "$$x"}, own("PATH")])
+    );
+    job.set(&["metadata", "uid"], "u");
+    let secret = command.secret(&job).unwrap();
+    assert_eq!((secret.name(), secret.at("data").0), ("run-1", &json!({"A": "JDE=", "PATH": ""})));
+    assert_eq!(secret.0["metadata"]["ownerReferences"][0]["uid"], "u");
+    assert!(Command { variables: Vec::new(), ..command }.secret(&job).is_none());
+}
+
+#[test]
+fn a_heartbeat_never_moves_a_deadline_past_the_users_own() {
+    let seconds = std::time::Duration::from_secs;
+    let armed = |deadline: Option<u64>| {
+        let lifetime = Lifetime { deadline: deadline.map(seconds), afterlife: None };
+        let mut job = job("shop", "run-1", Command::default().pod(&Template::bare(), GATED), lifetime);
+        (heartbeat::Deadline::arm(&mut job), job.at("spec.activeDeadlineSeconds").count())
+    };
+    assert!(matches!(armed(Some(30)), (None, 30)));
+    let ((Some(open), 90), (Some(limited), 90)) = (armed(None), armed(Some(200))) else { panic!() };
+    let value = |patch: Value| patch[1]["value"].clone();
+    assert_eq!([open, limited].map(|deadline| value(deadline.renewal(seconds(150)))), [240, 200]);
+    assert_eq!([open, limited].map(|deadline| value(deadline.release())), [json!(null), json!(200)]);
 }
 
 #[test]

@@ -151,7 +151,7 @@ impl Draft {
     pub(super) async fn end(mut self, pass: &mut Pass<'_>, verdict: &Verdict) -> Result<(), Stop> {
         let Some(release) = &mut pass.release else { return Ok(()) };
         if self.recording != Recording::Amend {
-            self.record.revision.end(verdict.outcome, &verdict.causes);
+            self.record.revision.end(verdict.outcome, &pass.session.for_storing(&verdict.causes));
         }
         let has_news = self.recording != Recording::Amend || self.record.inventory != self.before;
         let record = release.latest.insert(self.record);

@@ -1,6 +1,6 @@
 //! Driving one node plan with watches and writes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,9 +9,11 @@ use jiff::Timestamp;
 use landfall_core::check::{Refusal, Resource};
 use landfall_core::fault::Fault;
 use landfall_core::follow::{Importance, Interest, node_feeds};
+use landfall_core::hosting::{HELD, hold};
 use landfall_core::input::Manifest;
-use landfall_core::nodes::{Blueprint, NodePlan, Recorded, Rules, Sight};
+use landfall_core::nodes::{Blueprint, NodePlan, NodeResult, Recorded, Rules, Sight};
 use landfall_core::object::{Object, ObjectRef};
+use landfall_core::run::heartbeat;
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -20,8 +22,10 @@ use tokio::time::Instant;
 use crate::WaitOptions;
 use crate::api::{Error, Request};
 use crate::follow::Follower;
+use crate::run::heartbeat::Heartbeat;
 use crate::run::jobs;
-use crate::session::{CONCURRENCY, Session, Stop};
+use crate::run::maker::JobMaker;
+use crate::session::{CONCURRENCY, SecretRefs, Session, Stop};
 
 /// A step looks at every node, so the more nodes there are, the more news each step gathers.
 const PAUSE_FOR_A_NODE: Duration = Duration::from_micros(30);
@@ -33,6 +37,9 @@ pub(super) struct Sweep {
     pub(super) follower: Follower,
     /// What the API said against the first Job, for as long as it has taken none.
     pub(super) refusal: Option<Vec<Fault>>,
+    /// What gives a command's Jobs their Secret and their heartbeat. A DaemonJob's have neither.
+    pub(super) maker: Option<JobMaker>,
+    pub(super) heartbeats: HashMap<ObjectRef, Heartbeat>,
     session: Arc<Session>,
     is_strict: bool,
     /// Whether a refusal that is not about the Job holds the run up, and fails no node.
@@ -43,6 +50,8 @@ pub(super) struct Sweep {
     permits: Arc<Semaphore>,
     /// The Jobs that are being stopped or deleted.
     stopping: HashSet<ObjectRef>,
+    /// The Jobs that were made suspended, and have been told to start.
+    resumed: HashSet<String>,
 }
 
 /// What a chore has come to.
@@ -76,11 +85,14 @@ impl Sweep {
             plan: NodePlan::new(blueprint, rules, &mut follower.tracker, recorded),
             follower,
             refusal: None,
+            maker: None,
+            heartbeats: HashMap::new(),
             session: session.clone(),
             has_created: false,
             chores: JoinSet::new(),
             permits: Arc::new(Semaphore::new(CONCURRENCY)),
             stopping: HashSet::new(),
+            resumed: HashSet::new(),
         })
     }
 
@@ -96,8 +108,14 @@ impl Sweep {
             if orders.needs_confirmation {
                 self.follower.confirm();
             }
-            for job in orders.jobs {
-                self.start(create(self.session.clone(), job, self.is_strict, self.is_patient));
+            for mut job in orders.jobs {
+                let heartbeat = self.maker.as_ref().and_then(|maker| maker.start_heartbeat(&mut job));
+                self.heartbeats.extend(heartbeat.map(|heartbeat| (job.reference(), heartbeat)));
+                if self.is_patient {
+                    hold(&mut job);
+                }
+                let created = create(self.session.clone(), job, self.is_strict, self.is_patient);
+                self.start(add_secret(self.session.clone(), self.maker.clone(), created));
             }
             for job in orders.strays {
                 let session = self.session.clone();
@@ -141,8 +159,29 @@ impl Sweep {
         });
     }
 
+    /// The Secrets whose values may be in a node's result.
+    pub(super) fn secrets_behind(&self, result: &NodeResult) -> SecretRefs {
+        let (job, pods) = (self.plan.job_of(&result.node), result.causes.iter().flat_map(|cause| &cause.pod));
+        job.map(|job| self.follower.secrets_behind(job, pods)).unwrap_or_default()
+    }
+
     pub(super) fn is_busy(&self) -> bool {
         !self.chores.is_empty()
+    }
+
+    /// A DaemonJob's Jobs are made suspended, so that none can run and be deleted before its status knows of it.
+    pub(super) fn held_jobs(&self) -> impl Iterator<Item = &Arc<Object>> {
+        let jobs = self.plan.at_work().filter_map(|(_, job)| self.follower.tracker.find(job));
+        jobs.filter(|job| job.annotation(HELD).is_some() && !self.resumed.contains(job.uid()))
+    }
+
+    /// Starts the Jobs that are held. Their nodes must have been recorded as running.
+    pub(super) fn resume_held_jobs(&mut self) {
+        for job in self.held_jobs().cloned().collect::<Vec<_>>() {
+            self.resumed.insert(job.uid().to_owned());
+            let session = self.session.clone();
+            self.start(async move { jobs::resume(&session, &job).await.map(|_| Done::Nothing) });
+        }
     }
 
     /// Ends the Jobs of the nodes that have been given up. They stay, and keep their names from being used again.
@@ -159,8 +198,10 @@ impl Sweep {
             let (session, pod) =
                 (self.session.clone(), self.follower.tracker.pods_of(&job).into_iter().find(is_kept).cloned());
             let end = if pod.is_some() { json!({"backoffLimit": 0}) } else { json!({"activeDeadlineSeconds": 1}) };
+            // Without its annotation, no heartbeat that is still on its way can move the deadline again.
+            let end = json!({"metadata": {"annotations": {heartbeat::ANNOTATION: null}}, "spec": end});
             self.start(async move {
-                session.find(Request::merge(&Resource::jobs(), &job, &json!({"spec": end}))).await?;
+                session.find(Request::merge(&Resource::jobs(), &job, &end)).await?;
                 OptionFuture::from(pod.as_ref().map(|pod| jobs::halt(&session, pod))).await.transpose()?;
                 Ok(Done::Stopped(node))
             });
@@ -198,6 +239,28 @@ async fn create(session: Arc<Session>, job: Object, is_strict: bool, is_patient:
             }
             stored => return stored.map(Done::Created),
         }
+    }
+}
+
+/// A Job whose Secret is refused could never start, so it goes again.
+async fn add_secret(
+    session: Arc<Session>,
+    maker: Option<JobMaker>,
+    created: impl Future<Output = Result<Done, Error>>,
+) -> Result<Done, Error> {
+    let done = created.await?;
+    let (Done::Created(job), Some(maker)) = (&done, maker) else { return Ok(done) };
+    match maker.add_secret(job).await {
+        Ok(()) => Ok(done),
+        Err(Stop::Refused(faults)) => {
+            jobs::delete(&session, vec![job.clone()], Vec::new()).await?;
+            let of_the_job = |mut fault: Fault| {
+                fault.object = Some(job.reference().into());
+                fault
+            };
+            Ok(Done::Refused(job.clone(), faults.into_vec().into_iter().map(of_the_job).collect()))
+        }
+        Err(stop) => Err(Error::Unreachable(stop.to_string())),
     }
 }
 

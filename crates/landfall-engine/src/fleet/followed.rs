@@ -7,17 +7,17 @@ use futures::StreamExt;
 use futures::stream::{self, BoxStream, SelectAll};
 use landfall_core::check::Resource;
 use landfall_core::hosting::{Bookmark, LogStanding, Sighting};
-use landfall_core::logs::Standing;
+use landfall_core::logs::{Entry, Standing};
 use landfall_core::object::ObjectRef;
-use landfall_core::secrets::Redactor;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::Hindrance;
+use super::lookout::Sighted;
 use crate::api::Request;
 use crate::logs::container::{self, Find};
 use crate::logs::request::{Extent, Origin};
-use crate::session::{SILENCE, Session};
+use crate::session::{FRESH, FRESH_FOR_A_STREAM, Masker, SILENCE, SecretRefs, Session};
 
 /// What one reader finds. Its last item is nothing.
 type Finds = BoxStream<'static, (LogStanding, Option<Result<Find, Hindrance>>)>;
@@ -33,13 +33,25 @@ pub enum News {
     CaughtUp,
 }
 
+/// What waits until the Secrets whose values it may hold have been read.
+enum Unmasked {
+    Sighting(Box<Sighting>),
+    Lines(LogStanding, Vec<Entry>),
+}
+
 /// A workload that is being followed, until this is dropped.
 pub struct Followed {
     session: Arc<Session>,
     namespace: String,
-    sighted: watch::Receiver<Option<Sighting>>,
+    sighted: watch::Receiver<Sighted>,
     bookmark: Bookmark,
-    redactor: Redactor,
+    pub(super) masker: Masker,
+    /// Its own Secrets, and those that its pods have used.
+    pub(super) secrets: SecretRefs,
+    masks_log: bool,
+    unmasked: Option<Unmasked>,
+    /// The key of the log that was masked last, and whether its last line was whole.
+    last_masked: Option<(String, bool)>,
     logs: Vec<LogStanding>,
     /// By the logs' keys, as are the two sets.
     leads: HashMap<String, watch::Sender<Standing>>,
@@ -59,16 +71,20 @@ impl Followed {
     pub(super) fn new(
         session: &Arc<Session>,
         main: &ObjectRef,
-        sighted: watch::Receiver<Option<Sighting>>,
+        sighted: watch::Receiver<Sighted>,
         bookmark: Bookmark,
-        redactor: Redactor,
+        masks_log: bool,
     ) -> Self {
         Self {
             session: session.clone(),
             namespace: main.namespace.clone().unwrap_or_default(),
             sighted,
             bookmark,
-            redactor,
+            masker: Masker::default(),
+            secrets: SecretRefs::new(),
+            masks_log,
+            unmasked: None,
+            last_masked: None,
             logs: Vec::new(),
             leads: HashMap::new(),
             read: HashSet::new(),
@@ -93,10 +109,13 @@ impl Followed {
 
     /// The next news. It can be cancelled at any point.
     pub async fn next(&mut self) -> Result<News, Hindrance> {
-        if let Some(text) = self.preface.take() {
-            return Ok(News::Wrote(text));
-        }
         loop {
+            if let Some(news) = self.next_masked().await {
+                return Ok(news);
+            }
+            if let Some(text) = self.preface.take() {
+                return Ok(News::Wrote(text));
+            }
             self.direct_the_readers();
             if self.is_catching_up && self.finds.is_empty() {
                 self.is_catching_up = false;
@@ -106,14 +125,14 @@ impl Followed {
             tokio::select! {
                 changed = self.sighted.changed() => {
                     changed.map_err(|_| Hindrance("the watches have ended".to_owned()))?;
-                    let Some(mut sighting) = self.sighted.borrow_and_update().clone() else { continue };
-                    sighting.redact(&self.redactor);
+                    let Some((sighting, secrets)) = self.sighted.borrow_and_update().clone() else { continue };
+                    self.secrets.extend(secrets);
                     self.logs.clone_from(&sighting.logs);
                     self.bookmark.tidy(&self.logs);
                     if !std::mem::replace(&mut self.has_begun, true) {
                         self.preface = self.bookmark.remark_on_a_loss(&sighting);
                     }
-                    return Ok(News::Sighted(sighting.into()));
+                    self.unmasked = Some(Unmasked::Sighting(sighting.into()));
                 }
                 found = self.finds.next(), if !self.finds.is_empty() => {
                     if let Some((log, find)) = found && let Some(text) = self.take(&log, find.transpose()?) {
@@ -124,8 +143,52 @@ impl Followed {
         }
     }
 
+    async fn next_masked(&mut self) -> Option<News> {
+        let max_age = match self.unmasked.as_ref()? {
+            Unmasked::Sighting(sighting) => (!sighting.causes.is_empty()).then_some(FRESH),
+            Unmasked::Lines(log, _) if self.last_masked.as_ref().is_some_and(|(key, _)| *key == log.key) => {
+                Some(FRESH_FOR_A_STREAM)
+            }
+            Unmasked::Lines(..) => Some(FRESH),
+        };
+        if let Some(max_age) = max_age {
+            self.masker.read(&self.session, &self.secrets, max_age).await;
+        }
+        Some(match self.unmasked.take()? {
+            Unmasked::Sighting(mut sighting) => {
+                self.masker.mask_for_storing(&mut sighting.causes, &self.secrets);
+                News::Sighted(sighting)
+            }
+            Unmasked::Lines(log, entries) => News::Wrote(self.mask_lines(&log, entries)),
+        })
+    }
+
+    fn mask_lines(&mut self, log: &LogStanding, mut entries: Vec<Entry>) -> Vec<u8> {
+        let last = self.last_masked.take().filter(|(key, _)| *key == log.key);
+        let mut is_whole = last.as_ref().is_none_or(|(_, is_whole)| *is_whole);
+        for entry in &mut entries {
+            let is_continued = !std::mem::replace(&mut is_whole, entry.bytes.ends_with(b"\n"));
+            let mut text = String::from_utf8_lossy(&entry.bytes).into_owned();
+            self.masker.with_redactor(|redactor| redactor.redact_piece(&mut text, is_continued));
+            if text != String::from_utf8_lossy(&entry.bytes) {
+                entry.bytes = text.into_bytes();
+            }
+        }
+        self.last_masked = Some((log.key.clone(), is_whole));
+        let text = self.bookmark.take(log, entries);
+        match self.masker.obstacle(&self.secrets) {
+            None => text,
+            Some(why) if last.is_none() => self.bookmark.remark(&why),
+            Some(_) => Vec::new(),
+        }
+    }
+
     fn take(&mut self, log: &LogStanding, find: Option<Find>) -> Option<Vec<u8>> {
         match find {
+            Some(Find::Lines(entries)) if self.masks_log => {
+                self.unmasked = Some(Unmasked::Lines(log.clone(), entries));
+                None
+            }
             Some(Find::Lines(entries)) => Some(self.bookmark.take(log, entries)),
             Some(Find::Gap(why)) => Some(self.bookmark.remark(&format!("lines may be missing: {why}"))),
             Some(Find::Removed(why) | Find::Lost(why) | Find::Forbidden(why)) => {

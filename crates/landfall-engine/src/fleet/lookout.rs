@@ -17,7 +17,7 @@ use tokio::time::Instant;
 
 use crate::WaitOptions;
 use crate::follow::Follower;
-use crate::session::{Session, Stop};
+use crate::session::{SecretRefs, Session, Stop};
 
 const IDLE_TIME: Duration = Duration::from_secs(300);
 /// After this long out of sight the workloads are looked up anew, since their kind may be what has gone.
@@ -26,14 +26,17 @@ const BLIND_TIME: Duration = Duration::from_secs(60);
 const ARRIVAL_TIME: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_secs(1);
 
+/// How a workload stands, and the Secrets that its pods use.
+pub(super) type Sighted = Option<(Sighting, SecretRefs)>;
+
 pub(super) struct Order {
     pub(super) target: Target,
     /// The workload is followed for as long as this has a receiver.
-    pub(super) sightings: watch::Sender<Option<Sighting>>,
+    pub(super) sightings: watch::Sender<Sighted>,
 }
 
 struct Charge {
-    sightings: watch::Sender<Option<Sighting>>,
+    sightings: watch::Sender<Sighted>,
     /// The object and when it was taken up, until a feed has brought it.
     unseen: Option<(Arc<Object>, Timestamp)>,
 }
@@ -110,13 +113,13 @@ impl Lookout {
             needs_a_list |=
                 charge.unseen.as_ref().is_some_and(|(_, since)| duration::after(*since, ARRIVAL_TIME) < now);
             let sight = Sight { now, confirmed_until, has_logs: follower.has_the_logs_of(main) };
-            let Some((mut sighting, is_unconfirmed)) = Sighting::of(&follower.tracker, main, sight) else { continue };
+            let Some((sighting, is_unconfirmed)) = Sighting::of(&follower.tracker, main, sight) else { continue };
             needs_a_list |= is_unconfirmed;
-            charge.sightings.send_if_modified(|known| {
-                let is_new = known.as_ref() != Some(&sighting);
-                *known = Some(std::mem::take(&mut sighting));
-                is_new
-            });
+            let pods =
+                sighting.logs.iter().map(|log| &log.pod).chain(sighting.causes.iter().flat_map(|cause| &cause.pod));
+            let secrets = follower.secrets_behind(main, pods);
+            let sighted = Some((sighting, secrets));
+            charge.sightings.send_if_modified(|known| std::mem::replace(known, sighted) != *known);
         }
         if needs_a_list {
             self.follower.confirm();

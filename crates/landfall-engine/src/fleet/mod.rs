@@ -7,6 +7,7 @@
 
 mod followed;
 mod lookout;
+mod removing;
 mod writing;
 
 use std::collections::HashMap;
@@ -15,17 +16,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use landfall_core::check::Resource;
 use landfall_core::follow::{Feed, Importance, Interest, Target};
-use landfall_core::hosting::{Bookmark, PREFIX, Placement, Sighting};
+use landfall_core::hosting::{Bookmark, PREFIX, Placement};
 use landfall_core::judge::is_custom_group;
 use landfall_core::object::{Object, ObjectRef};
 use tokio::sync::{mpsc, watch};
 
 pub use self::followed::{Followed, News};
 use self::lookout::Order;
-pub use self::writing::Unmade;
+pub use self::removing::Leftover;
+pub use self::writing::{Unmade, is_sent_once};
 use crate::api::{Api, Error};
 use crate::follow::Follower;
-use crate::session::{Session, Stop};
+use crate::session::{FRESH, Session, Stop};
 use crate::{Operation, Verdict, WaitOptions};
 
 /// Why something cannot be done now. It says nothing of the workload, and may be tried again.
@@ -76,18 +78,26 @@ impl Fleet {
     }
 
     /// Follows the object that was made with this UID, unless that is gone. With `starts`, a held Job is let go.
+    ///
+    /// Secrets' values are masked in its causes, and with `masks_log` in its log too.
     pub async fn follow(
         &self,
         Placement { main, objects, .. }: &Placement,
         uid: &str,
         bookmark: Bookmark,
         starts: bool,
+        masks_log: bool,
     ) -> Result<Option<Followed>, Hindrance> {
-        let redactor = self.redactor_for(objects).await?;
         let Some((object, resource)) = self.find_again(main, uid, starts).await? else { return Ok(None) };
-        let (sightings, sighted) = watch::channel(None::<Sighting>);
+        let (sightings, sighted) = watch::channel(None);
         let beat = Beat::of(&object);
         let target = Target { is_waited_for: true, ..Target::new(Arc::new(object), resource, &self.0.options.policy) };
+        let mut followed = Followed::new(&self.0.session, main, sighted, bookmark, masks_log);
+        // Its own Secrets are read at once, since a stop deletes them before the pod's last lines come.
+        followed
+            .secrets
+            .extend(objects.iter().filter(|object| (object.group(), &*object.kind) == ("", "Secret")).cloned());
+        followed.masker.read(&self.0.session, &followed.secrets, FRESH).await;
         let mut lookouts = self.0.lookouts.lock().unwrap_or_else(PoisonError::into_inner);
         lookouts.retain(|_, orders| !orders.is_closed());
         let orders = lookouts.entry(beat).or_insert_with_key(|beat| {
@@ -96,7 +106,7 @@ impl Fleet {
         });
         // A lookout that has just ended drops the order, which the follower learns as it would later.
         let _ = orders.send(Order { target, sightings });
-        Ok(Some(Followed::new(&self.0.session, main, sighted, bookmark, redactor)))
+        Ok(Some(followed))
     }
 
     async fn keep_in_sight(self) -> Verdict {

@@ -1,19 +1,17 @@
-//! Making and removing a workload's objects. Each step is safe to repeat.
+//! Making a workload's objects, and finding them again.
 
 use std::sync::PoisonError;
 
 use landfall_core::check::Resource;
-use landfall_core::hosting::{HELD, Placement, WORKLOAD};
+use landfall_core::hosting::{HELD, WORKLOAD};
 use landfall_core::input::Manifest;
 use landfall_core::judge::{Cause, Outlook, is_custom_group, rejection};
 use landfall_core::object::{Object, ObjectRef};
-use landfall_core::plan::{Guard, Occasion, Wave, is_job};
-use landfall_core::secrets::Redactor;
-use serde_json::json;
+use landfall_core::plan::is_job;
 
 use super::{Fleet, Hindrance};
 use crate::api::{Discovery, Error, Request};
-use crate::removal;
+use crate::run::jobs;
 
 /// Why a workload's objects are not all made.
 #[derive(Debug)]
@@ -24,7 +22,7 @@ pub enum Unmade {
     Postponed(Vec<Cause>),
     /// The workload is no longer the caller's to launch.
     Disowned,
-    /// There is no answer.
+    /// There is no answer, so the object may have been made.
     Hindered(Hindrance),
 }
 
@@ -34,54 +32,39 @@ impl From<Hindrance> for Unmade {
     }
 }
 
+/// Whether the object may run something as soon as it is stored, so that a second request could run that twice.
+pub fn is_sent_once(object: &Object) -> bool {
+    let runs = object.is_workload() || object.group() == "batch" || is_custom_group(object.group());
+    runs && object.annotation(HELD).is_none()
+}
+
 impl Fleet {
-    /// Makes the objects, and answers with the UID of `main`. `is_still_ours` is asked at the last moment before that.
+    /// Makes an object, and answers with its UID. `may_send` is asked at the last moment before that.
     ///
     /// An object without the label of a workload is one that workloads share, and is made if it is missing.
     pub async fn create(
         &self,
-        main: &ObjectRef,
-        mut objects: Vec<Object>,
-        is_still_ours: impl Future<Output = bool>,
+        object: &Object,
+        is_main: bool,
+        may_send: impl Future<Output = bool>,
     ) -> Result<String, Unmade> {
-        objects.sort_by_key(|object| (object.reference() == *main, Wave::of(object)));
-        let Some((main, others)) = objects.split_last() else { return Err(Unmade::Disowned) };
-        for object in others {
-            self.create_one(object, &self.kind_to_make(object).await?).await?;
-        }
-        let resource = self.kind_to_make(main).await?;
+        let resource = self.kind_to_make(object).await?;
         // What could not be followed must not be started. Jobs are watched from the start.
-        if !is_job(main) {
-            let list = Request::collection(&resource, main.namespace()).with("limit", 1).metadata_list();
-            self.0.session.call(list).await.map_err(|error| unmade(main, error))?;
+        if is_main && !is_job(object) {
+            let list = Request::collection(&resource, object.namespace()).with("limit", 1).metadata_list();
+            self.0.session.call(list).await.map_err(|error| unmade(object, error))?;
         }
-        if !is_still_ours.await {
+        if !may_send.await {
             return Err(Unmade::Disowned);
         }
-        Ok(self.create_one(main, &resource).await?.uid().to_owned())
+        Ok(self.create_one(object, &resource).await?.uid().to_owned())
     }
 
-    /// Deletes the objects of the workload `id`, as far as the guard allows. The main one goes even if it owns a claim.
-    pub async fn remove(&self, id: &str, Placement { main, objects, .. }: &Placement) -> Result<(), Hindrance> {
-        let session = &self.0.session;
-        for reference in objects.iter().rev() {
-            let Some(resource) = self.kind_of(reference).await? else { continue };
-            let request = Request::object(&resource, reference.namespace.as_deref(), &reference.name);
-            let found = match session.find(request).await {
-                // What may not be read was not made either.
-                Err(error) if error.code() == Some(403) => {
-                    session.announce(format!("{reference} cannot be removed: {error}"));
-                    continue;
-                }
-                found => found?.filter(|object| object.label(WORKLOAD) == Some(id) && !object.is_terminating()),
-            };
-            let Some(object) = found else { continue };
-            let guard = Guard { deletes_data: reference == main, ..Guard::new(Occasion::Deletion) };
-            let (doomed, kept) = removal::sift(session, guard, vec![(object, resource)]).await?;
-            kept.iter().for_each(|kept| session.announce(format!("{} is kept, since it may hold data", kept.object)));
-            removal::delete_all(session, &doomed, false).await.into_iter().collect::<Result<Vec<_>, _>>()?;
-        }
-        Ok(())
+    /// The UID of an object that may have been made, if it is there.
+    pub async fn find_made(&self, object: &Object) -> Result<Option<String>, Hindrance> {
+        let Some(resource) = self.kind_of(&object.reference()).await? else { return Ok(None) };
+        let found = self.0.session.find(Request::object(&resource, object.namespace(), object.name())).await?;
+        Ok(found.filter(|found| found.label(WORKLOAD) == object.label(WORKLOAD)).map(|found| found.uid().to_owned()))
     }
 
     pub(super) async fn find_again(
@@ -94,25 +77,10 @@ impl Fleet {
         let Some(resource) = self.kind_of(main).await? else { return Ok(None) };
         let found = session.find(Request::object(&resource, main.namespace.as_deref(), &main.name)).await?;
         let found = match found.filter(|object| object.uid() == uid) {
-            Some(held) if starts && held.annotation(HELD).is_some() => {
-                let release =
-                    json!({"metadata": {"uid": uid, "annotations": {HELD: null}}, "spec": {"suspend": false}});
-                session.find(Request::merge(&resource, &held, &release)).await?
-            }
+            Some(held) if starts && held.annotation(HELD).is_some() => jobs::resume(session, &held).await?,
             other => other,
         };
         Ok(found.map(|object| (object, resource)))
-    }
-
-    /// The values are not stored anywhere else.
-    pub(super) async fn redactor_for(&self, objects: &[ObjectRef]) -> Result<Redactor, Hindrance> {
-        let (mut redactor, secrets) = (Redactor::default(), Resource::built_in("v1", "Secret", "secrets", true));
-        for secret in objects.iter().filter(|object| (object.group(), object.kind.as_str()) == ("", "Secret")) {
-            redactor.learn(
-                &self.0.session.find(Request::object(&secrets, secret.namespace.as_deref(), &secret.name)).await?,
-            );
-        }
-        Ok(redactor)
     }
 
     async fn kind_to_make(&self, object: &Object) -> Result<Resource, Unmade> {
@@ -130,6 +98,7 @@ impl Fleet {
     async fn create_one(&self, object: &Object, resource: &Resource) -> Result<Object, Unmade> {
         let (session, owner) = (&self.0.session, object.label(WORKLOAD));
         let find = || session.find(Request::object(resource, object.namespace(), object.name()));
+        let is_not_repeated = |error: &Error| is_sent_once(object) && may_have_been_stored(error);
         let made = async {
             if owner.is_none()
                 && let Some(found) = find().await?
@@ -137,10 +106,12 @@ impl Fleet {
                 return Ok(found);
             }
             let request = Request::create(resource, object).with("fieldValidation", "Strict");
-            match session.create_by(request, resource, object).await {
+            match session.call_unless(request, is_not_repeated).await {
+                Err(error) if is_not_repeated(&error) => Err(Error::Unreachable(error.to_string())),
+                Err(error) if error.code() == Some(409) => find().await?.ok_or(error),
                 // Admission comes before the check of the name, and an earlier attempt may be what has filled the quota.
                 Err(error @ Error::Refused(..)) => find().await.ok().flatten().ok_or(error),
-                other => other,
+                reply => reply?.object(),
             }
         };
         let stored = made.await.map_err(|error| unmade(object, error))?;
@@ -152,7 +123,7 @@ impl Fleet {
     }
 
     /// Only built-in kinds are remembered: a definition can change, or go.
-    async fn kind_of(&self, object: &ObjectRef) -> Result<Option<Resource>, Hindrance> {
+    pub(super) async fn kind_of(&self, object: &ObjectRef) -> Result<Option<Resource>, Hindrance> {
         let kinds = || self.0.kinds.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (object.api_version.clone(), object.kind.clone());
         let known = kinds().get(&key).cloned();
@@ -163,6 +134,12 @@ impl Fleet {
         kinds().extend(resource.clone().filter(|_| !is_custom_group(object.group())).map(|resource| (key, resource)));
         Ok(resource)
     }
+}
+
+/// Whether a request that has failed so may have had its effect all the same.
+fn may_have_been_stored(error: &Error) -> bool {
+    matches!(error, Error::Unreachable(_))
+        || error.refusal().is_some_and(|refusal| refusal.is_transient() && refusal.code != 429)
 }
 
 fn refused(object: &Object, field: &str, why: &str) -> Unmade {

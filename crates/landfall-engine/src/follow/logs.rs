@@ -165,10 +165,6 @@ async fn read_once(session: &Session, request: &Request, count: usize, patience:
             && let Some(mut text) = entry.text()
         {
             if text.len() > LONGEST_LINE {
-                // Half a value would not be recognised later.
-                session.redact(&mut text);
-            }
-            if text.len() > LONGEST_LINE {
                 text.replace_range(text.floor_char_boundary(LONGEST_LINE).., "…");
             }
             lines.push_back((entry.time, text));

@@ -3,6 +3,7 @@
 mod feed;
 mod leads;
 mod logs;
+mod reports;
 mod watches;
 
 use std::sync::Arc;
@@ -13,21 +14,25 @@ use jiff::Timestamp;
 use landfall_core::check::Resource;
 use landfall_core::follow::{Ending, Feed, Importance, Interest, Report, Tracker};
 use landfall_core::object::{Object, ObjectRef};
+use landfall_core::secrets::withhold_output;
 use tokio::time::Instant;
 
 use self::leads::Inquiries;
 use self::logs::LogReader;
 pub(crate) use self::logs::last_lines;
+use self::reports::{Reporter, secrets_behind, secrets_in};
 use self::watches::Watches;
 use crate::api::Request;
 use crate::logs::Streams;
 use crate::options::WaitOptions;
-use crate::session::{Session, Stop};
+use crate::session::{FRESH, SecretRefs, Session, Stop};
 
 /// How long the last look at the cluster, the causes' logs and the streams' last lines may each hold up the verdict.
 const LAST_LOOK: Duration = Duration::from_secs(4);
 const LAST_LOGS: Duration = Duration::from_secs(8);
 const LAST_LINES: Duration = Duration::from_secs(10);
+/// How long the Secrets behind the causes may, where the user has interrupted or the cluster is away.
+const HURRIED: Duration = Duration::from_secs(1);
 
 /// A step looks at every object, so the more objects there are, the more news each step gathers.
 const PAUSE_FOR_AN_OBJECT: Duration = Duration::from_micros(20);
@@ -39,6 +44,7 @@ pub(crate) struct Follower {
     watches: Watches,
     inquiries: Inquiries,
     logs: LogReader,
+    reporter: Reporter,
     streams: Option<Streams>,
     is_blind: bool,
     awaits_verdict: bool,
@@ -59,6 +65,7 @@ impl Follower {
             watches: Watches::new(session, interest),
             inquiries: Inquiries::default(),
             logs: LogReader::new(session, options.log_lines),
+            reporter: Reporter::new(session),
             streams: options.streams_logs.then(|| Streams::aside(session)),
             is_blind: false,
             awaits_verdict: false,
@@ -101,6 +108,7 @@ impl Follower {
         tokio::select! {
             () = self.watches.receive(&mut self.tracker) => {}
             (source, lines) = self.logs.next() => self.tracker.record_log(&source, lines),
+            () = self.reporter.step() => {}
             feed = self.inquiries.next() => feed.into_iter().for_each(|feed| self.watches.start(feed)),
             () = self.session.api.clock.sleep_until(wake) => {}
             Some(_) = OptionFuture::from(self.streams.as_mut().map(Streams::refusal)) => {
@@ -137,8 +145,10 @@ impl Follower {
             _ => {}
         }
         if self.is_synced {
-            let reports = self.tracker.advance(now).into_iter().filter(|_| self.is_reporting);
-            reports.for_each(|report| self.session.report(report));
+            let reports = self.tracker.advance(now);
+            if self.is_reporting {
+                self.reporter.send(&self.tracker, reports);
+            }
             self.tracker.log_sources().for_each(|source| self.logs.request_if_perishable(source));
             self.streams.iter_mut().for_each(|streams| streams.update(self.tracker.pods()));
         }
@@ -228,6 +238,11 @@ impl Follower {
         self.logs.forget_all_but(self.tracker.log_sources());
     }
 
+    /// The Secrets whose values may be in the causes or the logs of an object, or of these pods.
+    pub(crate) fn secrets_behind<'a>(&self, object: &ObjectRef, pods: impl Iterator<Item = &'a String>) -> SecretRefs {
+        secrets_behind(&self.tracker, object, pods)
+    }
+
     pub(crate) fn is_blind(&self) -> bool {
         self.is_blind
     }
@@ -259,7 +274,8 @@ impl Follower {
         if matches!(result, Err(Stop::TimedOut)) {
             result = self.last_look().await;
         }
-        if matches!(result, Ok(()) | Err(Stop::Failed | Stop::TimedOut)) {
+        let is_unhurried = matches!(result, Ok(()) | Err(Stop::Failed | Stop::TimedOut));
+        if is_unhurried {
             self.tracker.log_sources().for_each(|source| self.logs.request_unless_read(source));
             let read_all = async {
                 while self.logs.is_busy() {
@@ -278,7 +294,28 @@ impl Follower {
                 }
             }
         }
-        (result, self.tracker.final_reports())
+        (result, self.last_reports(if is_unhurried { LAST_LOGS } else { HURRIED }).await)
+    }
+
+    /// The final reports, once the session can mask them. What cannot be masked in time is left out.
+    async fn last_reports(&mut self, limit: Duration) -> Vec<Report> {
+        let mut reports = self.tracker.final_reports();
+        let secrets: Vec<SecretRefs> = reports.iter().map(|report| secrets_in(&self.tracker, report)).collect();
+        let all = secrets.iter().flatten().cloned().collect();
+        let read = async {
+            self.reporter.flush().await;
+            self.session.read_secrets(&all, FRESH).await;
+        };
+        let is_late = tokio::time::timeout(limit, read).await.is_err();
+        // No report may come after the verdict.
+        self.reporter = Reporter::new(&self.session);
+        for (report, secrets) in reports.iter_mut().zip(&secrets) {
+            self.session.expect_output_of(&report.object, secrets);
+            if let Some(why) = self.session.masker.obstacle(secrets).filter(|_| is_late) {
+                report.causes.iter_mut().for_each(|cause| withhold_output(cause, &why));
+            }
+        }
+        reports
     }
 
     /// The watches may have been silent while the last of the objects landed.

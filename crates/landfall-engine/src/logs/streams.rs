@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use super::LogOptions;
 use super::container::{self, Find};
 use super::request::{Extent, Origin};
-use crate::session::{Session, Stop};
+use crate::session::{FRESH, FRESH_FOR_A_STREAM, SecretRefs, Session, Stop, secrets_of};
 use crate::{Event, LogLine};
 
 pub(crate) struct Streams {
@@ -23,7 +23,7 @@ pub(crate) struct Streams {
     options: LogOptions,
     /// Where the logs of the pods that were there first start.
     since: Option<Timestamp>,
-    /// Whether the logs stand beside a deploy, and so start with it and have its Secrets' values masked.
+    /// Whether the logs stand beside a deploy, and so start with it and have Secrets' values masked.
     is_aside: bool,
     /// By pod UID and container.
     leads: HashMap<(String, String), watch::Sender<Standing>>,
@@ -97,7 +97,7 @@ impl Streams {
         let (lead, standing) = watch::channel(standing);
         let (reader, found) = container::open(&self.session, origin.clone(), extent, standing);
         let mut teller = Teller::new(&self.session, origin, has_siblings, self.has_company.clone());
-        teller.masks = self.is_aside;
+        teller.secrets = self.is_aside.then(|| secrets_of([pod]));
         self.readers.spawn(async move { tokio::join!(reader, teller.all(found)).1 });
         self.leads.insert((pod.uid().to_owned(), name.to_owned()), lead);
     }
@@ -109,7 +109,9 @@ pub(super) struct Teller {
     origin: Origin,
     has_siblings: bool,
     has_company: Arc<AtomicBool>,
-    masks: bool,
+    /// The Secrets that the pod uses, if values are to be masked.
+    secrets: Option<SecretRefs>,
+    is_mid_line: bool,
 }
 
 impl Teller {
@@ -119,10 +121,11 @@ impl Teller {
         has_siblings: bool,
         has_company: Arc<AtomicBool>,
     ) -> Self {
-        Self { session: session.clone(), origin, has_siblings, has_company, masks: false }
+        Self { session: session.clone(), origin, has_siblings, has_company, secrets: None, is_mid_line: false }
     }
 
-    pub(super) async fn line(&self, entry: &Entry) {
+    pub(super) async fn line(&mut self, entry: &Entry) {
+        let is_continued = std::mem::replace(&mut self.is_mid_line, !entry.bytes.ends_with(b"\n"));
         let Some(text) = entry.text() else { return };
         let Origin { namespace, pod, container, node } = self.origin.clone();
         let name = node.as_ref().unwrap_or(&pod);
@@ -132,8 +135,8 @@ impl Teller {
             (_, true) => Some(format!("{name}/{container}")),
         };
         let mut line = LogLine { namespace, pod, container, node, time: entry.time.into(), text, label };
-        if self.masks {
-            self.session.redact(&mut line.text);
+        if self.secrets.is_some() {
+            self.session.masker.with_redactor(|redactor| redactor.redact_piece(&mut line.text, is_continued));
         }
         self.session.emit_paced(Event::Log(line), entry.bytes.len()).await;
     }
@@ -142,10 +145,14 @@ impl Teller {
         self.session.emit(self.origin.gap(message));
     }
 
-    async fn all(self, mut found: Receiver<Find>) -> Result<(), Stop> {
+    async fn all(mut self, mut found: Receiver<Find>) -> Result<(), Stop> {
+        let mut max_age = FRESH;
         while let Some(find) = found.recv().await {
             match find {
                 Find::Lines(lines) => {
+                    if let Some(secrets) = self.secrets.as_ref().filter(|_| !lines.is_empty()) {
+                        self.session.read_secrets(secrets, std::mem::replace(&mut max_age, FRESH_FOR_A_STREAM)).await;
+                    }
                     for line in &lines {
                         self.line(line).await;
                     }

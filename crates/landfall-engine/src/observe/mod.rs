@@ -46,7 +46,10 @@ async fn start(
             return Err(Fault::new("there is nothing to wait for").with_hint("name a target, or pass -f or -l").into());
         }
         let mut follower = Follower::new(session, options, Interest::universal());
-        follower.watch(namespace_feeds(session).await?);
+        let (feeds, exists) =
+            tokio::join!(namespace_feeds(session), session.check_namespace(session.api.default_namespace()));
+        exists?;
+        follower.watch(feeds?);
         follower.tracker.adopt_everything();
         return Ok(follower);
     }

@@ -84,7 +84,11 @@ pub(crate) struct Found {
 pub(crate) async fn find(session: &Arc<Session>, selection: Selection, purpose: Purpose) -> Result<Found, Stop> {
     let mut finder =
         Finder { session, discovery: Discovery::new(session), purpose, found: Found::default(), faults: Vec::new() };
+    let looks_at_home = !selection.labels.is_empty() || !selection.targets.is_empty();
     let outcome = finder.find_all(selection).await;
+    if outcome.is_ok() && purpose != Purpose::Delete {
+        finder.check_namespaces(looks_at_home).await?;
+    }
     Faults::check(finder.faults)?;
     outcome?;
     let mut seen = BTreeSet::new();
@@ -120,6 +124,27 @@ impl Finder<'_> {
             } else if self.by_labels(selector).await? == 0 && self.purpose.needs_a_match() && self.faults.is_empty() {
                 self.faults.push(self.absence(&format!("nothing matches {selector:?}")));
             }
+        }
+        Ok(())
+    }
+
+    /// Asks about the namespaces in which nothing was found, since a mistyped one looks like an empty one.
+    async fn check_namespaces(&self, looks_at_home: bool) -> Result<(), Fault> {
+        let (objects, home) =
+            (self.found.objects.iter().map(|(object, _)| object), self.session.api.default_namespace());
+        let mut empty: BTreeSet<&str> = objects.clone().filter_map(Object::namespace).collect();
+        if looks_at_home {
+            // A release's objects in a namespace that has gone are missing, which is an answer.
+            empty.retain(|namespace| *namespace == home);
+            empty.extend(self.found.objects.is_empty().then_some(home));
+        }
+        for object in objects {
+            // A namespace that is itself selected is reported as missing.
+            let own = (object.group_kind() == ("", "Namespace")).then(|| object.name());
+            empty.remove(own.or(object.namespace().filter(|_| !object.uid().is_empty())).unwrap_or_default());
+        }
+        for namespace in empty {
+            self.session.check_namespace(namespace).await?;
         }
         Ok(())
     }

@@ -47,6 +47,9 @@ async fn tell(session: &Arc<Session>, listing: Listing) -> Result<(), Stop> {
                 .or_default()
                 .push(secret);
         }
+        if let Some(namespace) = namespace.filter(|_| releases.is_empty()) {
+            session.check_namespace(namespace).await?;
+        }
         for ((namespace, name), secrets) in releases {
             match History::of(session, ReleaseName { name, namespace }, &secrets).map(Arc::new) {
                 Ok(history) => wanted.extend(history.heads().next_back().map(|head| (history.clone(), head.number))),

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use landfall_core::check::Resource;
 use landfall_core::field::Field;
-use landfall_core::follow::{Action, Importance, Interest, PatienceRule, Target, feeds};
+use landfall_core::follow::{Action, Interest, PatienceRule, Target, feeds};
+use landfall_core::hosting::HELD;
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
 use landfall_core::plan::{Guard, Occasion};
@@ -46,9 +47,8 @@ pub(crate) fn follower(session: &Arc<Session>, options: &WaitOptions, jobs: &[Ob
     follower
 }
 
-/// Makes the Job, and follows it.
+/// Makes the Job, and follows it. The follower must have listed its feeds.
 pub(super) async fn start(session: &Session, follower: &mut Follower, job: &Object) -> Result<Object, Stop> {
-    follower.sync(Importance::Essential).await?;
     follower.tracker.unconfirmed(&job.reference());
     let stored = match session.create(&Resource::jobs(), job).await {
         Err(Error::Refused(refusal, _)) => {
@@ -75,6 +75,12 @@ pub(crate) async fn delete(session: &Arc<Session>, jobs: Vec<Object>, done_for: 
     // Without the right to delete pods, they still go with their Jobs.
     removal::delete_all(session, &pods, false).await;
     Ok(())
+}
+
+/// Starts a Job that was made suspended until it was on record. Answers with the Job, unless it is gone.
+pub(crate) async fn resume(session: &Session, job: &Object) -> Result<Option<Object>, Error> {
+    let patch = json!({"metadata": {"uid": job.uid(), "annotations": {HELD: null}}, "spec": {"suspend": false}});
+    session.find(Request::merge(&Resource::jobs(), job, &patch)).await
 }
 
 /// Stops a pod, and leaves it and its log in the cluster.

@@ -5,8 +5,10 @@
 //! ```
 
 mod attachment;
+pub(crate) mod heartbeat;
 pub(crate) mod jobs;
 mod launch;
+pub(crate) mod maker;
 mod options;
 pub(crate) mod relay;
 mod speaker;
@@ -48,6 +50,10 @@ pub(crate) async fn run(session: Arc<Session>, run: Run, mut console: Option<Con
         let job = run::job(session.api.default_namespace(), &name, run.command.pod(&template, wiring), lifetime);
         match Launch::new(&session, &run, job, template.container(), wiring, console).carry_out().await {
             Ending::Verdict(verdict) => return *verdict,
+            Ending::NotRun(unused, Obstacle::Lapsed) => {
+                session.announce(format!("{}, so the command gets another", heartbeat::LAPSED));
+                console = Some(unused);
+            }
             Ending::NotRun(unused, Obstacle::Passing) if !std::mem::replace(&mut has_been_locked, true) => {
                 session.note("the attachment was lost before the command began, so it gets another pod".to_owned());
                 console = Some(unused);

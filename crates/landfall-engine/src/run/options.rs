@@ -52,9 +52,15 @@ impl Run {
         Self { drops_sidecars, ..self }
     }
 
-    /// Sets a variable. Its value stands in the Job, for all who may read that.
+    /// Sets a variable. Its value travels in a Secret that goes with the Job, and is masked in causes.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.command.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets `TERM`, which needs no Secret.
+    pub fn terminal_type(mut self, name: impl Into<String>) -> Self {
+        self.command.plain_variables.push(("TERM".to_owned(), name.into()));
         self
     }
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::OptionFuture;
+use futures::FutureExt;
+use futures::future::{FusedFuture, OptionFuture};
 use jiff::Timestamp;
 use landfall_core::duration;
 use landfall_core::logs::{Channel, Entry, Sequel, Standing, Transcript};
@@ -12,6 +13,7 @@ use tokio::sync::watch;
 
 use super::Console;
 use super::attachment::{Attachment, Parting, has_ended};
+use super::heartbeat::Heartbeat;
 use super::speaker::Speaker;
 use crate::api::{Error, Incoming, Outgoing};
 use crate::logs::container::{self, Find};
@@ -35,6 +37,8 @@ pub(crate) struct Relayed {
     pub(crate) doubt: Option<String>,
     /// Why there was no attaching.
     pub(crate) refusal: Option<String>,
+    /// Whether there was an attachment, so that a gated command may have run.
+    pub(crate) has_opened_the_gate: bool,
 }
 
 pub(crate) struct Relay {
@@ -45,6 +49,7 @@ pub(crate) struct Relay {
     standing: watch::Receiver<Standing>,
     speaker: Speaker,
     doubt: Option<String>,
+    has_attached: bool,
 }
 
 impl Relay {
@@ -56,25 +61,38 @@ impl Relay {
         standing: watch::Receiver<Standing>,
     ) -> Self {
         let speaker = Speaker::new(session, origin.clone(), wiring, console.keeps_characters_whole);
-        Self { session: session.clone(), origin, wiring, console, standing, speaker, doubt: None }
+        Self { session: session.clone(), origin, wiring, console, standing, speaker, doubt: None, has_attached: false }
     }
 
-    pub(crate) async fn run(mut self) -> (Relayed, Console) {
+    /// The heartbeat is released once the command would end without Landfall. One on a terminal never would.
+    pub(crate) async fn run(mut self, heartbeat: Option<Heartbeat>) -> (Relayed, Console) {
+        let release = async {
+            OptionFuture::from(heartbeat.as_ref().map(Heartbeat::release)).await;
+        };
         let attached = match self.wiring {
             Wiring { has_terminal: true, .. } => self.terminal().await,
-            Wiring { gate: Some(_), .. } => self.gated().await,
-            Wiring { has_input: true, .. } => self.input_beside_the_log().await,
+            Wiring { gate: Some(_), .. } => self.gated(release).await,
+            Wiring { has_input: true, .. } => self.input_beside_the_log(release).await,
             _ => {
-                self.log(None).await;
+                beside(self.log(None), release).await;
                 Ok(())
             }
         };
         self.speaker.finish().await;
-        (Relayed { exit: self.speaker.exit(), doubt: self.doubt, refusal: attached.err() }, self.console)
+        let (exit, refusal) = (self.speaker.exit(), attached.err());
+        (Relayed { exit, doubt: self.doubt, refusal, has_opened_the_gate: self.has_attached }, self.console)
     }
 
-    async fn gated(&mut self) -> Result<(), String> {
-        let Some(sockets) = self.attach(true).await? else { return Ok(()) };
+    /// The gate opens only after the release, so that the heartbeat's deadline never stops a command that has begun.
+    async fn gated(&mut self, release: impl Future<Output = ()>) -> Result<(), String> {
+        let (mut standing, mut release) = (self.standing.clone(), std::pin::pin!(release.fuse()));
+        let Some(sockets) = beside(self.attach(true), release.as_mut()).await? else { return Ok(()) };
+        if !release.is_terminated() {
+            tokio::select! {
+                () = release => {}
+                _ = standing.wait_for(|now| now.is_final) => return Ok(()),
+            }
+        }
         let (mut transcript, key) = (Transcript::default(), gate::key(self.wiring));
         let attachment = Attachment { console: &mut self.console, standing: &self.standing, key };
         let parting = attachment.run(sockets, Some((&mut self.speaker, &mut transcript))).await;
@@ -89,12 +107,14 @@ impl Relay {
         Ok(())
     }
 
-    async fn input_beside_the_log(&mut self) -> Result<(), String> {
+    async fn input_beside_the_log(&mut self, release: impl Future<Output = ()>) -> Result<(), String> {
         let sockets = self.attach(false).await?;
         let (mut console, standing) = (std::mem::take(&mut self.console), self.standing.clone());
         let attachment = Attachment { console: &mut console, standing: &standing, key: b"" };
         let input = OptionFuture::from(sockets.map(|sockets| attachment.run(sockets, None)));
-        tokio::join!(input, self.log(None)).0.iter().for_each(|parting| self.weigh(parting));
+        // From here on, the runtime ends the input when the attachment goes.
+        let (parting, ()) = beside(async { tokio::join!(input, self.log(None)) }, release).await;
+        parting.iter().for_each(|parting| self.weigh(parting));
         Ok(())
     }
 
@@ -140,7 +160,10 @@ impl Relay {
                         "the API server cannot pass on the end of input, which needs Kubernetes 1.30".to_owned()
                     );
                 }
-                Ok(sockets) => return Ok(Some(sockets)),
+                Ok(sockets) => {
+                    self.has_attached = true;
+                    return Ok(Some(sockets));
+                }
                 Err(error) => {
                     self.session.record_trouble(&error);
                     let is_lasting = matches!(error, Error::Untrusted(_)) || error.code() == Some(403) || failures > 8;
@@ -225,5 +248,13 @@ impl Relay {
         if self.standing.borrow().run.is_none() {
             self.speaker.gap("the pod went before its log could be read".to_owned());
         }
+    }
+}
+
+/// Runs `work` to its end, and `aside` for no longer than that.
+async fn beside<T>(work: impl Future<Output = T>, aside: impl Future<Output = ()>) -> T {
+    tokio::select! {
+        result = work => result,
+        never = aside.then(|()| std::future::pending()) => never,
     }
 }

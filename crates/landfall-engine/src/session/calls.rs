@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use landfall_core::check::Resource;
+use landfall_core::fault::Fault;
 use landfall_core::object::Object;
 use tokio::time::Instant;
 
@@ -86,6 +87,16 @@ impl Session {
                 self.find(Request::object(resource, object.namespace(), object.name())).await?.ok_or(error)
             }
             reply => reply?.object(),
+        }
+    }
+
+    /// Refuses a namespace that is known not to exist. A user who may not read namespaces is given the benefit of the doubt.
+    pub(crate) async fn check_namespace(&self, name: &str) -> Result<(), Fault> {
+        let request = Request::object(&Resource::built_in("v1", "Namespace", "namespaces", false), None, name);
+        match self.find(request.metadata_only()).await {
+            Ok(None) => Err(Fault::new(format!("the namespace {name:?} does not exist"))
+                .with_hint("check -n and --context; kubectl get namespaces lists them")),
+            _ => Ok(()),
         }
     }
 

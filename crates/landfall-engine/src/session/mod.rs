@@ -1,21 +1,23 @@
 //! What the parts of one operation share: the cluster, the retries, the deadline and the way to the caller.
 
 mod calls;
+mod masking;
 mod telling;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use landfall_core::fault::{Fault, Faults};
+use landfall_core::object::ObjectRef;
 use landfall_core::plan::Plan;
-use landfall_core::secrets::Redactor;
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::calls::SILENCE;
+pub(crate) use self::masking::{FRESH, FRESH_FOR_A_STREAM, Masker, SecretRefs, secrets_of};
 pub(crate) use self::telling::Queued;
 use crate::api::{Api, Error};
 use crate::lease::Lease;
@@ -72,6 +74,8 @@ pub(crate) struct Session {
     pub(crate) api: Arc<Api>,
     /// The namespace that the caller asked for by name, if any.
     pub(crate) asked_namespace: Option<String>,
+    /// The values that are masked in all that the caller is told.
+    pub(crate) masker: Masker,
     events: UnboundedSender<Queued>,
     /// The bytes of logs and output that may wait for the caller.
     backlog: Arc<Semaphore>,
@@ -87,7 +91,8 @@ struct Shared {
     /// When the workloads must have started, and what says that they have.
     start: Option<(Instant, CancellationToken)>,
     lease: Option<Arc<Lease>>,
-    redactor: Redactor,
+    /// For each object that has had a cause, the Secrets that its pods use.
+    secrets: HashMap<ObjectRef, SecretRefs>,
     said: HashSet<String>,
     /// What the last request failed with, unless one has been answered since.
     trouble: Option<String>,
@@ -105,6 +110,7 @@ impl Session {
         Self {
             api,
             asked_namespace,
+            masker: Masker::default(),
             events,
             backlog: Arc::new(Semaphore::new(telling::BACKLOG as usize)),
             interrupt,

@@ -1,15 +1,18 @@
 //! The way to the caller. Notes, plans, reports and verdicts have Secrets' values masked; a command's output is its own.
 
+use std::time::Duration;
+
 use landfall_core::fault::Fault;
 use landfall_core::follow::{Report, redact};
 use landfall_core::judge::{Cause, Outlook, rejection};
 use landfall_core::nodes::NodeResult;
-use landfall_core::object::Object;
+use landfall_core::object::{Object, ObjectRef};
 use landfall_core::plan::Plan;
+use landfall_core::secrets::redact_cause;
 use landfall_core::serialized::timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Session, Stop};
+use super::{SecretRefs, Session, Stop};
 use crate::{Event, Outcome, Verdict};
 
 pub(super) const BACKLOG: u32 = 1 << 20;
@@ -22,7 +25,38 @@ pub(crate) type Queued = (Event, Option<OwnedSemaphorePermit>);
 impl Session {
     /// From now on, the values of the Secrets among `objects` are masked in all that is said.
     pub(crate) fn protect<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) {
-        self.state().redactor.learn(objects);
+        self.masker.learn(objects);
+    }
+
+    /// Reads the Secrets that pods use, before what those wrote is told. The caller may read that anyway.
+    pub(crate) async fn read_secrets(&self, secrets: &SecretRefs, max_age: Duration) {
+        self.masker.read(self, secrets, max_age).await;
+        if self.masker.refused(secrets).is_some() {
+            self.note(
+                "reading secrets is forbidden, so Landfall cannot mask their values in what pods wrote".to_owned(),
+            );
+        }
+    }
+
+    /// Notes that the causes of `object` may hold the values of `secrets`.
+    pub(crate) fn expect_output_of(&self, object: &ObjectRef, secrets: &SecretRefs) {
+        if !secrets.is_empty() {
+            self.state().secrets.entry(object.clone()).or_default().extend(secrets.iter().cloned());
+        }
+    }
+
+    /// A verdict's causes as they may be stored for other readers.
+    pub(crate) fn for_storing(&self, causes: &[Cause]) -> Vec<Cause> {
+        let mut causes = causes.to_vec();
+        for cause in &mut causes {
+            let secrets = self.state().secrets.get(&cause.object).cloned().unwrap_or_default();
+            self.masker.mask_for_storing(std::slice::from_mut(cause), &secrets);
+        }
+        causes
+    }
+
+    pub(crate) fn redact_causes(&self, causes: &mut [Cause]) {
+        self.masker.with_redactor(|redactor| causes.iter_mut().for_each(|cause| redact_cause(cause, redactor)));
     }
 
     pub(super) fn show_plan(&self, mut plan: Plan) {
@@ -49,6 +83,7 @@ impl Session {
 
     pub(crate) fn report_node(&self, mut result: NodeResult) {
         self.by_the_local_clock(&mut result.causes);
+        self.redact_causes(&mut result.causes);
         self.emit(Event::Node(result));
     }
 
@@ -96,7 +131,7 @@ impl Session {
 
     fn for_the_caller(&self, mut report: Report) -> Report {
         self.by_the_local_clock(&mut report.causes);
-        redact(&mut report, &self.state().redactor);
+        self.masker.with_redactor(|redactor| redact(&mut report, redactor));
         report
     }
 
@@ -109,6 +144,6 @@ impl Session {
     }
 
     pub(crate) fn redact(&self, text: &mut String) {
-        self.state().redactor.redact(text);
+        self.masker.with_redactor(|redactor| redactor.redact(text));
     }
 }

@@ -1,5 +1,6 @@
 //! Which database, and how to connect to it.
 
+use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -9,14 +10,16 @@ use std::{fmt, io};
 use landfall_engine::Fault;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{AnyConnection, AnyPool, Connection};
+use sqlx::{AnyConnection, AnyPool, Connection, Row};
 
-use super::{OpenError, timely};
+use super::{OpenError, StoreError, timely};
 
 const CONNECTIONS: u32 = 8;
 const WAIT_FOR_A_CONNECTION: Duration = Duration::from_secs(4);
 /// A server that was killed a moment ago may still hold the lock.
 const TRIES_FOR_THE_LOCK: u32 = 30;
+/// A busy pooler can hand two connections the same two processes by chance, but not so often in a row.
+const LOOKS_FOR_A_POOLER: u32 = 5;
 
 const SQLITE_SETTINGS: &str = "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA busy_timeout = 8000";
 /// A replica that freezes in a transaction must not hold the others up. The best plan differs from user to user.
@@ -81,7 +84,14 @@ impl Database {
         };
         let options: AnyConnectOptions = url.parse().map_err(|_| malformed())?;
         // A pool would retry, and then say only that it timed out.
-        timely(async { Ok(AnyConnection::connect_with(&options).await?.close().await?) }).await?;
+        match timely(self.has_sessions(&options)).await {
+            Ok(true) => {}
+            Ok(false) => return Err(behind_a_pooler("pools connections by transaction or by statement").into()),
+            Err(error) if error.to_string().contains("unsupported startup parameter: extra_float_digits") => {
+                return Err(behind_a_pooler("refuses the parameter extra_float_digits").into());
+            }
+            Err(error) => return Err(error.into()),
+        }
         let pool = |size: u32| {
             let pool = AnyPoolOptions::new().max_connections(size).acquire_timeout(WAIT_FOR_A_CONNECTION);
             pool.after_connect(move |connection, _| {
@@ -90,6 +100,22 @@ impl Database {
             .connect_lazy_with(options.clone())
         };
         Ok((pool(CONNECTIONS), pool(if self.is_sqlite() { 1 } else { CONNECTIONS })))
+    }
+
+    /// Whether a connection has a server process to itself, as prepared statements and session settings need.
+    async fn has_sessions(&self, options: &AnyConnectOptions) -> Result<bool, StoreError> {
+        let mut first = AnyConnection::connect_with(options).await?;
+        let (mut own, mut others) = (BTreeSet::new(), BTreeSet::new());
+        if !self.is_sqlite() {
+            let mut second = AnyConnection::connect_with(options).await?;
+            for _ in 0..LOOKS_FOR_A_POOLER {
+                own.extend([process_of(&mut first).await?, process_of(&mut first).await?]);
+                others.insert(process_of(&mut second).await?);
+            }
+            second.close().await?;
+        }
+        first.close().await?;
+        Ok(own.len() <= 1 && others.len() <= 1 && own.is_disjoint(&others))
     }
 
     /// For SQLite, the lock that makes this the only server.
@@ -107,6 +133,16 @@ impl Database {
         }
         Err(Fault::new(format!("another server is using {self}")).with_hint("stop it; replicas need PostgreSQL"))
     }
+}
+
+async fn process_of(connection: &mut AnyConnection) -> Result<i64, sqlx::Error> {
+    sqlx::raw_sql("SELECT CAST(pg_backend_pid() AS BIGINT)").fetch_one(connection).await?.try_get(0)
+}
+
+fn behind_a_pooler(which: &str) -> Fault {
+    Fault::new(format!("the database is behind a pooler that {which}")).with_hint(
+        "connect to PostgreSQL directly, or give PgBouncer pool_mode = session and ignore_startup_parameters = extra_float_digits",
+    )
 }
 
 fn create_privately(path: &Path) -> io::Result<()> {

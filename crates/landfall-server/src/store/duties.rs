@@ -3,11 +3,12 @@
 use std::sync::atomic::Ordering;
 
 use landfall_core::hosting::{Bookmark, Placement};
-use landfall_core::object::Object;
+use landfall_core::object::{Object, ObjectRef};
+use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
 use super::records::forget_objects;
-use super::{Store, StoreError, decode};
+use super::{Store, StoreError, decode, encode};
 use crate::record::{Record, Status};
 
 /// A replica that has not been heard from for this many milliseconds loses its duties.
@@ -25,10 +26,21 @@ pub(crate) struct Duty {
     pub(crate) placement: Placement,
     /// The objects, until they are made.
     pub(crate) objects: Vec<Object>,
+    /// Those of them that may have reached the cluster, and must not be sent again.
+    pub(crate) sent: Vec<ObjectRef>,
     /// That of the main object, once it is made.
     pub(crate) uid: Option<String>,
     pub(crate) bookmark: Bookmark,
     pub(crate) log_size: i64,
+}
+
+/// The column `placement`.
+#[derive(Serialize, Deserialize)]
+struct StoredPlacement {
+    #[serde(flatten)]
+    placement: Placement,
+    #[serde(default)]
+    sent: Vec<ObjectRef>,
 }
 
 impl Store {
@@ -67,13 +79,37 @@ impl Store {
         );
         let row: Option<Row> = select.bind(&claim.workload).bind(&claim.replica).fetch_optional(&self.readers).await?;
         let (placement, objects, uid, bookmark, log_size) = row.ok_or(StoreError::Displaced)?;
+        let StoredPlacement { placement, sent } = decode(&placement)?;
         Ok(Duty {
-            placement: decode(&placement)?,
+            placement,
+            sent,
             objects: objects.as_deref().map(decode).transpose()?.unwrap_or_default(),
             uid,
             bookmark: bookmark.as_deref().map(decode).transpose()?.unwrap_or_default(),
             log_size,
         })
+    }
+
+    /// Notes that an object is about to be sent, which only one worker ever can; or takes that back.
+    pub(crate) async fn note_sending(
+        &self,
+        claim: &Claim,
+        object: &ObjectRef,
+        is_sent: bool,
+    ) -> Result<(), StoreError> {
+        let select = sqlx::query_scalar("SELECT placement FROM duties WHERE workload = $1").bind(&claim.workload);
+        let before: String = select.fetch_optional(&self.writers).await?.ok_or(StoreError::Displaced)?;
+        let mut stored: StoredPlacement = decode(&before)?;
+        if stored.sent.contains(object) == is_sent {
+            return Err(StoreError::Displaced);
+        }
+        stored.sent.retain(|sent| sent != object);
+        stored.sent.extend(is_sent.then(|| object.clone()));
+        let update = sqlx::query(
+            "UPDATE duties SET placement = $1 WHERE workload = $2 AND replica = $3 AND placement = $4 AND uid IS NULL",
+        );
+        let update = update.bind(encode(&stored)?).bind(&claim.workload).bind(&claim.replica).bind(before);
+        if update.execute(&self.writers).await?.rows_affected() == 0 { Err(StoreError::Displaced) } else { Ok(()) }
     }
 
     /// Changes a status. With `uid`, the objects have been made, and are forgotten here; so they are at the end.

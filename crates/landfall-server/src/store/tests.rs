@@ -169,6 +169,22 @@ async fn a_replica_that_has_lost_a_workload_can_write_nothing_of_it() {
 }
 
 #[tokio::test]
+async fn only_one_worker_ever_gets_to_send_an_object_unless_the_cluster_has_refused_it() {
+    on_both(async |store| {
+        let own = started(store).await;
+        let main = store.duty(&own).await.unwrap().placement.main;
+        assert!(store.note_sending(&claim(&own.workload, "other"), &main, true).await.is_err());
+        for _ in 0..2 {
+            let tries = futures::future::join_all((0..6).map(|_| store.note_sending(&own, &main, true))).await;
+            assert_eq!(tries.iter().filter(|tried| tried.is_ok()).count(), 1);
+            assert_eq!(store.duty(&own).await.unwrap().sent, std::slice::from_ref(&main));
+            store.note_sending(&own, &main, false).await.unwrap();
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_final_phase_never_changes_and_a_history_keeps_its_two_ends() {
     on_both(async |store| {
         let claim = started(store).await;

@@ -2,6 +2,7 @@
 
 mod dispatcher;
 mod housekeeping;
+mod launching;
 mod vigil;
 mod worker;
 

@@ -8,6 +8,7 @@ use landfall_core::duration;
 use landfall_core::hosting::{Placement, Progress, Sighting};
 use landfall_engine::fleet::{Followed, News};
 use landfall_engine::{Cause, CauseCode};
+use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::worker::{Setback, Worker};
@@ -68,7 +69,7 @@ impl<'a> Vigil<'a> {
         }
         let Some(mut ending) = self.ending() else { return self.stop(placement).await };
         if ending.is_leaving || ending.interruption.is_some() {
-            self.hear_the_last_words(|sighting| sighting.logs.iter().all(|log| !log.standing.is_running)).await?;
+            self.hear_the_last_words(is_silent).await?;
             ending.exit_code = self.sighting.exit_code.or(ending.exit_code);
         }
         self.catch_up().await?;
@@ -84,11 +85,19 @@ impl<'a> Vigil<'a> {
     }
 
     async fn stop(&mut self, placement: &Placement) -> Result<(), Setback> {
-        self.worker.remove(placement).await?;
-        self.hear_the_last_words(|sighting| sighting.is_gone).await?;
+        let leftover = self.worker.remove(placement).await?;
+        match &leftover {
+            None => self.hear_the_last_words(|sighting| sighting.is_gone).await?,
+            Some(leftover) if leftover.is_halted => self.hear_the_last_words(is_silent).await?,
+            Some(_) => {}
+        }
         self.catch_up().await?;
         let exit_code = self.sighting.exit_code;
-        self.report(|status| status.end(Phase::Stopped, exit_code, record::now())).await
+        self.report(|status| {
+            status.causes.extend(leftover.map(|leftover| json!(leftover.cause)));
+            status.end(Phase::Stopped, exit_code, record::now());
+        })
+        .await
     }
 
     async fn hear_the_last_words(&mut self, is_over: fn(&Sighting) -> bool) -> Result<(), Setback> {
@@ -159,6 +168,10 @@ impl<'a> Vigil<'a> {
         }
         Ok(())
     }
+}
+
+fn is_silent(sighting: &Sighting) -> bool {
+    sighting.logs.iter().all(|log| !log.standing.is_running)
 }
 
 fn out_of_time(placement: &Placement) -> Cause {

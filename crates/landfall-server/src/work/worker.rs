@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use landfall_core::duration;
 use landfall_core::hosting::{Placement, Sighting};
-use landfall_engine::fleet::{Hindrance, Unmade};
+use landfall_engine::fleet::{Hindrance, Leftover, Unmade};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::vigil::Vigil;
 use crate::Context;
-use crate::record::{self, Phase, Record, Status};
+use crate::record::{self, Kind, Phase, Record, Status};
 use crate::store::{Claim, Duty, StoreError, timely};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -94,7 +94,7 @@ impl Worker {
         Ok(record)
     }
 
-    pub(super) async fn remove(&self, placement: &Placement) -> Result<(), Setback> {
+    pub(super) async fn remove(&self, placement: &Placement) -> Result<Option<Leftover>, Setback> {
         Ok(self.context.fleet.remove(&self.claim.workload, placement).await?)
     }
 
@@ -118,16 +118,14 @@ impl Worker {
         mut record: Record,
         made: &mut Option<Placement>,
     ) -> Result<(), Setback> {
-        let Duty { placement, objects, uid, mut bookmark, log_size } = duty;
+        let Duty { placement, objects, sent, uid, mut bookmark, log_size } = duty;
         let (Context { fleet, store, config, .. }, main) = (&*self.context, &placement.main);
         let uid = match uid {
             Some(uid) => uid,
             None if record.status.phase == Phase::Stopping => return self.end_unseen(Sighting::default()).await,
             None => {
                 *made = Some(placement.clone());
-                let is_still_ours =
-                    async { timely(store.duty(&self.claim)).await.is_ok_and(|duty| duty.uid.is_none()) };
-                let uid = match fleet.create(main, objects, is_still_ours).await {
+                let uid = match self.launch(main, objects, &sent).await {
                     Ok(uid) => uid,
                     Err(unmade) => return self.tell_why(unmade).await,
                 };
@@ -139,7 +137,9 @@ impl Worker {
             }
         };
         let is_stopping = record.status.phase == Phase::Stopping;
-        if let Some(followed) = fleet.follow(&placement, &uid, bookmark.clone(), !is_stopping).await? {
+        // A template's Secrets are the administrator's. Those of a job or a service are the user's own.
+        let masks_log = record.description.kind == Kind::Template;
+        if let Some(followed) = fleet.follow(&placement, &uid, bookmark.clone(), !is_stopping, masks_log).await? {
             return Vigil::new(self, followed, record, log_size).keep(&placement).await;
         }
         let deleted = Sighting::deleted(main);

@@ -74,7 +74,7 @@ impl Args {
         run = self.patience.iter().copied().fold(run, Run::patience);
         run = self.node_selector.iter().fold(run, |run, Pair(key, value)| run.node_selector(key, value));
         if let Some(kind) = std::env::var("TERM").ok().filter(|_| self.tty) {
-            run = run.env("TERM", kind);
+            run = run.terminal_type(kind);
         }
         self.env.iter().fold(run, |run, Variable(name, value)| run.env(name, value))
     }

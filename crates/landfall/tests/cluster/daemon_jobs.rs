@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::http::{address_of, ask};
+use crate::harness::manifests::secret;
 use crate::harness::namespace::{Namespace, kubectl};
 use crate::harness::nodes::*;
 use crate::harness::process::{self, eventually};
@@ -267,4 +268,36 @@ fn a_controller_that_may_not_make_jobs_says_so_and_fails_no_node() {
     applying.end().exits(0);
     namespace.landfall(&["status", "dj/sweep"]).exits(0).says("3/3");
     assert_eq!(runs(&namespace), [1, 1, 1]);
+}
+
+#[test]
+fn a_status_has_no_value_of_a_secret_and_no_output_where_that_may_not_be_read() {
+    let Some(mut namespace) = on_the_lab() else { return };
+    namespace.also_delete("clusterrole/$NS");
+    namespace.also_delete("clusterrolebinding/$NS");
+    let user = namespace.name.as_str();
+    namespace.kubectl(&["create", "clusterrole", user, "--verb=list,watch", "--resource=nodes"]);
+    namespace.kubectl(&["create", "clusterrolebinding", user, "--clusterrole", user, "--user", user]);
+    for name in ["open", "closed"] {
+        namespace.kubectl_apply(&secret(name, json!({"TOKEN": "hunter22"})));
+    }
+    namespace.grant(
+        user,
+        "[{apiGroups: [landfall.dev, batch, coordination.k8s.io], resources: ['*'], verbs: ['*']}, \
+          {apiGroups: [''], resources: [pods, pods/log, events, configmaps], verbs: ['*']}, \
+          {apiGroups: [''], resources: [secrets], resourceNames: [open], verbs: [get]}]",
+    );
+    let _controller = start_controller(&namespace, &["--as", user]);
+    let script = "echo using $TOKEN; [ $NODE_NAME != node2 ] || { echo bad $TOKEN >/dev/termination-log; exit 3; }";
+    let manifests = ["open", "closed"].map(|name| {
+        daemon_job(name, script, |spec| {
+            spec["template"]["spec"]["containers"][0]["envFrom"] = json!([{"secretRef": {"name": name}}]);
+        })
+    });
+    namespace.kubectl_apply(&manifests.concat());
+    namespace.kubectl(&["wait", "--for=condition=Failed", "--timeout=3m", "daemonjobs.landfall.dev", "--all"]);
+    let [open, closed] = ["open", "closed"].map(|name| status_of(&namespace, name).to_string());
+    assert!(open.matches("using ***").count() == 3 && open.contains("bad ***"), "{open}");
+    assert!(!closed.contains("using") && closed.matches("may not read secret/closed").count() == 3, "{closed}");
+    assert!(!namespace.kubectl(&["get", "daemonjobs.landfall.dev,events", "-o", "yaml"]).contains("hunter22"));
 }

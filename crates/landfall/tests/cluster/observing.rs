@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
 use crate::harness::process::{self, Running, eventually};
+use crate::harness::proxy::Proxy;
 
 fn states(lines: &[Value]) -> Vec<String> {
     let line = |line: &Value| {
@@ -95,4 +96,36 @@ fn status_watch_shows_objects_come_change_and_go() {
     watch.wait_for("deployment/web ready");
     namespace.kubectl(&["delete", "deployment/web"]);
     watch.wait_for("deployment/web missing").signal("INT").end().exits(130);
+}
+
+#[test]
+fn a_namespace_that_does_not_exist_is_refused() {
+    let namespace = Namespace::not_yet_made();
+    for command in
+        ["status", "status --watch", "status -l a=b", "status deploy/web", "wait shop", "logs -l a=b", "list"]
+    {
+        let words: Vec<&str> = command.split(' ').collect();
+        namespace.landfall(&words).exits(2).says(&format!("the namespace {:?} does not exist", namespace.name));
+    }
+    namespace.landfall(&["status", "namespace/default"]).exits(0);
+    let own = format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: $NS}}}}\n---\n{}", job("task", "true"));
+    namespace.start("status", &own, &[]).end().exits(0).says("missing");
+}
+
+#[test]
+fn a_secret_that_is_not_in_the_input_is_masked_and_is_read_only_for_a_cause_or_a_log() {
+    let mut namespace = Namespace::new();
+    let proxy = Proxy::before(&mut namespace);
+    namespace.kubectl_apply(&secret("db", json!({"URL": "hunter22", "PIN": "4711"})));
+    let with_secret =
+        |name, script| job_with(name, script, |job| container(job)["envFrom"] = json!([{"secretRef": {"name": "db"}}]));
+    namespace.apply(&with_secret("good", "echo $URL"), &[]).exits(0);
+    assert_eq!(proxy.count("/secrets/db"), 0);
+    let bad = with_secret("bad", "echo using $URL $PIN; echo bad $URL >/dev/termination-log; exit 1");
+    let applied = namespace.release(&bad, &["--logs", "--no-rollback"]).exits(1);
+    let asked = ["status", "wait job/bad", "history shop -o json"];
+    let asked = asked.map(|command| namespace.landfall(&command.split(' ').collect::<Vec<_>>()));
+    for ended in asked.into_iter().chain([applied]) {
+        ended.says("using *** ***").says("bad ***").never_says("hunter22");
+    }
 }

@@ -82,6 +82,23 @@ fn arguments_and_variables_arrive_as_typed() {
 }
 
 #[test]
+fn variables_are_only_in_a_secret_that_goes_with_its_job_and_are_masked_in_causes() {
+    let namespace = Namespace::new();
+    let fail = r#"[ "$TOKEN" ] && echo "bad $TOKEN" >/dev/termination-log; exit 3"#;
+    for flags in [&["--keep"][..], &["--keep", "--each-node"]] {
+        let flags = [flags, &["-e", "TOKEN=hunter22", "-o", "json"]].concat();
+        script(&namespace, &flags, fail).says("bad ***").never_says("hunter22");
+    }
+    let job = script(&namespace, &["--detach", "-e", "TOKEN=hunter22"], fail).exits(0).stdout;
+    namespace.landfall(&["wait", job.trim()]).exits(1).says("bad ***").never_says("hunter22");
+    assert!(!namespace.kubectl(&["get", "jobs,pods", "-o", "jsonpath={..spec}"]).contains("hunter22"));
+    let names = |kind| namespace.kubectl(&["get", kind, "-o", "jsonpath={.items[*].metadata.name}"]);
+    assert_eq!(names("secrets"), names("jobs"));
+    namespace.kubectl(&["delete", "jobs", "--all"]);
+    eventually("the Secrets to go", || names("secrets").is_empty());
+}
+
+#[test]
 fn binary_input_of_megabytes_arrives_with_its_end() {
     let (namespace, mut file) = (Namespace::new(), tempfile::NamedTempFile::new().unwrap());
     let bytes: Vec<u8> = (0..5_000_000_u32).map(|index| (index.wrapping_mul(2_654_435_761) >> 13) as u8).collect();

@@ -4,6 +4,7 @@ use crate::harness::manifests::{GATE, open_gate};
 use crate::harness::namespace::Namespace;
 use crate::harness::process::{self, Running, eventually};
 use crate::harness::proxy::{Answer, Proxy};
+use crate::harness::terminal::Terminal;
 use crate::running::{in_busybox, leftovers};
 
 fn pod(namespace: &Namespace) -> String {
@@ -95,13 +96,36 @@ fn without_the_right_to_attach_the_log_is_read() {
     let ended = process::run(in_busybox(&namespace, &["--as", "runner"], &["echo", "hi"]), "").exits(0);
     assert_eq!((ended.says("cannot be attached to").stdout.as_str(), leftovers(&namespace).as_str()), ("hi\n", ""));
     process::run(in_busybox(&namespace, &["--as", "runner", "-i"], &["cat"]), "in").exits(125).says("pods/attach");
+    let refused = process::run(in_busybox(&namespace, &["--as", "runner", "-e", "A=hunter22"], &["true"]), "");
+    refused.exits(125).says("the right to create Secrets").never_says("hunter22");
+    assert_eq!(leftovers(&namespace), "");
 }
 
+/// All in one, since each case takes as long as the heartbeat's timeout.
 #[test]
-fn the_cluster_cleans_up_after_a_landfall_that_was_killed() {
-    let namespace = Namespace::new();
+fn the_cluster_cleans_up_after_a_landfall_that_was_killed_and_leaves_a_live_one_alone() {
+    let (namespace, doomed, alive) = (Namespace::new(), Namespace::new(), Namespace::new());
+    let shell = |namespace| in_busybox(namespace, &["-it"], &["sh", "-c", "echo up; exec sh"]);
+    let mut live = Terminal::start(&shell(&alive), 80, 24);
+    live.wait_for("up");
+    Terminal::start(&shell(&doomed), 80, 24).wait_for("up");
+    for flags in [&[][..], &["--detach"], &["--each-node"]] {
+        let jobs = || doomed.kubectl(&["get", "jobs", "-o", "name"]).lines().count();
+        let (before, too_big) = (jobs(), [flags, &["--cpu", "999"]].concat());
+        let mut running = Running::start(in_busybox(&doomed, &too_big, &["true"]), "");
+        eventually("its Job", || jobs() > before);
+        running.signal("KILL").end();
+    }
+
     let script = format!("echo up; {GATE}; seq 100000");
-    Running::start(in_busybox(&namespace, &[], &["sh", "-c", &script]), "").wait_for("up\n").signal("KILL").end();
+    let command = in_busybox(&namespace, &["-e", "A=1"], &["sh", "-c", &script]);
+    Running::start(command, "").wait_for("up\n").signal("KILL").end();
+    assert!(namespace.get("jobs")["items"][0]["spec"]["activeDeadlineSeconds"].is_null());
     open_gate(&namespace, &pod(&namespace));
-    eventually("the Job and its pod to go", || leftovers(&namespace).is_empty());
+    eventually("the Job, its pod and its Secret to go", || {
+        namespace.kubectl(&["get", "jobs,pods,secrets", "-o", "name"]).is_empty()
+    });
+
+    doomed.kubectl(&["wait", "--for=condition=Failed", "--timeout=3m", "jobs", "--all"]);
+    assert_eq!(live.type_in("exit 7\r").end(), Some(7));
 }

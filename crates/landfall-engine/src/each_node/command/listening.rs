@@ -13,6 +13,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use crate::Console;
 use crate::logs::container::inform;
 use crate::logs::request::Origin;
+use crate::run::heartbeat::Heartbeat;
 use crate::run::relay::{Relay, Relayed};
 use crate::session::Session;
 
@@ -71,7 +72,13 @@ impl Listeners {
     }
 
     /// Takes in how a node's pods stand. Answers why its gate is of no use, if that is so.
-    pub(super) fn attend(&mut self, node: &str, pods: &[&Object], tracker: &Tracker) -> Option<&'static str> {
+    pub(super) fn attend(
+        &mut self,
+        node: &str,
+        pods: &[&Object],
+        tracker: &Tracker,
+        heartbeat: Option<&Heartbeat>,
+    ) -> Option<&'static str> {
         if let Some(listener) = self.listening.get_mut(node) {
             match pods.iter().find(|pod| pod.uid() == listener.pod) {
                 Some(pod) => {
@@ -92,7 +99,7 @@ impl Listeners {
                 fate => matches!(fate, Fate::Running | Fate::Ended(_)),
             };
             if has_started && !self.is_listening_to(node) && self.attended.insert(pod.uid().to_owned()) {
-                self.start(node, pod, is_gated);
+                self.start(node, pod, is_gated, heartbeat.cloned());
             }
         }
         None
@@ -126,13 +133,13 @@ impl Listeners {
         }
     }
 
-    fn start(&mut self, node: &str, pod: &Object, is_gated: bool) {
+    fn start(&mut self, node: &str, pod: &Object, is_gated: bool, heartbeat: Option<Heartbeat>) {
         let (lead, standing) = watch::channel(Standing::of_one_run(pod, &self.container));
         let (origin, wiring) =
             (Origin::new(pod, &self.container), if is_gated { self.wiring } else { Wiring::default() });
         let console = Console::default().whole_characters(self.keeps_characters_whole);
         let (relay, name) = (Relay::new(&self.session, origin.clone(), wiring, console, standing), node.to_owned());
-        let relay = self.relays.spawn(async move { (name, relay.run().await.0) });
+        let relay = self.relays.spawn(async move { (name, relay.run(heartbeat).await.0) });
         let listener = Listener { pod: pod.uid().to_owned(), origin, is_gated, lead: Some(lead), relay };
         self.listening.insert(node.to_owned(), listener);
     }

@@ -1,5 +1,7 @@
 //! Removing each node's Job once its result and its output are there, and all the rest at the end.
 
+use std::collections::HashSet;
+
 use landfall_core::judge::CauseCode;
 use landfall_core::nodes::{NodeResult, NodeState};
 use landfall_core::object::Object;
@@ -30,6 +32,8 @@ impl Command {
         if self.keeps {
             self.sweep.halt_unstopped(true);
         }
+        let open: HashSet<_> = self.open.values().collect();
+        self.sweep.heartbeats.retain(|job, _| open.contains(job));
         let tracker = &mut self.sweep.follower.tracker;
         let gone: Vec<Object> = self.leaving.extract_if(.., |job| !tracker.lingers(job)).collect();
         for job in gone {
@@ -73,7 +77,7 @@ impl Command {
                 _ => "the run could not be followed to its end",
             };
             self.sweep.plan.give_up(why, true);
-            self.tell();
+            self.sweep.plan.take_changes().into_iter().for_each(|result| session.report_node(result));
         }
         let limit = match result {
             Err(Stop::Unknown(_)) => PARTING_TIME,

@@ -1,10 +1,11 @@
 //! One run of a DaemonJob.
 //!
-//! The status is written before what rests on it: the run before its first Job, and a result before its Job is halted.
+//! The status is written before what rests on it: the run before its first Job, a node's Job before that starts, and a
+//! result before its Job is halted.
 
 use std::time::Duration;
 
-use landfall_core::nodes::{self, DaemonJob, MOST_PLAIN_NODES, NodeState, Progress, Recorded, RunRecord};
+use landfall_core::nodes::{self, DaemonJob, MOST_PLAIN_NODES, NodeResult, NodeState, Progress, Recorded, RunRecord};
 use landfall_core::wording::listed;
 use tokio::time::Instant;
 
@@ -14,6 +15,7 @@ use crate::each_node::sweep::{Done, Sweep};
 use crate::follow::last_lines;
 use crate::logs::request::Origin;
 use crate::run::jobs;
+use crate::session::{FRESH, Masker, secrets_of};
 
 const LEAST_INTERVAL: Duration = Duration::from_millis(250);
 /// A status grows with the nodes, so the more there are, the more changes each write gathers.
@@ -28,26 +30,27 @@ impl Served {
         let (blueprint, rules) = (object.blueprint(run)?, object.rules()?);
         let mut sweep = Sweep::open(&self.session, &jobs::patient_with_nodes(), blueprint, rules, recorded).await?;
         self.ended.clear();
+        (self.masker, self.secrets) = (Masker::default(), secrets_of([&self.object]));
         if is_new {
             self.record(run, &sweep, Condition::Unchanged).await?;
         }
-        let (mut written, mut is_unwritten, mut failed) = (Instant::now(), true, Vec::new());
+        let (mut written, mut is_unwritten, mut concluded) = (Instant::now(), true, Vec::new());
         let mut progress = sweep.plan.progress();
         loop {
             sweep.advance();
-            is_unwritten |= self.take_changes(&mut sweep, &mut failed);
+            is_unwritten |= self.take_changes(&mut sweep, &mut concluded);
             is_unwritten |= std::mem::replace(&mut progress, sweep.plan.progress()) != progress;
             let has_ended = matches!(progress, Progress::Succeeded | Progress::Failed);
             let nodes = u32::try_from(sweep.plan.results().count()).unwrap_or(u32::MAX);
-            let due = written + LEAST_INTERVAL.max(INTERVAL_FOR_A_NODE * nodes);
+            let is_awaited = sweep.held_jobs().next().is_some();
+            let interval = INTERVAL_FOR_A_NODE * nodes;
+            let due = written + if is_awaited { interval / 4 } else { LEAST_INTERVAL.max(interval) };
             let is_due = is_unwritten && if has_ended { !sweep.is_busy() } else { due <= Instant::now() };
             if is_due {
                 self.record(run, &sweep, Condition::SameRun).await?;
-                if !failed.is_empty() && sweep.plan.tally().of(NodeState::Failed) - failed.len() < MOST_FAILURE_EVENTS {
-                    self.post_event("Warning", "NodeFailed", &listed(&failed)).await;
-                }
-                failed.clear();
+                self.tell_of_results(&sweep, std::mem::take(&mut concluded)).await;
                 sweep.halt_unstopped(false);
+                sweep.resume_held_jobs();
                 (written, is_unwritten) = (Instant::now(), false);
                 if has_ended && !DaemonJob(&self.object).covers_new_nodes() {
                     return Ok(());
@@ -71,20 +74,38 @@ impl Served {
     }
 
     async fn record(&mut self, run: &RunRecord, sweep: &Sweep, condition: Condition) -> Result<(), Setback> {
-        let status = nodes::status(DaemonJob(&self.object), run, &sweep.plan, self.session.api.clock.now());
+        if sweep.plan.results().any(NodeResult::has_output) {
+            self.masker.read(&self.session, &self.secrets, FRESH).await;
+        }
+        let mask = |result: &mut NodeResult| self.masker.mask_node_for_storing(result, &self.secrets);
+        let status = nodes::status(DaemonJob(&self.object), run, &sweep.plan, self.session.api.clock.now(), mask);
         self.write_status(status, condition).await
     }
 
-    /// Answers whether the status has changed. `failed` gets a line for each node that has failed.
-    fn take_changes(&mut self, sweep: &mut Sweep, failed: &mut Vec<String>) -> bool {
-        let (has_changed, changes) = (sweep.plan.take_quiet_changes(), sweep.plan.take_changes());
-        let (has_changed, is_small) =
-            (has_changed || !changes.is_empty(), sweep.plan.results().count() <= MOST_PLAIN_NODES);
-        for result in changes.into_iter().filter(|result| result.state.is_final()) {
+    /// Tells of results that have just been recorded.
+    async fn tell_of_results(&self, sweep: &Sweep, results: Vec<NodeResult>) {
+        let mut failed = Vec::new();
+        for mut result in results {
+            self.masker.mask_node_for_storing(&mut result, &self.secrets);
             if result.state == NodeState::Failed {
                 let why = result.causes.first().and_then(|cause| cause.message.lines().next()).unwrap_or_default();
                 failed.push(format!("{}: {why}", result.node));
             }
+            self.session.report_node(result);
+        }
+        let earlier = sweep.plan.tally().of(NodeState::Failed).saturating_sub(failed.len());
+        if !failed.is_empty() && earlier < MOST_FAILURE_EVENTS {
+            self.post_event("Warning", "NodeFailed", &listed(&failed)).await;
+        }
+    }
+
+    /// Answers whether the status has changed. `concluded` gets each result that is final.
+    fn take_changes(&mut self, sweep: &mut Sweep, concluded: &mut Vec<NodeResult>) -> bool {
+        let (has_changed, changes) = (sweep.plan.take_quiet_changes(), sweep.plan.take_changes());
+        let (has_changed, is_small) =
+            (has_changed || !changes.is_empty(), sweep.plan.results().count() <= MOST_PLAIN_NODES);
+        self.secrets.extend(changes.iter().flat_map(|result| sweep.secrets_behind(result)));
+        for result in changes.into_iter().filter(|result| result.state.is_final()) {
             if let Some(job) = sweep.plan.job_of(&result.node).cloned() {
                 let tracker = &sweep.follower.tracker;
                 let pods = tracker.find(&job).map(|job| tracker.pods_of(job)).unwrap_or_default();
@@ -98,7 +119,7 @@ impl Served {
                 }
                 self.ended.push((result.node.clone(), job));
             }
-            self.session.report_node(result);
+            concluded.push(result);
         }
         let drained = self.ended.extract_if(.., |(node, _)| !sweep.plan.is_draining(node));
         drained.for_each(|(_, job)| sweep.follower.tracker.forget(&job));

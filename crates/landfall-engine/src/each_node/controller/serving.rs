@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use super::writing::Condition;
 use crate::api::{Error, Request};
 use crate::removal;
-use crate::session::{Session, Stop};
+use crate::session::{Masker, SecretRefs, Session, Stop};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -25,6 +25,9 @@ pub(super) struct Served {
     pub(super) object: Object,
     /// The nodes that have their result, with the Jobs that are still in memory.
     pub(super) ended: Vec<(String, ObjectRef)>,
+    /// The Secrets that the run's pods use, and their values.
+    pub(super) secrets: SecretRefs,
+    pub(super) masker: Masker,
     latest: watch::Receiver<Arc<Object>>,
 }
 
@@ -57,7 +60,8 @@ impl From<Error> for Setback {
 impl Served {
     pub(super) fn new(session: &Arc<Session>, resource: &Resource, latest: watch::Receiver<Arc<Object>>) -> Self {
         let object = (**latest.borrow()).clone();
-        Self { session: session.clone(), resource: resource.clone(), object, ended: Vec::new(), latest }
+        let (ended, secrets, masker) = Default::default();
+        Self { session: session.clone(), resource: resource.clone(), object, ended, secrets, masker, latest }
     }
 
     /// It ends when the DaemonJob is found to be gone.
@@ -115,6 +119,7 @@ impl Served {
     }
 
     async fn rest(&mut self) -> Result<(), Setback> {
+        self.masker = Masker::default();
         if let Some(status) = DaemonJob(&self.object).status_at_rest() {
             self.write_status(status, Condition::Unchanged).await?;
         }

@@ -4,20 +4,29 @@ mod ending;
 mod tidying;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::future::OptionFuture;
+use landfall_core::follow::Importance;
 use landfall_core::judge::{CauseCode, Outlook};
 use landfall_core::logs::Standing;
 use landfall_core::object::Object;
 use landfall_core::run::{Exit, Fate, Wiring, conclude};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
+use super::heartbeat::{self, Heartbeat};
+use super::maker::JobMaker;
 use super::relay::{Relay, Relayed};
 use super::{Console, Run, jobs};
 use crate::follow::Follower;
 use crate::logs::request::Origin;
 use crate::session::{Session, Stop};
 use crate::{Event, Verdict};
+
+/// A pod that has not started by then may never.
+const SLOW_START: Duration = Duration::from_secs(10);
 
 pub(super) enum Ending {
     Verdict(Box<Verdict>),
@@ -30,6 +39,8 @@ pub(super) enum Obstacle {
     Lasting(String),
     /// The attachment came too late, or was lost before it had opened the gate.
     Passing,
+    /// The cluster ended the Job at its heartbeat's deadline.
+    Lapsed,
 }
 
 pub(super) struct Launch<'a> {
@@ -40,6 +51,7 @@ pub(super) struct Launch<'a> {
     wiring: Wiring,
     is_detached: bool,
     follower: Follower,
+    heartbeat: Option<Heartbeat>,
     /// The pod, as it was last seen.
     pod: Option<Object>,
     fate: Fate,
@@ -63,6 +75,7 @@ impl<'a> Launch<'a> {
         Self {
             follower: jobs::follower(session, &jobs::wait_options(run), std::slice::from_ref(&job)),
             is_detached: console.is_none(),
+            heartbeat: None,
             pod: None,
             fate: Fate::Pending,
             has_started: false,
@@ -82,9 +95,19 @@ impl<'a> Launch<'a> {
         let session = self.session;
         let mut result = session.bounded(self.pursue()).await;
         if matches!(result, Err(Stop::Refused(_))) {
+            if !self.job.uid().is_empty() {
+                self.tidy(&result, true).await;
+            }
             return Ending::Verdict(session.verdict(result, Vec::new()).into());
         }
-        let locked = self.obstacle().filter(|_| result.is_ok());
+        let mut locked = self.obstacle().filter(|_| result.is_ok());
+        if matches!(result, Ok(()) | Err(Stop::Failed | Stop::Unknown(_))) && self.has_lapsed() {
+            if self.wiring.gate.is_some() && self.console.is_some() && !self.relayed.has_opened_the_gate {
+                (result, locked) = (Ok(()), Some(Obstacle::Lapsed));
+            } else {
+                session.note(heartbeat::LAPSED.to_owned());
+            }
+        }
         if result.is_ok() {
             // The command has ended in time, however long its reader takes.
             result = session.untimed(self.await_output()).await;
@@ -119,9 +142,14 @@ impl<'a> Launch<'a> {
 
     /// Returns when the command has ended, has turned out to be locked, or has started and is left to itself.
     async fn pursue(&mut self) -> Result<(), Stop> {
-        self.job = jobs::start(self.session, &mut self.follower, &self.job).await?;
+        let (maker, began) = (self.start().await?, Instant::now());
         loop {
             self.look();
+            if self.wiring.has_terminal {
+                maker.warn_if_unguarded("the command");
+            } else if !self.has_started && began.elapsed() > SLOW_START {
+                maker.warn_if_unguarded("a Job that has not started");
+            }
             let is_gone = self.has_started && self.follower.tracker.pods().next().is_none();
             let fate = self.fate;
             match fate {
@@ -129,7 +157,10 @@ impl<'a> Launch<'a> {
                 _ if self.relayed.refusal.is_some() => return Ok(()),
                 // Any other end is worth waiting for the node's account of.
                 _ if self.relayed.exit == Some(Exit { code: 0, was_stopped: false }) => return Ok(()),
-                Fate::Running | Fate::Ended(_) if self.is_detached => return Ok(()),
+                Fate::Running | Fate::Ended(_) if self.is_detached && !self.has_lapsed() => {
+                    OptionFuture::from(self.heartbeat.as_ref().map(Heartbeat::release)).await;
+                    return Ok(());
+                }
                 Fate::Ended(_) => return Ok(()),
                 Fate::Lost if self.has_started => return Ok(()),
                 // The Job may still know how it ended.
@@ -154,6 +185,29 @@ impl<'a> Launch<'a> {
             }
             self.step().await;
         }
+    }
+
+    async fn start(&mut self) -> Result<JobMaker, Stop> {
+        let check = JobMaker::check(self.session, &self.run.command, &self.job);
+        let (synced, maker) = tokio::join!(self.follower.sync(Importance::Essential), check);
+        let maker = synced.and(maker)?;
+        self.heartbeat = maker.start_heartbeat(&mut self.job);
+        self.job = jobs::start(self.session, &mut self.follower, &self.job).await?;
+        maker.add_secret(&self.job).await?;
+        Ok(maker)
+    }
+
+    /// Whether the Job has been ended, or is gone, after its heartbeat had lapsed.
+    fn has_lapsed(&self) -> bool {
+        let is_ended = |job: &Arc<Object>| {
+            ["FailureTarget", "Failed"]
+                .iter()
+                .filter_map(|name| job.condition(name))
+                .any(|end| end.key("reason").text() == "DeadlineExceeded")
+        };
+        self.heartbeat.as_ref().is_some_and(Heartbeat::has_lapsed)
+            && !self.job.uid().is_empty()
+            && self.follower.tracker.find(&self.job.reference()).is_none_or(is_ended)
     }
 
     async fn step(&mut self) {
@@ -188,7 +242,8 @@ impl<'a> Launch<'a> {
             if let Some(console) = self.console.take() {
                 let (lead, standing) = watch::channel(standing);
                 let origin = Origin::new(&pod, self.container);
-                self.relay.spawn(Relay::new(self.session, origin, self.wiring, console, standing).run());
+                let relay = Relay::new(self.session, origin, self.wiring, console, standing);
+                self.relay.spawn(relay.run(self.heartbeat.clone()));
                 self.lead = Some(lead);
             }
         }

@@ -183,3 +183,33 @@ fn a_result_from_while_no_server_ran_goes_before_a_time_limit_that_has_passed_si
     assert!(record["exitCode"] == 6 && record["expiresAt"] == "2000-01-01T00:00:00Z", "{record}");
     assert!(!record["history"].to_string().contains("stopping"), "{record}");
 }
+
+#[test]
+fn what_starts_at_once_is_adopted_after_a_kill_and_is_never_sent_again() {
+    let mut site = Site::with_sqlite("templates: {t: {file: t.yaml.j2}}");
+    let spec = crate::harness::manifests::pod_spec("exit 6");
+    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "{{ workload.name }}"}, "spec": spec});
+    pod["spec"]["restartPolicy"] = "Never".into();
+    site.write("t.yaml.j2", &pod.to_string());
+    let proxy = Proxy::before(&mut site.namespace);
+    // The server never learns what has become of its pods.
+    proxy.answer(|request| match request {
+        _ if request.starts_with("POST") => Answer::Lose,
+        _ if request.contains("/pods/lf-") => Answer::Drop,
+        _ => Answer::Pass,
+    });
+    let server = site.serve();
+    let ann = site.user(&server, &["ann"]);
+    let [stays, goes] = [(); 2].map(|()| ann.launch(&json!({"kind": "template", "template": "t"})));
+    eventually("the pods", || [&stays, &goes].iter().all(|id| site.namespace.has(&format!("pod/lf-t-{id}"))));
+    server.kill();
+    site.namespace.kubectl(&["delete", &format!("pod/lf-t-{goes}")]);
+
+    proxy.answer(|_| Answer::Pass);
+    let server = site.serve();
+    let ann = ann.at(&server);
+    assert_eq!(ann.ends_as(&stays, "failed")["exitCode"], 6);
+    let record = ann.ends_as(&goes, "failed");
+    assert!(record["causes"][0]["message"].as_str().unwrap().contains("is not known"), "{record}");
+    assert_eq!(proxy.take_requests().iter().filter(|request| request.starts_with("POST")).count(), 2);
+}

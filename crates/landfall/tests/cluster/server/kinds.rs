@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::harness::manifests::{SERVE, container, deployment_with, secret};
 use crate::harness::process::eventually;
 use crate::harness::server::*;
 use crate::harness::spark::{with_spark, with_the_operator_of};
@@ -121,4 +122,24 @@ fn a_spark_application_fails_with_its_drivers_exception_and_keeps_its_log() {
     eventually("the application to be deleted", || {
         !site.namespace.kubectl(&["get", "sparkapplications,pods", "-o", "name"]).contains("etl")
     });
+}
+
+#[test]
+fn a_templates_object_that_the_guard_keeps_is_stopped_and_the_administrators_secret_is_masked() {
+    let site = Site::with_sqlite("templates: {db: {file: db.yaml.j2}}");
+    site.namespace.kubectl_apply(&secret("shared", json!({"TOKEN": "hunter22"})));
+    let workload = deployment_with("{{ workload.name }}", &format!("echo using $TOKEN; {SERVE}"), |object| {
+        object["metadata"]["annotations"] = json!({"landfall.dev/keep": "true"});
+        container(object)["envFrom"] = json!([{"secretRef": {"name": "shared"}}]);
+    });
+    site.write("db.yaml.j2", &workload);
+    let server = site.serve();
+    let ann = site.user(&server, &["ann"]);
+    let id = ann.launch(&json!({"kind": "template", "template": "db"}));
+    ann.running(&id);
+    ann.stop(&id);
+    let record = ann.ends_as(&id, "stopped");
+    assert!(record["causes"][0]["message"].as_str().unwrap().ends_with("kept; its pods are stopped"), "{record}");
+    assert_eq!(site.namespace.get(&format!("deployment/lf-db-{id}"))["spec"]["replicas"], 0);
+    assert_eq!(ann.log(&id), "using ***\n");
 }
