@@ -56,7 +56,7 @@ fn manifests(bytes: &[u8]) {
     for object in &objects {
         assert_eq!(objects_in(to_yaml(&object.0).as_bytes()), std::slice::from_ref(object));
         drop(plan::Change::new(object.reference(), plan::Step::Change, None).with_difference(objects.first(), object));
-        drop((plan::groundwork(&objects[0], object), plan::guess_result(object, &objects[0])));
+        drop((plan::Takeover::foreign_fields(&objects[0], object), plan::predict(object, &objects[0], None)));
         drop((DaemonJob(object).due(now()), DaemonJob(object).rules(), DaemonJob(object).results()));
     }
     judge_saved(objects, &Policy::default(), now());

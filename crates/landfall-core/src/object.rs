@@ -119,10 +119,15 @@ impl Object {
 
     /// The specification of the pods that the object is, or makes.
     pub fn pod_spec(&self) -> Field<'_> {
+        self.pod_spec_path().iter().fold(Field(&self.0), |field, key| field.key(key))
+    }
+
+    /// The keys that lead to [`Self::pod_spec`].
+    pub fn pod_spec_path(&self) -> &'static [&'static str] {
         match self.group_kind() {
-            ("", "Pod") => self.at("spec"),
-            ("batch", "CronJob") => self.at("spec.jobTemplate.spec.template.spec"),
-            _ => self.at("spec.template.spec"),
+            ("", "Pod") => &["spec"],
+            ("batch", "CronJob") => &["spec", "jobTemplate", "spec", "template", "spec"],
+            _ => &["spec", "template", "spec"],
         }
     }
 

@@ -27,7 +27,7 @@ fn after(objects: &[Object], change: Change, facts: Option<ImageFacts>) -> Vec<O
     let unchanged = app.clone();
     app.change(&change, facts.as_ref(), &format!("op{}", OPERATIONS.fetch_add(1, Ordering::Relaxed))).unwrap();
     let mut inventory = Inventory::default();
-    objects.iter().filter(|object| object.kind() == "Job").for_each(|job| inventory.complete(job));
+    objects.iter().filter(|object| object.kind() == "Job").for_each(|job| inventory.end(job, true));
     app.objects_after(&Previous { app: &unchanged, objects, inventory: &inventory, live: objects })
 }
 

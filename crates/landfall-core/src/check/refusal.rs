@@ -262,6 +262,11 @@ pub fn is_about_immutability(message: &str) -> bool {
     phrases.iter().any(|phrase| message.contains(phrase))
 }
 
+/// Whether the API's words say that another Service has the node port or the address.
+pub fn is_already_allocated(message: &str) -> bool {
+    message.contains("already allocated")
+}
+
 /// Masks a Secret's values however short they are, where they stand as words of their own.
 fn strip_values(message: &mut String, secret: &Manifest) {
     let mut redactor = secrets::Redactor::default();

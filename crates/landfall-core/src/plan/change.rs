@@ -8,7 +8,7 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use super::exported::content;
-use super::{Kept, fields, marks, restart};
+use super::{Kept, marks, restart};
 use crate::field::Field;
 use crate::input::to_yaml;
 use crate::object::{Object, ObjectRef};
@@ -139,14 +139,6 @@ impl Plan {
             steps.into_iter().map(describe).collect::<Vec<_>>().join("; ")
         }
     }
-}
-
-/// A guess at what `live` would become, where no dry run can say.
-pub fn guess_result(live: &Object, desired: &Object) -> Object {
-    let mut result = live.clone();
-    fields::overlay(&mut result.0, Field(&desired.0));
-    super::ownership::drop_taken_over(&mut result, live, desired, true);
-    result
 }
 
 fn shown(object: &Object) -> Object {

@@ -1,6 +1,9 @@
 //! Making an object from `kubectl get -o yaml` fit to apply.
 
+use super::applied::APPLIED;
+use super::restart;
 use crate::field::Field;
+use crate::judge::STOPPED;
 use crate::object::Object;
 use crate::secrets::LAST_APPLIED;
 
@@ -36,7 +39,9 @@ pub fn strip_server_fields(object: &mut Object) {
     for key in SERVER_METADATA {
         object.remove(&["metadata", key]);
     }
-    object.remove(&["metadata", "annotations", LAST_APPLIED]);
+    for key in [LAST_APPLIED, APPLIED, restart::OWED, STOPPED] {
+        object.remove(&["metadata", "annotations", key]);
+    }
     // A custom resource without the status subresource may be given its status by hand.
     if is_export || !crate::judge::is_custom_group(object.group()) {
         object.remove(&["status"]);

@@ -1,45 +1,141 @@
 //! Picking an object apart by who owns its fields, or by what a file sets.
 
-use serde_json::Value;
+use std::fmt;
+
+use serde_json::{Value, json};
 
 use crate::field::Field;
 
-/// Removes from `value` the fields in the managed-fields set `owned` that `desired` does not set.
-///
-/// A client-side apply also owns what the server defaulted, which would come back. `written` is then what its file
-/// said, and only that is removed.
-pub(super) fn drop_unwanted(value: &mut Value, owned: Field<'_>, desired: Field<'_>, written: Option<Field<'_>>) {
-    let was_written = |written: Option<Field<'_>>| written.is_none_or(Field::exists);
-    for (step, inner) in owned.entries() {
-        match (step.split_once(':'), &mut *value) {
-            (Some(("f", key)), Value::Object(entries)) => {
-                let (desired, written) = (desired.key(key), written.map(|written| written.key(key)));
-                let Some(field) = entries.get_mut(key) else { continue };
-                if !desired.exists() && was_written(written) && is_wholly(field, inner) {
-                    entries.remove(key);
-                } else {
-                    drop_unwanted(field, inner, desired, written);
-                }
+/// One step into a managed-fields set.
+pub(super) enum Part<'a> {
+    /// A key of a map.
+    Key(&'a str),
+    /// The list entry that has this key, or in a set, this value.
+    Entry(Value),
+}
+
+impl<'a> Part<'a> {
+    /// None for `.`, which says that the parent itself is owned.
+    pub(super) fn parse(step: &'a str) -> Option<Self> {
+        match step.split_once(':')? {
+            ("f", key) => Some(Self::Key(key)),
+            (_, key) => serde_json::from_str(key).ok().map(Self::Entry),
+        }
+    }
+
+    pub(super) fn of<'v>(&self, parent: Field<'v>) -> Field<'v> {
+        match self {
+            Self::Key(key) => parent.key(key),
+            Self::Entry(key) => parent.items().find(|item| has_key(*item, key)).unwrap_or(Field::ABSENT),
+        }
+    }
+}
+
+/// Whether a managed-fields set holds the node itself, and not only fields inside it.
+pub(super) fn is_member(owned: Field<'_>) -> bool {
+    owned.key(".").exists() || owned.exists() && owned.entries().next().is_none()
+}
+
+/// The place of a field, in the steps of a managed-fields set.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FieldPath(Vec<String>);
+
+impl FieldPath {
+    pub(super) fn of_keys(keys: &[&str]) -> Self {
+        keys.iter().fold(Self::default(), |path, key| path.key(key))
+    }
+
+    pub(super) fn key(&self, key: &str) -> Self {
+        self.step(&format!("f:{key}"))
+    }
+
+    pub(super) fn step(&self, step: &str) -> Self {
+        Self(self.0.iter().cloned().chain([step.to_owned()]).collect())
+    }
+
+    pub(super) fn is_in(&self, owned: &Value) -> bool {
+        self.0.iter().fold(Field(owned), |owned, step| owned.key(step)).exists()
+    }
+
+    pub(super) fn add_to(&self, owned: &mut Value) {
+        let steps: Vec<&str> = self.0.iter().map(String::as_str).chain(["."]).collect();
+        crate::field::set(owned, &steps, json!({}));
+    }
+
+    /// Removes the field with all that is inside it, and the parents of which nothing else is owned.
+    pub(super) fn remove_from(&self, owned: &mut Value) {
+        fn remove(owned: &mut Value, steps: &[String]) {
+            let (Some((step, rest)), Value::Object(entries)) = (steps.split_first(), owned) else { return };
+            let Some(inner) =
+                entries.get_mut(step).filter(|inner| rest.first().is_none_or(|next| inner.get(next).is_some()))
+            else {
+                return;
+            };
+            remove(inner, rest);
+            if rest.is_empty() || Field(inner).entries().all(|(left, _)| left == "." && step.starts_with("f:")) {
+                entries.remove(step);
             }
-            (Some((form @ ("k" | "v"), key)), Value::Array(items)) => {
-                let Ok(key) = serde_json::from_str::<Value>(key) else { continue };
-                let is_it = |item: &Field<'_>| if form == "k" { has_key(*item, &key) } else { item.0 == &key };
-                let Some(index) = items.iter().position(|item| is_it(&Field(item))) else { continue };
-                let written = written.map(|written| written.items().find(is_it).unwrap_or(Field::ABSENT));
-                match desired.items().find(is_it) {
-                    Some(desired) => drop_unwanted(&mut items[index], inner, desired, written),
-                    None if was_written(written) => drop(items.remove(index)),
-                    None => {}
-                }
+        }
+        remove(owned, &self.0);
+    }
+}
+
+/// As the API names a field in a conflict: `spec.ports[port=80,protocol="TCP"].name`.
+impl fmt::Display for FieldPath {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let describe = |part| match part {
+            Part::Key(key) => format!(".{key}"),
+            Part::Entry(Value::Object(key)) => {
+                format!("[{}]", key.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(","))
+            }
+            Part::Entry(value) => format!("[={value}]"),
+        };
+        let path: String = self.0.iter().filter_map(|step| Part::parse(step)).map(describe).collect();
+        formatter.write_str(path.trim_start_matches('.'))
+    }
+}
+
+/// Removes from `value` what is in the set `owned`, is not set by `desired`, and is not in the set `shared`. That is
+/// what a server-side apply removes: a map goes whole, with the defaults in it, unless another manager has a field there.
+pub(super) fn drop_unwanted(value: &mut Value, owned: Field<'_>, shared: Field<'_>, desired: Field<'_>) {
+    for (step, inner) in owned.entries() {
+        let Some(part) = Part::parse(step) else { continue };
+        let (shared, desired) = (shared.key(step), part.of(desired));
+        match (&part, &mut *value) {
+            (Part::Key(key), Value::Object(entries)) if !desired.exists() && !shared.exists() => {
+                entries.remove(*key);
+            }
+            (Part::Key(key), Value::Object(entries)) => {
+                entries.get_mut(*key).into_iter().for_each(|field| drop_unwanted(field, inner, shared, desired));
+            }
+            (Part::Entry(key), Value::Array(items)) if !desired.exists() && !is_member(shared) => {
+                items.retain(|item| !has_key(Field(item), key));
+            }
+            (Part::Entry(key), Value::Array(items)) => {
+                let desired = desired.present().unwrap_or(Field(key));
+                let item = items.iter_mut().find(|item| has_key(Field(item), key));
+                item.into_iter().for_each(|item| drop_unwanted(item, inner, shared, desired));
             }
             _ => {}
         }
     }
 }
 
-/// A part of the key that an item leaves out, such as a port's protocol, was defaulted.
-fn has_key(item: Field<'_>, key: &Value) -> bool {
-    Field(key).entries().all(|(name, part)| item.key(name).present().is_none_or(|own| own == part))
+/// A part of the key that an entry leaves out was defaulted, as a port's protocol is to TCP.
+pub(super) fn has_key(item: Field<'_>, key: &Value) -> bool {
+    let matches = |(name, part): (&str, Field<'_>)| match item.key(name).present() {
+        Some(own) => own == part,
+        None => name != "protocol" || part.text() == "TCP",
+    };
+    if key.is_object() { Field(key).entries().all(matches) } else { item.0 == key }
+}
+
+/// The key of a stored entry, in a list where another entry has the key `example`.
+pub(super) fn key_of(item: Field<'_>, example: &Value) -> Value {
+    match example {
+        Value::Object(names) => names.keys().map(|name| (name.clone(), item.key(name).0.clone())).collect(),
+        _ => item.0.clone(),
+    }
 }
 
 /// The part of `live` that is in the managed-fields set `owned`, and that `desired` sets while `previous` did not.
@@ -57,25 +153,12 @@ pub(super) fn newly_set(live: Field<'_>, owned: Field<'_>, desired: Field<'_>, p
             let [live, desired, previous] = [live, desired, previous]
                 .map(|list| list.items().find(|item| has_key(*item, &key)).unwrap_or(Field::ABSENT));
             items.extend(newly_set(live, inner, desired, previous).map(|mut item| {
-                overlay(&mut item, Field(&key));
+                overlay(&mut item, Field(&key), Field::ABSENT);
                 item
             }));
         }
     }
     (!items.is_empty()).then(|| items.into()).or((!entries.is_empty()).then(|| entries.into()))
-}
-
-/// Whether `owned` covers all that is directly in `value`.
-fn is_wholly(value: &Value, owned: Field<'_>) -> bool {
-    let steps = owned.entries().filter(|(step, _)| *step != ".").count();
-    match value {
-        _ if owned.entries().next().is_none() => true,
-        Value::Object(entries) => entries
-            .iter()
-            .all(|(key, inner)| owned.key(&format!("f:{key}")).present().is_some_and(|owned| is_wholly(inner, owned))),
-        Value::Array(items) => steps >= items.len(),
-        _ => true,
-    }
 }
 
 /// What `live` holds in the places that `desired` sets. A list is one place.
@@ -86,15 +169,35 @@ pub(crate) fn project(live: Field<'_>, desired: Field<'_>) -> Value {
     Value::Object(desired.entries().map(|(key, inner)| (key.to_owned(), project(live.key(key), inner))).collect())
 }
 
-/// Lays `desired` over `value`: a guess at an apply's result, where no dry run can give it.
-pub(super) fn overlay(value: &mut Value, desired: Field<'_>) {
-    match (&mut *value, desired.0) {
-        (Value::Object(entries), Value::Object(_)) => {
-            desired.entries().for_each(|(key, inner)| overlay(entries.entry(key).or_insert(Value::Null), inner));
+/// Merges `desired` into `value` as a server-side apply does. The set `owned` tells which maps and lists are atomic,
+/// and by which keys the other lists are merged.
+pub(super) fn overlay(value: &mut Value, desired: Field<'_>, owned: Field<'_>) {
+    let is_atomic = owned.exists() && owned.entries().next().is_none();
+    let keys = || {
+        owned.entries().filter_map(|(step, inner)| match Part::parse(step)? {
+            Part::Entry(key) => Some((key, inner)),
+            Part::Key(_) => None,
+        })
+    };
+    match (&mut *value, desired.0, keys().next()) {
+        (Value::Object(entries), Value::Object(_), _) if !is_atomic => {
+            for (key, inner) in desired.entries() {
+                overlay(entries.entry(key).or_insert(Value::Null), inner, owned.key(&format!("f:{key}")));
+            }
         }
-        (Value::Array(items), Value::Array(wanted)) if items.len() == wanted.len() => {
-            items.iter_mut().zip(desired.items()).for_each(|(item, inner)| overlay(item, inner));
+        (Value::Array(items), Value::Array(_), Some((example, _))) => {
+            for wanted in desired.items() {
+                let owned = keys().find(|(key, _)| has_key(wanted, key)).map_or(Field::ABSENT, |(_, inner)| inner);
+                match items.iter_mut().find(|item| has_key(wanted, &key_of(Field(item), &example))) {
+                    Some(item) => overlay(item, wanted, owned),
+                    None => items.push(wanted.0.clone()),
+                }
+            }
         }
-        (_, other) => *value = other.clone(),
+        // The server would fill the same defaults in again.
+        (Value::Array(items), Value::Array(wanted), None)
+            if items.len() == wanted.len()
+                && desired.items().zip(&*items).all(|(wanted, item)| wanted.is_part_of(Field(item))) => {}
+        (_, other, _) => *value = other.clone(),
     }
 }

@@ -1,11 +1,11 @@
 //! The one guard that stands before every deletion.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::restart::config_of;
+use super::usage::Usage;
 use crate::check::Resource;
 use crate::judge::is_custom_group;
 use crate::nodes::is_daemon_job;
@@ -67,7 +67,7 @@ pub struct Guard {
     pub claim_owners: HashSet<String>,
     /// Whether that is known in full.
     pub has_seen_all_claims: bool,
-    /// The UIDs of the Jobs that are running.
+    /// The UIDs of the Jobs that are running, and of the CronJobs and DaemonJobs that have such a Job.
     pub running_jobs: HashSet<String>,
     /// The UIDs of the custom resources whose rule says that they stand for no data.
     pub disposable: HashSet<String>,
@@ -77,6 +77,8 @@ pub struct Guard {
     pub own_namespaces: HashSet<String>,
     /// The namespaces, and the definitions by name, that objects which stay depend on.
     pub still_needed: HashSet<String>,
+    /// Who uses which config and ServiceAccount, for a prune.
+    pub usage: Usage,
 }
 
 impl Guard {
@@ -93,6 +95,7 @@ impl Guard {
             rules: Arc::default(),
             own_namespaces: HashSet::new(),
             still_needed: HashSet::new(),
+            usage: Usage::default(),
         }
     }
 
@@ -116,31 +119,35 @@ impl Guard {
                 && !held.contains(namespace)
                 && !self.still_needed.contains(namespace)
         };
-        let running = objects.iter().filter(|object| self.activity(object).is_some());
-        let account = |job: &Object| {
-            ObjectRef::new("v1", "ServiceAccount", job.namespace(), job.pod_spec().key("serviceAccountName").text())
-        };
-        let in_use: HashSet<ObjectRef> =
-            running.flat_map(|job| config_of(job).into_iter().chain([account(job)])).collect();
-        let (mut cleared, mut kept) = (Vec::new(), Vec::new());
-        for object in objects {
+        let objection = |object: &Object| {
             let is_namespace = object.group_kind() == ("", "Namespace");
             let scope = if is_namespace { Some(object.name()) } else { object.namespace() };
-            let objection = if (is_namespace || object.is_definition()) && self.still_needed.contains(object.name()) {
+            if (is_namespace || object.is_definition()) && self.still_needed.contains(object.name()) {
                 Some("the release still needs it".to_owned())
             } else if is_namespace && held.contains(object.name()) {
                 Some("it holds an object that stays".to_owned())
-            } else if in_use.contains(&object.reference()) {
-                Some("a Job that is running uses it".to_owned())
-            } else if let Some(activity) = self.activity(&object) {
+            } else if let Some(activity) = self.activity(object) {
                 Some(activity.to_owned())
             } else {
                 let data = self
-                    .data(&object)
-                    .filter(|_| !self.deletes_data && (is_marked(&object) || !scope.is_some_and(goes_whole)));
+                    .data(object)
+                    .filter(|_| !self.deletes_data && (is_marked(object) || !scope.is_some_and(goes_whole)));
                 data.map(|why| format!("{why}; --delete-data deletes it"))
+            }
+        };
+        let objections: Vec<Option<String>> = objects.iter().map(objection).collect();
+        let mut in_use = HashMap::new();
+        if self.occasion == Occasion::Prune {
+            let those = |stay: bool| {
+                let chosen = objects.iter().zip(&objections).filter(|(_, objection)| objection.is_some() == stay);
+                chosen.map(|(object, _)| object).collect::<Vec<_>>()
             };
-            match objection {
+            in_use = self.usage.in_use(&those(false), &those(true));
+        }
+        let (mut cleared, mut kept) = (Vec::new(), Vec::new());
+        for (object, objection) in objects.into_iter().zip(objections) {
+            let user = || in_use.get(&object.reference());
+            match objection.or_else(|| user().map(|user| format!("{user} still uses it; a later apply removes it"))) {
                 Some(reason) => kept.push(Kept::new(object.reference(), reason)),
                 None => cleared.push(Cleared(object)),
             }
@@ -149,15 +156,10 @@ impl Guard {
     }
 
     fn activity(&self, object: &Object) -> Option<&'static str> {
-        if self.kills_jobs {
-            None
-        } else if is_daemon_job(object) {
-            (object.at("status.running").count() > 0).then_some("it is running")
-        } else if object.group_kind() == ("batch", "CronJob") {
-            object.at("status.active").items().next().map(|_| "one of its Jobs is running")
-        } else {
-            self.running_jobs.contains(object.uid()).then_some("it is running")
-        }
+        let count = |name| object.at("status").key(name).count();
+        let is_under_way = is_daemon_job(object) && count("running") > 0 && count("succeeded").max(count("failed")) > 0;
+        let is_running = !self.kills_jobs && (is_under_way || self.running_jobs.contains(object.uid()));
+        is_running.then(|| if object.kind() == "CronJob" { "one of its Jobs is running" } else { "it is running" })
     }
 
     fn data(&self, object: &Object) -> Option<&'static str> {
@@ -187,7 +189,7 @@ impl Guard {
 fn is_marked(object: &Object) -> bool {
     let own = object.annotation("landfall.dev/keep").or(object.label("landfall.dev/keep"));
     own.is_some_and(|value| value != "false")
-        || object.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim() == "keep")
+        || object.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
 /// Whether a rollback may write `old` over `live`. It may first have to be changed so that it loses no data.

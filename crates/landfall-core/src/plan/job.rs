@@ -38,7 +38,12 @@ fn has_failed(job: &Object) -> bool {
 }
 
 /// What a stored Job needs beyond a change in place, if anything, to become `result`; and why.
-pub fn job_step(live: &Object, result: &Object, is_forced: bool) -> Option<(Step, Option<&'static str>)> {
+pub fn job_step(
+    live: &Object,
+    result: &Object,
+    is_stopped: bool,
+    is_forced: bool,
+) -> Option<(Step, Option<&'static str>)> {
     if is_daemon_job(live) {
         // Its controller runs a new template. A failed run is not repeated unasked: it may have succeeded on most nodes.
         return (is_forced && has_ended(live)).then_some((Step::Rerun, Some("--rerun asks for it")));
@@ -51,6 +56,8 @@ pub fn job_step(live: &Object, result: &Object, is_forced: bool) -> Option<(Step
         Some((Step::Replace, None))
     } else if has_failed(live) {
         Some((Step::Rerun, Some("its last run failed")))
+    } else if is_stopped {
+        Some((Step::Rerun, Some("its last run was stopped from outside")))
     } else {
         is_forced.then_some((Step::Rerun, Some("--rerun asks for it")))
     }

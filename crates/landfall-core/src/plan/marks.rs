@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::applied::APPLIED;
 use crate::fault::Fault;
 use crate::input::Manifest;
 use crate::object::Object;
@@ -60,7 +61,8 @@ pub fn unmark(object: &mut Object) {
 
 /// The merge patch that takes every mark off.
 pub fn unmarking() -> serde_json::Value {
-    serde_json::json!({"metadata": {"labels": {RELEASE: null}, "annotations": {RELEASE_NAMESPACE: null, OPERATION: null}}})
+    let annotations = serde_json::json!({RELEASE_NAMESPACE: null, OPERATION: null, APPLIED: null});
+    serde_json::json!({"metadata": {"labels": {RELEASE: null}, "annotations": annotations}})
 }
 
 /// Whose an object is.

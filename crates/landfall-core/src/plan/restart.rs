@@ -1,10 +1,14 @@
 //! Restarting workloads whose config changes.
 
-use crate::field::Field;
+use serde_json::{Value, json};
+
+use super::usage::needs;
 use crate::object::{Object, ObjectRef};
 
 /// On a pod template, the operation that last restarted it. It is random, and says nothing about any Secret.
 pub(crate) const TOKEN: &str = "landfall.dev/restarted-by";
+/// On a workload, from before its config is written until it is written itself, so that no kill loses the restart.
+pub(super) const OWED: &str = "landfall.dev/restart-owed";
 const OPT_OUT: &str = "landfall.dev/restart";
 
 /// Whether going from `before` to `after` changes a ConfigMap or a Secret in a way that its users must be restarted
@@ -23,23 +27,29 @@ pub fn is_restartable(object: &Object) -> bool {
 
 /// The ConfigMaps and Secrets that a workload's containers read. Pull secrets are not among them.
 pub fn config_of(workload: &Object) -> Vec<ObjectRef> {
-    let spec = workload.pod_spec();
-    let containers = spec.key("containers").items().chain(spec.key("initContainers").items());
-    let variables = containers.flat_map(|container| {
-        container.key("env").items().map(|variable| variable.key("valueFrom")).chain(container.key("envFrom").items())
-    });
-    let volumes = spec.key("volumes").items().flat_map(|volume| volume.at("projected.sources").items().chain([volume]));
-    let places = [
-        ("ConfigMap", ["configMapKeyRef.name", "configMapRef.name", "configMap.name"].as_slice()),
-        ("Secret", &["secretKeyRef.name", "secretRef.name", "secret.name", "secret.secretName"]),
-    ];
-    let named = |source: Field<'_>| {
-        let found = places
-            .iter()
-            .find_map(|(kind, paths)| Some((kind, paths.iter().find_map(|path| source.at(path).nonempty())?)));
-        found.map(|(kind, name)| ObjectRef::new("v1", kind, workload.namespace(), name))
-    };
-    variables.chain(volumes).filter_map(named).collect()
+    needs(workload).into_iter().filter(|need| need.is_config).map(|need| need.object).collect()
+}
+
+/// How a workload's pods get new config.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Restart {
+    /// By its own update strategy.
+    Rolling,
+    /// All old pods stop before a new one starts. A kubelet never reads an immutable ConfigMap or Secret again while any
+    /// pod on its node uses it, so in a rolling update the new pods would get the old data.
+    Recreate,
+}
+
+impl Restart {
+    /// The restart that an earlier apply owes the workload.
+    pub fn owed(live: &Object) -> Option<Self> {
+        live.annotation(OWED).map(|how| if how == "recreate" { Self::Recreate } else { Self::Rolling })
+    }
+
+    /// The merge patch that records this restart as owed.
+    pub fn as_owed(self) -> Value {
+        json!({"metadata": {"annotations": {OWED: if self == Self::Recreate { "recreate" } else { "rolling" }}}})
+    }
 }
 
 /// The operation that last restarted the workload.
@@ -57,5 +67,5 @@ pub fn set_token(workload: &mut Object, token: Option<&str>) {
 }
 
 fn opts_out(object: &Object) -> bool {
-    object.annotation(OPT_OUT) == Some("false")
+    object.annotation(OPT_OUT).is_some_and(|value| value.trim().eq_ignore_ascii_case("false"))
 }

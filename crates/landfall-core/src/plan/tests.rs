@@ -61,6 +61,7 @@ fn what_is_marked_is_kept() {
         annotated("landfall.dev/keep", "true"),
         annotated("landfall.dev/keep", ""),
         annotated("helm.sh/resource-policy", "keep"),
+        annotated("helm.sh/resource-policy", " Keep"),
     ] {
         assert_is_data(&marked, |guard| guard);
         assert!(keeps(&guard(Occasion::DeletionByName), &marked));
@@ -99,7 +100,7 @@ fn a_namespace_that_the_failed_operation_made_is_no_data_unless_something_in_it_
 
 #[test]
 fn no_flag_for_data_kills_a_running_job_or_deletes_what_the_release_needs() {
-    let guard = Guard { deletes_data: true, running_jobs: names(&["a"]), ..guard(Occasion::Prune) };
+    let guard = Guard { deletes_data: true, running_jobs: names(&["a", "b"]), ..guard(Occasion::Prune) };
     let busy = object("batch/v1", "CronJob", "b", json!({"status": {"active": [{}]}}));
     for job in [plain("batch/v1", "Job"), busy] {
         assert!(keeps(&guard, &job) && !keeps(&Guard { kills_jobs: true, ..guard.clone() }, &job));
@@ -115,6 +116,95 @@ fn what_a_running_job_uses_stays_with_it() {
     let (cleared, _) =
         Guard { running_jobs: names(&["a"]), ..guard(Occasion::Prune) }.sift([&[job][..], &others].concat());
     assert_eq!(cleared.iter().map(|cleared| cleared.object().kind()).collect::<Vec<_>>(), ["Secret"]);
+}
+
+/// A user of the ConfigMap `a`, under the controller `owner`.
+fn reader(kind: &str, name: &str, owner: Option<(&str, &str)>, mut rest: Value) -> Object {
+    let version = |kind| {
+        if kind == "Pod" {
+            "v1"
+        } else if kind == "Job" {
+            "batch/v1"
+        } else {
+            "apps/v1"
+        }
+    };
+    let owners = owner.map(|(kind, name)| json!({"apiVersion": version(kind), "kind": kind, "name": name, "uid": name, "controller": true}));
+    rest["metadata"]["ownerReferences"] = owners.into_iter().collect();
+    let mut reader = object(version(kind), kind, name, rest);
+    reader.set(&[reader.pod_spec_path(), &["volumes"]].concat(), json!([{"configMap": {"name": "a"}}]));
+    reader
+}
+
+/// Whether a prune of `going` and the ConfigMap `a` keeps that, in a cluster that has `live`.
+fn keeps_config(live: &[Object], going: &[Object]) -> bool {
+    let mut guard = guard(Occasion::Prune);
+    guard.usage.live = live.iter().filter_map(User::of).collect();
+    let listed = ["Deployment", "ReplicaSet"].map(|kind| crate::check::Resource::built_in("apps/v1", kind, "", true));
+    User::link(&mut guard.usage.live, &listed);
+    !guard.sift([&[plain("v1", "ConfigMap")], going].concat()).1.is_empty()
+}
+
+#[test]
+fn config_stays_for_a_live_pod_or_workload_and_for_no_other() {
+    for (live, is_kept) in [
+        (reader("Pod", "p", None, json!({"status": {"phase": "Pending"}})), true),
+        (reader("Pod", "p", Some(("Rollout", "unlisted")), json!({})), true),
+        (reader("Deployment", "d", None, json!({"spec": {"replicas": 0}})), true),
+        (reader("Job", "j", None, json!({"spec": {"suspend": true}})), true),
+        (reader("Pod", "p", None, json!({"status": {"phase": "Succeeded"}})), false),
+        (reader("Pod", "p", None, json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}})), false),
+        (reader("Pod", "p", Some(("ReplicaSet", "gone")), json!({})), false),
+        (reader("Job", "j", None, json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}})), false),
+    ] {
+        assert_eq!(keeps_config(std::slice::from_ref(&live), &[]), is_kept, "{}", live.0);
+    }
+}
+
+#[test]
+fn config_goes_with_the_pods_of_a_pruned_workload_or_an_old_revision() {
+    let family = |replicas: u32| {
+        let set = reader("ReplicaSet", "r", Some(("Deployment", "d")), json!({"spec": {"replicas": replicas}}));
+        [object("apps/v1", "Deployment", "d", json!({})), set, reader("Pod", "p", Some(("ReplicaSet", "r")), json!({}))]
+    };
+    assert!(keeps_config(&family(1), &[]));
+    assert!(!keeps_config(&family(1), &family(1)[..1]));
+    assert!(!keeps_config(&family(0), &[]));
+}
+
+#[test]
+fn config_that_the_file_calls_optional_may_leave_it() {
+    for (is_optional, is_kept) in [(true, false), (false, true)] {
+        let spec = json!({"containers": [{"envFrom": [{"configMapRef": {"name": "a", "optional": is_optional}}]}]});
+        let users = Vec::from_iter(User::of(&object(
+            "apps/v1",
+            "Deployment",
+            "d",
+            json!({"spec": {"template": {"spec": spec}}}),
+        )));
+        let usage = Usage { live: users.clone(), declared: users, ..Usage::default() };
+        assert_eq!(keeps(&Guard { usage, ..guard(Occasion::Prune) }, &plain("v1", "ConfigMap")), is_kept);
+    }
+}
+
+#[test]
+fn pull_secrets_and_the_secrets_of_volume_drivers_are_needed_and_restart_nothing() {
+    let volumes = json!([{"csi": {"nodePublishSecretRef": {"name": "a"}}}, {"azureFile": {"secretName": "b"}}, {"rbd": {"secretRef": {"name": "c"}}}]);
+    let pod = object("v1", "Pod", "p", json!({"spec": {"volumes": volumes, "imagePullSecrets": [{"name": "d"}]}}));
+    let found: Vec<String> = needs(&pod).iter().map(|need| need.object.to_string()).collect();
+    assert_eq!((found.join(" "), restart::config_of(&pod)), ("secret/a secret/b secret/c secret/d".to_owned(), vec![]));
+}
+
+#[test]
+fn the_record_of_applied_fields_holds_nothing_of_a_secrets_data_and_is_left_out_where_it_would_not_fit() {
+    let record = |manifest: Object| {
+        let mut desired = manifest.clone();
+        applied::record(&mut desired, &manifest);
+        desired.annotation("landfall.dev/applied-fields").map(str::to_owned)
+    };
+    let secret = object("v1", "Secret", "a", json!({"type": "Opaque", "data": {"key": "dmFsdWU="}}));
+    assert_eq!(record(secret).unwrap(), r#"{"metadata":{"uid":0},"type":0}"#);
+    assert_eq!(record(annotated("long", &"x".repeat(250 << 10))), None);
 }
 
 #[test]

@@ -56,6 +56,16 @@ impl Entry {
         self.completed.as_deref() == Some(&run_digest(job))
     }
 
+    /// Whether some run of the Job is known to have succeeded.
+    pub fn has_a_result(&self) -> bool {
+        self.completed.is_some()
+    }
+
+    /// Whether it only remembers the success of a Job that a rollback has removed.
+    pub fn is_retired(&self) -> bool {
+        self.has_a_result() && self.uid.is_none() && self.intents.is_empty()
+    }
+
     /// What the object was before the release adopted it, if that was after the revision `since`.
     pub fn original(&self, since: u32) -> Option<&Object> {
         self.adoption.as_ref().filter(|adoption| adoption.revision > since).map(|adoption| &adoption.original)
@@ -115,9 +125,9 @@ impl Inventory {
         entry.intents.clear();
     }
 
-    /// Records that the Job has run to success.
-    pub fn complete(&mut self, job: &Object) {
-        self.entry(job).completed = Some(run_digest(job));
+    /// Records how the Job has ended.
+    pub fn end(&mut self, job: &Object, has_succeeded: bool) {
+        self.entry(job).completed = has_succeeded.then(|| run_digest(job));
     }
 
     /// Records that `operation` never got to write the object, which is then as it was in `before`.
@@ -131,6 +141,14 @@ impl Inventory {
     /// Records that the object is gone, or is no longer the release's.
     pub fn forget(&mut self, object: &ObjectRef) {
         self.0.remove(&Identity::from(object));
+    }
+
+    /// As [`Self::forget`], but a Job's success is remembered, so that it does not run again when its revision is retried.
+    pub fn retire(&mut self, object: &ObjectRef) {
+        match self.0.get_mut(&Identity::from(object)).filter(|entry| entry.has_a_result()) {
+            Some(entry) => (entry.uid, entry.intents, entry.fingerprint, entry.adoption) = Default::default(),
+            None => self.forget(object),
+        }
     }
 
     fn entry(&mut self, object: &Object) -> &mut Entry {

@@ -61,6 +61,9 @@ pub struct Revision {
     /// The revision that it brought back, if it is a rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restores: Option<u32>,
+    /// Whether it succeeded without being waited for, and has not been seen healthy since.
+    #[serde(rename = "unjudged", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unjudged: bool,
 }
 
 impl Revision {
@@ -75,7 +78,8 @@ impl Revision {
     ) -> Self {
         let (release, namespace) = (release.name.clone(), release.namespace.clone());
         let time = crate::duration::whole_second(time).into();
-        Self { release, namespace, number, user, time, summary, outcome: None, causes: Vec::new(), restores: None }
+        let (outcome, causes, restores) = (None, Vec::new(), None);
+        Self { release, namespace, number, user, time, summary, outcome, causes, restores, is_unjudged: false }
     }
 
     /// Records the end. The causes are cut to a size that always fits beside the rest.
@@ -93,9 +97,9 @@ impl Revision {
         (self.outcome, self.causes) = (Some(outcome), causes.iter().take(8).map(shorten).collect());
     }
 
-    /// Whether a rollback may go back to it.
+    /// Whether it was seen to land, so that the rollback after a failure may go back to it.
     pub fn is_good(&self) -> bool {
-        self.outcome == Some(Outcome::Succeeded)
+        self.outcome == Some(Outcome::Succeeded) && !self.is_unjudged
     }
 }
 

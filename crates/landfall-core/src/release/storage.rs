@@ -27,6 +27,7 @@ const FORMAT_LABEL: &str = "landfall.dev/format";
 const RELEASE_LABEL: &str = "landfall.dev/record-of";
 const REVISION_LABEL: &str = "landfall.dev/revision";
 const VERDICT_LABEL: &str = "landfall.dev/verdict";
+const UNJUDGED_LABEL: &str = "landfall.dev/unjudged";
 const PART_LABEL: &str = "landfall.dev/part";
 
 /// A Secret holds 1 MiB. The rest is room for the revision and its causes.
@@ -63,8 +64,10 @@ pub struct Head {
     pub uid: String,
     /// The revision.
     pub number: u32,
-    /// Whether the revision succeeded.
+    /// Whether the revision was seen to land.
     pub is_good: bool,
+    /// Whether it succeeded without being waited for, and has not been seen healthy since.
+    pub is_unjudged: bool,
     /// Whether the Secret is a further part, and not the head itself.
     pub is_part: bool,
     /// The Secret's version.
@@ -82,7 +85,8 @@ impl Head {
                 namespace: secret.namespace().unwrap_or_default().to_owned(),
                 uid: secret.uid().to_owned(),
                 number,
-                is_good: secret.label(VERDICT_LABEL) == Some("succeeded"),
+                is_good: secret.label(VERDICT_LABEL) == Some("succeeded") && secret.label(UNJUDGED_LABEL).is_none(),
+                is_unjudged: secret.label(UNJUDGED_LABEL).is_some(),
                 is_part: secret.label(PART_LABEL).is_some(),
                 version: secret.resource_version().to_owned(),
             }),
@@ -133,7 +137,11 @@ impl Record {
             .map(|(name, chunk)| secret(name, (PART_LABEL, "true".to_owned()), json!({"body": chunk})));
         let verdict = self.revision.outcome.map_or_else(|| "pending".to_owned(), |outcome| outcome.to_string());
         let data = json!({"header": BASE64.encode(serde_json::to_vec(&header)?), "body": first});
-        Ok(Stored { parts: parts.collect(), head: secret(header.name(), (VERDICT_LABEL, verdict), data) })
+        let mut head = secret(header.name(), (VERDICT_LABEL, verdict), data);
+        if self.revision.is_unjudged {
+            head.set(&["metadata", "labels", UNJUDGED_LABEL], "true");
+        }
+        Ok(Stored { parts: parts.collect(), head })
     }
 }
 

@@ -108,3 +108,26 @@ fn an_object_is_settled_until_the_file_or_a_field_that_it_sets_changes() {
     assert!(entry.is_settled(&desired, &desired) && entry.is_settled(&desired, &with("other")));
     assert!(!entry.is_settled(&desired, &with("a")) && !entry.is_settled(&with("other"), &with("other")));
 }
+
+#[test]
+fn a_revision_that_was_not_waited_for_is_not_good_by_its_labels_or_its_header() {
+    for is_unjudged in [true, false] {
+        let mut record = fixture();
+        (record.revision.outcome, record.revision.is_unjudged) = (Some(Outcome::Succeeded), is_unjudged);
+        let head = record.pack().unwrap().head;
+        assert_eq!([Head::read(&head).unwrap().is_good, unpack_revision(&head).unwrap().is_good()], [!is_unjudged; 2]);
+    }
+}
+
+#[test]
+fn a_retired_job_is_remembered_only_if_it_has_succeeded_and_owns_no_object() {
+    let (job, mut inventory) = (stored("1", "first"), Inventory::default());
+    inventory.confirm(&job, &job);
+    let mut unfinished = inventory.clone();
+    unfinished.retire(&job.reference());
+    assert_eq!(unfinished.get(&job), None);
+    inventory.end(&job, true);
+    inventory.retire(&job.reference());
+    let entry = inventory.get(&job).unwrap();
+    assert!(entry.is_retired() && entry.has_completed(&job) && !entry.owns(&job, &release()));
+}

@@ -1,32 +1,34 @@
 //! Deciding each object's step.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
 use landfall_core::fault::Fault;
-use landfall_core::object::{Identity, Object, ObjectRef};
+use landfall_core::judge::is_custom_group;
+use landfall_core::object::{Identity, Object};
 use landfall_core::plan::{
-    Autoscalers, Change, Stage, Step, displaced, groundwork, guess_result, has_same_owned_fields, helm_hook, is_batch,
-    is_job, is_same_content, job_step, original, restart, runs_once, would_change, would_change_replicas,
+    Autoscalers, Change, ForeignField, Step, Takeover, applied, displaced, has_same_owned_fields, helm_hook, is_batch,
+    is_job, is_same_content, job_step, original, predict, restart, runs_once, would_change, would_change_replicas,
 };
 use landfall_core::release::Entry;
 use landfall_core::wording::listed;
 
 use super::rehearse::{Rehearsal, Rehearsed};
-use super::{Item, Mode, Pass};
+use super::{Item, Pass, jobs, restarts};
 use crate::api::Error;
 use crate::options::Consent;
 use crate::session::CONCURRENCY;
 
 #[derive(Default)]
-struct Decision {
-    change: Option<Change>,
+pub(super) struct Decision {
+    pub(super) change: Option<Change>,
     is_claimed: bool,
-    changes_config: bool,
+    takeover: Option<Vec<ForeignField>>,
+    pub(super) changes_config: bool,
     /// Whether its pods are replaced anyway.
-    changes_template: bool,
-    faults: Vec<Fault>,
+    pub(super) changes_template: bool,
+    pub(super) faults: Vec<Fault>,
     live: Option<Arc<Object>>,
 }
 
@@ -38,10 +40,11 @@ pub(super) async fn all(
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<Change>, Error> {
     let rehearsal = Rehearsal::new(pass, items, autoscalers);
-    let decisions =
-        futures::stream::iter(0..items.len()).map(|index| one(pass, &rehearsal, &items[index])).buffered(CONCURRENCY);
+    let stopped = jobs::find_stopped(pass, items).await?;
+    let decide = |index: usize| one(pass, &rehearsal, &items[index], &stopped);
+    let decisions = futures::stream::iter(0..items.len()).map(decide).buffered(CONCURRENCY);
     let mut decisions: Vec<Decision> = decisions.collect::<Vec<_>>().await.into_iter().collect::<Result<_, _>>()?;
-    add_restarts(pass, items, &mut decisions);
+    restarts::add(pass, items, &mut decisions).await?;
 
     let recorded = pass.latest().into_iter().flat_map(|record| &record.manifests);
     let previous: HashMap<Identity, &Object> = recorded.map(|object| (Identity::from(object), object)).collect();
@@ -54,11 +57,14 @@ pub(super) async fn all(
         faults.extend(decision.faults.into_iter().filter(is_news));
         item.live = decision.live.or(item.live.take());
         (item.step, item.is_claimed) = (decision.change.as_ref().map(|change| change.step), decision.is_claimed);
+        item.takeover = decision.takeover;
         if let Some(live) = item.surviving().cloned() {
             let is_known =
                 entry(pass, item).zip(pass.release_name()).is_some_and(|(entry, name)| entry.owns(&live, name));
             if !is_known && (item.is_recorded || item.is_written() && item.manifest.is_new_input()) {
-                item.original = Some(original(&live, item.object()));
+                // What the takeover removes must come back too.
+                let taken = item.takeover.as_ref().map(|also| Takeover::after(item.object(), &live, also));
+                item.original = Some(original(taken.as_ref().unwrap_or(&live), item.object()));
             } else if is_known && item.step == Some(Step::Change) {
                 let previous = previous.get(&Identity::from(item.object()));
                 item.displaced = previous.and_then(|previous| displaced(&live, item.object(), previous));
@@ -74,7 +80,12 @@ fn entry<'a>(pass: &'a Pass<'_>, item: &Item) -> Option<&'a Entry> {
     pass.latest().filter(|_| item.is_recorded)?.inventory.get(item.object())
 }
 
-async fn one(pass: &Pass<'_>, rehearsal: &Rehearsal<'_>, item: &Item) -> Result<Decision, Error> {
+async fn one(
+    pass: &Pass<'_>,
+    rehearsal: &Rehearsal<'_>,
+    item: &Item,
+    stopped: &HashSet<String>,
+) -> Result<Decision, Error> {
     let (desired, entry) = (item.object(), entry(pass, item));
     let Some(live) = item.surviving() else {
         if !pass.options.reruns && entry.is_some_and(|entry| entry.has_completed(desired)) {
@@ -89,9 +100,9 @@ async fn one(pass: &Pass<'_>, rehearsal: &Rehearsal<'_>, item: &Item) -> Result<
             ..Decision::default()
         });
     };
-    let needs_groundwork = groundwork(desired, live).is_some();
+    let needs_takeover = Takeover::of(desired, live, &[]).is_some();
     // A count that was left to an autoscaler is settled only for as long as that is there.
-    let is_settled = !needs_groundwork
+    let is_settled = !needs_takeover
         && !would_change_replicas(desired, live)
         && entry.is_some_and(|entry| entry.is_settled(desired, live));
     let rehearsed = if is_settled {
@@ -99,10 +110,17 @@ async fn one(pass: &Pass<'_>, rehearsal: &Rehearsal<'_>, item: &Item) -> Result<
     } else {
         rehearsal.one(item).await?
     };
-    let Rehearsed { mut faults, immutable, result, live: fresh } = rehearsed;
+    let Rehearsed { mut faults, immutable, result, live: fresh, removed } = rehearsed;
     let live = fresh.as_ref().unwrap_or(live);
     let is_guessed = result.is_none();
-    let result = result.unwrap_or_else(|| guess_result(live, desired));
+    let result = result.unwrap_or_else(|| guess(live, desired));
+    for ForeignField { manager, path, .. } in removed.iter().filter(|_| faults.is_empty()) {
+        pass.session.note(format!(
+            "{}: {path}, which {manager} has set, is removed: the API refuses it beside the file's fields",
+            desired.reference()
+        ));
+    }
+    let takeover = (needs_takeover || !removed.is_empty()).then_some(removed);
 
     let (step, reason) = if !immutable.is_empty() {
         let is_made_for_it = is_job(desired) || runs_once(desired) && helm_hook(desired).is_some();
@@ -112,7 +130,7 @@ async fn one(pass: &Pass<'_>, rehearsal: &Rehearsal<'_>, item: &Item) -> Result<
         }
         (Some(Step::Replace), (!is_made_for_it).then(|| format!("{fields} cannot be changed in place")))
     } else if let Some((step, reason)) =
-        is_batch(desired).then(|| job_step(live, &result, pass.options.reruns)).flatten()
+        is_batch(desired).then(|| job_step(live, &result, stopped.contains(live.uid()), pass.options.reruns)).flatten()
     {
         (Some(step), reason.map(str::to_owned))
     } else if !would_change(live, &result, desired) {
@@ -124,12 +142,25 @@ async fn one(pass: &Pass<'_>, rehearsal: &Rehearsal<'_>, item: &Item) -> Result<
     };
     Ok(Decision {
         change: step.map(|step| change(pass, step, reason, Some(live), &result)),
-        is_claimed: needs_groundwork || is_guessed || !has_same_owned_fields(live, &result),
+        is_claimed: takeover.is_some()
+            || is_guessed
+            || !has_same_owned_fields(live, &result)
+            || !is_settled && applied::is_outdated(desired, live),
+        takeover,
         changes_config: restart::changes_config(Some(live), &result),
         changes_template: live.at("spec.template") != result.at("spec.template"),
         faults,
         live: fresh,
     })
+}
+
+/// What `live` would become, where no dry run can say. An earlier tool owns a built-in kind's defaults too, which would
+/// seem to go, so its takeover is left out.
+fn guess(live: &Object, desired: &Object) -> Object {
+    match is_custom_group(desired.group()) {
+        true => predict(&Takeover::after(desired, live, &[]), desired, None),
+        false => predict(live, desired, None),
+    }
 }
 
 fn change(pass: &Pass<'_>, step: Step, reason: Option<String>, before: Option<&Object>, after: &Object) -> Change {
@@ -142,39 +173,5 @@ fn differs_only_by_restart(live: &Object, result: &Object) -> bool {
         let mut unrestarted = result.clone();
         restart::set_token(&mut unrestarted, restart::token(live));
         is_same_content(live, &unrestarted)
-    }
-}
-
-/// Restarts the workloads whose config changes. One that rolls out anyway gets its token too: should this revision
-/// fail, the token is what tells its pods from those that have the old config.
-///
-/// The rollback after a failure needs none: it brings back the template, and with it the pods, of the old config.
-fn add_restarts(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) {
-    let configs = items.iter().zip(&*decisions).filter(|(_, decision)| decision.changes_config);
-    let changed: HashMap<Identity, Stage> =
-        configs.map(|(item, _)| (Identity::from(item.object()), item.stage)).collect();
-    if changed.is_empty() || matches!(pass.mode, Mode::Undo(_)) {
-        return;
-    }
-    for (item, decision) in items.iter_mut().zip(decisions) {
-        let used = restart::config_of(item.object()).into_iter();
-        let reasons: BTreeSet<ObjectRef> =
-            used.filter(|config| changed.contains_key(&Identity::from(config))).collect();
-        if reasons.is_empty() || !restart::is_restartable(item.object()) || item.surviving().is_none() {
-            continue;
-        }
-        if let Some(config) = reasons.iter().find(|config| changed.get(&Identity::from(*config)) > Some(&item.stage)) {
-            let fault =
-                item.manifest.fault("", format!("it would be restarted before {config}, which it uses, is changed"));
-            decision.faults.push(
-                fault.with_hint("put that in the same stage or an earlier one, or set landfall.dev/restart: \"false\""),
-            );
-        }
-        restart::set_token(&mut item.manifest.object, Some(pass.operation));
-        let change = decision.change.get_or_insert_with(|| Change::new(item.object().reference(), Step::Restart, None));
-        if !decision.changes_template {
-            let what = if change.step == Step::Restart { "" } else { "it is restarted too, since " };
-            change.reason = Some(format!("{what}it uses {}", listed(reasons)));
-        }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use landfall_core::check::Resource;
 use landfall_core::follow::{Action, Importance, Interest, Report, Target, feeds};
 use landfall_core::object::Object;
@@ -13,7 +14,7 @@ use super::planning::Planned;
 use super::recording::{Draft, Recording};
 use super::waves::Writer;
 use super::write::Write;
-use super::{Item, Mode, Pass};
+use super::{Item, Mode, Pass, Release, jobs, unjudged};
 use crate::api::Request;
 use crate::follow::Follower;
 use crate::session::Stop;
@@ -88,6 +89,12 @@ impl Deploy {
 
     pub(super) async fn carry_out(mut self, pass: &mut Pass<'_>) -> (Verdict, Aftermath) {
         let session = pass.session;
+        // This is the last chance to see the latest revision at work.
+        if let Some(Release { history, latest: Some(latest) }) = &mut pass.release
+            && self.recording == Recording::NewRevision
+        {
+            unjudged::review(session, history, latest, &pass.options.wait).await;
+        }
         if let Err(stop) = session.bounded(self.check_the_way_back(pass)).await {
             return (session.verdict(Err(stop), Vec::new()), Aftermath::default());
         }
@@ -100,7 +107,9 @@ impl Deploy {
         let is_only_silent = matches!(result, Err(Stop::TimedOut)) && self.follower.tracker.awaits_only_silence();
         let (mut result, reports) = self.follower.finish(result).await;
         draft.iter_mut().for_each(|draft| draft.settle(&self.planned, &reports));
-        if result.is_ok() && !matches!(pass.mode, Mode::Undo(_)) {
+        jobs::mark_stopped(session, &self.follower.tracker).await;
+        // A rollback has pruned already, but for the config that the failed revision's pods were still using.
+        if result.is_ok() && (!matches!(pass.mode, Mode::Undo(_)) || !pruned.kept.is_empty()) {
             result = self.prune(pass, draft.as_mut(), &mut pruned).await;
         } else if pass.mode == Mode::Apply {
             pruned.kept.clear();
@@ -157,10 +166,11 @@ impl Deploy {
         let written = self.write_stages(pass, draft.as_deref_mut()).await;
         // What a failed revision made goes before the rollback is judged: it may hold the room that the old pods need.
         if matches!(pass.mode, Mode::Undo(_)) && matches!(written, Ok(()) | Err(Stop::Failed | Stop::TimedOut)) {
-            self.prune(pass, draft, pruned).await?;
+            self.prune(pass, draft.as_deref_mut(), pruned).await?;
         }
         written?;
-        pass.session.bounded(Writer::new(pass, &self.planned.autoscalers, &mut self.follower, None).settle()).await
+        let last_stage = self.planned.items.chunk_by(|a, b| a.stage == b.stage).next_back().unwrap_or_default();
+        settle(pass, &self.planned, &mut self.follower, draft, last_stage).await
     }
 
     /// Each stage but the last is waited for.
@@ -181,21 +191,14 @@ impl Deploy {
             let inventory = draft.as_mut().map(|draft| &mut draft.record.inventory);
             let mut writer = Writer::new(pass, autoscalers, &mut self.follower, inventory);
             let write = async {
-                writer.write_stage(stage, is_last && pass.options.skips_wait).await?;
-                if !is_last {
-                    writer.settle().await?;
-                    session.check_lease().await;
-                }
-                Ok(())
+                writer.mark_restarts(items, stage[0].stage).await?;
+                writer.write_stage(stage, is_last && pass.options.skips_wait).await
             };
             let written = session.bounded(write).await;
             writer.mark_unanswered();
             written?;
-            if let Some(draft) = draft.as_mut().filter(|_| !is_last)
-                && let Err(Stop::Refused(faults)) =
-                    session.bounded(draft.pass_stage(pass, stage, &self.follower.tracker)).await
-            {
-                session.note(faults.to_string());
+            if !is_last {
+                settle(pass, &self.planned, &mut self.follower, draft.as_deref_mut(), stage).await?;
             }
         }
         Ok(())
@@ -260,6 +263,42 @@ impl Deploy {
                 .filter_map(|(item, _)| Some((item.displaced.clone()?, item.resource.clone())))
                 .collect(),
             namespaces: made.map(|(item, _)| item.object().name().to_owned()).collect(),
+        }
+    }
+}
+
+/// Waits for a stage that has been written, and records its Jobs' successes: at the stage's end, and at once for a Job
+/// with a time to live, which leaves no other trace. The last stage's are recorded with the verdict.
+async fn settle(
+    pass: &mut Pass<'_>,
+    planned: &Planned,
+    follower: &mut Follower,
+    mut draft: Option<&mut Draft>,
+    stage: &[Item],
+) -> Result<(), Stop> {
+    let (session, is_last) =
+        (pass.session, stage.last().map(|item| item.stage) == planned.items.last().map(|item| item.stage));
+    loop {
+        let jobs = draft.as_ref().map(|draft| draft.open_jobs(stage)).unwrap_or_default();
+        let expiring: Vec<&Object> =
+            jobs.iter().copied().filter(|job| job.at("spec.ttlSecondsAfterFinished").exists()).collect();
+        let has_landed =
+            session.bounded(Writer::new(pass, &planned.autoscalers, follower, None).settle(&expiring)).await?;
+        if has_landed && is_last {
+            return Ok(());
+        }
+        let record = async {
+            session.check_lease().await;
+            OptionFuture::from(draft.as_mut().map(|draft| draft.record_successes(pass, jobs, &follower.tracker)))
+                .await
+                .unwrap_or(Ok(()))
+        };
+        match session.bounded(record).await {
+            Err(Stop::Refused(faults)) => session.note(faults.to_string()),
+            other => other?,
+        }
+        if has_landed {
+            return Ok(());
         }
     }
 }

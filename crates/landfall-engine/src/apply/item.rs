@@ -6,9 +6,11 @@ use landfall_core::check::Resource;
 use landfall_core::follow::Target;
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
-use landfall_core::plan::{Stage, Step, Wave, groundwork, would_change_replicas};
+use landfall_core::plan::restart::Restart;
+use landfall_core::plan::{ForeignField, Stage, Step, Wave, would_change_replicas};
 
 use crate::WaitOptions;
+use crate::removal::Doomed;
 
 pub(crate) struct Item {
     pub(crate) manifest: Manifest,
@@ -26,6 +28,12 @@ pub(crate) struct Item {
     pub(super) step: Option<Step>,
     /// Whether it is written though nothing changes, because its fields are to become Landfall's.
     pub(super) is_claimed: bool,
+    /// Whether fields must become Landfall's before the write, and if so, which foreign ones are among them.
+    pub(super) takeover: Option<Vec<ForeignField>>,
+    /// The restart that is recorded on it as owed, before the config of this stage is written.
+    pub(super) restart: Option<(Restart, Stage)>,
+    /// Services that leave the release, and must give up a node port or an address before this one can have it.
+    pub(super) predecessors: Vec<Doomed>,
     /// What puts it back as it was, where no earlier revision would.
     pub(super) original: Option<Object>,
     /// The values that others had set, in fields that this revision is the first to set.
@@ -45,6 +53,9 @@ impl Item {
             is_recorded: false,
             step: None,
             is_claimed: false,
+            takeover: None,
+            restart: None,
+            predecessors: Vec::new(),
             original: None,
             displaced: None,
         }
@@ -67,8 +78,7 @@ impl Item {
     /// They are most of a stored object's memory, and once the step is known only some writes need them.
     pub(super) fn drop_managed_fields(&mut self) {
         let desired = &self.manifest.object;
-        let is_spare =
-            |live: &&mut Arc<Object>| groundwork(desired, live).is_none() && !would_change_replicas(desired, live);
+        let is_spare = |live: &&mut Arc<Object>| self.takeover.is_none() && !would_change_replicas(desired, live);
         if let Some(live) = self.live.as_mut().filter(is_spare) {
             Arc::make_mut(live).remove(&["metadata", "managedFields"]);
         }

@@ -8,14 +8,18 @@
 mod decide;
 mod deploy;
 mod item;
+mod jobs;
+mod merging;
 pub(crate) mod obsolete;
 mod planning;
 mod recording;
 mod rehearse;
 pub(crate) mod resolve;
+mod restarts;
 mod retreat;
 pub(crate) mod survey;
 mod undo;
+pub(crate) mod unjudged;
 mod waves;
 mod write;
 

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use landfall_core::check::Resource;
 use landfall_core::input::Manifest;
+use landfall_core::judge::STOPPED;
 use landfall_core::object::{Identity, Object, ObjectRef};
-use landfall_core::plan::{Guard, Kept, Occasion, ReleaseName, Wave};
+use landfall_core::plan::{Guard, Kept, Occasion, ReleaseName, Usage, User, Wave, is_batch, is_complete, runs_once};
 use landfall_core::release::{Entry, Inventory};
 use landfall_core::wording::listed;
 
-use super::{Item, Pass, survey};
+use super::{Item, Mode, Pass, survey};
 use crate::api::{Discovery, Error};
-use crate::removal;
+use crate::removal::{self, Doomed};
 use crate::session::{Session, Stop};
 
 #[derive(Default)]
@@ -63,7 +64,12 @@ pub(super) fn guard(pass: &Pass<'_>, items: &[Item], others: &[Object]) -> Guard
     let namespaces = items.iter().map(Item::object).chain(others).filter_map(Object::namespace);
     let namespaces = namespaces.chain(pass.release_name().map(|name| name.namespace.as_str())).map(str::to_owned);
     let definitions = items.iter().map(|item| item.resource.definition_name());
+    let lasting = items.iter().map(Item::object).filter(|object| !runs_once(object));
     Guard {
+        usage: Usage {
+            declared: lasting.filter_map(User::of).filter(|user| !user.needs.is_empty()).collect(),
+            ..Usage::default()
+        },
         deletes_data: pass.options.deletes_data,
         kills_jobs: pass.options.replaces_running,
         own_namespaces: pass.own_namespaces.clone(),
@@ -71,6 +77,37 @@ pub(super) fn guard(pass: &Pass<'_>, items: &[Item], others: &[Object]) -> Guard
         still_needed: namespaces.chain(definitions).collect(),
         ..Guard::new(Occasion::Prune)
     }
+}
+
+/// Puts `owned` before the guard. A rollback also keeps what has run to success where the release does not remember
+/// that, since the next apply would run it again.
+pub(super) async fn sift(
+    pass: &Pass<'_>,
+    guard: Guard,
+    owned: Vec<(Object, Resource)>,
+    inventory: Option<&Inventory>,
+) -> Result<(Vec<Doomed>, Vec<Kept>), Error> {
+    let is_only_evidence = |(object, _): &(Object, Resource)| {
+        let has_succeeded = is_batch(object) && is_complete(object) && object.annotation(STOPPED).is_none()
+            || object.kind() == "Pod" && object.at("status.phase").text() == "Succeeded";
+        let is_remembered = inventory.and_then(|inventory| inventory.get(object)).is_some_and(Entry::has_a_result);
+        has_succeeded && !is_remembered && keeps_results(pass, &object.reference())
+    };
+    let (evidence, owned): (Vec<_>, Vec<_>) = owned.into_iter().partition(is_only_evidence);
+    let (doomed, mut kept) = removal::sift(pass.session, guard, owned).await?;
+    let reason = "it has succeeded, and would run again if it were deleted";
+    kept.extend(evidence.iter().map(|(object, _)| Kept::new(object.reference(), reason)));
+    Ok((doomed, kept))
+}
+
+/// A rollback does not undo what a Job has done, unless it deletes the Job's whole namespace.
+fn keeps_results(pass: &Pass<'_>, object: &ObjectRef) -> bool {
+    pass.mode != Mode::Apply && !object.namespace.as_ref().is_some_and(|name| pass.own_namespaces.contains(name))
+}
+
+/// Records that an object is no longer the release's.
+pub(super) fn forget(pass: &Pass<'_>, inventory: &mut Inventory, object: &ObjectRef) {
+    if keeps_results(pass, object) { inventory.retire(object) } else { inventory.forget(object) }
 }
 
 /// What a prune came to.
@@ -92,9 +129,10 @@ pub(super) async fn prune(
     let identities: HashSet<Identity> = objects.iter().map(Identity::from).collect();
     let entries = inventory.entries().filter(|entry| identities.contains(&Identity::from(&entry.object))).collect();
     let Obsolete { mut owned, lost } = find(session, release, entries).await?;
-    lost.iter().for_each(|object| inventory.forget(object));
+    lost.iter().for_each(|object| forget(pass, inventory, object));
     owned.extend(unrecorded_namespaces(pass, &owned).await?);
-    let (mut doomed, kept) = removal::sift(session, guard, owned).await?;
+    owned.retain(|(object, _)| !pruned.deleted.contains(&object.reference()));
+    let (mut doomed, kept) = sift(pass, guard, owned, Some(inventory)).await?;
     pruned.kept = kept;
     doomed.sort_by_key(|doomed| std::cmp::Reverse(Wave::of(doomed.object())));
     if !doomed.is_empty() {
@@ -114,7 +152,7 @@ pub(super) async fn prune(
                     if !finalizers.is_empty() {
                         session.note(format!("{object} is pruned, and goes once its finalizer {finalizers} lets it"));
                     }
-                    inventory.forget(&object);
+                    forget(pass, inventory, &object);
                     pruned.deleted.push(object);
                 }
                 Err(Error::Refused(refusal, _)) => {

@@ -1,15 +1,15 @@
 //! From manifests to a plan. Nothing is written here.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use landfall_core::check::Resource;
+use landfall_core::check::{Resource, is_already_allocated};
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::{
     Autoscalers, Change, Guard, Kept, Occasion, Owner, Plan, ReleaseName, Stage, Step, drop_repeated_variables,
-    has_ended, helm_hook, is_batch, make_safe_to_restore, mark_as_made_by, restart, runs_once, scales,
+    has_ended, helm_hook, is_batch, make_safe_to_restore, mark_as_made_by, restart, runs_once, scales, service,
     strip_server_fields, unmark,
 };
 use landfall_core::secrets;
@@ -96,7 +96,12 @@ pub(super) async fn plan(
     survey::note_missing_targets(session, &items).await?;
     faults.extend(check_replacements(pass, &items).await?);
 
-    let (doomed, kept) = removal::sift(session, obsolete::guard(pass, &items, &left_alone), owned).await?;
+    let mut guard = obsolete::guard(pass, &items, &left_alone);
+    let rolling = items.iter().filter(|item| item.step.is_some() && !options.skips_wait);
+    guard.usage.replaced = rolling.filter_map(|item| Some(item.live.as_ref()?.uid().to_owned())).collect();
+    let inventory = pass.latest().map(|record| &record.inventory);
+    let (doomed, kept) = obsolete::sift(pass, guard, owned, inventory).await?;
+    free_allocations(pass, &mut items, &doomed, faults);
     faults.extend(removal::rehearse(session, &doomed).await?);
     let unchanged = items.iter().filter(|item| item.step.is_none()).count() + left_alone.len();
     let obsolete = doomed
@@ -146,10 +151,6 @@ fn stage(pass: &Pass<'_>, manifest: &Manifest, faults: &mut Vec<Fault>) -> Stage
 
 /// Checks whose each object is, and gives it the marks that make an unchanged one equal to what is stored.
 fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
-    let recorded =
-        pass.latest().into_iter().flat_map(|record| &record.manifests).filter(|object| restart::is_restartable(object));
-    let tokens: HashMap<Identity, Option<&str>> =
-        recorded.map(|object| (Identity::from(object), restart::token(object))).collect();
     for item in items.iter_mut().filter(|item| item.is_recorded || item.manifest.is_new_input()) {
         let live = item.surviving().cloned();
         let mut release = pass.release_name().cloned();
@@ -181,11 +182,7 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
             Some(release) => release.mark(&mut item.manifest.object, live.as_deref()),
             None => unmark(&mut item.manifest.object),
         }
-        // The record's goes first: an apply that was killed may have written the config, and not yet the restart.
-        let token = tokens
-            .get(&Identity::from(item.object()))
-            .copied()
-            .unwrap_or_else(|| live.as_deref().and_then(restart::token));
+        let token = live.as_deref().and_then(restart::token);
         if pass.mode == Mode::Apply && item.object().is_workload() && token.is_some() {
             restart::set_token(&mut item.manifest.object, token);
         }
@@ -198,6 +195,8 @@ async fn find_obsolete(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault>)
         items.iter().filter(|item| item.is_recorded).map(|item| Identity::from(item.object())).collect();
     let (shared, mut dropped): (Vec<_>, Vec<_>) =
         record.inventory.entries().partition(|entry| wanted.contains(&Identity::from(&entry.object)));
+    let filed: HashSet<Identity> = record.manifests.iter().map(Identity::from).collect();
+    dropped.retain(|entry| !entry.is_retired() || filed.contains(&Identity::from(&entry.object)));
     let is_stranger =
         !shared.iter().any(|entry| entry.object.kind != "Namespace") && dropped.iter().any(|entry| entry.uid.is_some());
     if is_stranger && pass.mode == Mode::Apply && !pass.options.prunes_all {
@@ -243,6 +242,33 @@ fn spare_in_a_rollback(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
         is_old && (is_once || !make_safe_to_restore(&mut item.manifest.object, live.as_deref()))
     };
     items.extract_if(.., is_spared).collect()
+}
+
+/// A Service cannot get a node port or an address while another holds it. With `--replace`, one that would be pruned
+/// is deleted first. Otherwise the API's fault gets the holder's name.
+fn free_allocations(pass: &Pass<'_>, items: &mut [Item], doomed: &[Doomed], faults: &mut Vec<Fault>) {
+    let is_taken = |fault: &mut Fault| is_already_allocated(&fault.message);
+    for mut fault in faults.extract_if(.., is_taken).collect::<Vec<_>>() {
+        let Some(index) = items.iter().position(|item| fault.object.as_deref() == Some(&item.object().reference()))
+        else {
+            faults.push(fault);
+            continue;
+        };
+        let desired = items[index].object().clone();
+        let holds = |other: &Object| Some((other.reference(), service::held_by(&desired, other)?));
+        let leaving: Vec<&Doomed> = doomed.iter().filter(|doomed| holds(doomed.object()).is_some()).collect();
+        if let Some((holder, what)) = items.iter().find_map(|item| holds(item.live.as_ref()?)) {
+            fault.message = format!("{holder} holds the {what}");
+            fault = fault.with_hint("choose another, or take it from that Service in an apply of its own");
+        } else if !leaving.is_empty() && (pass.options.replaces || matches!(pass.mode, Mode::Undo(_))) {
+            items[index].predecessors = leaving.into_iter().cloned().collect();
+            continue;
+        } else if let Some((holder, what)) = leaving.iter().find_map(|doomed| holds(doomed.object())) {
+            fault.message = format!("{holder} holds the {what}, and would be pruned only after this apply has landed");
+            fault = fault.with_hint("pass --replace to delete it first, or choose another");
+        }
+        faults.push(fault);
+    }
 }
 
 fn mark_redefined(items: &mut [Item]) {

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use landfall_core::follow::{Report, Tracker};
-use landfall_core::judge::State;
-use landfall_core::object::Identity;
+use landfall_core::judge::{State, has_rule, is_custom_group};
+use landfall_core::object::{Identity, Object};
 use landfall_core::plan::{Step, is_batch};
 use landfall_core::release::{Inventory, Outcome, Record, Revision};
 
 use super::planning::Planned;
-use super::{Item, Mode, Pass};
+use super::{Item, Mode, Pass, obsolete};
 use crate::Verdict;
 use crate::session::Stop;
 
@@ -17,9 +17,9 @@ use crate::session::Stop;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Recording {
     Nothing,
-    /// It adds what it learns to the latest revision's inventory, and leaves its verdict.
+    /// It brings the latest revision's manifests and inventory up to date, and leaves its verdict.
     Amend,
-    /// It changes nothing, and gives the latest revision, which had not succeeded, its verdict anew.
+    /// It changes nothing, and gives the latest revision, which had not been seen to land, its verdict anew.
     Resume,
     NewRevision,
 }
@@ -42,11 +42,13 @@ impl Recording {
                 || is_batch(item.object()) && !entry.is_some_and(|entry| entry.has_completed(item.object()))
         };
         let has_failed = matches!(latest.revision.outcome, Some(Outcome::Failed | Outcome::TimedOut));
+        let lacks_a_verdict =
+            if latest.revision.is_unjudged { judges(pass, planned) } else { !latest.revision.is_good() };
         match pass.mode {
             Mode::Undo(None) => Self::Amend,
             // Not waiting is no evidence against a failure that has been seen.
             Mode::Apply if has_same_objects && only_prunes && has_failed && pass.options.skips_wait => Self::Nothing,
-            Mode::Apply if has_same_objects && only_prunes && !latest.revision.is_good() => Self::Resume,
+            Mode::Apply if has_same_objects && only_prunes && lacks_a_verdict => Self::Resume,
             Mode::Apply if has_same_objects && planned.plan.is_empty() => {
                 if recorded.into_iter().any(has_news) || !planned.lost.is_empty() { Self::Amend } else { Self::Nothing }
             }
@@ -55,10 +57,22 @@ impl Recording {
     }
 }
 
+/// Whether the operation's success will show that all has landed: it waits, or there is nothing to wait for.
+fn judges(pass: &Pass<'_>, planned: &Planned) -> bool {
+    let last_stage = planned.items.last().map(|item| item.stage);
+    let takes_time = |item: &Item| {
+        let (group, kind) = item.object().group_kind();
+        Some(item.stage) == last_stage
+            && (has_rule(group, kind) || is_custom_group(group) && item.resource.declares_status)
+    };
+    !pass.options.skips_wait && !pass.options.wait.policy.until_running || !planned.items.iter().any(takes_time)
+}
+
 /// The record of an operation that is under way.
 pub(super) struct Draft {
     pub(super) record: Record,
     recording: Recording,
+    judges: bool,
     /// The inventory before the intent.
     before: Inventory,
 }
@@ -99,11 +113,12 @@ impl Draft {
             }
         };
         let recorded = planned.items.iter().filter(|item| item.is_recorded);
-        if recording != Recording::Amend {
+        // A file that has caught up with an edit by hand changes nothing, and is what a rollback must bring back.
+        if recording != Recording::Amend || pass.mode == Mode::Apply {
             record.manifests =
                 recorded.clone().map(|item| item.object().clone()).chain(planned.left_alone.iter().cloned()).collect();
         }
-        planned.lost.iter().for_each(|object| record.inventory.forget(object));
+        planned.lost.iter().for_each(|object| obsolete::forget(pass, &mut record.inventory, object));
         for item in recorded {
             if let Some(live) = item.surviving() {
                 record.inventory.claim(live, item.original.clone().map(|original| (record.revision.number, original)));
@@ -112,24 +127,27 @@ impl Draft {
                 record.inventory.intend(item.object(), pass.operation);
             }
         }
-        if recording == Recording::NewRevision {
+        if let Some(release) = pass.release.as_mut().filter(|_| recording == Recording::NewRevision) {
             release.history.save(&record).await?;
         }
-        Ok(Some(Self { record, recording, before }))
+        Ok(Some(Self { record, recording, judges: judges(pass, planned), before }))
     }
 
-    /// Records the Jobs of a stage that has landed, which must not run again even if this process is killed.
-    pub(super) async fn pass_stage(
+    /// The Jobs among `items` that this operation runs, and whose success is not recorded yet.
+    pub(super) fn open_jobs<'a>(&self, items: &'a [Item]) -> Vec<&'a Object> {
+        let jobs = items.iter().filter(|item| is_batch(item.object()) && item.step.is_some()).map(Item::object);
+        jobs.filter(|job| !self.record.inventory.get(job).is_some_and(|entry| entry.has_completed(job))).collect()
+    }
+
+    /// Records those of `jobs` that have succeeded, which must not run again even if this process is killed.
+    pub(super) async fn record_successes(
         &mut self,
         pass: &mut Pass<'_>,
-        stage: &[Item],
+        mut jobs: Vec<&Object>,
         tracker: &Tracker,
     ) -> Result<(), Stop> {
-        let has_run = |item: &&Item| {
-            is_batch(item.object()) && item.step.is_some() && tracker.state(item.object()) == Some(State::Succeeded)
-        };
-        let jobs: Vec<&Item> = stage.iter().filter(has_run).collect();
-        jobs.iter().for_each(|job| self.record.inventory.complete(job.object()));
+        jobs.retain(|job| tracker.state(job) == Some(State::Succeeded));
+        jobs.iter().for_each(|job| self.record.inventory.end(job, true));
         match &mut pass.release {
             Some(release) if !jobs.is_empty() => release.history.save(&self.record).await,
             _ => Ok(()),
@@ -141,8 +159,8 @@ impl Draft {
         for (item, report) in planned.items.iter().zip(reports).filter(|(item, _)| item.is_recorded) {
             if report.action.is_none() {
                 self.record.inventory.withdraw(item.object(), &self.before);
-            } else if is_batch(item.object()) && report.state == State::Succeeded {
-                self.record.inventory.complete(item.object());
+            } else if is_batch(item.object()) && matches!(report.state, State::Succeeded | State::Failed) {
+                self.record.inventory.end(item.object(), report.state == State::Succeeded);
             }
         }
     }
@@ -152,6 +170,7 @@ impl Draft {
         let Some(release) = &mut pass.release else { return Ok(()) };
         if self.recording != Recording::Amend {
             self.record.revision.end(verdict.outcome, &pass.session.for_storing(&verdict.causes));
+            self.record.revision.is_unjudged = verdict.outcome == Outcome::Succeeded && !self.judges;
         }
         let has_news = self.recording != Recording::Amend || self.record.inventory != self.before;
         let record = release.latest.insert(self.record);

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use landfall_core::check::{Refusal, is_about_immutability, schema_faults};
+use landfall_core::check::{Refusal, is_about_immutability, is_already_allocated, schema_faults};
 use landfall_core::fault::Fault;
 use landfall_core::object::Object;
-use landfall_core::plan::{Autoscalers, Wave, drop_taken_over, groundwork, guess_result, is_same_content};
+use landfall_core::plan::{Autoscalers, ForeignField, Wave, is_same_content, service};
 
 use super::write::Write;
-use super::{Item, Pass};
+use super::{Item, Pass, merging};
 use crate::api::{Error, Request};
 
 /// Where an object is tried whose own namespace is not there yet. Every cluster has this one.
@@ -33,6 +33,8 @@ pub(super) struct Rehearsed {
     pub(super) result: Option<Object>,
     /// The stored object, where it has changed since the survey.
     pub(super) live: Option<Arc<Object>>,
+    /// Other managers' fields that must go, since the API refuses them beside the file's.
+    pub(super) removed: Vec<ForeignField>,
 }
 
 impl<'a> Rehearsal<'a> {
@@ -70,14 +72,25 @@ impl<'a> Rehearsal<'a> {
             autoscalers: self.autoscalers,
             is_forced: self.pass.options.forces_conflicts,
         };
-        match write.dry_run().await {
-            Ok(result) => self.accepted(item, result).await,
+        let answer = match item.surviving() {
+            Some(live) => match service::stays_headless(&item.manifest, live) {
+                Some(fault) => return Ok(Rehearsed { immutable: vec![fault], ..self.as_new(item, None).await? }),
+                None => merging::dry_run(&write, live).await,
+            },
+            None => write.dry_run().await.map(|result| (result, Vec::new())),
+        };
+        match answer {
+            Ok((result, removed)) => {
+                let unasked = removed.iter().filter(|field| !field.may_be_removed && !write.is_forced);
+                let faults = unasked.map(|field| merging::conflict(&item.manifest, field)).collect();
+                Ok(Rehearsed { faults, removed, ..self.accepted(item, result).await? })
+            }
             Err(Error::Refused(refusal, _)) => self.refused(item, &refusal).await,
             Err(error) => Err(error),
         }
     }
 
-    async fn accepted(&self, item: &Item, mut result: Object) -> Result<Rehearsed, Error> {
+    async fn accepted(&self, item: &Item, result: Object) -> Result<Rehearsed, Error> {
         let Some(mut live) = item.live.clone() else {
             return Ok(Rehearsed { result: Some(result), ..Rehearsed::default() });
         };
@@ -87,7 +100,6 @@ impl<'a> Rehearsal<'a> {
             live =
                 self.pass.session.find(request).await?.filter(|fresh| fresh.uid() == live.uid()).map_or(live, Arc::new);
         }
-        drop_taken_over(&mut result, &live, item.object(), false);
         Ok(Rehearsed { result: Some(result), live: Some(live), ..Rehearsed::default() })
     }
 
@@ -110,12 +122,6 @@ impl<'a> Rehearsal<'a> {
             .partition(|fault| item.live.is_some() && is_about_immutability(&fault.message));
         if !immutable.is_empty() {
             return Ok(Rehearsed { immutable, ..self.as_new(item, None).await? });
-        } else if refusal.code == 422
-            && faults.iter().all(|fault| fault.field.is_some())
-            && let Some(live) = item.live.as_ref().filter(|live| groundwork(item.object(), live).is_some())
-        {
-            // The dry run has merged in fields that the groundwork will have removed by the time of the real write.
-            return Ok(Rehearsed { result: Some(guess_result(live, item.object())), ..self.as_new(item, None).await? });
         } else if refusal.missing_namespace().is_some() {
             faults.extend(self.as_new(item, Some(STAND_IN_NAMESPACE)).await?.faults);
         } else if refusal.is_schema_complaint() {
@@ -151,9 +157,8 @@ impl<'a> Rehearsal<'a> {
             Err(error) => return Err(error),
         };
         // The object that it is to follow still holds its name, its address and its ports.
-        let is_for_the_stand_in = |fault: &Fault| {
-            fault.message.contains("already allocated") || fault.field.as_deref() == Some("metadata.name")
-        };
+        let is_for_the_stand_in =
+            |fault: &Fault| is_already_allocated(&fault.message) || fault.field.as_deref() == Some("metadata.name");
         rehearsed.faults.retain(|fault| item.live.is_none() || !is_for_the_stand_in(fault));
         rehearsed.faults.extend(warnings.iter().filter_map(|warning| Refusal::warning_fault(&item.manifest, warning)));
         Ok(rehearsed)

@@ -20,7 +20,8 @@ use crate::options::Caution;
 use crate::session::{Session, Stop};
 use crate::{ApplyOptions, Event, Outcome, Verdict, removal};
 
-/// The record to roll back to: `wanted`, or else the last good one that differs from the present.
+/// The record to roll back to: `wanted`, or else the last good one that differs from the present, or else the last such
+/// that was not waited for.
 pub(super) async fn chosen_revision(
     Release { history, latest }: &Release,
     wanted: Option<u32>,
@@ -29,21 +30,18 @@ pub(super) async fn chosen_revision(
     if let Some(number) = wanted {
         return history.read(number).await;
     }
-    let earlier: Vec<u32> = history
-        .heads()
-        .rev()
-        .filter(|head| head.is_good && head.number < latest.revision.number)
-        .map(|head| head.number)
-        .collect();
+    let before = || history.heads().rev().filter(|head| head.number < latest.revision.number);
+    let earlier = before().filter(|head| head.is_good).chain(before().filter(|head| head.is_unjudged));
+    let earlier: Vec<u32> = earlier.map(|head| head.number).collect();
+    let is_in_place = latest.revision.outcome == Some(Outcome::Succeeded);
     // After a rollback, the revision that it restored is the very one that is running.
-    let mut running: HashSet<u32> =
-        latest.revision.restores.filter(|_| latest.revision.is_good()).into_iter().collect();
+    let mut running: HashSet<u32> = latest.revision.restores.filter(|_| is_in_place).into_iter().collect();
     let mut same = None;
     for number in earlier {
         let record = history.read(number).await?;
         let is_running = running.contains(&number)
             || record.revision.restores.is_some_and(|restored| running.contains(&restored))
-            || latest.revision.is_good() && differs_only_in_counts(&record.manifests, &latest.manifests);
+            || is_in_place && differs_only_in_counts(&record.manifests, &latest.manifests);
         if !is_running {
             return Ok(record);
         }

@@ -6,18 +6,20 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use landfall_core::check::{Refusal, Resource};
+use landfall_core::check::{Refusal, Resource, is_already_allocated};
 use landfall_core::fault::Fault;
 use landfall_core::follow::{Action, Importance, Target, feeds};
+use landfall_core::judge::State;
 use landfall_core::object::{Object, ObjectRef};
-use landfall_core::plan::{Autoscalers, Guard, Step, Wave, is_job, is_same_content};
+use landfall_core::plan::restart::Restart;
+use landfall_core::plan::{Autoscalers, Guard, Stage, Step, Wave, is_job, is_same_content};
 use landfall_core::release::Inventory;
 use tokio::time::Instant;
 
 use super::planning::replacement_guard;
 use super::write::Write;
 use super::{Item, Mode, Pass};
-use crate::api::Error;
+use crate::api::{Error, Request};
 use crate::follow::Follower;
 use crate::removal;
 use crate::session::{CONCURRENCY, Stop};
@@ -58,18 +60,42 @@ impl<'a> Writer<'a> {
             self.clear_the_way(wave).await?;
             self.write_wave(wave).await?;
             if wave[0].wave() == Wave::Foundations {
-                self.settle().await?;
+                self.settle(&[]).await?;
             }
         }
         Ok(())
     }
 
-    /// Waits for what has been written.
-    pub(super) async fn settle(&mut self) -> Result<(), Stop> {
+    /// Waits for what has been written. Answers false if it returns early, because one of `jobs` has succeeded.
+    pub(super) async fn settle(&mut self, jobs: &[&Object]) -> Result<bool, Stop> {
         let mut unstuck = HashSet::new();
         while !self.follower.has_landed().await? {
+            if jobs.iter().any(|job| self.follower.tracker.state(job) == Some(State::Succeeded)) {
+                return Ok(false);
+            }
             self.unstick(&mut unstuck).await?;
             self.follower.step().await;
+        }
+        Ok(true)
+    }
+
+    /// Records on the workloads among `items` the restarts that the config of `stage` is about to make due.
+    pub(super) async fn mark_restarts(&mut self, items: &[Item], stage: Stage) -> Result<(), Stop> {
+        let due = items.iter().filter_map(|item| Some((item, item.restart.filter(|(_, due)| *due == stage)?.0)));
+        let due: Vec<(&Item, Restart)> = due.collect();
+        let session = self.pass.session;
+        let mark = |index: usize| {
+            let (item, restart) = due[index];
+            session.find(Request::merge(&item.resource, item.object(), &restart.as_owed()))
+        };
+        let results: Vec<_> = futures::stream::iter(0..due.len()).map(mark).buffered(CONCURRENCY).collect().await;
+        for ((item, _), result) in due.iter().zip(results) {
+            match result {
+                Err(Error::Refused(refusal, _)) => {
+                    return Err(self.reject(&item.object().reference(), &refusal.faults(&item.manifest)));
+                }
+                other => drop(other?),
+            }
         }
         Ok(())
     }
@@ -126,15 +152,24 @@ impl<'a> Writer<'a> {
         self.await_running_jobs(wave).await;
         let replaced = wave.iter().filter(|item| item.step.is_some_and(Step::recreates));
         let objects = replaced.filter_map(|item| Some((item.in_the_way()?.clone(), item.resource.clone()))).collect();
-        let (doomed, kept) = removal::sift(self.pass.session, replacement_guard(self.pass), objects).await?;
+        let (mut doomed, kept) = removal::sift(self.pass.session, replacement_guard(self.pass), objects).await?;
         if let Some(kept) = kept.first() {
             return Err(self.reject(&kept.object, &[Fault::new(format!("it cannot be replaced: {}", kept.reason))]));
         }
         self.unanswered.extend(doomed.iter().map(|doomed| doomed.object().reference()));
-        for (doomed, result) in doomed.iter().zip(removal::delete_all(self.pass.session, &doomed, false).await) {
+        let mut successors: Vec<ObjectRef> = doomed.iter().map(|doomed| doomed.object().reference()).collect();
+        for (item, old) in wave.iter().flat_map(|item| item.predecessors.iter().map(move |old| (item, old))) {
+            let successor = item.object().reference();
+            self.pass
+                .session
+                .note(format!("{} is deleted first, to make way for {successor}", old.object().reference()));
+            successors.push(successor);
+            doomed.push(old.clone());
+        }
+        for (successor, result) in successors.iter().zip(removal::delete_all(self.pass.session, &doomed, false).await) {
             match result {
                 Err(Error::Refused(refusal, _)) => {
-                    return Err(self.reject(&doomed.object().reference(), &[Fault::new(refusal.message())]));
+                    return Err(self.reject(successor, &[Fault::new(refusal.message())]));
                 }
                 other => drop(other?),
             }
@@ -247,5 +282,11 @@ impl<'a> Writer<'a> {
 fn is_only_early(item: &Item, refusal: &Refusal, may_lag: bool) -> bool {
     let is_by_the_old_schema = may_lag && item.is_redefined && refusal.is_about_content();
     let is_unknown_kind = !item.is_served && refusal.code == 404 && refusal.missing_namespace().is_none();
-    refusal.is_webhook_down() || refusal.lacks_default_account() || is_unknown_kind || is_by_the_old_schema
+    // A load balancer's finalizer holds the old Service, and with it the port.
+    let is_still_held = !item.predecessors.is_empty() && is_already_allocated(refusal.message());
+    refusal.is_webhook_down()
+        || refusal.lacks_default_account()
+        || is_unknown_kind
+        || is_by_the_old_schema
+        || is_still_held
 }

@@ -1,13 +1,16 @@
 //! Writing one object. This is the only place where an object of the input is stored.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use landfall_core::field::Field;
 use landfall_core::object::Object;
 use landfall_core::plan::{
-    Autoscalers, Step, groundwork, is_scalable, leave_replicas_to_autoscaler, may_override, scales,
+    Autoscalers, ForeignField, Step, Takeover, applied, is_scalable, leave_replicas_to_autoscaler, may_override,
+    predict, scales, service,
 };
 use landfall_core::rules::Rulebook;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Item;
 use crate::api::{Error, Reply, Request};
@@ -28,6 +31,30 @@ impl Write<'_> {
     /// What the object would be after the write.
     pub(super) async fn dry_run(&self) -> Result<Object, Error> {
         self.attempts(true).await
+    }
+
+    /// The same, after a takeover. No dry run can patch and then apply, so the apply is worked out here, and the API
+    /// validates the result and fills its defaults in. `merged` is the answer to the plain dry run, if there was one.
+    pub(super) async fn dry_run_with_takeover(
+        &self,
+        live: &Object,
+        merged: Option<Object>,
+        also: &[ForeignField],
+    ) -> Result<Object, Error> {
+        let desired = self.desired(Some(live), true);
+        let predicted = predict(&Takeover::after(&desired, live, also), &desired, merged.clone());
+        if merged.as_ref() == Some(&predicted) {
+            return Ok(predicted);
+        }
+        let is_content = |key: &&str| !matches!(*key, "metadata" | "status");
+        let keys = [live, &predicted].into_iter().flat_map(|object| Field(&object.0).entries()).map(|(key, _)| key);
+        let paths = keys.filter(is_content).map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1")));
+        let metadata = ["labels", "annotations", "finalizers", "ownerReferences"].map(|key| format!("/metadata/{key}"));
+        let steps: Value = (paths.chain(metadata).collect::<BTreeSet<String>>().iter())
+            .filter(|path| predicted.0.pointer(path) != live.0.pointer(path))
+            .map(|path| json!({"op": "add", "path": path, "value": predicted.0.pointer(path)}))
+            .collect();
+        self.session.call(Request::patch(&self.item.resource, live, &steps).dry_run()).await?.object()
     }
 
     /// Writes the object, and returns it as it is stored.
@@ -51,8 +78,12 @@ impl Write<'_> {
     }
 
     async fn attempts(&self, is_dry: bool) -> Result<Object, Error> {
-        let (resource, object) = (&self.item.resource, self.item.object());
+        let object = self.item.object();
         let mut live = self.item.surviving().filter(|_| !self.item.step.is_some_and(Step::recreates)).cloned();
+        // The mark of an owed restart has been added since the survey, and is taken over so that this write removes it.
+        if live.is_some() && self.item.restart.is_some() && !is_dry {
+            live = self.read().await?;
+        }
         let mut races = 0;
         loop {
             let error = match self.attempt(live.as_deref(), is_dry).await {
@@ -64,7 +95,7 @@ impl Write<'_> {
                 }
                 Err(error) => error,
             };
-            // An autoscaler may have moved the count since the survey, and any change stops the groundwork.
+            // An autoscaler may have moved the count since the survey, and any change stops a takeover.
             let conflicts = error.refusal().map(|refusal| refusal.conflicts()).unwrap_or_default();
             let may_be_a_race = conflicts.iter().all(|conflict| conflict.field == REPLICAS && races == 0);
             if error.code() != Some(409)
@@ -75,19 +106,41 @@ impl Write<'_> {
                 return Err(error);
             }
             races += 1;
-            live = self.session.find(Request::object(resource, object.namespace(), object.name())).await?.map(Arc::new);
+            live = self.read().await?;
         }
     }
 
-    async fn attempt(&self, live: Option<&Object>, is_dry: bool) -> Result<Reply, Error> {
+    async fn read(&self) -> Result<Option<Arc<Object>>, Error> {
+        let request = Request::object(&self.item.resource, self.item.object().namespace(), self.item.object().name());
+        Ok(self.session.find(request).await?.map(Arc::new))
+    }
+
+    /// What is sent.
+    fn desired(&self, live: Option<&Object>, is_dry: bool) -> Object {
         let mut desired = self.item.object().clone();
         if let Some(live) = live {
             if let Some(note) = leave_replicas_to_autoscaler(&mut desired, live, self.autoscalers, self.is_forced) {
                 self.session.note(note);
             }
-            if let Some(patch) = groundwork(&desired, live).filter(|_| !is_dry) {
-                self.session.call(Request::patch(&self.item.resource, live, &patch)).await?;
+            service::reset_ip_families(&mut desired, live);
+        }
+        // An object that is put back as it was comes with its own record, or none.
+        if self.item.is_recorded || self.item.manifest.is_new_input() {
+            match live.filter(|_| is_dry) {
+                Some(live) => applied::keep(&mut desired, live),
+                None => applied::record(&mut desired, self.item.object()),
             }
+        }
+        desired
+    }
+
+    async fn attempt(&self, live: Option<&Object>, is_dry: bool) -> Result<Reply, Error> {
+        let desired = self.desired(live, is_dry);
+        let also = self.item.takeover.as_deref().or(self.item.restart.map(|_| [].as_slice())).filter(|_| !is_dry);
+        if let Some((live, also)) = live.zip(also)
+            && let Some(takeover) = Takeover::of(&desired, live, also)
+        {
+            self.session.call(Request::patch(&self.item.resource, live, &takeover.patch(live))).await?;
         }
         let apply = |is_forced| {
             let request = Request::apply(&self.item.resource, &desired, is_forced);

@@ -88,9 +88,10 @@ fn a_restart_that_a_killed_apply_still_owed_is_made_by_the_next() {
     let proxy = Proxy::before(&mut namespace);
     let user = idle_deployment("web", |object| container(object)["envFrom"] = json!([{"configMapRef": {"name": "a"}}]));
     namespace.release(&(settings(&["a"], "1") + &user), &[]).exits(0);
-    proxy.answer(
-        |request| if is_write(request) && request.contains("/deployments/") { Answer::Silence } else { Answer::Pass },
-    );
+    let is_an_apply = |request: &str| is_write(request) && request.contains("force=");
+    proxy.answer(move |request| {
+        if is_an_apply(request) && request.contains("/deployments/") { Answer::Silence } else { Answer::Pass }
+    });
     let input = settings(&["a"], "2") + &user;
     namespace.start("apply", &input, &RELEASE).wait_for("configmap/a changed").signal("KILL").end();
     proxy.answer(|_| Answer::Pass);
@@ -180,4 +181,16 @@ fn a_migration_that_a_killed_apply_saw_succeed_is_not_run_again() {
     namespace.start("apply", &input, &RELEASE).wait_for("job/long created").signal("KILL").end();
     eventually("the migration to go", || !namespace.has("job/migrate"));
     namespace.diff(&input, &RELEASE).exits(0);
+}
+
+#[test]
+fn a_job_of_the_last_stage_whose_time_to_live_removes_it_is_remembered_before_the_verdict() {
+    let namespace = Namespace::new();
+    let migration = job_with("migrate", "true", |object| object["spec"]["ttlSecondsAfterFinished"] = 0.into());
+    let input = migration + &job("long", "sleep 600");
+    let mut apply = namespace.start("apply", &input, &RELEASE);
+    apply.wait_for("job/migrate succeeded");
+    eventually("the migration to go", || !namespace.has("job/migrate"));
+    eventually("its success to be recorded", || namespace.diff(&input, &RELEASE).code == Some(0));
+    assert!(!apply.has_ended());
 }

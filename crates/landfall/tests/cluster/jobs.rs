@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::harness::manifests::*;
-use crate::harness::namespace::Namespace;
-use crate::harness::process::eventually;
+use crate::harness::namespace::{Namespace, kubectl};
+use crate::harness::process::{self, eventually};
 
 #[test]
 fn a_job_that_succeeded_is_left_alone_unless_it_changes_or_is_asked_for() {
@@ -105,4 +105,27 @@ fn another_immutable_change_is_refused_by_its_field_unless_it_may_be_replaced() 
     assert!(!namespace.has("configmap/other"));
     namespace.apply(&relabelled, &["--replace"]).exits(0).says("replaced");
     assert_eq!(namespace.get("deployment/web")["spec"]["selector"]["matchLabels"]["tier"], "front");
+}
+
+#[test]
+fn a_job_that_was_stopped_from_outside_is_run_again() {
+    for is_followed in [true, false] {
+        let namespace = Namespace::new();
+        let task = job_with("task", "trap 'exit 0' TERM; echo begun; sleep 600 & wait", |object| {
+            object["spec"]["podReplacementPolicy"] = "Failed".into();
+            object["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 30.into();
+        });
+        let mut apply =
+            namespace.start("apply", &task, if is_followed { &["--release", "shop"] } else { &["--no-wait"] });
+        eventually("the command to begin", || {
+            process::run(kubectl(&["-n", &namespace.name, "logs", "job/task"]), "").stdout.contains("begun")
+        });
+        namespace.kubectl(&["delete", "pods", "--all"]);
+        apply.end().exits(is_followed.into());
+        eventually("the Job to end", || namespace.get("job/task")["status"]["completionTime"].is_string());
+        if is_followed {
+            namespace.kubectl(&["delete", "events", "--all"]);
+        }
+        namespace.diff(&task, &[]).exits(1).says("rerun job/task").says("stopped from outside");
+    }
 }

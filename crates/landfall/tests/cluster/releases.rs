@@ -12,10 +12,15 @@ use crate::harness::proxy::{Proxy, is_write};
 #[test]
 fn an_apply_that_changes_nothing_writes_nothing_and_still_judges() {
     let mut namespace = Namespace::new();
-    let input = empty_config_maps(&["a"]) + &broken_deployment("web");
-    namespace.release(&input, &["--no-wait"]).exits(0);
+    let web =
+        deployment_with("web", SERVE, |object| container(object)["envFrom"] = json!([{"secretRef": {"name": "s"}}]));
+    let input = empty_config_maps(&["a"]) + &web;
+    namespace.kubectl_apply(&secret("s", json!({})));
+    namespace.release(&input, &[]).exits(0);
+    namespace.kubectl(&["delete", "secret/s"]);
+    namespace.kubectl(&["delete", "pods", "--all"]);
     let proxy = Proxy::before(&mut namespace);
-    namespace.release(&input, &[]).exits(1).says("was not found");
+    namespace.release(&input, &["--patience", "missing-config=0s"]).exits(1).says("not found");
     assert_eq!(
         proxy.take_requests().into_iter().find(|request| !request.starts_with("GET ") || is_write(request)),
         None

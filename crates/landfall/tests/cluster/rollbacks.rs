@@ -15,6 +15,14 @@ fn mode(namespace: &Namespace) -> Value {
     namespace.get("configmap/settings")["data"]["mode"].clone()
 }
 
+/// Makes a good revision that a rollback cannot bring back: `web` landed only since it was paused by hand.
+fn land_and_break(namespace: &Namespace, web: &str) {
+    namespace.kubectl_with(&["apply", "--server-side", "--field-manager=landfall", "-f", "-"], web);
+    namespace.kubectl(&["rollout", "pause", "deployment/web"]);
+    namespace.release(&(settings("good") + web), &[]).exits(0);
+    namespace.kubectl(&["rollout", "resume", "deployment/web"]);
+}
+
 #[test]
 fn a_failure_is_explained_and_then_undone() {
     let namespace = Namespace::new();
@@ -37,7 +45,7 @@ fn a_failure_is_explained_and_then_undone() {
 #[test]
 fn a_timeout_is_undone_too_and_a_rollback_that_fails_says_so() {
     let namespace = Namespace::new();
-    namespace.release(&(settings("good") + &broken_deployment("web")), &["--no-wait"]).exits(0);
+    land_and_break(&namespace, &broken_deployment("web"));
     let flags = ["-o", "json", "--timeout", "10s", "--rollback-timeout", "2m"];
     let verdict = namespace.release(&(settings("bad") + &deployment("web", "sleep 600")), &flags).exits(3).verdict();
     assert_eq!(
@@ -237,10 +245,71 @@ fn not_waiting_does_not_make_a_failed_revision_good() {
 #[test]
 fn a_rollback_has_a_timeout_of_its_own() {
     let namespace = Namespace::new();
-    namespace.release(&deployment("web", "sleep 600"), &["--no-wait"]).exits(0);
+    land_and_break(&namespace, &deployment("web", "sleep 600"));
     let flags = ["-o", "json", "--timeout", "none", "--rollback-timeout", "5s"];
     let verdict = namespace.release(&(broken_deployment("web") + &settings("new")), &flags).exits(1).verdict();
     assert_eq!(verdict["rollback"], "timed-out");
     // The prune may outlast that timeout, and must not lend its own two minutes to the wait.
     assert!(verdict["rollbackVerdict"]["seconds"].as_f64().unwrap() < 100.0, "{verdict}");
+}
+
+#[test]
+fn a_revision_that_was_not_waited_for_is_passed_over_unless_it_has_been_seen_healthy() {
+    let namespace = Namespace::new();
+    let fail = || {
+        let input = [settings("bad"), deployment("web", SERVE), broken_deployment("other")].concat();
+        namespace.release(&input, &[]).exits(1).says("rolled back");
+        mode(&namespace)
+    };
+    namespace.release(&(settings("judged") + &deployment("web", SERVE)), &[]).exits(0);
+    namespace.release(&(settings("broken") + &broken_deployment("web")), &["--no-wait"]).exits(0);
+    assert_eq!(namespace.landfall(&["history", "shop", "-o", "json"]).exits(0).lines()[1]["unjudged"], true);
+    assert_eq!(fail(), "judged");
+
+    namespace.release(&(settings("seen by the next apply") + &deployment("web", SERVE)), &["--no-wait"]).exits(0);
+    assert_eq!(fail(), "seen by the next apply");
+
+    namespace.release(&(settings("seen by wait") + &deployment("web", SERVE)), &["--no-wait"]).exits(0);
+    namespace.landfall(&["wait", "shop"]).exits(0);
+    namespace.kubectl(&["delete", "configmap/settings"]);
+    assert_eq!(fail(), "seen by wait");
+}
+
+#[test]
+fn an_unchanged_apply_gives_a_revision_that_was_not_waited_for_its_verdict() {
+    let namespace = Namespace::new();
+    namespace.release(&broken_deployment("web"), &["--no-wait"]).exits(0);
+    namespace.release(&broken_deployment("web"), &[]).exits(1);
+    assert_eq!(namespace.history(), ["1 failed"]);
+}
+
+#[test]
+fn a_job_that_has_succeeded_is_not_run_again_because_a_later_stage_was_rolled_back() {
+    let namespace = Namespace::new();
+    let early = |manifest: String| annotated(&manifest, "landfall.dev/stage", "-1");
+    let expiring = job_with("seed", "true", |object| object["spec"]["ttlSecondsAfterFinished"] = 0.into());
+    let jobs = early(job("migrate", "true")) + &early(expiring);
+    namespace.release(&settings("old"), &[]).exits(0);
+    namespace
+        .release(&[&jobs, &settings("new"), &*broken_deployment("web")].concat(), &[])
+        .exits(1)
+        .says("rolled back");
+    assert!(!namespace.has("job/migrate"));
+    namespace.release(&settings("between"), &[]).exits(0);
+    let mended = jobs + &settings("new");
+    namespace.release(&mended, &[]).exits(0).never_says("created");
+    namespace.diff(&mended, &["--release", "shop", "--rerun"]).exits(1).says("create job/migrate");
+    // Once they have left a revision that landed, they are new again.
+    namespace.release(&settings("new"), &[]).exits(0);
+    namespace.diff(&mended, &["--release", "shop"]).exits(1).says("create job/migrate").says("create job/seed");
+}
+
+#[test]
+fn a_rollback_keeps_an_edit_by_hand_that_the_file_had_caught_up_with() {
+    let namespace = Namespace::new();
+    namespace.release(&settings("first"), &[]).exits(0);
+    namespace.kubectl(&["patch", "configmap/settings", "-p", r#"{"data": {"mode": "fixed"}}"#]);
+    namespace.release(&settings("fixed"), &[]).exits(0).says("unchanged");
+    namespace.release(&(settings("bad") + &broken_deployment("web")), &[]).exits(1).says("rolled back");
+    assert_eq!(mode(&namespace), "fixed");
 }

@@ -1,5 +1,7 @@
 //! Deleting objects. All that is deleted here has been past the guard, with the facts that it needs from the cluster.
 
+pub(crate) mod activity;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -9,7 +11,7 @@ use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::judge::is_custom_group;
 use landfall_core::object::{Object, ObjectRef};
-use landfall_core::plan::{Cleared, Guard, Kept, Occasion, has_ended, is_job, is_running};
+use landfall_core::plan::{Cleared, Guard, Kept, Occasion, is_needed_by_pods};
 use serde_json::json;
 
 use crate::api::{Discovery, Error, Request};
@@ -41,7 +43,11 @@ pub(crate) async fn sift(
         }
     }
     if !guard.kills_jobs {
-        guard.running_jobs = running_jobs(session, &objects).await?;
+        guard.running_jobs = activity::running(session, &objects).await?;
+    }
+    if guard.occasion == Occasion::Prune {
+        let needed = objects.iter().map(|(object, _)| object).filter(|object| is_needed_by_pods(object));
+        guard.usage.live = activity::users(session, &needed.map(Object::reference).collect()).await?;
     }
     objects.iter().for_each(|(object, resource)| guard.consult_the_rule(object, resource));
     let key = |object: &Object| (object.api_version().to_owned(), object.kind().to_owned());
@@ -195,26 +201,4 @@ async fn stranger_in(
         }
     }
     Ok(None)
-}
-
-async fn running_jobs(session: &Session, objects: &[(Object, Resource)]) -> Result<HashSet<String>, Error> {
-    let pods = Resource::pods();
-    let unfinished: Vec<&Object> =
-        objects.iter().map(|(object, _)| object).filter(|object| is_job(object) && !has_ended(object)).collect();
-    let owner = |pod: &Object| pod.controller().map(|owner| owner.key("uid").text().to_owned()).unwrap_or_default();
-    let mut running = HashSet::new();
-    for namespace in unfinished.iter().map(|job| job.namespace()).collect::<BTreeSet<_>>() {
-        let is_theirs = |pod: Object| unfinished.iter().any(|job| job.uid() == owner(&pod)).then_some(pod);
-        let found = match session.list(&pods, Request::collection(&pods, namespace), is_theirs).await {
-            Err(error) if error.code() == Some(403) => None,
-            listed => Some(listed?),
-        };
-        for job in unfinished.iter().filter(|job| job.namespace() == namespace) {
-            let own = found.as_ref().map(|pods| pods.iter().filter(|pod| owner(pod) == job.uid()).collect::<Vec<_>>());
-            if own.is_none_or(|pods| is_running(job, &pods)) {
-                running.insert(job.uid().to_owned());
-            }
-        }
-    }
-    Ok(running)
 }

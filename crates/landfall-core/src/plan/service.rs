@@ -1,0 +1,57 @@
+//! What the API server allocates to a Service, and carries over from the stored one where a write leaves it out.
+
+use super::applied;
+use super::fields::FieldPath;
+use super::ownership::{entries, is_from_a_file, is_ours, united};
+use crate::fault::Fault;
+use crate::field::Field;
+use crate::input::Manifest;
+use crate::object::Object;
+
+/// The fault of a manifest that wants an address for a headless Service. The API would accept it, and change nothing.
+pub fn stays_headless(manifest: &Manifest, live: &Object) -> Option<Fault> {
+    let spec = manifest.object.at("spec");
+    let wants_an_address = spec.key("type").text() != "ExternalName"
+        && spec.key("clusterIP").nonempty().is_none()
+        && spec.key("clusterIPs").items().next().is_none();
+    let is_set_by_another = || {
+        let theirs = united(entries(live).filter(|entry| !is_ours(*entry) && !is_from_a_file(live, *entry)));
+        FieldPath::of_keys(&["spec", "clusterIP"]).is_in(&theirs)
+    };
+    (live.is_service() && live.at("spec.clusterIP").text() == "None" && wants_an_address && !is_set_by_another()).then(
+        || {
+            manifest
+                .fault("spec.clusterIP", "the Service is headless, and cannot get an address in place")
+                .with_hint("keep clusterIP: None, or pass --replace to delete the object and make it anew")
+        },
+    )
+}
+
+/// Spells out the default `ipFamilyPolicy` where another has left the file, since the server would keep that.
+pub fn reset_ip_families(desired: &mut Object, live: &Object) {
+    let has_left = live.is_service()
+        && live.at("spec.ipFamilyPolicy").nonempty().is_some_and(|policy| policy != "SingleStack")
+        && !desired.at("spec.ipFamilyPolicy").exists()
+        && desired.at("spec.type").text() != "ExternalName"
+        && Field(&applied::fields(live)).at("spec.ipFamilyPolicy").exists();
+    if has_left {
+        let is_manual = desired.at("spec.clusterIP").text() == "None" && !desired.at("spec.selector").exists();
+        desired.set(&["spec", "ipFamilyPolicy"], if is_manual { "RequireDualStack" } else { "SingleStack" });
+    }
+}
+
+/// The node port or the address that the Service `desired` asks for and the Service `other` holds.
+pub fn held_by(desired: &Object, other: &Object) -> Option<String> {
+    let allocations = |service: &Object| {
+        let spec = service.at("spec");
+        let ports = spec.key("ports").items().map(|port| port.key("nodePort")).chain([spec.key("healthCheckNodePort")]);
+        let ports = ports.filter_map(Field::int).filter(|port| *port > 0).map(|port| format!("node port {port}"));
+        let addresses = spec.key("clusterIPs").items().chain([spec.key("clusterIP")]).filter_map(Field::nonempty);
+        ports.chain(addresses.filter(|ip| *ip != "None").map(|ip| format!("address {ip}"))).collect::<Vec<_>>()
+    };
+    if !desired.is_service() || !other.is_service() || desired.reference() == other.reference() {
+        return None;
+    }
+    let held = allocations(other);
+    allocations(desired).into_iter().find(|wanted| held.contains(wanted))
+}

@@ -1,0 +1,178 @@
+//! Which pods and workloads use which ConfigMaps, Secrets and ServiceAccounts.
+
+use std::collections::{HashMap, HashSet};
+
+use super::job::{has_ended, is_job};
+use crate::check::Resource;
+use crate::field::Field;
+use crate::object::{Object, ObjectRef};
+
+const CONFIG_MAP_SOURCES: [&str; 3] = ["configMapKeyRef", "configMapRef", "configMap"];
+const SECRET_SOURCES: [&str; 3] = ["secretKeyRef", "secretRef", "secret"];
+/// Where a volume's driver finds its credentials.
+const DRIVER_SECRETS: [&str; 3] = ["secretRef.name", "nodePublishSecretRef.name", "secretName"];
+
+/// An object that a pod names.
+#[derive(Clone, Debug)]
+pub struct Need {
+    /// The ConfigMap, Secret or ServiceAccount.
+    pub object: ObjectRef,
+    /// Whether the containers get its data.
+    pub is_config: bool,
+    /// Whether the pod starts without it.
+    pub is_optional: bool,
+}
+
+/// Whether the object is of a kind that pods need.
+pub fn is_needed_by_pods(object: &Object) -> bool {
+    matches!(object.group_kind(), ("", "ConfigMap" | "Secret" | "ServiceAccount"))
+}
+
+/// What the pods of a workload name.
+pub fn needs(workload: &Object) -> Vec<Need> {
+    let spec = workload.pod_spec();
+    let need = |kind, name, is_config, is_optional| Need {
+        object: ObjectRef::new("v1", kind, workload.namespace(), name),
+        is_config,
+        is_optional,
+    };
+    let containers = ["containers", "initContainers", "ephemeralContainers"].map(|list| spec.key(list).items());
+    let variables = containers.into_iter().flatten().flat_map(|container| {
+        container.key("env").items().map(|variable| variable.key("valueFrom")).chain(container.key("envFrom").items())
+    });
+    let volumes = spec.key("volumes").items().flat_map(|volume| volume.at("projected.sources").items().chain([volume]));
+    let mut found = Vec::new();
+    for (key, source) in variables.chain(volumes).flat_map(Field::entries) {
+        let name = source.key("name").nonempty().or(source.key("secretName").nonempty());
+        let is_optional = source.key("optional").is_true();
+        found.extend(if CONFIG_MAP_SOURCES.contains(&key) {
+            name.map(|name| need("ConfigMap", name, true, is_optional))
+        } else if SECRET_SOURCES.contains(&key) {
+            name.map(|name| need("Secret", name, true, is_optional))
+        } else {
+            let name = DRIVER_SECRETS.iter().find_map(|path| source.at(path).nonempty());
+            name.map(|name| need("Secret", name, false, false))
+        });
+    }
+    let pull_secrets = spec.key("imagePullSecrets").items().filter_map(|secret| secret.key("name").nonempty());
+    found.extend(pull_secrets.map(|name| need("Secret", name, false, false)));
+    let account = spec.key("serviceAccountName").nonempty().or(spec.key("serviceAccount").nonempty());
+    found.extend(account.map(|name| need("ServiceAccount", name, false, false)));
+    found
+}
+
+/// A pod or a workload that has not ended, reduced to what it needs and whose it is.
+#[derive(Clone, Debug)]
+pub struct User {
+    /// The pod or the workload.
+    pub object: ObjectRef,
+    /// What it names.
+    pub needs: Vec<Need>,
+    /// Its own UID, and those of its controllers up to the outermost.
+    pub lineage: Vec<String>,
+    /// Whether it is a pod that a node has taken.
+    pub is_on_a_node: bool,
+    /// Whether it is a pod whose containers have started.
+    pub has_started: bool,
+    /// Whether it, or one of its controllers, is being deleted or wants no pods any more.
+    pub is_leaving: bool,
+    controller: Option<ObjectRef>,
+}
+
+impl User {
+    /// The user that a stored object is, unless it has ended.
+    pub fn of(object: &Object) -> Option<Self> {
+        let phase = object.at("status.phase").text();
+        if matches!(phase, "Succeeded" | "Failed") || is_job(object) && has_ended(object) {
+            return None;
+        }
+        let controller = object.controller();
+        let name = |owner: Field<'_>| {
+            let text = |key| owner.key(key).text();
+            ObjectRef::new(text("apiVersion"), text("kind"), object.namespace(), text("name"))
+        };
+        let uids = [object.uid()].into_iter().chain(controller.map(|owner| owner.key("uid").text()));
+        let is_old_revision = object.kind() == "ReplicaSet" && object.at("spec.replicas").int() == Some(0);
+        Some(Self {
+            object: object.reference(),
+            needs: needs(object),
+            lineage: uids.map(str::to_owned).collect(),
+            is_on_a_node: object.kind() == "Pod" && object.at("spec.nodeName").exists(),
+            has_started: phase == "Running",
+            is_leaving: object.is_terminating() || is_old_revision && controller.is_some(),
+            controller: controller.map(name),
+        })
+    }
+
+    /// Follows each user's controllers. `listed` are the kinds of which `users` has all, so that a controller of such a
+    /// kind that is not among them has gone.
+    pub fn link(users: &mut [Self], listed: &[Resource]) {
+        let by_uid: HashMap<String, Self> =
+            users.iter().filter_map(|user| Some((user.lineage.first()?.clone(), user.clone()))).collect();
+        let is_listed = |owner: &ObjectRef| {
+            listed.iter().any(|kind| kind.api_version == owner.api_version && kind.kind == owner.kind)
+        };
+        for user in users {
+            let mut current = by_uid.get(&user.lineage[0]);
+            while let Some((child, owner)) = current.and_then(|child| Some((child, child.controller.as_ref()?))) {
+                current = child.lineage.get(1).and_then(|uid| by_uid.get(uid));
+                user.is_leaving |= current.map_or(is_listed(owner), |owner| owner.is_leaving);
+                match current.and_then(|owner| owner.lineage.get(1)) {
+                    Some(uid) if user.lineage.contains(uid) => break,
+                    uid => user.lineage.extend(uid.cloned()),
+                }
+            }
+        }
+    }
+}
+
+/// All that a prune needs to know of who uses what.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    /// The users in the cluster.
+    pub live: Vec<User>,
+    /// The workloads that stay in the release, as the input has them.
+    pub declared: Vec<User>,
+    /// The UIDs of the workloads whose present pods will have been replaced by the time of the prune.
+    pub replaced: HashSet<String>,
+}
+
+impl Usage {
+    /// Those of the objects in `going` that are in use, each with a user. `staying` are due for deletion too, and kept.
+    pub(super) fn in_use(&self, going: &[&Object], staying: &[&Object]) -> HashMap<ObjectRef, ObjectRef> {
+        let gone: HashSet<&str> =
+            going.iter().map(|object| object.uid()).chain(self.replaced.iter().map(String::as_str)).collect();
+        let staying: Vec<User> = staying.iter().filter_map(|object| User::of(object)).collect();
+        let live =
+            self.live.iter().filter(|user| !user.is_leaving && !user.lineage.iter().any(|uid| gone.contains(&**uid)));
+        // What the file itself calls optional, it may take away.
+        let optional: HashSet<&ObjectRef> = self
+            .declared
+            .iter()
+            .flat_map(|user| &user.needs)
+            .filter(|need| need.is_optional)
+            .map(|need| &need.object)
+            .collect();
+        let mut used = HashMap::new();
+        for user in self.declared.iter().chain(&staying).chain(live) {
+            for need in user.needs.iter().filter(|need| !need.is_optional || !optional.contains(&need.object)) {
+                used.entry(need.object.clone()).or_insert_with(|| user.object.clone());
+            }
+        }
+        let going_names: HashSet<ObjectRef> = going.iter().map(|object| object.reference()).collect();
+        used.retain(|object, _| going_names.contains(object));
+        // A ServiceAccount that stays is of no use without its rights.
+        for binding in going.iter().filter(|object| object.group() == "rbac.authorization.k8s.io") {
+            let user = binding.at("subjects").items().find_map(|subject| {
+                let namespace = subject.key("namespace").nonempty().or(binding.namespace());
+                used.get(&ObjectRef::new("v1", subject.key("kind").text(), namespace, subject.key("name").text()))
+                    .cloned()
+            });
+            let (kind, name) = (binding.at("roleRef.kind").text(), binding.at("roleRef.name").text());
+            let role =
+                ObjectRef::new(binding.api_version(), kind, binding.namespace().filter(|_| kind == "Role"), name);
+            used.extend(user.into_iter().flat_map(|user| [(binding.reference(), user.clone()), (role.clone(), user)]));
+        }
+        used
+    }
+}

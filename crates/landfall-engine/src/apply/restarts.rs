@@ -1,0 +1,142 @@
+//! Restarting the workloads whose config changes.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use landfall_core::object::{Identity, Object, ObjectRef};
+use landfall_core::plan::restart::{self, Restart};
+use landfall_core::plan::{Change, Stage, Step, User};
+use landfall_core::wording::listed;
+
+use super::decide::Decision;
+use super::{Item, Mode, Pass};
+use crate::api::Error;
+use crate::removal::activity;
+
+/// Adds the restarts that the decisions call for, and those that an earlier apply still owes.
+pub(super) async fn add(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) -> Result<(), Error> {
+    // The rollback after a failure brings back the template, and with it the pods, of the old config.
+    if !matches!(pass.mode, Mode::Undo(_)) {
+        add_rolling(pass, items, decisions);
+    }
+    add_recreations(pass, items, decisions).await
+}
+
+/// A workload that rolls out anyway gets its token too: should this revision fail, the token is what tells its pods
+/// from those that have the old config.
+fn add_rolling(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) {
+    let configs = items.iter().zip(&*decisions).filter(|(_, decision)| decision.changes_config);
+    let changed: HashMap<ObjectRef, Stage> = configs.map(|(item, _)| (item.object().reference(), item.stage)).collect();
+    for (item, decision) in items.iter_mut().zip(decisions).filter(|(item, _)| restart::is_restartable(item.object())) {
+        let Some(owed) = item.surviving().map(|live| Restart::owed(live)) else { continue };
+        let used = restart::config_of(item.object()).into_iter();
+        let reasons: BTreeSet<ObjectRef> = used.filter(|config| changed.contains_key(config)).collect();
+        if reasons.is_empty() && owed.is_none() {
+            continue;
+        }
+        if let Some(config) = reasons.iter().find(|config| changed.get(config) > Some(&item.stage)) {
+            let fault =
+                item.manifest.fault("", format!("it would be restarted before {config}, which it uses, is changed"));
+            decision.faults.push(
+                fault.with_hint("put that in the same stage or an earlier one, or set landfall.dev/restart: \"false\""),
+            );
+        }
+        restart::set_token(&mut item.manifest.object, Some(pass.operation));
+        let first_stage = reasons.iter().filter_map(|config| changed.get(config)).min();
+        item.restart = first_stage.filter(|_| owed.is_none()).map(|stage| (Restart::Rolling, *stage));
+        let why = match reasons.is_empty() {
+            true => "an earlier apply changed its config, and did not get to restart it".to_owned(),
+            false => format!("it uses {}", listed(reasons)),
+        };
+        if owed == Some(Restart::Recreate) {
+            recreate(item, decision, why);
+            continue;
+        }
+        let change = decision.change.get_or_insert_with(|| Change::new(item.object().reference(), Step::Restart, None));
+        if !decision.changes_template {
+            let what = if change.step == Step::Restart { "" } else { "it is restarted too, since " };
+            change.reason = Some(format!("{what}{why}"));
+        }
+    }
+}
+
+fn recreate(item: &Item, decision: &mut Decision, why: String) {
+    let change = decision.change.get_or_insert_with(|| Change::new(item.object().reference(), Step::Replace, None));
+    change.step = Step::Replace;
+    change.reason = Some(format!("all its pods must stop before a new one starts, since {why}"));
+}
+
+/// An immutable ConfigMap or Secret that gets other data under the same name.
+struct Remade {
+    index: usize,
+    /// If not, it is missing now, and only a pod that has started with it shows that it was there.
+    is_certain: bool,
+}
+
+/// See [`Restart::Recreate`]. Where a pod that holds the old data cannot be stopped, that is a fault.
+async fn add_recreations(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) -> Result<(), Error> {
+    let remade: Vec<Remade> = (0..items.len())
+        .filter(|index| decisions[*index].changes_config)
+        .filter_map(|index| Some(Remade { index, is_certain: was_immutable(pass, &items[index])? }))
+        .collect();
+    let names: HashSet<ObjectRef> = remade.iter().map(|config| items[config.index].object().reference()).collect();
+    let users = activity::users(pass.session, &names).await?;
+    for Remade { index, is_certain } in remade {
+        let (config, stage) = (items[index].object().reference(), items[index].stage);
+        let holds_it = |user: &&User| {
+            let mut needs = user.needs.iter().filter(|need| need.object == config);
+            user.is_on_a_node
+                && needs.any(|need| is_certain || user.has_started && !user.is_leaving && !need.is_optional)
+        };
+        let is_written = |other: &usize| decisions[*other].change.is_some();
+        let uses_it = |other: &usize| restart::config_of(items[*other].object()).contains(&config);
+        let readers: Vec<usize> = (0..items.len()).filter(is_written).filter(uses_it).collect();
+        let stoppable = |pod: &User| {
+            (0..items.len()).find(|other| {
+                let is_recreated = decisions[*other].change.as_ref().is_some_and(|change| change.step.recreates());
+                let is_its_owner = |live: &Object| pod.lineage.iter().any(|uid| uid == live.uid());
+                items[*other].live.as_deref().is_some_and(is_its_owner)
+                    && (is_recreated || restart::is_restartable(items[*other].object()))
+            })
+        };
+        let holders = users.iter().filter(holds_it).filter(|_| !readers.is_empty());
+        let owners: Result<BTreeSet<usize>, &User> = holders.map(|pod| stoppable(pod).ok_or(pod)).collect();
+        let stages: BTreeSet<Stage> =
+            owners.iter().flatten().chain(&readers).map(|other| items[*other].stage).collect();
+        let (obstacle, way_out) = match owners {
+            Ok(owners) if owners.is_empty() => continue,
+            Err(pod) => (format!("this apply does not restart {}", pod.object), "stop that pod first"),
+            Ok(_) if stages.len() > 1 => ("its users are in several stages".to_owned(), "put them in one stage"),
+            Ok(_) if !pass.options.replaces => {
+                ("its users would have to be stopped".to_owned(), "pass --replace to stop them all, and make them anew")
+            }
+            Ok(owners) => {
+                for owner in owners
+                    .into_iter()
+                    .filter(|owner| restart::is_restartable(items[*owner].object()))
+                    .collect::<Vec<_>>()
+                {
+                    let first_stage = items[owner].restart.map_or(stage, |(_, other)| other.min(stage));
+                    items[owner].restart = Some((Restart::Recreate, first_stage));
+                    recreate(&items[owner], &mut decisions[owner], format!("nodes cache the immutable {config}"));
+                }
+                continue;
+            }
+        };
+        let message =
+            format!("a node keeps the old data of an immutable object while any pod there uses it, and {obstacle}");
+        let hint = format!("give the new data a new name, which needs no downtime; or {way_out}");
+        decisions[index].faults.push(items[index].manifest.fault("", message).with_hint(hint));
+    }
+    Ok(())
+}
+
+/// Whether it is certain that the config was immutable, with other data; none where it was not.
+fn was_immutable(pass: &Pass<'_>, config: &Item) -> Option<bool> {
+    let is_immutable = |object: &Object| object.at("immutable").is_true();
+    let identity = Identity::from(config.object());
+    let recorded = || pass.latest()?.manifests.iter().find(|object| Identity::from(*object) == identity);
+    match config.live.as_deref().or_else(recorded) {
+        Some(old) => (is_immutable(old) && restart::changes_config(Some(old), config.object())).then_some(true),
+        None => is_immutable(config.object()).then_some(false),
+    }
+}
