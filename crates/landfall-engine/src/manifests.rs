@@ -45,19 +45,19 @@ impl Manifests {
 
     /// Adds a file, or the `.yaml`, `.yml` and `.json` files directly in a folder, with or without `.j2` after that.
     pub fn path(mut self, path: impl AsRef<Path>) -> Self {
-        self.add_path(path.as_ref(), false);
+        self.add_path(path.as_ref(), false, Origin::Named);
         self
     }
 
     /// As [`Self::path`], with the folders below a folder too.
     pub fn tree(mut self, path: impl AsRef<Path>) -> Self {
-        self.add_path(path.as_ref(), true);
+        self.add_path(path.as_ref(), true, Origin::Named);
         self
     }
 
     /// Adds what `source` holds, such as standard input or a string's bytes. `name` stands for it in faults.
     pub fn read(mut self, name: &str, source: impl Read) -> Self {
-        self.add_stream(name, Ok(source), None);
+        self.add_stream(name, Ok(source), None, Origin::Named);
         self
     }
 
@@ -91,7 +91,7 @@ impl Manifests {
         self.reader.finish()
     }
 
-    fn add_path(&mut self, path: &Path, is_recursive: bool) {
+    fn add_path(&mut self, path: &Path, is_recursive: bool, origin: Origin) {
         let name = path.display().to_string();
         if name.starts_with("http://") || name.starts_with("https://") {
             let fault = Fault::new("Landfall does not fetch URLs")
@@ -113,7 +113,7 @@ impl Manifests {
         } else if path.file_stem().is_some_and(|stem| stem == "kustomization") && is_for_kustomize(path) {
             self.reader.report(Fault::new("this is for kustomize").with_hint("pass its folder with -k").in_file(name));
         } else {
-            self.add_stream(&name, File::open(path), path.parent());
+            self.add_stream(&name, File::open(path), path.parent(), origin);
         }
     }
 
@@ -127,16 +127,21 @@ impl Manifests {
             if entry.file_type()?.is_dir() {
                 found += if is_recursive { self.add_folder(&path, true)? } else { 0 };
             } else if is_of_documents(&path) && !path.is_dir() {
-                self.add_path(&path, false);
+                self.add_path(&path, false, Origin::InAFolder);
                 found += 1;
             }
         }
         Ok(found)
     }
 
-    fn add_stream(&mut self, name: &str, source: io::Result<impl Read>, folder: Option<&Path>) {
+    fn add_stream(&mut self, name: &str, source: io::Result<impl Read>, folder: Option<&Path>, origin: Origin) {
         if !self.reader.is_past_a_limit() {
             match source.and_then(read_bounded) {
+                // A command that has failed leaves this. Beside other files, its objects would be pruned.
+                Ok(bytes) if bytes.is_empty() && origin == Origin::Named => {
+                    let fault = Fault::new("the input is empty").in_file(name);
+                    self.reader.report(fault.with_hint("check the command that writes it, or leave it out"));
+                }
                 Ok(bytes) if is_a_template(Path::new(name)) => {
                     self.has_templates = true;
                     let folder = folder.map(|folder| Path::new(".").join(folder));
@@ -152,6 +157,12 @@ impl Manifests {
             }
         }
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Named,
+    InAFolder,
 }
 
 impl fmt::Debug for Manifests {

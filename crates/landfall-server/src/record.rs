@@ -131,7 +131,9 @@ impl Status {
         if self.phase < Phase::Stopping && !sighting.causes.iter().any(is_early) {
             self.set_causes(&sighting.causes);
         }
-        if sighting.progress == Progress::Running {
+        // A short job's start and end can arrive together.
+        let has_run = sighting.progress == Progress::Succeeded && sighting.started.is_some();
+        if sighting.progress == Progress::Running || has_run {
             self.phase = self.phase.max(Phase::Running);
         }
         if sighting.pod.is_some() {

@@ -111,9 +111,7 @@ fn a_broken_kubeconfig_is_not_quoted() {
 
 #[test]
 fn credentials_that_cannot_be_used_are_not_quoted() {
-    let plugin = |output: &str| {
-        json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "echo", "args": [output]}})
-    };
+    let plugin = |output: &str| json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "echo", "args": [output]}});
     let provider = |name: &str, config| json!({"auth-provider": {"name": name, "config": config}});
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     for (user, proxy, words) in [
@@ -147,6 +145,7 @@ fn a_flag_that_is_given_twice_is_refused_unless_kubectl_lets_the_last_count() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, object).unwrap();
     render(&[], &["-f", file.path().to_str().unwrap()], "").exits(2).says("stdin: the input is empty");
+    render(&[], &["-f", "/dev/null"], object).exits(2).says("/dev/null: the input is empty");
 }
 
 #[test]
@@ -184,7 +183,7 @@ fn a_template_gets_its_values_in_order_and_no_other_part_of_the_environment() {
         [&object["metadata"]["name"], &object["image"], &object["home"]],
         [&json!("abc"), &json!({"name": "shop", "tag": "1e3"}), &json!("unset")]
     );
-    assert_eq!(object["false"], 2, "the key is the template's own text, and so is YAML");
+    assert_eq!(object["n"], 2);
     render(&[]).exits(2).says("app.yaml.j2:3: ").says("kernel_id");
     render(&["--set-json=a=hunter2"]).exits(2).says("the value of a is not JSON").never_says("hunter2");
     render(&["--set=hunter2"]).exits(2).never_says("hunter2");

@@ -20,21 +20,29 @@ impl Procfile {
     pub fn read(name: &str, bytes: &[u8]) -> Result<Self, Faults> {
         let text = decode(bytes).map_err(|fault| fault.in_file(name))?;
         let (mut commands, mut faults) = (BTreeMap::<String, (String, String)>::new(), Vec::new());
-        let mut lines =
-            text.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || is_false_space(c))).zip(1..);
+        let is_blank = |c: char| c.is_whitespace() || is_false_space(c);
+        let mut lines = text.lines().map(|line| line.trim_end_matches(is_blank)).zip(1..);
         while let Some((line, number)) = lines.next() {
+            let mut line = line.trim_start_matches(is_blank).to_owned();
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let mut line = line.to_owned();
+            let mut swallowed = None;
             while let Some((start, (next, _))) = line.strip_suffix('\\').and_then(|start| Some((start, lines.next()?)))
             {
-                line = format!("{} {next}", start.trim_end());
+                let starts_a_type =
+                    !next.starts_with(is_blank) && next.split(' ').next().is_some_and(|word| word.ends_with(':'));
+                swallowed = swallowed.or(entry(next).ok().filter(|_| starts_a_type).map(|(kind, _)| kind));
+                line = format!("{start}{next}");
             }
             let problem = match entry(&line) {
                 _ if let Some(space) = line.chars().find(|c| is_false_space(*c)) => {
                     Some(false_space_fault(space).with_hint("retype the line: a shell takes that for a letter"))
                 }
+                _ if let Some(kind) = swallowed => Some(
+                    Fault::new(format!("the \\ at the line's end would make the process type {kind:?} a part of it"))
+                        .with_hint("remove the \\, or indent the next line"),
+                ),
                 Ok((kind, command)) => {
                     commands.insert(slug(kind), (kind.to_owned(), command.to_owned())).map(|(earlier, _)| {
                         Fault::new(format!("the process type {kind:?} is there already, as {earlier:?}"))
@@ -73,6 +81,13 @@ fn entry(line: &str) -> Result<(&str, &str), String> {
 #[cfg(test)]
 mod tests {
     use super::Procfile;
+
+    #[test]
+    fn a_line_goes_on_as_in_a_shell_and_swallows_no_process_type() {
+        let read = |text: &str| Procfile::read("f", text.as_bytes()).map_err(|faults| faults.to_string());
+        assert_eq!(read("web: a --port=80\\\n80 'b \\\n c'"), read("web: a --port=8080 'b  c'"));
+        assert!(read("web: a \\\nworker: b").unwrap_err().contains("process type \"worker\""));
+    }
 
     #[test]
     fn a_false_space_in_a_command_is_refused_by_name() {

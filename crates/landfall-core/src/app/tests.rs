@@ -127,7 +127,7 @@ fn a_command_gets_a_shell_only_if_it_needs_one_and_takes_its_place_where_it_can(
 fn a_procfile_is_read_as_people_write_it_and_each_bad_line_is_named() {
     let text = "\u{feff}# types\r\n\r\n  Web : serve \\\r\n   --at a:b\r\nrelease:migrate\r\n";
     let procfile = Procfile::read("Procfile", text.as_bytes()).unwrap();
-    assert_eq!(procfile.processes, BTreeMap::from([("web".into(), Some("serve --at a:b".into()))]));
+    assert_eq!(procfile.processes, BTreeMap::from([("web".into(), Some("serve    --at a:b".into()))]));
     assert_eq!(procfile.release.as_deref(), Some("migrate"));
     let faults = Procfile::read("Procfile", b"a_b: x\nserve\nA-b: y\nc:\nd e: f").unwrap_err().into_vec();
     assert_eq!(faults.iter().map(|fault| fault.line.unwrap()).collect::<Vec<_>>(), [2, 3, 4, 5]);

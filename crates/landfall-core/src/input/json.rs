@@ -105,7 +105,7 @@ impl Source<'_> {
         let (entries, mut map) = (Deserializer::from_str(json).deserialize_map(Entries).map_err(broken)?, Map::new());
         for (index, (key, raw)) in entries.iter().enumerate() {
             let value = self.read(raw, key).map_err(|fault| repeats::below(key, fault))?;
-            if map.get(key).is_some_and(|earlier| !repeats::is_harmless(name, earlier, &value)) {
+            if map.get(key).is_some_and(|earlier| !repeats::is_harmless(name, key, earlier, &value)) {
                 let earlier = entries[..index].iter().rfind(|(known, _)| known == key).map_or(raw, |(_, raw)| raw);
                 let hint =
                     format!("the value on line {} would be lost: remove one or join the two", self.line_of(earlier));

@@ -7,9 +7,13 @@ use crate::fault::Fault;
 /// Charts write their common labels and then the user's, which are meant to win.
 const OVERRIDABLE: [&str; 4] = ["labels", "annotations", "matchLabels", "selector"];
 
-/// Whether `later` may take the place of `earlier` in the map called `parent`.
-pub(super) fn is_harmless(parent: &str, earlier: &Value, later: &Value) -> bool {
-    is_within(earlier, later) || OVERRIDABLE.contains(&parent) && !earlier.is_object()
+/// Whether `later` may take the place of `earlier` as `key` of the map called `parent`, which is empty for an object.
+pub(super) fn is_harmless(parent: &str, key: &str, earlier: &Value, later: &Value) -> bool {
+    match (parent, key) {
+        // The same name with a namespace is another object.
+        ("", "metadata") => earlier == later || earlier.is_null(),
+        _ => is_within(earlier, later) || OVERRIDABLE.contains(&parent) && !earlier.is_object(),
+    }
 }
 
 fn is_within(earlier: &Value, later: &Value) -> bool {

@@ -10,7 +10,7 @@ pub(super) enum Scalars {
     /// As kubectl does.
     #[default]
     Typed,
-    /// For a template: each is the list `[value, spelling]`, and a key is its spelling. No real list looks so, since no
+    /// For a template: each is the list `[value, spelling]`. No real list looks so, since no
     /// number or boolean stands bare.
     Spelled,
 }

@@ -40,7 +40,7 @@ fn scalars_mean_what_they_mean_to_kubectl() {
         "0440": 288, "0o17": 15, "0x1F": 31, "0b11": 3, "089": 89, "1e3": 1000, "1_000": 1000, "-0": 0, "+5": 5,
         "1.50": 1.5, ".5": 0.5, "3.": 3, "yes": true, "off": false, "n": false, "~": null, "yEs": "yEs",
         "tRuE": "tRuE", "1:30": "1:30", "2001-01-01": "2001-01-01", "1.2.3": "1.2.3", "0x": "0x", "1e999": "1e999",
-        "+inf": "+inf", "'0440'": "0440", "!!str 5": "5", "!!int '5'": 5, "!!binary aGk=": "hi", "!custom 5": "5",
+        "+inf": "+inf", "'0440'": "0440", "!!str 5": "5", "!!int '5'": 5, "!!binary aGk=": "hi",
     });
     for (text, expected) in cases.as_object().unwrap() {
         assert_eq!(&value_of(text), expected, "{text}");
@@ -48,8 +48,8 @@ fn scalars_mean_what_they_mean_to_kubectl() {
 }
 
 #[test]
-fn keys_and_merges_mean_what_they_mean_to_kubectl() {
-    assert_eq!(value_of("{on: 1, 010: 2, 'y': 3}"), json!({"true": 1, "8": 2, "y": 3}));
+fn keys_keep_their_spelling_and_merges_mean_what_they_mean_to_kubectl() {
+    assert_eq!(value_of("{on: 1, 010: 2, y: 3, 1.10: 4}"), json!({"on": 1, "010": 2, "y": 3, "1.10": 4}));
     assert_eq!(value_of("[&b {a: 1}, {a: 2, <<: *b}, {<<: *b, a: 3}]"), json!([{"a": 1}, {"a": 1}, {"a": 3}]));
     assert_eq!(value_of("{<<: [{a: 1}, {a: 2, b: 2}]}"), json!({"a": 1, "b": 2}));
     assert_eq!(value_of("{'<<': 1}"), json!({"<<": 1}));
@@ -108,7 +108,8 @@ fn what_pasting_leaves_behind_is_named() {
         (format!("// mine\n{HEAD}"), "// comments"),
         (format!("{HEAD}x:\n\ty: 1"), "not tabs"),
     ] {
-        assert!(read(&text).1[0].hint.as_ref().unwrap().contains(hint), "{text}");
+        let fault = read(&text).1.remove(0);
+        assert!(format!("{} {}", fault.message, fault.hint.unwrap()).contains(hint), "{text}");
     }
 }
 
@@ -152,7 +153,8 @@ fn a_key_is_given_twice_only_where_no_value_is_lost() {
     for (text, fault) in [
         (format!("{HEAD}env:\n- name: A\n  value: a\n  name: B\n"), "in.yaml:7: env[0].name: is given twice"),
         (format!("{HEAD}x: {{a: 1}}\nx: {{b: 1}}"), "in.yaml:5: x: is given twice"),
-        (format!("{HEAD}x: {{on: 1, yes: 2}}"), "in.yaml:4: x.true: is given twice"),
+        (format!("{HEAD}x: {{on: 1, 'on': 2}}"), "in.yaml:4: x.on: is given twice"),
+        (format!("{HEAD}metadata: {{name: a, namespace: b}}"), "in.yaml:4: metadata: is given twice"),
         (format!("{list}  kind: A\n  metadata: {{name: b}}"), "in.yaml:7: items[0].metadata: is given twice"),
         (format!("{list}data: {{a: b}}"), "in.yaml:6: data: is no field of a List, and would be dropped"),
         ("\n{\"x\": [{\"a\": 1,\n\"\\u0061\": 2}]}".to_owned(), "in.yaml:3: x[0].a: is given twice"),
@@ -179,6 +181,10 @@ fn a_value_that_would_change_on_its_way_is_refused() {
         assert_eq!(value_of(exact), serde_json::from_str::<Value>(exact).unwrap());
         assert_eq!(objects(in_json(exact))[0]["x"], value_of(exact));
     }
+    for (password, why) in [("!Passw0rd", "is a tag"), ("!Ref other", "is a tag"), ("&Passw0rd", "is an anchor")] {
+        assert!(faults(format!("{HEAD}x: {password}\ny: 1"))[0].contains(why), "{password}");
+    }
+    assert_eq!(value_of("[&none , *none, ! 5]"), json!([null, null, "5"]));
     assert!(faults(format!("{HEAD}x: !!binary /w=="))[0].contains("not UTF-8"));
     for pasted in ["x:\n\u{a0}\u{a0}y: 1", "x:\n  y:\u{a0}1", "x:\n  -\u{202f}a", "x: a\u{a0}# note", "x: a\u{200b}"] {
         assert!(faults(format!("{HEAD}{pasted}"))[0].contains("(U+"), "{pasted}");

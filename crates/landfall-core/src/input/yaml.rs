@@ -59,6 +59,10 @@ pub(super) fn parse(
         let (event, span) = event.map_err(|error| broken(&error, text).on_line(line_of(error.marker().line())))?;
         builder.take(event, line_of(span.start.line()), budget)?;
     }
+    if let Some(line) = builder.empty_anchors.values().min() {
+        let fault = Fault::new("a value that starts with & is an anchor, and would be empty").on_line(*line);
+        return Err(fault.with_hint("put the value in quotes"));
+    }
     let document = |node: &Rc<Node>| expand(node, "").map(|(value, lines)| Document { value, lines: lines.into() });
     let documents = builder.documents.iter().map(document).collect::<Result<_, _>>()?;
     if builder.ends_in_a_separator && text.trim_end().ends_with("---") {
@@ -143,6 +147,8 @@ struct Builder {
     slots: Option<Slots>,
     scalars: Scalars,
     ends_in_a_separator: bool,
+    /// The lines of the anchors that have no value, until an alias uses them.
+    empty_anchors: HashMap<usize, u32>,
 }
 
 impl Builder {
@@ -154,11 +160,15 @@ impl Builder {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 self.ends_in_a_separator = ends_in_a_separator(&value, style);
+                if anchor_id != 0 && matches!(style, ScalarStyle::Plain { .. }) && matches!(&*value, "" | "~") {
+                    self.empty_anchors.insert(anchor_id, line);
+                }
                 let (shape, size) =
                     self.scalar(&value, style, tag.as_deref(), budget).map_err(|fault| fault.on_line(line))?;
                 self.add(Node { line, size: NODE_SIZE + size, depth: 0, shape }, anchor_id);
             }
             Event::Alias { anchor_id, .. } => {
+                self.empty_anchors.remove(&anchor_id);
                 let itself = || Fault::new("this alias is inside the value that it names").on_line(line);
                 let target = self.anchors.get(&anchor_id).ok_or_else(itself)?.clone();
                 if self.open.len() + target.depth > MAX_DEPTH {
@@ -195,7 +205,8 @@ impl Builder {
         let is_key = self.open.last().is_some_and(|open| open.is_map && open.children.len().is_multiple_of(2));
         let read = |text: &str| {
             let shape = match scalar_shape(text, style, tag)? {
-                Shape::Scalar(_) if is_key && self.scalars == Scalars::Spelled => Shape::Scalar(text.into()),
+                // kubectl would turn the key `on` into `true`, and `010` into `8`.
+                Shape::Scalar(value) if is_key && tag.is_none() && !value.is_null() => Shape::Scalar(text.into()),
                 Shape::Scalar(value) => Shape::Scalar(self.scalars.read(value, text)?),
                 shape => shape,
             };
@@ -232,6 +243,10 @@ impl Builder {
 fn scalar_shape(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Shape, Fault> {
     let standard_tag = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
     let meaning = match (standard_tag.as_deref(), scalar::resolve(text)) {
+        (None, _) if tag.is_some_and(|tag| !matches!(tag.to_string().as_str(), "!" | "!!")) => {
+            let fault = Fault::new("a value that starts with ! is a tag, which would be dropped");
+            return Err(fault.with_hint("put the value in quotes, or remove the tag"));
+        }
         (None, _) if tag.is_some() || !matches!(style, ScalarStyle::Plain { .. }) => Scalar::Text,
         (None | Some("merge"), _) if text == "<<" => return Ok(Shape::MergeKey),
         (None, meaning)
@@ -304,7 +319,8 @@ fn expand_map(children: &[Rc<Node>], parent: &str, lines: &mut Lines) -> Result<
             let name = key_text(key)?;
             let (value, value_lines) = expand(value, &name).map_err(|fault| repeats::below(&name, fault))?;
             let is_merged = !merged.is_empty() && merged.remove(&name);
-            if !is_merged && map.get(&name).is_some_and(|earlier| !repeats::is_harmless(parent, earlier, &value)) {
+            if !is_merged && map.get(&name).is_some_and(|earlier| !repeats::is_harmless(parent, &name, earlier, &value))
+            {
                 let earlier = lines.children.iter().rfind(|(known, _)| **known == *name);
                 let hint = repeats::yaml_hint(&name, earlier.map_or(key.line, |(_, lines)| lines.line));
                 return Err(repeats::fault(&name, key.line).with_hint(hint));

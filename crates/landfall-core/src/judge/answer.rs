@@ -40,7 +40,10 @@ pub(super) fn warning<'a>(case: &mut Case<'a>) -> Option<Event<'a>> {
 
 /// Whether the event came after the object, or its status, was last written. Times are whole seconds.
 pub(super) fn is_after_the_change(case: &Case<'_>, event: Event<'_>) -> bool {
-    let object = case.object;
+    // A write of only labels mends nothing.
+    let earlier =
+        case.write.filter(|write| !is_changed_here(case) && write.after.at("status") == case.object.at("status"));
+    let object = earlier.and_then(|write| write.before.as_deref()).unwrap_or(case.object);
     let own = is_changed_here(case).then_some(case.since);
     let written = last_written(object, false).or(own).or(object.created()).max(last_written(object, true));
     match event.time().map(duration::whole_second).cmp(&written.map(duration::whole_second)) {

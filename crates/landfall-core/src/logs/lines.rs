@@ -103,6 +103,23 @@ impl Decoder {
     }
 }
 
+/// The text without its colour codes, as a screen shows it.
+pub fn without_colours(text: &str) -> std::borrow::Cow<'_, str> {
+    if !text.contains('\x1b') {
+        return text.into();
+    }
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    let add = |out: String, piece: &str| match piece
+        .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
+        .strip_prefix('m')
+    {
+        Some(rest) => out + rest,
+        None => out + "\x1b[" + piece,
+    };
+    pieces.fold(first, add).into()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -6,6 +6,6 @@ mod standing;
 mod transcript;
 
 pub use self::cursor::{Cursor, Novelty, Rereading};
-pub use self::lines::{Decoder, Entry};
+pub use self::lines::{Decoder, Entry, without_colours};
 pub use self::standing::Standing;
 pub use self::transcript::{Channel, Sequel, Transcript};

@@ -12,7 +12,7 @@ use crate::object::Object;
 pub(super) fn stale(desired: &Object, live: &Object, ours: &Value, theirs: &Value) -> Vec<FieldPath> {
     let mut found = policy_types(desired, live);
     if is_restartable(desired) || desired.group_kind() == ("batch", "CronJob") {
-        found.extend(pull_policies(desired, live));
+        found.extend(pull_policies(desired, live, ours));
     }
     found.retain(|path| !path.is_in(ours) && !path.is_in(theirs));
     // These follow from the file's choice even where an edit by hand has brought them in.
@@ -48,15 +48,17 @@ fn policy_types(desired: &Object, live: &Object) -> Vec<FieldPath> {
 }
 
 /// `imagePullPolicy` is `Always` for the tag `latest`, and otherwise `IfNotPresent`.
-fn pull_policies(desired: &Object, live: &Object) -> Vec<FieldPath> {
+fn pull_policies(desired: &Object, live: &Object, ours: &Value) -> Vec<FieldPath> {
     let mut found = Vec::new();
     for list in ["containers", "initContainers"] {
         for wanted in desired.pod_spec().key(list).items().filter(|wanted| !wanted.key("imagePullPolicy").exists()) {
             let (name, image) = (wanted.key("name").text(), wanted.key("image").text());
-            let is_stale = live.pod_spec().key(list).find("name", name).is_some_and(|stored| {
-                stored.key("image").text() != image && stored.key("imagePullPolicy").text() != pull_policy(image)
-            });
             let entry = pod_spec_path(desired).key(list).step(&format!("k:{}", json!({"name": name})));
+            let is_edited = entry.is_in(ours) && !entry.key("image").is_in(ours);
+            let is_stale = live.pod_spec().key(list).find("name", name).is_some_and(|stored| {
+                (is_edited || stored.key("image").text() != image)
+                    && stored.key("imagePullPolicy").text() != pull_policy(image)
+            });
             found.extend((is_stale && !image.is_empty()).then(|| entry.key("imagePullPolicy")));
         }
     }

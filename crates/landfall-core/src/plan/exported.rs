@@ -100,6 +100,8 @@ pub fn is_same_content(a: &Object, b: &Object) -> bool {
 /// Whether `result`, of applying `desired`, differs from `live`. What the file sets counts even where it is the
 /// server's.
 pub fn would_change(live: &Object, result: &Object, desired: &Object) -> bool {
+    let mut desired = desired.clone();
+    drop_empty_metadata(&mut desired);
     let [before, after] = [live, result].map(|object| super::project(Field(&object.0), Field(&desired.0)));
     before != after || !is_same_content(live, result)
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
+
 use super::job::{has_ended, is_job};
 use crate::check::Resource;
 use crate::field::Field;
@@ -54,7 +56,9 @@ pub fn needs(workload: &Object) -> Vec<Need> {
             name.map(|name| need("Secret", name, false, false))
         });
     }
-    let pull_secrets = spec.key("imagePullSecrets").items().filter_map(|secret| secret.key("name").nonempty());
+    // Each pod of a ServiceAccount gets its pull secrets.
+    let holder = if workload.kind() == "ServiceAccount" { Field(&workload.0) } else { spec };
+    let pull_secrets = holder.key("imagePullSecrets").items().filter_map(|secret| secret.key("name").nonempty());
     found.extend(pull_secrets.map(|name| need("Secret", name, false, false)));
     let account = spec.key("serviceAccountName").nonempty().or(spec.key("serviceAccount").nonempty());
     found.extend(account.map(|name| need("ServiceAccount", name, false, false)));
@@ -74,6 +78,8 @@ pub struct User {
     pub is_on_a_node: bool,
     /// Whether it is a pod whose containers have started.
     pub has_started: bool,
+    /// When the last of a pod's running containers started, and so read its variables.
+    pub last_start: Option<Timestamp>,
     /// Whether it, or one of its controllers, is being deleted or wants no pods any more.
     pub is_leaving: bool,
     controller: Option<ObjectRef>,
@@ -99,6 +105,11 @@ impl User {
             lineage: uids.map(str::to_owned).collect(),
             is_on_a_node: object.kind() == "Pod" && object.at("spec.nodeName").exists(),
             has_started: phase == "Running",
+            last_start: object
+                .at("status.containerStatuses")
+                .items()
+                .filter_map(|status| status.at("state.running.startedAt").time())
+                .max(),
             is_leaving: object.is_terminating() || is_old_revision && controller.is_some(),
             controller: controller.map(name),
         })
@@ -158,6 +169,10 @@ impl Usage {
             for need in user.needs.iter().filter(|need| !need.is_optional || !optional.contains(&need.object)) {
                 used.entry(need.object.clone()).or_insert_with(|| user.object.clone());
             }
+        }
+        for account in going.iter().filter(|object| object.kind() == "ServiceAccount") {
+            let user = used.get(&account.reference()).cloned();
+            used.extend(needs(account).into_iter().filter_map(|need| Some((need.object, user.clone()?))));
         }
         let going_names: HashSet<ObjectRef> = going.iter().map(|object| object.reference()).collect();
         used.retain(|object, _| going_names.contains(object));

@@ -28,6 +28,9 @@ pub struct Entry {
     /// For a Job, a digest of the specification that has run to success.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     completed: Option<String>,
+    /// The same for the Job that this one has replaced, until a revision succeeds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    replaced: Option<String>,
     /// For an object that was there before the release, what it was then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     adoption: Option<Adoption>,
@@ -53,7 +56,7 @@ impl Entry {
 
     /// Whether this very Job has run to success.
     pub fn has_completed(&self, job: &Object) -> bool {
-        self.completed.as_deref() == Some(&run_digest(job))
+        [&self.completed, &self.replaced].contains(&&Some(run_digest(job)))
     }
 
     /// Whether some run of the Job is known to have succeeded.
@@ -103,6 +106,9 @@ impl Inventory {
     /// Records that `operation` is about to make the object.
     pub fn intend(&mut self, desired: &Object, operation: &str) {
         let entry = self.entry(desired);
+        let earlier_run = entry.completed.take_if(|run| *run != run_digest(desired));
+        entry.replaced = entry.replaced.take().or(earlier_run);
+        let entry = self.entry(desired);
         entry.intents.push(operation.to_owned());
         entry.completed = None;
     }
@@ -127,7 +133,14 @@ impl Inventory {
 
     /// Records how the Job has ended.
     pub fn end(&mut self, job: &Object, has_succeeded: bool) {
-        self.entry(job).completed = has_succeeded.then(|| run_digest(job));
+        let (entry, run) = (self.entry(job), run_digest(job));
+        entry.replaced.take_if(|replaced| *replaced == run);
+        entry.completed = has_succeeded.then_some(run);
+    }
+
+    /// Forgets the Jobs that were replaced, since no rollback will bring their revision back.
+    pub fn forget_replaced_jobs(&mut self) {
+        self.0.values_mut().for_each(|entry| entry.replaced = None);
     }
 
     /// Records that `operation` never got to write the object, which is then as it was in `before`.
@@ -158,6 +171,7 @@ impl Inventory {
             intents: Vec::new(),
             fingerprint: None,
             completed: None,
+            replaced: None,
             adoption: None,
         })
     }

@@ -33,9 +33,10 @@ landfall_await 60 || { landfall_say "never opened"; exit 125; }
 # containerd passes input on a moment before it passes output back.
 sleep 0.02
 
-# Most shells drop the variables whose names they could not use themselves, like spring.profile. This quotes those.
+# Most shells drop the variables whose names they could not use themselves, like spring.profile, and set some of
+# their own, like IFS. This quotes both sorts.
 landfall_odd=$(tr '\n\000' '\001\n' <"/proc/$$/environ" |
-  sed -n "/^[A-Za-z_][A-Za-z0-9_]*=/!{s/'/'\\\\''/g;s/^/'/;s/\$/'/;p;}" | tr '\n\001' ' \n')
+  sed -nE "/^(IFS=|PWD=|OLDPWD=|OPTIND=|PPID=|SHLVL=|PS[124]=|[0-9]|[A-Za-z0-9_]*[^A-Za-z0-9_=])/{s/'/'\\\\''/g;s/^/'/;s/\$/'/;p;}" | tr '\n\001' ' \n')
 [ -z "$landfall_odd" ] || ! command -v -- "$1" >/dev/null || eval "set -- env $landfall_odd \"\$@\""
 
 if [ "$landfall_mode" = terminal ]; then

@@ -4,8 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{MASK, decode, encode, is_secret};
+use crate::logs::without_colours;
 use crate::object::Object;
 
 /// A value of this many bytes is masked wherever it stands. Shorter ones occur by chance.
@@ -16,6 +18,7 @@ const HEAD: usize = 64;
 const FRAGMENT: usize = 4;
 /// The kubelet cuts events and termination messages without a mark, and none to less than this.
 const MAY_BE_CUT: usize = 1000;
+const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const CREDENTIAL_WORDS: [&str; 8] = ["pass", "pwd", "secret", "token", "key", "pin", "auth", "cred"];
 
 /// Masks known Secret values, plain or base64, in text that came from the cluster.
@@ -48,10 +51,11 @@ impl Redactor {
         let (encoded, text) = (encode(bytes), String::from_utf8_lossy(bytes));
         // Logs are masked line by line.
         let lines = text.lines().map(str::trim).chain((bytes.len() >= FRAGMENT).then_some(encoded.as_str()));
-        self.long.extend(lines.filter(|line| line.len() >= LONG).map(str::to_owned));
+        let parts = lines.flat_map(|line| credentials_in(line).chain([line])).filter(|part| part.len() >= LONG);
+        self.long.extend(parts.flat_map(spellings));
         let (value, key) = (text.trim(), key.to_ascii_lowercase());
         if (1..LONG).contains(&value.len()) {
-            let is_credential = CREDENTIAL_WORDS.iter().any(|word| key.contains(word))
+            let is_credential = names_a_credential(&key)
                 && !["true", "false", "yes", "off", "none", "null"].contains(&value.to_ascii_lowercase().as_str());
             let is_no_word = value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
             let is_distinct = is_credential && value.len() >= 3 || is_no_word && value.len() >= 4;
@@ -61,7 +65,7 @@ impl Redactor {
 
     /// Masks the values of six bytes and more in `text`.
     pub fn redact(&self, text: &mut String) {
-        replace(self.find_long(text, text.len() >= MAY_BE_CUT), text);
+        mask(text, |text| self.find_long(text, text.len() >= MAY_BE_CUT));
     }
 
     /// Masks what a program wrote. Short values are masked too, where they are unlikely to be something else.
@@ -71,6 +75,10 @@ impl Redactor {
 
     /// As [`Self::redact_output`]. With `is_cut`, the text is known to be only a part of a line.
     pub fn redact_piece(&self, text: &mut String, is_cut: bool) {
+        mask(text, |text| self.find_all(text, is_cut));
+    }
+
+    fn find_all(&self, text: &str, is_cut: bool) -> Vec<Range<usize>> {
         let mut found = self.find_long(text, is_cut || text.len() >= MAY_BE_CUT);
         for (value, key) in &self.short {
             let places = text.match_indices(value.as_str()).map(|(start, _)| start..start + value.len());
@@ -80,7 +88,7 @@ impl Redactor {
                 is_word && key.as_deref().is_none_or(|key| assigns(before, key))
             }));
         }
-        replace(found, text);
+        found
     }
 
     fn find_long(&self, text: &str, may_be_cut: bool) -> Vec<Range<usize>> {
@@ -146,20 +154,43 @@ fn assigns(text: &str, key: &str) -> bool {
     parts.is_some_and(|(before, name)| name.eq_ignore_ascii_case(key) && !before.ends_with(char::is_alphanumeric))
 }
 
-/// Places that overlap get one mask.
-fn replace(mut places: Vec<Range<usize>>, text: &mut String) {
+fn names_a_credential(key: &str) -> bool {
+    CREDENTIAL_WORDS.iter().any(|word| key.to_ascii_lowercase().contains(word))
+}
+
+/// The password of a URL, and the value of a line like `password=…` in a file. A program may print either by itself.
+fn credentials_in(line: &str) -> impl Iterator<Item = &str> {
+    let login = line.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+    let setting = line.split_once(['=', ':']).filter(|(key, _)| names_a_credential(key));
+    let setting = setting.map(|(_, value)| value.trim_matches([' ', '"', '\'', ',']));
+    login.and_then(|(login, _)| Some(login.split_once(':')?.1)).into_iter().chain(setting)
+}
+
+/// A value as it is, in a URL, and in a JSON string as most encoders and as Go's write it.
+fn spellings(value: &str) -> BTreeSet<String> {
+    let json = serde_json::Value::from(value).to_string();
+    let json = &json[1..json.len() - 1];
+    let by_go = json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+    [value.to_owned(), utf8_percent_encode(value, URL_ESCAPED).to_string(), json.to_owned(), by_go].into()
+}
+
+/// Masks what `find` finds. Colour codes inside a value would hide it here, and not on a screen.
+fn mask(text: &mut String, find: impl Fn(&str) -> Vec<Range<usize>>) {
+    let plain = without_colours(text);
+    let mut places = find(&plain);
     if places.is_empty() {
         return;
     }
+    // Places that overlap get one mask.
     places.sort_by_key(|place| place.start);
     let (mut masked, mut done) = (String::new(), 0);
     for place in places {
         if place.start >= done {
-            masked.extend([&text[done..place.start], MASK]);
+            masked.extend([&plain[done..place.start], MASK]);
         }
         done = done.max(place.end);
     }
-    *text = masked + &text[done..];
+    *text = masked + &plain[done..];
 }
 
 #[cfg(test)]
@@ -181,6 +212,13 @@ mod tests {
     fn values_are_masked_plain_encoded_and_line_by_line() {
         let values = json!({"a": "hunter22", "b": "first-line\nsecond-line", "c": "on"});
         assert_eq!(masked(values, "on hunter22 aHVudGVyMjI= second-line"), "on *** *** ***");
+    }
+
+    #[test]
+    fn a_value_is_masked_in_colours_and_escaped_and_so_is_a_password_inside_one() {
+        let values = json!({"a": "p@ss/w&rd", "b": "postgres://u:inner-one@db", "c": "host=db.example\ndb.password = inner-two"});
+        let text = "\x1b[01;31mp@ss\x1b[m/w&rd p%40ss%2Fw%26rd p@ss/w\\u0026rd inner-one inner-two db.example";
+        assert_eq!(masked(values, text), "*** *** *** *** *** db.example");
     }
 
     #[test]

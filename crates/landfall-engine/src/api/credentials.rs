@@ -90,9 +90,9 @@ pub(super) fn describe(error: &AuthError) -> String {
         AuthError::ParseTokenKey(_) => "the auth provider's output is not JSON".to_owned(),
         AuthError::MalformedTokenExpirationDate(_) => "the credentials' expiry is not a time".to_owned(),
         AuthError::Oidc(OidcError::IdToken(_)) => "the OIDC ID token is not valid: log in again".to_owned(),
-        AuthError::Oidc(OidcError::Refresh(RefreshError::InvalidMetadata(_) | RefreshError::InvalidTokenResponse(_))) => {
-            "the OIDC ID token has expired, and the provider's answer is not valid".to_owned()
-        }
+        AuthError::Oidc(OidcError::Refresh(
+            RefreshError::InvalidMetadata(_) | RefreshError::InvalidTokenResponse(_),
+        )) => "the OIDC ID token has expired, and the provider's answer is not valid".to_owned(),
         AuthError::InvalidBasicAuth(_)
         | AuthError::InvalidBearerToken(_)
         | AuthError::UnrefreshableTokenResponse

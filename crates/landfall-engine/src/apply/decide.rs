@@ -9,7 +9,8 @@ use landfall_core::judge::is_custom_group;
 use landfall_core::object::{Identity, Object};
 use landfall_core::plan::{
     Autoscalers, Change, ForeignField, Step, Takeover, applied, displaced, has_same_owned_fields, helm_hook, is_batch,
-    is_job, is_same_content, job_step, original, predict, restart, runs_once, would_change, would_change_replicas,
+    is_complete, is_job, is_same_content, job_step, original, predict, restart, runs_once, would_change,
+    would_change_replicas,
 };
 use landfall_core::release::Entry;
 use landfall_core::wording::listed;
@@ -140,6 +141,16 @@ async fn one(
     } else {
         (Some(Step::Change), None)
     };
+    // The file is back at a Job that has run, after a rollback left the failed revision's in its place.
+    let has_run = entry.is_some_and(|entry| entry.uid.as_deref() == Some(live.uid()) && entry.has_completed(desired));
+    if step == Some(Step::Replace)
+        && has_run
+        && is_complete(live)
+        && !stopped.contains(live.uid())
+        && !pass.options.reruns
+    {
+        return Ok(Decision::default());
+    }
     Ok(Decision {
         change: step.map(|step| change(pass, step, reason, Some(live), &result)),
         is_claimed: takeover.is_some()

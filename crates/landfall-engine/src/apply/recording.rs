@@ -172,6 +172,9 @@ impl Draft {
             self.record.revision.end(verdict.outcome, &pass.session.for_storing(&verdict.causes));
             self.record.revision.is_unjudged = verdict.outcome == Outcome::Succeeded && !self.judges;
         }
+        if pass.mode == Mode::Apply && verdict.outcome == Outcome::Succeeded {
+            self.record.inventory.forget_replaced_jobs();
+        }
         let has_news = self.recording != Recording::Amend || self.record.inventory != self.before;
         let record = release.latest.insert(self.record);
         if has_news {

@@ -14,23 +14,47 @@ use crate::removal::activity;
 
 /// Adds the restarts that the decisions call for, and those that an earlier apply still owes.
 pub(super) async fn add(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) -> Result<(), Error> {
-    // The rollback after a failure brings back the template, and with it the pods, of the old config.
-    if !matches!(pass.mode, Mode::Undo(_)) {
-        add_rolling(pass, items, decisions);
-    }
+    let exempt = match pass.mode {
+        Mode::Undo(_) => keeping_old_config(pass, items, decisions).await?,
+        _ => HashSet::new(),
+    };
+    add_rolling(pass, items, decisions, &exempt);
     add_recreations(pass, items, decisions).await
+}
+
+/// In the rollback after a failure, the workloads that need no restart: their template goes back to that of the old
+/// config, or none of their containers has started since the failed revision's config was written.
+async fn keeping_old_config(
+    pass: &Pass<'_>,
+    items: &[Item],
+    decisions: &[Decision],
+) -> Result<HashSet<ObjectRef>, Error> {
+    let reverted = items.iter().zip(decisions).filter(|(_, decision)| decision.changes_config);
+    let written =
+        |live: &Object| live.at("metadata.managedFields").items().filter_map(|entry| entry.key("time").time()).max();
+    let written_at: HashMap<ObjectRef, _> =
+        reverted.filter_map(|(item, _)| Some((item.object().reference(), written(item.live.as_ref()?)?))).collect();
+    let users = activity::users(pass.session, &written_at.keys().cloned().collect()).await?;
+    let has_new_config = |pod: &&User| {
+        pod.needs.iter().filter_map(|need| written_at.get(&need.object)).any(|time| pod.last_start >= Some(*time))
+    };
+    let owners: HashSet<&String> = users.iter().filter(has_new_config).flat_map(|pod| &pod.lineage).collect();
+    let is_exempt = |(item, decision): &(&Item, &Decision)| {
+        decision.changes_template || !item.live.as_ref().is_some_and(|live| owners.contains(&live.uid().to_owned()))
+    };
+    Ok(items.iter().zip(decisions).filter(is_exempt).map(|(item, _)| item.object().reference()).collect())
 }
 
 /// A workload that rolls out anyway gets its token too: should this revision fail, the token is what tells its pods
 /// from those that have the old config.
-fn add_rolling(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) {
+fn add_rolling(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision], exempt: &HashSet<ObjectRef>) {
     let configs = items.iter().zip(&*decisions).filter(|(_, decision)| decision.changes_config);
     let changed: HashMap<ObjectRef, Stage> = configs.map(|(item, _)| (item.object().reference(), item.stage)).collect();
     for (item, decision) in items.iter_mut().zip(decisions).filter(|(item, _)| restart::is_restartable(item.object())) {
         let Some(owed) = item.surviving().map(|live| Restart::owed(live)) else { continue };
         let used = restart::config_of(item.object()).into_iter();
         let reasons: BTreeSet<ObjectRef> = used.filter(|config| changed.contains_key(config)).collect();
-        if reasons.is_empty() && owed.is_none() {
+        if reasons.is_empty() && owed.is_none() || exempt.contains(&item.object().reference()) {
             continue;
         }
         if let Some(config) = reasons.iter().find(|config| changed.get(config) > Some(&item.stage)) {

@@ -31,12 +31,15 @@ pub(super) async fn review(session: &Arc<Session>, history: &mut History, latest
 }
 
 /// The same for a release that has just been waited for.
-pub(crate) async fn review_release(session: &Arc<Session>, name: &str, options: &WaitOptions) -> Result<(), Stop> {
-    let mut history = History::open(session, release::name(session, name)?).await?;
-    if let Some(mut latest) = history.read_latest().await? {
-        review(session, &mut history, &mut latest, options).await;
-    }
-    Ok(())
+pub(crate) async fn review_release(session: &Arc<Session>, name: &str, options: &WaitOptions) {
+    let review = async {
+        let mut history = History::open(session, release::name(session, name)?).await?;
+        if let Some(mut latest) = history.read_latest().await? {
+            review(session, &mut history, &mut latest, options).await;
+        }
+        Ok(())
+    };
+    let _ = session.briefly(LONGEST_LOOK, review).await;
 }
 
 /// Whether the revision's objects are as it wrote them, and have all landed.
@@ -45,7 +48,11 @@ async fn is_healthy(session: &Arc<Session>, record: &Record, options: &WaitOptio
     let mut items = resolve::items(session, Discovery::new(session), manifests, &mut faults).await?;
     faults.extend(survey::find_live(session, &mut items).await?);
     // A Job may have been removed after its end, and a rollback runs none.
-    items.retain(|item| !runs_once(item.object()) || item.live.is_some() && record.revision.restores.is_none());
+    let is_done = |item: &Item| {
+        item.live.is_none()
+            && record.inventory.get(item.object()).is_some_and(|entry| entry.has_completed(item.object()))
+    };
+    items.retain(|item| !runs_once(item.object()) || !is_done(item) && record.revision.restores.is_none());
     let options = options.clone().logs(false).log_lines(0).until_running(false);
     let target = |item: &Item| {
         let live = item.surviving()?;

@@ -76,6 +76,9 @@ fn halting(object: &Object) -> Option<Value> {
     match object.group_kind() {
         ("", "Pod") => Some(json!({"activeDeadlineSeconds": 1})),
         _ if claims_go_with_pods => None,
+        ("apps", "DaemonSet") => {
+            Some(json!({"template": {"spec": {"nodeSelector": {"landfall.dev/stopped": "true"}}}}))
+        }
         ("batch", "Job" | "CronJob") => Some(json!({"suspend": true})),
         ("apps", "Deployment" | "StatefulSet" | "ReplicaSet") | ("", "ReplicationController") => {
             Some(json!({"replicas": 0}))

@@ -9,6 +9,7 @@ use landfall_core::follow::{Feed, Importance, Interest, Target, feeds};
 
 pub use self::select::Selection;
 use self::select::{Found, Purpose};
+use crate::apply::unjudged;
 use crate::follow::Follower;
 use crate::session::{Session, Stop};
 use crate::{Verdict, WaitOptions};
@@ -26,21 +27,25 @@ pub(crate) enum Goal {
 pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: WaitOptions, goal: Goal) -> Verdict {
     session.set_timeout(options.timeout);
     session.set_start_timeout(options.start_timeout);
-    let mut follower = match session.bounded(start(&session, selection, &options, goal)).await {
-        Ok(follower) => follower,
+    let (mut follower, unjudged) = match session.bounded(start(&session, selection, &options, goal)).await {
+        Ok(started) => started,
         Err(stop) => return session.verdict(Err(stop), Vec::new()),
     };
     let result = session.bounded(pursue(&mut follower, goal)).await;
     let (result, reports) = follower.finish(result).await;
+    for release in unjudged.iter().filter(|_| goal == Goal::Verdict && result.is_ok()) {
+        unjudged::review_release(&session, release, &options).await;
+    }
     session.verdict(result, reports)
 }
 
+/// Also returns the selected releases that were not waited for.
 async fn start(
     session: &Arc<Session>,
     selection: Selection,
     options: &WaitOptions,
     goal: Goal,
-) -> Result<Follower, Stop> {
+) -> Result<(Follower, Vec<String>), Stop> {
     if selection.is_whole_namespace() {
         if goal == Goal::Verdict {
             return Err(Fault::new("there is nothing to wait for").with_hint("name a target, or pass -f or -l").into());
@@ -51,9 +56,9 @@ async fn start(
         exists?;
         follower.watch(feeds?);
         follower.tracker.adopt_everything();
-        return Ok(follower);
+        return Ok((follower, Vec::new()));
     }
-    let Found { objects, done, .. } =
+    let Found { objects, done, unjudged, .. } =
         select::find(session, selection, if goal == Goal::Verdict { Purpose::Wait } else { Purpose::Look }).await?;
     let to_target = |(object, resource)| {
         let target = Target::new(Arc::new(object), resource, &options.policy);
@@ -65,7 +70,7 @@ async fn start(
     follower.watch(feeds(&targets));
     targets.iter().for_each(|target| follower.tracker.follow(target));
     done.iter().for_each(|job| follower.tracker.done(job, None));
-    Ok(follower)
+    Ok((follower, unjudged))
 }
 
 async fn namespace_feeds(session: &Arc<Session>) -> Result<Vec<Feed>, Stop> {

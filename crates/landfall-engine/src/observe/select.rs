@@ -78,6 +78,8 @@ pub(crate) struct Found {
     /// Those of them that are Jobs which succeeded, and have been removed since.
     pub(crate) done: Vec<ObjectRef>,
     pub(crate) releases: Vec<String>,
+    /// The releases whose latest revision was not waited for.
+    pub(crate) unjudged: Vec<String>,
 }
 
 /// The selected objects.
@@ -247,6 +249,7 @@ impl Finder<'_> {
             self.session
                 .note(format!("{} is left out: this revision is a rollback, and did not run it", job.reference()));
         }
+        self.found.unjudged.extend(record.revision.is_unjudged.then(|| name.to_owned()));
         self.session.emit(Event::Revision(record.revision));
         self.by_manifests(record.manifests.into_iter().map(Manifest::generated).collect(), &record.inventory).await
     }

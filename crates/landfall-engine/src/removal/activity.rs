@@ -20,6 +20,7 @@ pub(crate) async fn users(session: &Session, objects: &HashSet<ObjectRef>) -> Re
         ("batch/v1", "CronJob"),
         ("batch/v1", "Job"),
         ("v1", "ReplicationController"),
+        ("v1", "ServiceAccount"),
     ];
     let workloads =
         workloads.map(|(version, kind)| Resource::built_in(version, kind, &format!("{}s", kind.to_lowercase()), true));

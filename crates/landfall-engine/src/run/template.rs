@@ -23,7 +23,8 @@ pub(crate) async fn find(session: &Arc<Session>, run: &Run) -> Result<(Template,
     Faults::check(faults)?;
     let Some(target) = &run.target else { return Ok((Template::bare(), None)) };
     let found = select::find(session, Selection::default().target(target), Purpose::Use).await?;
-    let workload = choose(target, found.objects.into_iter().map(|(object, _)| object).collect())?;
+    let mut workload = choose(target, found.objects.into_iter().map(|(object, _)| object).collect())?;
+    landfall_core::app::pin_image(&mut workload);
     let kind = Resource::built_in("v1", "Service", "services", true);
     let services = match session.list(&kind, Request::collection(&kind, workload.namespace()), Some).await {
         Err(error) if error.code() == Some(403) => None,

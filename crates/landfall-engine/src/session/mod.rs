@@ -196,6 +196,7 @@ impl Session {
             biased;
             holder = or_never(lease.as_ref().map(|lease| lease.lost())) => Err(Stop::Displaced(holder)),
             result = work => result,
+            why = self.api.credentials_are_lost() => Err(Stop::Unknown(self.out_of_reach(&why))),
             () = timeout => Err(self.out_of_time()),
         }
     }

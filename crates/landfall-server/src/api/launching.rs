@@ -5,6 +5,7 @@ use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use landfall_core::input::{check_json, decode};
 use serde_json::Value;
 
 use super::LONGEST_BODY;
@@ -66,10 +67,11 @@ fn parse(body: Result<Bytes, BytesRejection>) -> Result<Value, Problem> {
         let why = format!("has not arrived whole, or is longer than the limit of {} KiB", LONGEST_BODY >> 10);
         Problem::about(rejection.status(), Complaint::new("", why))
     })?;
-    let mut body: Value =
-        serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)).map_err(|error| {
-            Complaint::new("", format!("is not JSON, at line {} and column {}", error.line(), error.column()))
-        })?;
+    let text = decode(&body).map_err(|_| Complaint::new("", "is not UTF-8 text"))?;
+    let mut body: Value = serde_json::from_str(&text).map_err(|error| {
+        Complaint::new("", format!("is not JSON, at line {} and column {}", error.line(), error.column()))
+    })?;
+    check_json(&text).map_err(|fault| Complaint::new(fault.field.as_deref().unwrap_or_default(), fault.message))?;
     body.sort_all_objects();
     if body.is_object() { Ok(body) } else { Err(Complaint::new("", "must be a JSON object").into()) }
 }

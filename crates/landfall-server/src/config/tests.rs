@@ -66,12 +66,13 @@ fn a_template_is_tried_at_the_start() {
 
 #[test]
 fn the_hint_for_an_undefined_value_fits_the_configuration() {
-    for (name, wanted) in [("image", "declare it among"), ("n", "YAML reads the key n as false")] {
-        let template = POD.replace("busybox", &format!("{{{{ {name} }}}}"));
-        let (_, folder) = read("templates: {a: {file: t.yaml.j2, parameters: {n: {}}}}", &template);
-        let hint = Config::read(&folder.path().join("c")).unwrap_err().into_vec().remove(0).hint.unwrap();
-        assert!(hint.starts_with(wanted), "{hint}");
-    }
+    let read_with = |name: &str| {
+        let template = POD.replace("busybox", &format!("image{{{{ {name} }}}}"));
+        read("templates: {a: {file: t.yaml.j2, parameters: {n: {}}}}", &template).1
+    };
+    let faults = Config::read(&read_with("image").path().join("c")).unwrap_err();
+    assert!(faults.into_vec().remove(0).hint.unwrap().starts_with("declare it among"));
+    assert!(Config::read(&read_with("n").path().join("c")).is_ok());
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! The flags that name objects.
 
-use std::io::BufRead;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -36,11 +35,6 @@ impl Input {
     /// Call this before connecting: a credential plugin inherits standard input.
     pub(crate) fn read(&self) -> Manifests {
         let add = |manifests: Manifests, path: &PathBuf| match path.to_str() {
-            // Beside other files, the silence of a command that has failed would prune its objects.
-            Some("-") if self.filename.len() + self.kustomize.len() > 1 && stdin_is_empty() => {
-                let fault = Fault::new("the input is empty").in_file("stdin");
-                manifests.fault(fault.with_hint("check the command that feeds standard input"))
-            }
             Some("-") => manifests.read("stdin", std::io::stdin().lock()),
             _ if self.recursive => manifests.tree(path),
             _ => manifests.path(path),
@@ -55,10 +49,6 @@ impl Input {
         }
         self.kustomize.iter().fold(manifests, Manifests::kustomization)
     }
-}
-
-fn stdin_is_empty() -> bool {
-    std::io::stdin().lock().fill_buf().is_ok_and(<[u8]>::is_empty)
 }
 
 /// The clap group that makes a command need some input.

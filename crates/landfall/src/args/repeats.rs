@@ -7,7 +7,10 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 /// An alias or a wrapper sets these and its caller overrides them, as with kubectl and Helm. The last counts.
-const OVERRIDABLE: [&str; 7] = ["--namespace", "--context", "--kubeconfig", "--as", "--output", "--set", "--set-json"];
+const OVERRIDABLE: [&str; 8] =
+    ["--namespace", "--context", "--kubeconfig", "--as", "--output", "--set", "--set-json", "--image"];
+/// So it is with an amount, of which nobody means both.
+const AMOUNTS: [&str; 5] = ["DURATION", "CODE=DURATION", "N", "SIZE", "CORES"];
 /// These read standard input for `-`.
 const READ_FILES: [&str; 4] = ["--filename", "--procfile", "--env-file", "FILE"];
 /// These have nothing to work on without a file.
@@ -25,7 +28,7 @@ pub(super) fn check(command: Command, words: &[OsString]) -> Result<Vec<String>,
     let mut warnings = Vec::new();
     for (name, (argument, values)) in &given {
         match conflict(argument, values).map(|what| format!("{name} is given twice{what}, with different values")) {
-            Some(problem) if OVERRIDABLE.contains(&name.as_str()) => warnings.push(problem + "; the last counts"),
+            Some(problem) if is_overridable(argument) => warnings.push(problem + "; the last counts"),
             Some(problem) if name == "--selector" => return Err(problem + "; to ask for both, join them with a comma"),
             Some(problem) => return Err(problem + "; leave one out"),
             None => {}
@@ -63,6 +66,10 @@ fn collect(command: &Command, matches: &ArgMatches, inherited: &[Arg], given: &m
     {
         collect(subcommand, matches, &globals(command, inherited), given);
     }
+}
+
+fn is_overridable(argument: &Arg) -> bool {
+    OVERRIDABLE.contains(&name_of(argument).as_str()) || AMOUNTS.contains(&value_name(argument))
 }
 
 fn name_of(argument: &Arg) -> String {
@@ -144,7 +151,8 @@ mod tests {
     fn two_values(flag: &Arg) -> [String; 2] {
         let choices: Vec<String> = flag.get_possible_values().iter().map(|it| it.get_name().to_owned()).collect();
         let samples = "a=1 a=2,crash-loop=1s crash-loop=2s,1 2,1s 2s,8MB 9MB,:1 :2,a.example b.example,bash zsh";
-        let samples = samples.split(',').filter_map(|pair| pair.split_once(' ')).map(|(a, b)| [a, b].map(str::to_owned));
+        let samples =
+            samples.split(',').filter_map(|pair| pair.split_once(' ')).map(|(a, b)| [a, b].map(str::to_owned));
         let is_taken = |value: &String| {
             let alone = Arg::new("it").value_parser(flag.get_value_parser().clone());
             Command::new("").arg(alone).try_get_matches_from(["", value]).is_ok()
@@ -162,11 +170,13 @@ mod tests {
             let says_twice = |outcome: &Result<Vec<String>, String>| format!("{outcome:?}").contains("is given twice");
             let accumulates = matches!(flag.get_action(), ArgAction::Append) && !value_name(&flag).contains('=');
             let mut lines = vec![format!("{path} {name} {one} {name} {other}")];
-            lines.extend((flag.is_global_set() && name != "--config").then(|| format!("{name} {one} {path} {name} {other}")));
+            lines.extend(
+                (flag.is_global_set() && name != "--config").then(|| format!("{name} {one} {path} {name} {other}")),
+            );
             for line in lines {
                 let outcome = checked(&line);
                 assert_eq!(says_twice(&outcome), !accumulates, "{line}: {outcome:?}");
-                assert!(accumulates || outcome.is_ok() == OVERRIDABLE.contains(&name.as_str()), "{line}");
+                assert!(accumulates || outcome.is_ok() == is_overridable(&flag), "{line}");
             }
             assert!(!says_twice(&checked(&format!("{path} {name} {one} {name} {one}"))), "{path} {name}");
         }
@@ -190,8 +200,14 @@ mod tests {
             assert!(refusal.contains(words) && !refusal.contains("hunter2"), "{line}: {refusal}");
         }
         assert_eq!(checked("status --set a=b"), Ok(vec!["--set has no effect without -f".to_owned()]));
-        assert_eq!(checked("apply -f a --prune-all"), Ok(vec!["--prune-all has no effect without --release".to_owned()]));
-        for line in ["run --image a -i -i -e A=1 -e B=1 -- sh --image b -n a -n b", "-n a apply -f a -f b -n a --set a=1 --set b=1"] {
+        assert_eq!(
+            checked("apply -f a --prune-all"),
+            Ok(vec!["--prune-all has no effect without --release".to_owned()])
+        );
+        for line in [
+            "run --image a -i -i -e A=1 -e B=1 -- sh --image b -n a -n b",
+            "-n a apply -f a -f b -n a --set a=1 --set b=1",
+        ] {
             assert_eq!(checked(line), Ok(Vec::new()), "{line}");
         }
     }

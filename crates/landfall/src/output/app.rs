@@ -5,8 +5,8 @@ use std::time::SystemTime;
 use landfall_engine::{AppView, Process, ProcessType};
 use serde_json::json;
 
-use super::palette::Palette;
 use super::github;
+use super::palette::Palette;
 use super::text::{inert, is_active};
 use super::{Output, cause, grid};
 

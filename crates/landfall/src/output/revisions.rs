@@ -52,6 +52,7 @@ pub(super) fn heading(revision: &Revision, palette: Palette) -> String {
 
 fn verdict(revision: &Revision, palette: Palette) -> String {
     match revision.outcome {
+        Some(Outcome::Succeeded) if revision.is_unjudged => palette.doubtful("not waited for"),
         Some(Outcome::Succeeded) => palette.good("succeeded"),
         Some(outcome @ (Outcome::Failed | Outcome::TimedOut)) => palette.bad(&outcome.to_string()),
         Some(outcome) => palette.doubtful(&outcome.to_string()),

@@ -189,7 +189,7 @@ fn a_job_of_the_last_stage_whose_time_to_live_removes_it_is_remembered_before_th
     let migration = job_with("migrate", "true", |object| object["spec"]["ttlSecondsAfterFinished"] = 0.into());
     let input = migration + &job("long", "sleep 600");
     let mut apply = namespace.start("apply", &input, &RELEASE);
-    apply.wait_for("job/migrate succeeded");
+    apply.wait_for("job/migrate created, succeeded");
     eventually("the migration to go", || !namespace.has("job/migrate"));
     eventually("its success to be recorded", || namespace.diff(&input, &RELEASE).code == Some(0));
     assert!(!apply.has_ended());

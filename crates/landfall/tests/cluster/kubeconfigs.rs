@@ -178,7 +178,9 @@ fn a_plugin_that_fails_at_a_refresh_ends_the_wait_and_its_output_is_not_shown() 
     // kube asks again for a token that expires within a minute.
     let status = json!({"token": token.trim(), "expirationTimestamp": format!("{:.0}", jiff::Timestamp::now())});
     setting.write("credential", credential(status).to_string());
-    setting.use_a_plugin("if [ -e $FOLDER/expired ]; then echo >>$FOLDER/runs; . $FOLDER/expired; else cat $FOLDER/credential; fi");
+    setting.use_a_plugin(
+        "if [ -e $FOLDER/expired ]; then echo >>$FOLDER/runs; . $FOLDER/expired; else cat $FOLDER/credential; fi",
+    );
     namespace.kubeconfig = setting.save();
     eventually("the rights to take effect", || namespace.landfall(&["status", "job/task"]).code == Some(0));
 

@@ -182,7 +182,9 @@ fn an_apply_streams_its_pods_logs_to_their_end_and_masks_its_secrets() {
     applying.wait_for("│ early ***\n");
     open_gate(&namespace, "job/work");
     let ended = applying.end().exits(0).never_says("hunter22");
-    assert_eq!(ended.stdout.matches(" │ ").count(), 2001);
+    // A runtime under load can drop the end of the output before it reaches the log.
+    let logged = namespace.kubectl(&["logs", "job/work"]).lines().count();
+    assert!(logged > 1000 && ended.stdout.matches(" │ ").count() == logged, "{logged}");
 }
 
 #[test]

@@ -104,7 +104,16 @@ fn what_a_command_prints_gives_githubs_runner_no_command_and_reaches_a_pipe_whol
     let printed = "::error::a\nb ##[error]c\r::error::d";
     // A step: a shell that the runner starts, and whose two streams it reads.
     let step = |rest: &str| {
-        let run = namespace.command(&["run", "--image", "busybox:1.36", "--", "sh", "-c", "printf %s \"$0\"; printf %s \"$0\" >&2", printed]);
+        let run = namespace.command(&[
+            "run",
+            "--image",
+            "busybox:1.36",
+            "--",
+            "sh",
+            "-c",
+            "printf %s \"$0\"; printf %s \"$0\" >&2",
+            printed,
+        ]);
         let mut shell = std::process::Command::new("sh");
         shell.args(["-c", &format!("\"$@\" {rest}; exit $?"), "step"]).arg(run.get_program()).args(run.get_args());
         shell.envs(run.get_envs().filter_map(|(name, value)| Some((name, value?))));

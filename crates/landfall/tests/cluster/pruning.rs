@@ -19,7 +19,8 @@ fn reading(name: &str) -> impl FnOnce(&mut Value) {
 #[test]
 fn what_a_cron_jobs_running_job_uses_stays_until_a_later_apply() {
     let namespace = Namespace::new();
-    let rights = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}\n---\n\
+    let rights = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}, imagePullSecrets: [{name: pull}]}\n---\n\
+        {apiVersion: v1, kind: Secret, metadata: {name: pull}}\n---\n\
         {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: robot}}\n---\n\
         {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: robot}, \
          roleRef: {kind: Role, name: robot}, subjects: [{kind: ServiceAccount, name: robot}]}";
@@ -32,7 +33,7 @@ fn what_a_cron_jobs_running_job_uses_stays_until_a_later_apply() {
     let new = empty_config_maps(&["new"]) + &cron_job(GATE, reading("new"));
     namespace.release(&new, &[]).exits(0).says("kept configmap/old: job/tonight still uses it");
     assert_eq!(namespace.config_maps(), ["new", "old"]);
-    let rights = ["serviceaccount/robot", "role/robot", "rolebinding/robot"];
+    let rights = ["serviceaccount/robot", "secret/pull", "role/robot", "rolebinding/robot"];
     assert!(rights.iter().all(|object| namespace.has(object)));
     namespace.diff(&new, &["--release", "shop"]).exits(0);
 

@@ -90,3 +90,20 @@ fn immutable_config_is_not_changed_under_pods_that_would_keep_it_in_a_nodes_cach
     namespace.landfall(&["wait", "deployment/stranger"]).exits(0);
     namespace.release(&(immutable("new") + &web), &["--replace"]).exits(2).says("does not restart pod/stranger-");
 }
+
+#[test]
+fn a_rollback_restarts_a_pod_that_started_with_the_failed_revisions_config() {
+    let namespace = Namespace::new();
+    let early = |manifest: String| annotated(&manifest, "landfall.dev/stage", "-1");
+    let input = |value| early(config_map("settings", json!({"V": value}))) + &deployment_with("web", SERVE, reading);
+    namespace.release(&input("old"), &[]).exits(0);
+    let failing = input("new") + &early(job("migrate", &format!("{GATE}; exit 1")));
+    let mut apply = namespace.start("apply", &failing, &["--release", "shop"]);
+    apply.wait_for("job/migrate created, progressing 0/1 (running)");
+    namespace.kubectl(&["delete", "pods", "-l", "app=web"]);
+    namespace.landfall(&["wait", "deploy/web"]).exits(0);
+    assert_eq!(value(&namespace), "new");
+    open_gate(&namespace, "job/migrate");
+    apply.end().exits(1).says("rolled back");
+    assert_eq!(value(&namespace), "old");
+}

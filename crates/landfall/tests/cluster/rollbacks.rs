@@ -144,7 +144,9 @@ fn nothing_is_rolled_back_on_an_unknown_verdict() {
 fn nothing_is_rolled_back_for_a_resource_that_never_got_a_status() {
     let mut namespace = Namespace::new();
     namespace.also_delete(DEFINITION);
-    namespace.apply(&definition(json!({"status": {"type": "object"}})), &[]).exits(0);
+    namespace
+        .apply(&definition(json!({"status": {"type": "object", "properties": {"phase": {"type": "string"}}}})), &[])
+        .exits(0);
     namespace.release(&settings("good"), &[]).exits(0);
     namespace
         .release(&(settings("new") + &note("a", "")), &["--timeout", "12s"])
@@ -302,6 +304,22 @@ fn a_job_that_has_succeeded_is_not_run_again_because_a_later_stage_was_rolled_ba
     // Once they have left a revision that landed, they are new again.
     namespace.release(&settings("new"), &[]).exits(0);
     namespace.diff(&mended, &["--release", "shop"]).exits(1).says("create job/migrate").says("create job/seed");
+}
+
+#[test]
+fn a_file_that_is_reverted_after_a_rollback_does_not_run_its_job_again() {
+    let namespace = Namespace::new();
+    let migration = |script| annotated(&job("migrate", script), "landfall.dev/stage", "-1");
+    let first = migration("echo 1") + &settings("old");
+    namespace.release(&first, &[]).exits(0);
+    namespace.release(&(migration("echo 2") + &broken_deployment("web")), &[]).exits(1).says("rolled back");
+    let second_run = namespace.uid("job/migrate");
+    for _ in 0..2 {
+        namespace.release(&first, &[]).exits(0);
+        assert_eq!(namespace.uid("job/migrate"), second_run);
+    }
+    namespace.release(&migration("echo 3"), &[]).exits(0);
+    namespace.diff(&first, &["--release", "shop"]).exits(1).says("replace job/migrate");
 }
 
 #[test]

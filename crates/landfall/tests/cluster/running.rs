@@ -77,7 +77,10 @@ fn arguments_and_variables_arrive_as_typed() {
     let ended =
         process::run(in_busybox(&namespace, &["-e", "A=1", "-e", "B=$(A) $$=", "-e", "C="], &print), "").exits(0);
     assert_eq!(ended.stdout, format!("[{}][$(A) $$=][]", words.join("][")));
-    let odd = process::run(in_busybox(&namespace, &["-e", "a.b=it's\n$x"], &["env"]), "").exits(0);
+    let odd =
+        process::run(in_busybox(&namespace, &["-e", "a.b=it's\n$x", "-e", "IFS=zz", "-e", "PWD=/x"], &["env"]), "")
+            .exits(0);
+    assert!(odd.stdout.contains("IFS=zz\n") && odd.stdout.contains("PWD=/x\n"), "{}", odd.stdout);
     assert!(odd.stdout.contains("a.b=it's\n$x\n") && !odd.stdout.contains("landfall_"), "{}", odd.stdout);
 }
 

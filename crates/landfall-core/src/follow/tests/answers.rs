@@ -64,6 +64,15 @@ fn an_unchanged_object_lands_at_once_unless_a_warning_stands() {
 }
 
 #[test]
+fn a_change_of_only_labels_leaves_a_warning_standing() {
+    for (before, after) in balanced("new", -60).into_iter().zip(balanced("new", 0)) {
+        let mut play = Play::applying(Some(before), &with(after.clone(), "metadata.labels.version", "2"));
+        assert_eq!(play.see(0, warning(&after, -59, "FailedDeployModel", "CertificateNotFound")), None);
+        assert_eq!(play.report().state, State::Degraded);
+    }
+}
+
+#[test]
 fn a_wait_gives_the_controller_time_to_answer_what_another_tool_has_just_applied() {
     for (second, lands_at) in [(-1, 5), (-100, 0)] {
         let mut play = Play::following(&[]);

@@ -9,7 +9,7 @@ use super::meter::View::{Filled, Top, Typed};
 use super::meter::{charge_making, check_size};
 use super::slots::Slots;
 use super::written::{Json, Written};
-use super::{NULL_AS_TEXT, invalid, spelled};
+use super::{invalid, spelled};
 use crate::check::dns_label;
 use crate::input::limits::Budget;
 use crate::input::parse_documents;
@@ -43,7 +43,7 @@ pub(super) fn own(slots: &Slots) -> Vec<Builtin> {
 }
 
 fn to_text(value: &Value) -> Result<String, Error> {
-    Written::of(value)?.text.ok_or_else(|| invalid(NULL_AS_TEXT))
+    Written::of(value)?.text.map_err(invalid)
 }
 
 fn to_json(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {

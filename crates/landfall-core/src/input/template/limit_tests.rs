@@ -109,7 +109,6 @@ fn small_arguments_whose_product_is_large_are_refused() {
         "s.strip('y' * 1000000 ~ 'x')",
         "(s * 3) | split('')",
         "('\\n' * 3000000).splitlines()",
-        "('\\n' * 1000000) | indent(200)",
         "([s] + ['a'] * 10000) | max",
         "[s] | sort(attribute='0,' * 10000)",
         "(['x' * 100] * 10000) | sum(start='')",
@@ -125,6 +124,7 @@ fn small_arguments_whose_product_is_large_are_refused() {
     ] {
         assert_refused(&format!("{BOMBS}a: {{{{ {call} }}}}"));
     }
+    assert_refused("{% set b %}{% for _ in range(99999) %}\n\n\n\n\n{% endfor %}{% endset %}a: {{ b | indent(200) }}");
 }
 
 #[test]

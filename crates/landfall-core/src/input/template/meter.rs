@@ -133,11 +133,14 @@ impl<'a> Meter<'a> {
                 let spelled = value.downcast_object_ref::<Spelled>();
                 self.has_spellings |= spelled.is_some();
                 self.add(spelled.map_or(0, |spelled| spelled.spelling.len()))?;
-                self.add(value.downcast_object_ref::<Json>().map_or(0, |json| json.0.size))?;
+                if let Some(Json(written)) = value.downcast_object_ref() {
+                    self.add(written.size)?;
+                    written.text.as_ref().err().filter(|_| is_text).map_or(Ok(()), |why| Err(invalid(*why)))?;
+                }
                 spelled.filter(|_| view == View::Typed).map(|spelled| spelled.value.clone())
             }
             ValueKind::Seq | ValueKind::Iterable => {
-                let changed = self.walk_all(state, || Ok(value.try_iter()?), view, depth)?;
+                let changed = self.walk_all(state, || value.try_iter(), view, depth)?;
                 // A group of `groupby` has names for its items, which a list would lose.
                 let is_list = value.downcast_object_ref::<Vec<Value>>().is_some();
                 let changed = changed.filter(|_| is_list || value.is_tuple() || value.kind() == ValueKind::Iterable);

@@ -115,6 +115,8 @@ fn explain(error: &Error) -> Fault {
         (ErrorKind::UndefinedError, detail) => {
             let spot = error.template_source().zip(error.range()).and_then(|(source, range)| source.get(range));
             let named = spot.map(|spot| format!("{} is undefined", operands::without_calls(spot).trim()));
+            // The library abbreviates the calls around the operands.
+            let detail = detail.filter(|detail| named.is_none() || !detail.contains("(...)"));
             Fault::new(detail.map(str::to_owned).or(named).unwrap_or_else(|| error.kind().to_string()))
                 .with_hint(HOW_TO_DEFINE)
         }

@@ -71,15 +71,18 @@ impl Slots {
 
     /// The text with its values, if it has a stand-in. It is cut short once it is past the size limit.
     pub(in crate::input) fn fill(&self, text: &str) -> Result<Option<String>, Fault> {
-        let Some((before, rest)) = text.split_once(&self.start) else { return Ok(None) };
+        // The search for one character is many times faster.
+        let parts = text.find(OPEN).and_then(|_| text.split_once(&self.start));
+        let Some((before, rest)) = parts else { return Ok(None) };
         let (filled, mut out) = (self.filled(), before.to_owned());
-        let null = || Fault::new(NULL_AS_TEXT).with_hint(HOW_TO_FILL);
+        let refusal =
+            |why: &&str| Fault { hint: (*why == NULL_AS_TEXT).then(|| HOW_TO_FILL.into()), ..Fault::new(*why) };
         for piece in rest.split(&self.start) {
             let slot = piece
                 .split_once(CLOSE)
                 .and_then(|(index, after)| Some((filled.values.get(index.parse::<usize>().ok()?)?, after)));
             match slot {
-                Some((written, after)) => out.extend([written.text.as_deref().ok_or_else(null)?, after]),
+                Some((written, after)) => out.extend([written.text.as_deref().map_err(refusal)?, after]),
                 None => out.extend([&self.start, piece]),
             }
             if out.len() > MAX_BYTES {

@@ -51,8 +51,11 @@ pub(super) fn for_a_template(json: &Json) -> Value {
     match json {
         Json::Array(items) => match items.as_slice() {
             [value @ (Json::Bool(_) | Json::Number(_)), Json::String(spelling)] => {
+                // `format` writes other floats with an exponent, as Python does.
+                let is_moderate = |float: f64| float == 0.0 || (1e-4..1e16).contains(&float.abs());
+                let has_one_form = !value.is_f64() || value.as_f64().is_some_and(is_moderate);
                 let value = Value::from(Serde(value));
-                let is_plain = plain_spelling(&value) == *spelling;
+                let is_plain = has_one_form && plain_spelling(&value) == *spelling;
                 if is_plain { value } else { Value::from_object(Spelled { value, spelling: spelling.clone() }) }
             }
             items => items.iter().map(for_a_template).collect(),

@@ -215,6 +215,16 @@ fn a_spelled_value_keeps_its_type_alone_and_in_a_calculation() {
 }
 
 #[test]
+fn a_number_with_a_leading_zero_is_never_rewritten_in_json_text() {
+    let values = "cfg: {tag: 0123456}";
+    for used in ["'{{ cfg | tojson }}'", "x {{ cfg }}", "{{ 'x' ~ (cfg | tojson) }}", "{{ cfg | tojson | b64encode }}"]
+    {
+        assert!(render(&format!("a: {used}"), values).unwrap_err().contains("starts with 0"), "{used}");
+    }
+    assert_eq!(render("a: {{ volume | tojson }}", "volume: {mode: 0644}"), Ok(json!({"a": {"mode": 420}})));
+}
+
+#[test]
 fn null_is_never_written_as_text() {
     for used in [
         "web:{{ x }}",
@@ -266,7 +276,7 @@ fn any_expression() -> impl Strategy<Value = String> {
         "dict(a=@).a",
         "(@)\n.a",
         "(@)or(@)",
-        "t ~ (@|length)",
+        "t ~ ((@)|length)",
     ];
     prop::sample::select(leaves.to_vec()).prop_map(str::to_owned).prop_recursive(4, 24, 3, move |inner| {
         (prop::sample::select(forms.to_vec()), prop::collection::vec(inner, 3))
@@ -282,7 +292,10 @@ proptest! {
         let values = json!({"n": 3, "t": "text", "l": [1, 2], "m": {"a": "b"}});
         let mut library = minijinja::Environment::new();
         library.set_undefined_behavior(minijinja::UndefinedBehavior::SemiStrict);
-        let wanted = library.compile_expression(&expression).and_then(|it| it.eval(minijinja::value::Serde(&values)));
+        let compiled = library.compile_expression(&expression);
+        // In `a < not -1` the library reads `not` as a variable.
+        prop_assume!(!compiled.as_ref().is_ok_and(|it| it.undeclared_variables(false).contains("not")));
+        let wanted = compiled.and_then(|it| it.eval(minijinja::value::Serde(&values)));
         let wanted = wanted.and_then(|value| super::written::Written::of(&value)).map(|written| written.whole);
         if let Ok(Some(wanted)) = wanted {
             let body = format!("{{% set s = namespace() %}}{{% set s.v = {expression} %}}a: {{{{ s.v }}}}");

@@ -12,13 +12,17 @@ use super::{NULL_AS_TEXT, invalid};
 use crate::input::limits::{MAX_DEPTH, NODE_SIZE};
 use crate::input::scalar;
 
+/// It may be a file mode or a tag, and JSON can keep neither spelling as a number.
+const LEADING_ZERO: &str =
+    "a number that starts with 0 would change in JSON text: put it in quotes, or write it in decimal";
+
 /// A value in the two forms that a manifest can take.
 #[derive(Clone, Debug)]
 pub(super) struct Written {
     /// Where it stands alone and bare. There is none if it holds a number that would lose digits.
     pub(super) whole: Option<Value>,
-    /// Inside other text. Null has none.
-    pub(super) text: Option<String>,
+    /// Inside other text, or why it has no such form.
+    pub(super) text: Result<String, &'static str>,
     pub(super) size: usize,
 }
 
@@ -42,19 +46,21 @@ impl Written {
         if let Some(Json(written)) = value.downcast_object_ref() {
             return Ok(written.clone());
         } else if let Some(text) = value.as_str() {
-            return Ok(Self { whole: Some(text.into()), text: Some(text.to_owned()), size: text.len() });
+            return Ok(Self { whole: Some(text.into()), text: Ok(text.to_owned()), size: text.len() });
         }
         let json = Self::as_json(value)?;
         Ok(match value.downcast_object_ref::<Spelled>() {
-            Some(spelled) => Self { text: Some(spelled.spelling.clone()), ..json },
-            None => Self { text: json.text.filter(|_| !value.is_none()), ..json },
+            Some(spelled) => Self { text: Ok(spelled.spelling.clone()), ..json },
+            None if value.is_none() => Self { text: Err(NULL_AS_TEXT), ..json },
+            None => json,
         })
     }
 
     pub(super) fn as_json(value: &minijinja::Value) -> Result<Self, Error> {
         let mut writer = JsonWriter::default();
         let whole = Some(writer.write(value, 0)?).filter(|_| !writer.loses_digits);
-        Ok(Self { whole, size: writer.text.len() + writer.inner_values * NODE_SIZE, text: Some(writer.text) })
+        let size = writer.text.len() + writer.inner_values * NODE_SIZE;
+        Ok(Self { whole, size, text: if writer.has_leading_zero { Err(LEADING_ZERO) } else { Ok(writer.text) } })
     }
 }
 
@@ -64,6 +70,7 @@ struct JsonWriter {
     text: String,
     inner_values: usize,
     loses_digits: bool,
+    has_leading_zero: bool,
 }
 
 impl JsonWriter {
@@ -76,6 +83,7 @@ impl JsonWriter {
             self.text += written.text.as_deref().unwrap_or_default();
             self.inner_values += written.size / NODE_SIZE;
             self.loses_digits |= written.whole.is_none();
+            self.has_leading_zero |= written.text.is_err();
             return Ok(written.whole.clone().unwrap_or_default());
         }
         let spelled = value.downcast_object_ref::<Spelled>();
@@ -89,6 +97,7 @@ impl JsonWriter {
                 let plain = plain_spelling(value);
                 let spelling = spelled.map_or(&plain, |spelled| &spelled.spelling);
                 self.loses_digits |= scalar::loses_digits(spelling);
+                self.has_leading_zero |= matches!(spelling.as_bytes(), [b'0', b'0'..=b'9', ..]);
                 self.text += if spelling.parse::<serde_json::Number>().is_ok() { spelling } else { &plain };
                 return plain.parse().map_err(|_| invalid("the number is not finite"));
             }
@@ -97,7 +106,7 @@ impl JsonWriter {
             }
             ValueKind::Map => {
                 return self.enclose(['{', '}'], value, |writer, key| {
-                    let name = Written::of(&key)?.text.ok_or_else(|| invalid(NULL_AS_TEXT))?;
+                    let name = Written::of(&key)?.text.map_err(invalid)?;
                     let _ = write!(writer.text, "{}:", Value::from(name.as_str()));
                     Ok((name, writer.write(&value.get_item(&key)?, depth + 1)?))
                 });

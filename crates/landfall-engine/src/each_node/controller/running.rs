@@ -31,6 +31,8 @@ impl Served {
         let mut sweep = Sweep::open(&self.session, &jobs::patient_with_nodes(), blueprint, rules, recorded).await?;
         self.ended.clear();
         (self.masker, self.secrets) = (Masker::default(), secrets_of([&self.object]));
+        // A value that is changed or deleted during the run is still in the pods that have started.
+        self.masker.read(&self.session, &self.secrets, FRESH).await;
         if is_new {
             self.record(run, &sweep, Condition::Unchanged).await?;
         }

@@ -119,7 +119,18 @@ fn the_page_runs_the_words_that_a_shell_would_and_shows_them_so_that_they_can_be
         - c\ d '' "\n\\" 'it'\''s $(A) $$' 'two
   lines' é"#
         .to_owned();
-    let words = json!(["sh", "-c", "printf '[%s]' \"a  b\" \"$@\"", "-", "c d", "", "\\n\\", "it's $(A) $$", "two\n  lines", "é"]);
+    let words = json!([
+        "sh",
+        "-c",
+        "printf '[%s]' \"a  b\" \"$@\"",
+        "-",
+        "c d",
+        "",
+        "\\n\\",
+        "it's $(A) $$",
+        "two\n  lines",
+        "é"
+    ]);
     for _ in ["as it was typed", "as it was copied"] {
         submit(&command, "");
         browser.shows(".log", "[a  b][c d][][\\n\\][it's $(A) $$][two\n  lines][é]");
