@@ -6,27 +6,27 @@ use crate::container::check_variable;
 use crate::fault::{Fault, Faults};
 use crate::input::{decode, false_space_fault, is_false_space};
 
-/// The variables of a `.env` file, in its order. `file` stands for it in faults.
-pub fn read_dotenv(file: &str, bytes: &[u8]) -> Result<Vec<(String, String)>, Faults> {
-    let text = decode(bytes).map_err(|fault| fault.in_file(file))?.replace("\r\n", "\n");
+/// The variables of a `.env` file, in its order. `name` stands for it in faults.
+pub fn read_dotenv(name: &str, bytes: &[u8]) -> Result<Vec<(String, String)>, Faults> {
+    let text = decode(bytes).map_err(|fault| fault.in_file(name))?.replace("\r\n", "\n");
     let (mut rest, mut number) = (text.as_str(), 1_u32);
     let (mut variables, mut faults, mut seen) = (Vec::<(String, String)>::new(), Vec::new(), HashMap::new());
     while !rest.is_empty() {
         let start = rest;
         match entry(&mut rest) {
             Ok(None) => {}
-            Ok(Some((name, value))) => {
-                let earlier = seen.insert(name.clone(), (variables.len(), number));
+            Ok(Some((key, value))) => {
+                let earlier = seen.insert(key.clone(), (variables.len(), number));
                 let is_lost = |(index, _): &(usize, u32)| !["", value.as_str()].contains(&variables[*index].1.as_str());
                 if let Some((_, line)) = earlier.filter(is_lost) {
                     let hint = format!("the value on line {line} would be lost: remove one of the two");
                     faults.push(
-                        Fault::new(format!("{name} is given twice")).with_hint(hint).in_file(file).on_line(number),
+                        Fault::new(format!("{key} is given twice")).with_hint(hint).in_file(name).on_line(number),
                     );
                 }
-                variables.push((name, value));
+                variables.push((key, value));
             }
-            Err(fault) => faults.push(fault.in_file(file).on_line(number)),
+            Err(fault) => faults.push(fault.in_file(name).on_line(number)),
         }
         let breaks = start[..start.len() - rest.len()].matches('\n').count();
         number = number.saturating_add(u32::try_from(breaks).unwrap_or(u32::MAX));
