@@ -10,14 +10,14 @@ use std::time::Duration;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
-use landfall_core::app::{App, Change, Deploy, Procfile, read_dotenv};
+use landfall_core::app::{App, Deploy, Edit, Procfile, read_dotenv};
 use landfall_core::check::shape_faults;
-use landfall_core::follow::{PatienceRule, Policy, judge_saved};
 use landfall_core::input::{Reader, Values, to_yaml};
 use landfall_core::nodes::{DaemonJob, Parallelism, Toleration};
 use landfall_core::object::Object;
 use landfall_core::rules::Rulebook;
 use landfall_core::size::{Cpu, Memory};
+use landfall_core::track::{PatienceRule, Policy, judge_saved};
 use landfall_core::{duration, plan, release, secrets};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -55,9 +55,17 @@ fn manifests(bytes: &[u8]) {
     let objects = objects_in(bytes);
     for object in &objects {
         assert_eq!(objects_in(to_yaml(&object.0).as_bytes()), std::slice::from_ref(object));
-        drop(plan::Change::new(object.reference(), plan::Step::Change, None).with_difference(objects.first(), object));
+        drop(plan::with_difference(
+            plan::Change::new(object.reference(), plan::Step::Change, None),
+            objects.first(),
+            object,
+        ));
         drop((plan::Takeover::foreign_fields(&objects[0], object), plan::predict(object, &objects[0], None)));
-        drop((DaemonJob(object).due(now()), DaemonJob(object).rules(), DaemonJob(object).results()));
+        drop((
+            DaemonJob(object).due(now()),
+            DaemonJob(object).policy(),
+            landfall_core::status::results_in_status(object),
+        ));
     }
     judge_saved(objects, &Policy::default(), now());
 }
@@ -79,7 +87,7 @@ fn quantities(bytes: &[u8]) {
 }
 
 fn deploy(deploy: Deploy) {
-    let change = Change::Deploy(Box::new(Deploy { image: Some("shop:1".to_owned()), ..deploy }));
+    let change = Edit::Deploy(Box::new(Deploy { image: Some("shop:1".to_owned()), ..deploy }));
     let mut app = App { name: "shop".to_owned(), ..App::default() };
     if change.faults().is_empty() && app.change(&change, None, "1").is_ok() {
         let stored = App::of("shop", &app.objects(), &[]).ok().flatten();

@@ -1,11 +1,10 @@
 //! The objects that install the controller.
 
-use landfall_core::check::dns_label;
 use landfall_core::installation::{Account, PORT};
+use landfall_core::job::GROUP;
+use landfall_core::name::dns_label;
 use landfall_engine::{Fault, Faults, Manifests};
 use serde_json::{Value, json};
-
-use crate::GROUP;
 
 const DEFINITION: &str = include_str!("definition.yaml");
 const HOME: &str = "landfall-system";

@@ -1,7 +1,7 @@
-//! The DaemonJob controller: a thin front on the engine, which drives the same node plan as `run --each-node`.
+//! The DaemonJob controller. It runs the same node plan on the same Job runner as `run --each-node`.
 //!
 //! ```text
-//! run ─▶ events ─▶ Probes: /healthz, /readyz, /metrics
+//! run: leader election ─▶ a reconciler for each DaemonJob ─▶ events ─▶ Probes: /healthz, /readyz, /metrics
 //! Installation ─▶ the definition, the rights and the Deployment
 //! serve_hook: Metacontroller's request ─▶ a status and a DaemonSet, with no cluster
 //! ```
@@ -10,21 +10,27 @@
 
 mod hook;
 mod installation;
+mod leader;
 mod probes;
+mod reconciler;
 
-use landfall_core::check::dns_label;
-pub use landfall_core::nodes::GROUP;
-use landfall_engine::{Cluster, InvalidValue, Operation};
+use std::sync::Arc;
+
+pub use landfall_core::job::GROUP;
+use landfall_core::name::dns_label;
+use landfall_engine::{InvalidValue, Operation};
+use landfall_runtime::api::Api;
+use landfall_runtime::operation;
 
 pub use self::hook::serve_hook;
 pub use self::installation::Installation;
 pub use self::probes::Probes;
 
-/// Serves the DaemonJobs of `group` whenever this replica leads, until the operation is interrupted.
-pub fn run(cluster: &Cluster, group: &str) -> Operation {
-    // In a pod this is the pod's name.
-    let replica = std::env::var("HOSTNAME").unwrap_or_else(|_| format!("process {}", std::process::id()));
-    cluster.serve_daemon_jobs(group, &replica)
+/// Reconciles the DaemonJobs of `group` whenever this replica leads, until the operation is interrupted.
+///
+/// They are those of the namespace that the user has named, or else all.
+pub fn run(api: &Arc<Api>, group: &str, probes: Probes) -> Operation {
+    operation::start(api, |session| leader::run(session, group.to_owned(), probes))
 }
 
 /// The name, if a custom kind's API group can have it.

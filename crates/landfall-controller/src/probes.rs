@@ -49,15 +49,16 @@ impl Probes {
     pub fn observe(&self, event: &Event) {
         let count = |family: &ByState, state: String| family.get_or_create(&[("state", state)]).inc();
         match event {
-            // A replica that stands by is ready too, or no rollout of the controller could end.
-            Event::Leadership { is_leader, .. } => {
-                self.0.is_ready.store(true, Ordering::Relaxed);
-                self.0.leader.set(i64::from(*is_leader));
-            }
             Event::State(report) => drop(count(&self.0.transitions, report.state.to_string())),
             Event::Node(result) => drop(count(&self.0.nodes, result.state.to_string())),
             _ => {}
         }
+    }
+
+    /// A replica that stands by is ready too, or no rollout of the controller could end.
+    pub(crate) fn set_leader(&self, is_leader: bool) {
+        self.0.is_ready.store(true, Ordering::Relaxed);
+        self.0.leader.set(i64::from(is_leader));
     }
 
     /// Serves `/healthz`, `/readyz` and `/metrics`, for good.

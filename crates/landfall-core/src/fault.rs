@@ -31,20 +31,17 @@ pub struct Fault {
 
 impl Fault {
     /// A fault that has no place yet.
-    #[doc(hidden)]
     pub fn new(message: impl Into<String>) -> Self {
         Self { file: None, line: None, object: None, field: None, message: message.into(), hint: None }
     }
 
     /// Adds the way out.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
 
     /// Adds the file.
-    #[doc(hidden)]
     #[must_use]
     pub fn in_file(self, file: impl Into<String>) -> Self {
         Self { file: Some(file.into()), ..self }
@@ -82,7 +79,6 @@ pub struct Faults(Vec<Fault>);
 
 impl Faults {
     /// `Ok` where there is no fault.
-    #[doc(hidden)]
     pub fn check(mut faults: Vec<Fault>) -> Result<(), Self> {
         faults.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         faults.dedup();
@@ -113,7 +109,6 @@ pub struct InvalidValue(String);
 
 impl InvalidValue {
     /// An error with this message.
-    #[doc(hidden)]
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }

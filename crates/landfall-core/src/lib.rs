@@ -1,12 +1,11 @@
 //! Landfall's pure logic. Nothing here touches the network, a file, the clock or the environment: they are passed in.
 //!
 //! ```text
-//! bytes ─▶ input ─▶ manifests ─▶ check, plan ─▶ (the engine writes and watches) ─▶ follow ─▶ verdict
+//! bytes ─▶ input ─▶ manifests ─▶ check, plan ─▶ (the runtime writes and watches) ─▶ track ─▶ ending
 //!                                                                                    └─ judge
 //! ```
 //!
-//! This crate is the inside of `landfall-engine`, and changes with it. Programs should use that crate, which
-//! re-exports the types that are stable.
+//! This crate is internal. Programs should use `landfall-engine`, which re-exports the types that are stable.
 
 pub mod app;
 pub mod check;
@@ -14,20 +13,25 @@ pub mod container;
 pub mod duration;
 pub mod fault;
 pub mod field;
-pub mod follow;
-pub mod hosting;
+pub mod gate;
 pub mod input;
 pub mod installation;
+pub mod job;
 pub mod judge;
 pub mod logs;
+pub mod name;
 pub mod nodes;
 pub mod object;
 pub mod plan;
 mod quantity;
 pub mod release;
+pub mod rendered;
+pub mod resource;
 pub mod rules;
 pub mod run;
 pub mod secrets;
 pub mod serialized;
 pub mod size;
+pub mod status;
+pub mod track;
 pub mod wording;

@@ -153,13 +153,13 @@ impl Object {
     }
 
     /// Whether this is a CustomResourceDefinition.
-    pub fn is_definition(&self) -> bool {
+    pub fn is_crd(&self) -> bool {
         self.group_kind() == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
     /// Whether this is the CustomResourceDefinition of `other`'s kind.
     pub fn defines(&self, other: &ObjectRef) -> bool {
-        self.is_definition()
+        self.is_crd()
             && self.at("spec.group").text() == other.group()
             && self.at("spec.names.kind").text() == other.kind
     }
@@ -173,6 +173,32 @@ impl Object {
 /// The group of an `apiVersion`.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// The groups with a dot in their name that Kubernetes itself serves. Others under `k8s.io` come from definitions.
+const BUILT_IN_GROUPS: [&str; 17] = [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "authentication",
+    "authorization",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+];
+
+/// Whether the group is not one of Kubernetes' own.
+pub fn is_custom_group(group: &str) -> bool {
+    group.contains('.') && !group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN_GROUPS.contains(&name))
 }
 
 /// Names an object. It is displayed as kubectl takes it: `deployment/web`.

@@ -3,13 +3,17 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::api::{Api, ConnectError, Connection};
-use crate::apply::{self, Source};
-use crate::fleet::Fleet;
-use crate::observe::{self, Goal, Selection};
+use landfall_runtime::api::{Api, ConnectError, Connection};
+use landfall_runtime::jobs::Console;
+use landfall_runtime::operation::{self, Operation};
+
+use crate::deploy::{self, Source};
+use crate::observe::{self, Goal};
 use crate::options::{ApplyOptions, DeleteOptions, WaitOptions};
 use crate::release::{self, Listing};
-use crate::{AppChange, Console, EachNode, LogOptions, Manifests, Operation, Run, app, delete, each_node, logs, run};
+use crate::run::{each_node, one_pod};
+use crate::select::Selection;
+use crate::{AppChange, EachNode, LogOptions, Manifests, Run, app, delete, logs};
 
 /// A cluster, a namespace in it, and the credentials for it. Clones share their connections.
 ///
@@ -17,25 +21,25 @@ use crate::{AppChange, Console, EachNode, LogOptions, Manifests, Operation, Run,
 #[derive(Clone)]
 pub struct Cluster {
     api: Arc<Api>,
-    asked_namespace: Option<String>,
 }
 
 impl Cluster {
     /// Reads the kubeconfig and gets credentials. The cluster itself is first contacted by an operation.
     pub async fn connect(connection: Connection) -> Result<Self, ConnectError> {
-        Ok(Self { api: Arc::new(connection.open().await?), asked_namespace: connection.namespace })
+        Ok(Self { api: Api::connect(&connection).await? })
     }
 
     /// The namespace of objects that name none.
     pub fn namespace(&self) -> &str {
-        self.api.default_namespace()
+        self.api.namespace()
     }
 
     /// Checks the manifests, writes them, and follows them until they have landed or one has failed, which is then
     /// undone.
     pub fn apply(&self, manifests: Manifests, options: ApplyOptions) -> Operation {
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| {
-            apply::run(session, Source::Manifests(manifests), options)
+        operation::start(&self.api, |session| {
+            let (manifests, faults) = manifests.finish();
+            deploy::run(session, Source::Manifests(manifests), faults, options)
         })
     }
 
@@ -44,15 +48,13 @@ impl Cluster {
     /// It runs no Job again, and reverts neither a definition nor a claim.
     pub fn rollback(&self, release: &str, revision: Option<u32>, options: ApplyOptions) -> Operation {
         let options = options.release(release);
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| {
-            apply::run(session, Source::Revision(revision), options)
-        })
+        operation::start(&self.api, |session| deploy::run(session, Source::Revision(revision), Vec::new(), options))
     }
 
     /// Deletes objects and releases, and returns when they and their pods are gone. What is already gone counts as
     /// done.
     pub fn delete(&self, selection: Selection, options: DeleteOptions) -> Operation {
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| delete::run(session, selection, options))
+        operation::start(&self.api, |session| delete::run(session, selection, options))
     }
 
     /// Gives each revision of a release that is still kept as an [`crate::Event::Revision`], the oldest first.
@@ -88,7 +90,7 @@ impl Cluster {
 
     /// Gives the lines of the selected objects' pods as [`crate::Event::Log`], no faster than they are taken.
     pub fn logs(&self, selection: Selection, options: LogOptions) -> Operation {
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| logs::run(session, selection, options))
+        operation::start(&self.api, |session| logs::run(session, selection, options))
     }
 
     /// Runs a command once, and gives its output as [`crate::Event::Output`], no faster than that is taken. Its code is
@@ -96,35 +98,18 @@ impl Cluster {
     ///
     /// The container waits about 10 s after the command's end for the last output to be taken.
     pub fn run(&self, run: Run, console: Console) -> Operation {
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| run::run(session, run, Some(console)))
+        operation::start(&self.api, |session| one_pod::run(session, run, Some(console)))
     }
 
     /// Starts a command, and succeeds once it runs. The verdict's one object is its Job.
     pub fn launch(&self, run: Run) -> Operation {
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| run::run(session, run, None))
+        operation::start(&self.api, |session| one_pod::run(session, run, None))
     }
 
     /// Runs a command once on every eligible node. Each change on a node is an [`crate::Event::Node`], the output comes
     /// as for [`Self::run`] with its node's name, and [`crate::Verdict::nodes`] has every result.
     pub fn run_on_each_node(&self, run: Run, nodes: EachNode) -> Operation {
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| {
-            each_node::command::run(session, run, nodes)
-        })
-    }
-
-    /// Serves the DaemonJobs of an API group until it is interrupted: those of the namespace that was asked for, or
-    /// else all. It is the inside of `landfall-controller`, and changes with that crate.
-    #[doc(hidden)]
-    pub fn serve_daemon_jobs(&self, group: &str, replica: &str) -> Operation {
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| {
-            each_node::controller::run(session, group.to_owned(), replica.to_owned())
-        })
-    }
-
-    /// Launches and follows workloads for a server. It is the inside of `landfall-server`, and changes with that crate.
-    #[doc(hidden)]
-    pub fn fleet(&self, options: WaitOptions) -> (Fleet, Operation) {
-        Fleet::start(&self.api, options)
+        operation::start(&self.api, |session| each_node::run(session, run, nodes))
     }
 
     /// Changes an app, which is a release of the same name, as [`Self::apply`] would.
@@ -132,29 +117,25 @@ impl Cluster {
         // Whoever has scaled a Deployment by hand owns its count.
         let forces = options.forces_conflicts || change.0.sets_counts();
         let options = options.release(name).force_conflicts(forces);
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| {
-            apply::run(session, Source::App(change.0), options)
-        })
+        operation::start(&self.api, |session| deploy::run(session, Source::App(change.0), Vec::new(), options))
     }
 
     /// Gives an app as an [`crate::Event::App`].
     pub fn app(&self, name: &str) -> Operation {
-        Operation::start(&self.api, None, |session| app::show(session, name.to_owned()))
+        operation::start(&self.api, |session| app::show(session, name.to_owned()))
     }
 
     /// As [`Self::app`], and then each of its processes as an [`crate::Event::Process`].
     pub fn processes(&self, name: &str) -> Operation {
-        Operation::start(&self.api, None, |session| app::list_processes(session, name.to_owned()))
+        operation::start(&self.api, |session| app::list_processes(session, name.to_owned()))
     }
 
     fn survey(&self, listing: Listing) -> Operation {
-        Operation::start(&self.api, None, |session| release::list(session, listing))
+        operation::start(&self.api, |session| release::list(session, listing))
     }
 
     fn observe(&self, selection: Selection, options: WaitOptions, goal: Goal) -> Operation {
-        Operation::start(&self.api, self.asked_namespace.clone(), |session| {
-            observe::run(session, selection, options, goal)
-        })
+        operation::start(&self.api, |session| observe::run(session, selection, options, goal))
     }
 }
 

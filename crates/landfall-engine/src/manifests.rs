@@ -1,17 +1,16 @@
 //! Gathering input from files, folders, streams and kustomize.
 
-use std::fs::File;
+use std::fmt;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::{fmt, fs};
 
 use landfall_core::check::shape_faults;
 use landfall_core::fault::{Fault, Faults};
 use landfall_core::input::{Manifest, Reader, Values, decode};
-
-use crate::files::{is_a_template, is_of_documents, neighbour, read_bounded, unreadable};
+use landfall_runtime::files::{is_a_template, is_of_documents, neighbour, read_bounded, unreadable};
 
 /// The input of one operation: YAML or JSON, read as kubectl reads it.
 ///
@@ -31,14 +30,12 @@ impl Manifests {
     }
 
     /// Adds a fault of the caller's own, which keeps the operation from starting.
-    #[doc(hidden)]
     pub fn fault(mut self, fault: Fault) -> Self {
         self.reader.report(fault);
         self
     }
 
     /// Whether any of the input is a template.
-    #[doc(hidden)]
     pub fn has_templates(&self) -> bool {
         self.has_templates
     }

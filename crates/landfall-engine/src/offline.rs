@@ -3,35 +3,10 @@
 use jiff::Timestamp;
 use landfall_core::check::{drop_duplicates, namespace_fault};
 use landfall_core::fault::Faults;
-use landfall_core::follow::{Report, judge_saved};
-use landfall_core::input::to_yaml;
-use landfall_core::object::Object;
-use landfall_core::secrets;
+use landfall_core::rendered::{Rendered, rendered};
+use landfall_core::track::{Report, judge_saved};
 
 use crate::{Manifests, WaitOptions};
-
-/// One object of the input, as it was read.
-#[derive(Clone, Debug)]
-pub struct Rendered(pub(crate) Object);
-
-impl Rendered {
-    /// The object with a Secret's values masked.
-    #[must_use]
-    pub fn masked(mut self) -> Self {
-        secrets::mask(&mut self.0);
-        self
-    }
-
-    /// One YAML document.
-    pub fn to_yaml(&self) -> String {
-        to_yaml(&self.0.0)
-    }
-
-    /// One line of JSON.
-    pub fn to_json(&self) -> String {
-        self.0.0.to_string()
-    }
-}
 
 impl Manifests {
     /// The objects, in the order of the input. One that names a namespace other than `namespace` is a fault.
@@ -49,7 +24,7 @@ impl Manifests {
         faults.extend(manifests.iter().filter_map(|manifest| namespace_fault(manifest, namespace)));
         let manifests = drop_duplicates(manifests, |manifest| manifest, &mut faults);
         Faults::check(faults)?;
-        Ok(manifests.into_iter().map(|manifest| Rendered(manifest.object)).collect())
+        Ok(manifests.into_iter().map(|manifest| rendered(manifest.object)).collect())
     }
 
     /// Judges saved objects, such as those of `kubectl get all,events -o yaml`, as of now.

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use landfall_core::follow::{PatienceRule, Policy};
+use landfall_core::track::{PatienceRule, Policy};
+use landfall_runtime::follow::FollowOptions;
 
 use crate::Rules;
+use crate::consent::Consent;
 
 /// How objects are followed.
 #[derive(Clone, Debug)]
@@ -29,6 +31,10 @@ impl Default for WaitOptions {
 }
 
 impl WaitOptions {
+    pub(crate) fn follow(&self) -> FollowOptions {
+        FollowOptions { policy: self.policy.clone(), log_lines: self.log_lines, streams_logs: self.streams_logs }
+    }
+
     /// Bounds the whole operation; `None` does not. The default is five minutes.
     #[must_use]
     pub fn timeout(self, timeout: Option<Duration>) -> Self {
@@ -88,15 +94,6 @@ impl WaitOptions {
     pub fn logs(self, streams_logs: bool) -> Self {
         Self { streams_logs, ..self }
     }
-}
-
-/// What an operation needs before it acts on its plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Consent {
-    Given,
-    Asked,
-    /// It only shows the plan.
-    Withheld,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

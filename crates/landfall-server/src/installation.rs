@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use landfall_core::check::dns_label;
 use landfall_core::installation::{Account, PORT, USER};
-use landfall_core::judge::is_custom_group;
-use landfall_engine::{Fault, Faults, Manifests, read_file};
+use landfall_core::name::dns_label;
+use landfall_core::object::is_custom_group;
+use landfall_engine::{Fault, Faults, Manifests};
+use landfall_runtime::files::read_file;
 use serde_json::{Value, json};
 
 use crate::Config;

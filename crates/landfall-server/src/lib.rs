@@ -1,7 +1,7 @@
 //! `landfall serve`: an API and a page where each workload has a true status, a cause and a log that outlive its pod.
 //!
 //! ```text
-//! api ─▶ launch: a request becomes objects ─▶ store ◀─▶ work: the queue, and a worker for each workload ─▶ the engine
+//! api ─▶ launch: a request becomes objects ─▶ store ◀─▶ work: the queue, and a worker for each workload ─▶ cluster
 //!  ▲                                            │
 //!  └──────────────────── news ◀─────────────────┘
 //! ```
@@ -11,6 +11,7 @@
 //! This crate is the inside of the `landfall serve` and `landfall token` commands, and changes with them.
 
 mod api;
+mod cluster;
 mod config;
 mod form;
 mod identifiers;
@@ -22,23 +23,26 @@ mod record;
 mod store;
 mod tokens;
 mod work;
+mod workload;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use landfall_engine::fleet::Fleet;
-use landfall_engine::{Cluster, Event, Fault, Operation};
+use landfall_engine::{Event, Fault};
+use landfall_runtime::api::Api;
+use landfall_runtime::operation;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use self::cluster::Cluster;
 pub use self::config::Config;
 pub use self::installation::Installation;
 use self::metrics::Metrics;
 use self::news::Newsroom;
 use self::store::Store;
-pub use self::store::{Database, OpenError};
-pub use self::tokens::{Token, Tokens};
+pub use self::store::{Database, OpenError, Token};
+pub use self::tokens::Tokens;
 
 /// How long the requests that are under way get at a shutdown.
 const PARTING_TIME: Duration = Duration::from_secs(5);
@@ -54,7 +58,7 @@ pub struct Server {
 struct Context {
     store: Store,
     config: Config,
-    fleet: Fleet,
+    cluster: Cluster,
     news: Newsroom,
     metrics: Metrics,
     /// Where workloads go, unless each user has a namespace.
@@ -76,34 +80,31 @@ impl Server {
     }
 
     /// Serves until `stop`, and leaves the workloads running. It ends sooner if it lacks the right to follow Jobs.
-    pub async fn run(
-        self,
-        cluster: &Cluster,
-        listener: TcpListener,
-        stop: impl Future<Output = ()>,
-    ) -> Result<(), Fault> {
-        let (fleet, notes) = cluster.fleet(self.config.wait_options());
-        let interrupter = notes.interrupter();
+    pub async fn run(self, api: &Arc<Api>, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<(), Fault> {
+        let (session, events) = operation::open(api);
+        let cluster = Cluster::new(session, self.config.policy().into());
         let context = Arc::new(Context {
             store: self.store,
             config: self.config,
-            fleet,
+            cluster,
             news: Newsroom::default(),
             metrics: Metrics::default(),
-            namespace: cluster.namespace().to_owned(),
+            namespace: api.namespace().to_owned(),
             replica: identifiers::random(8).map_err(|error| Fault::new(error.to_string()))?,
             shutdown: CancellationToken::new(),
         });
         let serving = tokio::spawn(api::serve(context.clone(), listener));
         let result = tokio::select! {
             () = stop => Ok(()),
-            fault = pass_on(notes) => Err(fault),
+            Err(stop) = context.cluster.watch_health() => {
+                Err(Fault::new(stop.to_string()).with_hint("landfall serve manifests shows the permissions"))
+            }
+            () = events.for_each(log_note) => Ok(()),
             never = work::dispatch(&context) => match never {},
             never = work::keep_house(&context) => match never {},
             never = context.news.gather(&context.store) => match never {},
         };
         context.shutdown.cancel();
-        interrupter.interrupt();
         // Whatever is left undone here is made up for: a replica that falls silent loses its duties.
         let _ =
             tokio::time::timeout(PARTING_TIME, async { tokio::join!(context.store.resign(&context.replica), serving) })
@@ -113,17 +114,8 @@ impl Server {
     }
 }
 
-/// Logs the engine's notes, until it gives up.
-async fn pass_on(mut notes: Operation) -> Fault {
-    loop {
-        match notes.next().await {
-            Some(Event::Note { message, .. }) => tracing::warn!(note = message, "the cluster needs attention"),
-            Some(Event::Verdict(verdict)) => {
-                return Fault::new(verdict.message.unwrap_or_default())
-                    .with_hint("landfall serve manifests shows the rights");
-            }
-            Some(_) => {}
-            None => return Fault::new("the watches have ended"),
-        }
+async fn log_note(event: Event) {
+    if let Event::Note { message, .. } = event {
+        tracing::warn!(note = message, "the cluster needs attention");
     }
 }

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use landfall_core::hosting::{Progress, Sighting};
-use landfall_core::judge::{Cause, CauseCode, Outlook};
+use landfall_core::status::{Cause, CauseCode, Outlook};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
+
+use crate::workload::{Observation, Progress};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -125,29 +126,29 @@ impl fmt::Display for Kind {
 
 impl Status {
     /// Takes in a sighting, but for the end that it may tell of. The cluster's clock must not start it before `created`.
-    pub(crate) fn observe(&mut self, sighting: &Sighting, created: Timestamp) {
+    pub(crate) fn observe(&mut self, observation: &Observation, created: Timestamp) {
         // A cause that ends the workload comes together with that end, unless its pod has yet to stop.
         let is_early = |cause: &Cause| cause.patience == Outlook::Spent && cause.code != CauseCode::Deleted;
-        if self.phase < Phase::Stopping && !sighting.causes.iter().any(is_early) {
-            self.set_causes(&sighting.causes);
+        if self.phase < Phase::Stopping && !observation.causes.iter().any(is_early) {
+            self.set_causes(&observation.causes);
         }
         // A short job's start and end can arrive together.
-        let has_run = sighting.progress == Progress::Succeeded && sighting.started.is_some();
-        if sighting.progress == Progress::Running || has_run {
+        let has_run = observation.progress == Progress::Succeeded && observation.started.is_some();
+        if observation.progress == Progress::Running || has_run {
             self.phase = self.phase.max(Phase::Running);
         }
-        if sighting.pod.is_some() {
-            (self.pod, self.node) = (sighting.pod.clone(), sighting.node.clone());
+        if observation.pod.is_some() {
+            (self.pod, self.node) = (observation.pod.clone(), observation.node.clone());
         }
-        self.started_at = self.started_at.or(sighting.started.map(|started| started.max(created)));
+        self.started_at = self.started_at.or(observation.started.map(|started| started.max(created)));
     }
 
     /// Takes in the end that the workload has come to by itself.
-    pub(crate) fn end_as(&mut self, sighting: &Sighting, now: Timestamp) {
-        self.set_causes(&sighting.causes);
+    pub(crate) fn end_as(&mut self, observation: &Observation, now: Timestamp) {
+        self.set_causes(&observation.causes);
         self.stopped_by = None;
-        let phase = if sighting.progress == Progress::Succeeded { Phase::Succeeded } else { Phase::Failed };
-        self.end(phase, sighting.exit_code, now);
+        let phase = if observation.progress == Progress::Succeeded { Phase::Succeeded } else { Phase::Failed };
+        self.end(phase, observation.exit_code, now);
     }
 
     pub(crate) fn end(&mut self, phase: Phase, exit_code: Option<i32>, now: Timestamp) {
@@ -174,10 +175,10 @@ impl Status {
     }
 
     /// What a later process can know of the last sighting.
-    pub(crate) fn as_sighting(&self) -> Sighting {
+    pub(crate) fn as_observation(&self) -> Observation {
         let mut causes = self.causes.iter().filter_map(|cause| Cause::deserialize(cause).ok());
         let interruption = causes.find(|cause| cause.code == CauseCode::Deleted && cause.pod.is_some());
-        Sighting { interruption, pod: self.pod.clone(), node: self.node.clone(), ..Sighting::default() }
+        Observation { interruption, pod: self.pod.clone(), node: self.node.clone(), ..Observation::default() }
     }
 
     fn set_causes(&mut self, causes: &[Cause]) {

@@ -2,29 +2,11 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use landfall_core::duration;
 use landfall_engine::Fault;
-use serde::Serialize;
 
-use crate::store::{Database, OpenError, Store};
+use crate::store::{Database, OpenError, Store, Token};
 use crate::{identifiers, record};
-
-/// What is known of a token. Its secret is not.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Token {
-    /// What names it, to revoke it.
-    pub id: String,
-    /// Whose it is.
-    pub user: String,
-    /// Whether it reaches every user's workloads.
-    pub admin: bool,
-    /// When it was made.
-    pub created_at: Timestamp,
-    /// When it stops working.
-    pub expires_at: Option<Timestamp>,
-}
 
 /// The tokens of a database, which a server may be using.
 #[derive(Debug)]

@@ -12,7 +12,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use crate::args::Cli;
+use crate::commands::Cli;
 use crate::exit::Exit;
 
 fn main() -> ExitCode {

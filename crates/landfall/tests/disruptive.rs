@@ -1,10 +1,11 @@
-//! Tests that disturb the whole lab, and so run alone, one after the other.
+//! Tests that disturb the whole lab, so that no other tests may run beside them.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail as the test does")]
 
 mod harness;
 
 use std::process::Command;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use harness::manifests::*;
 use harness::namespace::{Namespace, kubeconfig, kubectl};
@@ -13,13 +14,25 @@ use harness::process::{self, Running, eventually, landfall};
 use harness::server::{self, Site, User};
 use serde_json::json;
 
+/// A test that breaks the API server or a node takes it alone. Those that install something cluster-wide share it.
+static LAB: RwLock<()> = RwLock::new(());
+
+fn alone() -> impl Sized {
+    LAB.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn shared() -> impl Sized {
+    LAB.read().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn lab(args: &[&str]) {
-    let mut command = Command::new(std::env::var_os("LAB").expect("these tests need the lab: run scripts/test"));
+    let mut command = Command::new(harness::needed("LAB"));
     assert!(command.args(args).status().unwrap().success());
 }
 
 #[test]
 fn verdicts_survive_a_crash_of_the_api_server() {
+    let _lab = alone();
     let (good, bad) = (Namespace::new(), Namespace::new());
     good.grant("dev", "[{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]");
     let mut landing = good.start("apply", &deployment("web", &format!("{GATE}; {SERVE}")), &["--as", "dev"]);
@@ -37,6 +50,7 @@ fn verdicts_survive_a_crash_of_the_api_server() {
 /// It is here because an API that is down holds up the deletion of every namespace.
 #[test]
 fn an_api_service_that_is_down_is_explained_and_harms_no_other_kind() {
+    let _lab = shared();
     let mut namespace = Namespace::new();
     namespace.also_delete("apiservice/v1.$NS.example.com");
     let service = "{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.$NS.example.com}, spec: {group: $NS.example.com, \
@@ -67,56 +81,8 @@ impl Drop for Partition {
 }
 
 #[test]
-fn a_node_that_is_down_is_named_and_holds_up_only_what_needs_it() {
-    let namespace = Namespace::new();
-    let daemon = |name: &str, version: &str, tolerations| {
-        deployment_with(name, &format!("echo {version}; {SERVE}"), |object| {
-            object["kind"] = "DaemonSet".into();
-            object["spec"]["updateStrategy"] = json!({"rollingUpdate": {"maxUnavailable": 2}});
-            object["spec"]["template"]["spec"]["tolerations"] = tolerations;
-        })
-    };
-    let daemons =
-        |version| daemon("plain", version, json!([])) + &daemon("tolerant", version, json!([{"operator": "Exists"}]));
-    namespace.apply(&daemons("v1"), &[]).exits(0).says("3/3");
-    Partition::set("-I");
-    let _partition = Partition;
-    eventually("the node to be marked", Partition::node_is_tainted);
-
-    let verdict = namespace.apply(&daemons("v2"), &["-o", "json"]).exits(0).verdict();
-    for object in verdict["objects"].as_array().unwrap() {
-        assert_eq!(object["replicas"], json!({"ready": 2, "wanted": 2}), "{object}");
-        assert_eq!(object["notes"], json!(["not updated on nodes that are not ready: node3"]));
-    }
-    let pinned =
-        deployment_with("web", SERVE, |object| object["spec"]["template"]["spec"]["nodeName"] = "node3".into());
-    namespace.apply(&pinned, &["--patience", "node-unavailable=0s"]).exits(1).says("node node3 is not ready");
-}
-
-#[test]
-fn real_applications_apply_without_drift_and_fail_only_for_their_images() {
-    let Some(corpus) = harness::corpus() else { return };
-    for app in ["microservices-demo", "argo-cd-install", "ingress-nginx"] {
-        let (namespace, file) = (Namespace::new(), corpus.join(format!("apps/{app}.yaml")));
-        let file = file.to_str().unwrap();
-        // ingress-nginx names a namespace of its own.
-        let scope = if app == "ingress-nginx" { "ingress-nginx" } else { &namespace.name };
-        let run = |args: &[&str]| {
-            let mut command = landfall(&[args, &["-f", file, "-n", scope, "-o", "json"]].concat());
-            command.env("KUBECONFIG", kubeconfig());
-            process::run(command, "")
-        };
-        let (ended, difference) = (run(&["apply"]), run(&["diff"]));
-        process::run(kubectl(&["delete", "-n", scope, "-f", file, "--wait=false", "--ignore-not-found"]), "");
-        assert_eq!(difference.exits(0).lines()[0]["changes"], json!([]), "{app}");
-        let verdict = ended.exits(1).verdict();
-        assert_eq!(verdict["causes"][0]["code"], "image-not-found", "{app}: {}", verdict["causes"]);
-        assert!(verdict["objects"].as_array().unwrap().iter().all(|object| object["action"] == "created"), "{app}");
-    }
-}
-
-#[test]
 fn a_cordoned_node_runs_and_a_tainted_one_is_skipped_until_it_is_tolerated() {
+    let _lab = alone();
     struct Restore;
     impl Drop for Restore {
         fn drop(&mut self) {
@@ -144,8 +110,35 @@ fn a_cordoned_node_runs_and_a_tainted_one_is_skipped_until_it_is_tolerated() {
     assert_eq!((runs(&namespace), runs(&covering)), ([3, 1, 3], [1, 1, 1]));
 }
 
+fn daemon_sets(version: &str) -> String {
+    let daemon_set = |name: &str, tolerations| {
+        deployment_with(name, &format!("echo {version}; {SERVE}"), |object| {
+            object["kind"] = "DaemonSet".into();
+            object["spec"]["updateStrategy"] = json!({"rollingUpdate": {"maxUnavailable": 2}});
+            object["spec"]["template"]["spec"]["tolerations"] = tolerations;
+        })
+    };
+    daemon_set("plain", json!([])) + &daemon_set("tolerant", json!([{"operator": "Exists"}]))
+}
+
+/// Part of the next test, since the cluster takes a minute to notice that a node is down.
+fn only_what_needs_the_node_is_held_up(namespace: &Namespace) {
+    eventually("the node to be marked", Partition::node_is_tainted);
+    let verdict = namespace.apply(&daemon_sets("v2"), &["-o", "json"]).exits(0).verdict();
+    for object in verdict["objects"].as_array().unwrap() {
+        assert_eq!(object["replicas"], json!({"ready": 2, "wanted": 2}), "{object}");
+        assert_eq!(object["notes"], json!(["not updated on nodes that are not ready: node3"]));
+    }
+    let pinned =
+        deployment_with("web", SERVE, |object| object["spec"]["template"]["spec"]["nodeName"] = "node3".into());
+    namespace.apply(&pinned, &["--patience", "node-unavailable=0s"]).exits(1).says("node node3 is not ready");
+}
+
 #[test]
 fn a_node_that_is_cut_off_in_mid_run_is_unavailable_and_never_runs_twice() {
+    let _lab = alone();
+    let daemons = Namespace::new();
+    let mut first_version = daemons.start("apply", &daemon_sets("v1"), &[]);
     let (failing, skipping, served, single) = (Namespace::new(), Namespace::new(), Namespace::new(), Namespace::new());
     let script = |namespace| counting(namespace, &held(namespace));
     let flags = ["--host", "--patience=node-unavailable=3s", "--retries=2", "-ojson"];
@@ -159,28 +152,30 @@ fn a_node_that_is_cut_off_in_mid_run_is_unavailable_and_never_runs_twice() {
         "node-unavailable=3s",
     );
     let mut applying = served.start("apply", &manifest, &["-ojson"]);
-    let alone = [
+    let one_pod = [
         "run",
         "--image=busybox:1.36",
         "--node-selector=kubernetes.io/hostname=node3",
         "--patience=node-unavailable=3s",
     ];
-    let mut alone = process::Running::start(
-        single.command(&[&alone[..], &["--", "sh", "-c", "echo begun; sleep 600"]].concat()),
+    let mut one_pod = process::Running::start(
+        single.command(&[&one_pod[..], &["--", "sh", "-c", "echo begun; sleep 600"]].concat()),
         "",
     );
     let all = [&failing, &skipping, &served];
     eventually("every node to run", || all.map(runs) == [[1, 1, 1]; 3]);
-    alone.wait_for("begun");
+    one_pod.wait_for("begun");
+    first_version.end().exits(0).says("3/3");
 
     Partition::set("-I");
     let partition = Partition;
     all.iter().for_each(|namespace| release(namespace, &[1, 2]));
+    only_what_needs_the_node_is_held_up(&daemons);
     let with = |last: &'static str| ["node1 succeeded", "node2 succeeded", last];
     assert_eq!(results(&strict.end().exits(1).verdict()), with("node3 failed node-unavailable"));
     assert_eq!(results(&lenient.end().exits(0).verdict()), with("node3 skipped node-unavailable"));
     assert_eq!(results(&applying.end().exits(1).verdict()["objects"][0]), with("node3 failed node-unavailable"));
-    alone.end().exits(125).says("node is unavailable");
+    one_pod.end().exits(125).says("node is unavailable");
     assert_eq!(
         results(&on_each_node(&single, &flags, "true").exits(1).verdict()),
         with("node3 failed node-unavailable")
@@ -195,8 +190,8 @@ fn a_node_that_is_cut_off_in_mid_run_is_unavailable_and_never_runs_twice() {
 /// It is here because it serves every namespace.
 #[test]
 fn the_controller_works_from_its_image_under_its_own_rights_and_the_restricted_level() {
-    let manifests =
-        process::run(landfall(&["controller", "manifests", "--image", &pushed_image()]), "").exits(0).stdout;
+    let _lab = shared();
+    let manifests = process::run(landfall(&["controller", "manifests", "--image", &IMAGE]), "").exits(0).stdout;
     let anywhere = |args: &[&str], input: &str| {
         let mut command = landfall(args);
         command.env("KUBECONFIG", kubeconfig());
@@ -224,6 +219,7 @@ fn the_controller_works_from_its_image_under_its_own_rights_and_the_restricted_l
 
 #[test]
 fn the_server_works_from_its_image_under_its_own_rights() {
+    let _lab = shared();
     let mut site = Site::with_sqlite("services: {ingress: {host: n.example.com}}\ntemplates: {t: {file: t.yaml.j2}}");
     site.write(
         "t.yaml.j2",
@@ -241,10 +237,8 @@ fn the_server_works_from_its_image_under_its_own_rights() {
         [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node1]}]}]}}}}",
     );
     namespace.kubectl(&["label", "namespace", &namespace.name, "pod-security.kubernetes.io/enforce=baseline"]);
-    let manifests = namespace
-        .landfall(&["serve", "manifests", "--image", &pushed_image(), "--config", &site.config()])
-        .exits(0)
-        .stdout;
+    let manifests =
+        namespace.landfall(&["serve", "manifests", "--image", &IMAGE, "--config", &site.config()]).exits(0).stdout;
     namespace.apply(&manifests, &[]).exits(0);
 
     let token = namespace.kubectl(&["exec", "deploy/landfall-server", "--", "landfall", "token", "create", "ann"]);
@@ -275,10 +269,38 @@ fn the_server_works_from_its_image_under_its_own_rights() {
         .never_says("held up");
 }
 
-/// Builds the image from the binary under test, into the lab's registry.
-fn pushed_image() -> String {
-    let image = format!("{}/landfall:test", std::env::var("LAB_REGISTRY").unwrap());
+/// The image of the binary under test, in the lab's registry.
+static IMAGE: LazyLock<String> = LazyLock::new(|| {
+    let image = format!("{}/landfall:test", harness::needed("LAB_REGISTRY"));
     let mut build = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/image"));
     build.args(["--binary", env!("CARGO_BIN_EXE_landfall"), "--push", &image]);
     process::run(build, "").exits(0).stdout.trim().replace(' ', "@")
+});
+
+mod corpus {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the corpus"]
+    fn real_applications_apply_without_drift_and_fail_only_for_their_images() {
+        let _lab = alone();
+        let corpus = harness::corpus();
+        for app in ["microservices-demo", "argo-cd-install", "ingress-nginx"] {
+            let (namespace, file) = (Namespace::new(), corpus.join(format!("apps/{app}.yaml")));
+            let file = file.to_str().unwrap();
+            // ingress-nginx names a namespace of its own.
+            let scope = if app == "ingress-nginx" { "ingress-nginx" } else { &namespace.name };
+            let run = |args: &[&str]| {
+                let mut command = landfall(&[args, &["-f", file, "-n", scope, "-o", "json"]].concat());
+                command.env("KUBECONFIG", kubeconfig());
+                process::run(command, "")
+            };
+            let (ended, difference) = (run(&["apply"]), run(&["diff"]));
+            process::run(kubectl(&["delete", "-n", scope, "-f", file, "--wait=false", "--ignore-not-found"]), "");
+            assert_eq!(difference.exits(0).lines()[0]["changes"], json!([]), "{app}");
+            let verdict = ended.exits(1).verdict();
+            assert_eq!(verdict["causes"][0]["code"], "image-not-found", "{app}: {}", verdict["causes"]);
+            assert!(verdict["objects"].as_array().unwrap().iter().all(|object| object["action"] == "created"), "{app}");
+        }
+    }
 }

@@ -20,7 +20,7 @@ const FEW_SCENARIOS: &str = "healthy-service image-not-found job-fails statefuls
 
 fn in_each_storm(test: impl Fn(&Namespace)) {
     for seed in seeds() {
-        let Some(mut namespace) = on_the_lab() else { return };
+        let mut namespace = on_the_lab();
         let storm = Storm::before(&mut namespace, seed);
         test(&namespace);
         storm.has_raged();
@@ -28,7 +28,7 @@ fn in_each_storm(test: impl Fn(&Namespace)) {
 }
 
 fn objects(namespace: &Namespace, kinds: &str) -> String {
-    namespace.kubectl(&["get", kinds, "-o", "name"]).split_whitespace().collect::<Vec<_>>().join(" ")
+    namespace.names(kinds).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Lets [`counting`] count.

@@ -2,6 +2,7 @@
 
 use landfall_core::fault::InvalidValue;
 use landfall_core::field::{self, Field};
+use landfall_core::job::daemon_job_is_complete;
 use landfall_core::nodes::DaemonJob;
 use landfall_core::object::Object;
 use serde_json::{Value, json};
@@ -25,7 +26,7 @@ pub(super) fn answer(mut request: Value) -> Result<Value, InvalidValue> {
         )));
     }
     // Only now may the child go: had it gone before completion was stored, the next sync would make it again.
-    if DaemonJob(&parent).is_complete() {
+    if daemon_job_is_complete(&parent) {
         return Ok(json!({"status": with_completion(parent.at("status"), true), "children": []}));
     }
 

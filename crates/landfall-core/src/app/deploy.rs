@@ -54,7 +54,7 @@ impl ImageFacts {
 
 impl Deploy {
     pub(super) fn faults(&self) -> Vec<Fault> {
-        let is_label = |label: &str| crate::check::dns_label("", label, 63).is_ok();
+        let is_label = |label: &str| crate::name::dns_label("", label, 63).is_ok();
         let is_domain = |name: &str| name.len() <= 253 && name.split('.').all(is_label);
         let is_host = |host: &str| {
             is_domain(host.strip_prefix("*.").unwrap_or(host)) && host.parse::<std::net::IpAddr>().is_err()

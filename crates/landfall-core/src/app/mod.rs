@@ -4,11 +4,11 @@
 //! the latest revision's objects ─▶ App ─▶ Change ─▶ App ─▶ the next revision's objects
 //! ```
 
-mod change;
 mod command_line;
 mod counts;
 mod deploy;
 mod dotenv;
+mod edit;
 mod going_back;
 mod hosts;
 mod logins;
@@ -17,15 +17,16 @@ mod pinning;
 mod procfile;
 #[cfg(test)]
 mod tests;
+pub mod view;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::change::{Change, Changed, Limit};
 pub use self::counts::Count;
 pub use self::deploy::{Deploy, ImageFacts};
 pub use self::dotenv::read_dotenv;
+pub use self::edit::{Changed, Edit, Limit};
 pub use self::going_back::{differs_only_in_counts, go_back};
 pub use self::logins::{Login, Repository};
 pub use self::objects::{APP, exported, has_same_template, is_process, is_web, process_type, selector};

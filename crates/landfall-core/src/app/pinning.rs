@@ -5,8 +5,8 @@
 
 use super::objects::{FINGERPRINT, RESTART, slug};
 use super::{App, ImageFacts, has_same_template};
+use crate::job::is_job;
 use crate::object::Object;
-use crate::plan::is_job;
 use crate::release::Inventory;
 
 const IMAGE: &str = "/spec/template/spec/containers/0/image";

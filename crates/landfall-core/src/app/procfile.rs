@@ -69,7 +69,7 @@ impl Procfile {
 fn entry(line: &str) -> Result<(&str, &str), String> {
     let (kind, command) = line.split_once(':').ok_or("the line has no \":\"")?;
     let (kind, command) = (kind.trim_end(), command.trim());
-    if !kind.is_ascii() || crate::check::dns_label("", &slug(kind), 63).is_err() {
+    if !kind.is_ascii() || crate::name::dns_label("", &slug(kind), 63).is_err() {
         Err("a process type's name has letters and digits, with \"-\" or \"_\" between them".to_owned())
     } else if command.is_empty() || command.starts_with('#') {
         Err(format!("the process type {kind:?} has no command"))

@@ -22,7 +22,7 @@ fn facts(digest: &str, ports: &[&str]) -> ImageFacts {
 }
 
 /// Makes a change as an operation does: to the app that the last revision's objects are.
-fn after(objects: &[Object], change: Change, facts: Option<ImageFacts>) -> Vec<Object> {
+fn after(objects: &[Object], change: Edit, facts: Option<ImageFacts>) -> Vec<Object> {
     let mut app = App::of("shop", objects, &[]).unwrap().unwrap_or(App { name: "shop".into(), ..App::default() });
     let unchanged = app.clone();
     app.change(&change, facts.as_ref(), &format!("op{}", OPERATIONS.fetch_add(1, Ordering::Relaxed))).unwrap();
@@ -31,9 +31,9 @@ fn after(objects: &[Object], change: Change, facts: Option<ImageFacts>) -> Vec<O
     app.objects_after(&Previous { app: &unchanged, objects, inventory: &inventory, live: objects })
 }
 
-fn deploy(procfile: Option<&str>) -> Change {
+fn deploy(procfile: Option<&str>) -> Edit {
     let procfile = procfile.map(|text| Some(Procfile::read("Procfile", text.as_bytes()).unwrap()));
-    Change::Deploy(Box::new(Deploy { image: Some("shop:v1".into()), procfile, ..Deploy::default() }))
+    Edit::Deploy(Box::new(Deploy { image: Some("shop:v1".into()), procfile, ..Deploy::default() }))
 }
 
 fn app(objects: &[Object]) -> App {
@@ -48,26 +48,26 @@ fn the_port_follows_the_image_unless_it_was_named_or_the_registry_is_away() {
     assert_eq!(app(&after(&first, deploy(None), Some(facts("b", &["80", "8080/tcp"])))).settings.port, Some(8080));
     let portless = after(&first, deploy(None), Some(facts("b", &[])));
     assert!(first.iter().any(Object::is_service) && !portless.iter().any(Object::is_service));
-    let named = after(&first, Change::Deploy(Box::new(Deploy { port: Some(Some(3000)), ..Deploy::default() })), None);
+    let named = after(&first, Edit::Deploy(Box::new(Deploy { port: Some(Some(3000)), ..Deploy::default() })), None);
     assert_eq!(app(&after(&named, deploy(None), Some(facts("c", &["80"])))).settings.port, Some(3000));
 }
 
 #[test]
 fn stopping_twice_and_deploying_meanwhile_forgets_no_count() {
     let mut objects = after(&[], deploy(Some("web: a\nMail_Worker: b")), None);
-    let scale = Change::Scale(vec![("web".into(), 3), ("Mail_Worker".into(), 2)]);
-    for change in [scale, Change::Stop, Change::Stop, deploy(Some("web: a\nMail_Worker: b\nclock: c"))] {
+    let scale = Edit::Scale(vec![("web".into(), 3), ("Mail_Worker".into(), 2)]);
+    for change in [scale, Edit::Stop, Edit::Stop, deploy(Some("web: a\nMail_Worker: b\nclock: c"))] {
         objects = after(&objects, change, None);
     }
     assert!(app(&objects).is_stopped());
-    let counts: Vec<Count> = app(&after(&objects, Change::Start, None)).counts.into_values().collect();
+    let counts: Vec<Count> = app(&after(&objects, Edit::Start, None)).counts.into_values().collect();
     assert_eq!(counts, [2, 0, 3].map(Count::Wanted));
 }
 
 #[test]
 fn a_rollback_keeps_the_counts() {
     let first = after(&[], deploy(None), Some(facts("sha256:a", &[])));
-    let scaled = after(&first, Change::Scale(vec![("web".into(), 4)]), None);
+    let scaled = after(&first, Edit::Scale(vec![("web".into(), 4)]), None);
     let moved = after(&scaled, deploy(None), Some(facts("sha256:b", &[])));
     let mut objects = first.clone();
     go_back("shop", &mut objects, &moved, &moved).unwrap();
@@ -94,7 +94,7 @@ fn settings_of_each_format_are_written_back_as_they_were_and_newer_ones_are_refu
 fn each_host_gets_a_rule_and_none_is_dropped_for_want_of_a_port() {
     let serve = |hosts: &[&str]| {
         let hosts = Some(hosts.iter().map(|host| (*host).to_owned()).collect());
-        Change::Deploy(Box::new(Deploy { image: Some("shop:v1".into()), hosts, ..Deploy::default() }))
+        Edit::Deploy(Box::new(Deploy { image: Some("shop:v1".into()), hosts, ..Deploy::default() }))
     };
     let served = |objects: &[Object]| -> Vec<String> {
         let rules = objects.iter().flat_map(|object| object.at("spec.rules").items());
@@ -153,7 +153,7 @@ proptest! {
     fn any_text_survives_a_dotenv_and_a_revision(value in "[^\0]{0,30}") {
         let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\r', "\\r");
         let read = read_dotenv(".env", format!("A=\"{escaped}\"\n").as_bytes()).unwrap();
-        let change = Change::Config(read.into_iter().map(|(name, value)| (name, Some(value))).collect());
+        let change = Edit::Config(read.into_iter().map(|(name, value)| (name, Some(value))).collect());
         prop_assert_eq!(&app(&after(&after(&[], deploy(None), None), change, None)).config["A"], &value);
     }
 

@@ -1,9 +1,9 @@
 //! Explaining a kind that the cluster does not serve.
 
-use super::Resource;
 use crate::fault::Fault;
 use crate::input::Manifest;
-use crate::judge::is_custom_group;
+use crate::object::is_custom_group;
+use crate::resource::Resource;
 use crate::wording::closest;
 
 /// Where Kubernetes serves its kinds today. The cluster's own word decides what is served; this only gives advice.

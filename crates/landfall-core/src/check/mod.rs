@@ -3,13 +3,11 @@
 mod duplicates;
 mod kinds;
 mod refusal;
-mod resource;
 mod schema;
 mod shape;
 
 pub use self::duplicates::drop_duplicates;
 pub use self::kinds::{unknown_kind, usual_api_version};
 pub use self::refusal::{Conflict, Refusal, is_about_immutability, is_already_allocated};
-pub use self::resource::Resource;
 pub use self::schema::schema_faults;
-pub use self::shape::{dns_label, namespace_fault, shape_faults};
+pub use self::shape::{namespace_fault, shape_faults};

@@ -48,8 +48,18 @@ impl Refusal {
         Field(&self.status).key("message").text()
     }
 
+    /// Whether a create failed because the name exists.
+    pub fn is_name_taken(&self) -> bool {
+        Field(&self.status).key("reason").text() == "AlreadyExists"
+    }
+
+    /// Whether time alone may lift it, so that an operation with no timeout of its own keeps trying.
+    pub fn may_pass(&self) -> bool {
+        self.is_webhook_down() || self.is_over_quota()
+    }
+
     /// Whether a quota is used up, or has yet to be counted.
-    pub fn is_over_quota(&self) -> bool {
+    fn is_over_quota(&self) -> bool {
         self.code == 403
             && ["exceeded quota", "status unknown for quota"].iter().any(|phrase| self.message().contains(phrase))
     }
@@ -82,7 +92,7 @@ impl Refusal {
     }
 
     /// Whether the user lacks the right to make this request.
-    pub fn is_missing_right(&self) -> bool {
+    pub fn is_forbidden_by_rbac(&self) -> bool {
         self.code == 403 && self.message().contains(" cannot ")
     }
 
@@ -93,7 +103,7 @@ impl Refusal {
     }
 
     /// Whether writing `other` first may remove the reason, which a dry run cannot show.
-    pub fn may_be_mended_by(&self, other: &Object) -> bool {
+    pub fn may_be_fixed_by(&self, other: &Object) -> bool {
         let (name, says) = (other.name(), |phrase: &str| self.message().contains(phrase));
         match other.kind() {
             "ServiceAccount" => says(&format!("serviceaccount {name:?} not found")),
@@ -112,7 +122,7 @@ impl Refusal {
     }
 
     /// Whether the cluster has yet to give a new namespace its default account.
-    pub fn lacks_default_account(&self) -> bool {
+    pub fn lacks_default_service_account(&self) -> bool {
         self.message().contains("serviceaccount \"default\" not found")
     }
 
@@ -164,7 +174,7 @@ impl Refusal {
         if let Some(namespace) = self.missing_namespace() {
             let fault = manifest.fault("metadata.namespace", format!("the namespace {namespace:?} does not exist"));
             fault.with_hint("make it, or pass --create-namespace to apply")
-        } else if self.is_missing_right() {
+        } else if self.is_forbidden_by_rbac() {
             manifest.fault("", message).with_hint("ask for that right, or use another --context")
         } else if self.is_webhook_down() {
             manifest.fault("", message).with_hint("mend the webhook's service, or remove its configuration")

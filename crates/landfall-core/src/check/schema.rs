@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::resource::served_version;
 use crate::fault::Fault;
 use crate::field::Field;
 use crate::input::Manifest;
 use crate::object::Object;
+use crate::resource::served_version;
 use crate::wording::{closest, listed};
 
 /// Unknown and missing fields, wrong types, and values outside an enumeration. Other rules are left to the API.

@@ -1,11 +1,11 @@
 //! Faults that can be seen without a cluster.
 
-use crate::fault::{Fault, InvalidValue};
+use crate::fault::Fault;
 use crate::field::Field;
-use crate::follow::annotation_faults;
 use crate::input::Manifest;
 use crate::rules::{ANNOTATION, Annotated};
 use crate::secrets;
+use crate::track::annotation_faults;
 
 /// Faults in the fields that Landfall itself reads or rewrites.
 pub fn shape_faults(manifest: &Manifest) -> Vec<Fault> {
@@ -13,7 +13,7 @@ pub fn shape_faults(manifest: &Manifest) -> Vec<Fault> {
     for path in ["metadata.labels", "metadata.annotations"] {
         faults.extend(text_map_faults(manifest, path));
     }
-    let rule = manifest.object.is_definition().then(|| Annotated::of(&manifest.object)).flatten();
+    let rule = manifest.object.is_crd().then(|| Annotated::of(&manifest.object)).flatten();
     let path = format!("metadata.annotations[{ANNOTATION}]");
     faults.extend(
         rule.as_ref()
@@ -50,15 +50,4 @@ pub fn namespace_fault(manifest: &Manifest, asked_for: Option<&str>) -> Option<F
     let (own, asked_for) = manifest.object.namespace().zip(asked_for).filter(|(own, asked_for)| own != asked_for)?;
     let fault = manifest.fault("metadata.namespace", format!("the namespace {own:?} contradicts -n {asked_for}"));
     Some(fault.with_hint("leave out -n, or the namespace in the file"))
-}
-
-/// Checks the name of a namespace or a release, which goes into labels and other names.
-pub fn dns_label(what: &str, name: &str, longest: usize) -> Result<(), InvalidValue> {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    if (1..=longest).contains(&name.len()) && name.chars().all(is_allowed) && name.trim_matches('-') == name {
-        return Ok(());
-    }
-    Err(InvalidValue::new(format!(
-        "{name:?} is not a valid {what} name: use up to {longest} lower-case letters, digits and inner dashes"
-    )))
 }

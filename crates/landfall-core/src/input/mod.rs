@@ -26,7 +26,7 @@ pub(crate) use self::limits::MAX_DEPTH;
 use self::lines::Outline;
 pub use self::manifest::Manifest;
 use self::scalar::Scalars;
-pub use self::template::{HOW_TO_DEFINE, Neighbours, Values, dns_name};
+pub use self::template::{Neighbours, Values, dns_name, values_with_hint};
 pub use self::text::decode;
 pub(crate) use self::text::{false_space_fault, is_false_space};
 use crate::fault::Fault;

@@ -239,6 +239,15 @@ fn each_limit_is_refused_by_name() {
     assert!(faults(vec![b' '; MAX_BYTES + 1])[0].contains("size limit of 64 MiB"));
 }
 
+/// This is why `to_yaml` is not a call of serde-saphyr, which leaves such a key unquoted whatever its options.
+#[test]
+fn a_key_with_an_invisible_character_is_written_in_quotes() {
+    let object = json!({"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}, "\u{202e}a": 1});
+    assert_eq!(objects(to_yaml(&object))[0], object);
+    let theirs = serde_saphyr::to_string_with_options(&object, serde_saphyr::ser_options! { quote_all: true });
+    assert!(faults(theirs.unwrap())[0].contains("invisible character"));
+}
+
 fn any_value() -> impl Strategy<Value = Value> {
     let text = || prop_oneof![".{0,8}", "[-0-9a-fxoynN._:# \n\t<~\"'|]{0,6}", "[a-z #\n-]{0,20}", "\\PC{0,3}\n\\p{Cc}"];
     let leaf = prop_oneof![
@@ -265,6 +274,12 @@ proptest! {
         let object = json!({"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}, "x": value});
         prop_assert_eq!(&objects(to_yaml(&object))[0], &object);
         prop_assert_eq!(&objects(object.to_string())[0], &object);
+    }
+
+    #[test]
+    fn a_last_value_that_ends_like_a_separator_is_read_back_the_same(text in "[a \n]{0,4}---\n{0,2}") {
+        let object = json!({"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}, "x": text});
+        prop_assert_eq!(&objects(to_yaml(&object))[0], &object);
     }
 
     #[test]

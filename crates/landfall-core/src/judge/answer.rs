@@ -19,7 +19,7 @@ const HARMLESS: [&str; 4] = ["deprecat", "withwarning", "toupdateendpoint", "top
 
 /// The object's latest warning, unless its sender has reported something better since.
 pub(super) fn open_warning<'a>(case: &Case<'a>) -> Option<Event<'a>> {
-    let events = case.scene.events(case.object);
+    let events = case.cache.events(case.object);
     let is_open = |(position, warning): &(usize, &Event<'_>)| {
         let is_better =
             |later: &Event<'_>| !later.is_warning() && !later.is_an_attempt() && later.has_sender_of(**warning);
@@ -34,7 +34,7 @@ pub(super) fn open_warning<'a>(case: &Case<'a>) -> Option<Event<'a>> {
 /// The open warning, if it came after the last change and may still be true.
 pub(super) fn warning<'a>(case: &mut Case<'a>) -> Option<Event<'a>> {
     let warning = open_warning(case).filter(|warning| is_after_the_change(case, *warning))?;
-    let repeated_at = warning.time().filter(|_| case.circumstances.is_live && warning.count() > 1);
+    let repeated_at = warning.time().filter(|_| case.context.is_live && warning.count() > 1);
     (!repeated_at.is_some_and(|time| case.has_passed(duration::after(time, LONGEST_BACK_OFF)))).then_some(warning)
 }
 
@@ -63,7 +63,7 @@ pub(super) fn unanswered_since(case: &Case<'_>) -> Option<Timestamp> {
     match case.write {
         Some(write) => (is_changed_here(case) && write.after.at("status") == object.at("status")).then_some(case.since),
         // A wait follows what another tool has just applied.
-        None if case.circumstances.awaits_verdict() => last_written(object, false)
+        None if case.context.awaits_verdict() => last_written(object, false)
             .filter(|time| Some(*time) > last_written(object, true))
             .map(|time| duration::after(time, Duration::from_secs(1))),
         None => None,

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::state::Standing;
-use super::{CauseCode, Explanation, Finding, MainPod, Memory, Replicas, Scene, State, Weight};
+use super::assessment::Assessment;
+use super::{Cache, Finding, MainPod, Memory, Weight};
 use crate::duration;
 use crate::fault::Fault;
-use crate::nodes::NodeResult;
+use crate::gate::Exit;
 use crate::object::{Object, ObjectRef};
 use crate::rules::{NamedPods, Rule};
+use crate::status::{CauseCode, Explanation, NodeResult, Replicas, State};
 
 /// How long a controller has to answer before its silence is worth a word.
 pub(super) const CONTROLLER_GRACE: Duration = Duration::from_secs(10);
@@ -21,7 +22,7 @@ pub(super) const SKIP_THE_WAIT: &str = "the annotation landfall.dev/wait: \"fals
 
 /// What is the same for every object of an operation.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Circumstances {
+pub(crate) struct Context {
     pub(crate) now: Timestamp,
     pub(crate) began: Timestamp,
     /// Until when trouble from before the operation is not believed, and the cluster's next attempt is waited for.
@@ -31,7 +32,7 @@ pub(crate) struct Circumstances {
     pub(crate) outage: Option<Outage>,
 }
 
-impl Circumstances {
+impl Context {
     /// Whether someone waits for a verdict, rather than looking at how things stand.
     pub(super) fn awaits_verdict(&self) -> bool {
         self.doubts_until > self.began
@@ -68,14 +69,16 @@ pub(crate) struct Case<'a> {
     pub(crate) write: Option<&'a Write>,
     pub(crate) declares_status: bool,
     pub(crate) rule: Result<Option<&'a Rule>, &'a Fault>,
+    /// See [`crate::track::Target::command`].
+    pub(crate) command: Option<&'a str>,
     /// When it was written, or else first followed.
     pub(crate) since: Timestamp,
     pub(crate) soak: Duration,
     /// Whether the user has set the soak, which then holds for every container that keeps running.
     pub(crate) is_soak_given: bool,
     pub(crate) until_running: bool,
-    pub(crate) scene: &'a Scene,
-    pub(crate) circumstances: Circumstances,
+    pub(crate) cache: &'a Cache,
+    pub(crate) context: Context,
     pub(crate) memory: &'a mut Memory,
     pub(crate) judgement: Judgement,
 }
@@ -112,8 +115,12 @@ pub(crate) struct Judgement {
     pub(crate) wake: Option<Timestamp>,
     /// The answer holds only if nothing happened until this time, so the cluster must have been in sight until then.
     pub(crate) rests_on: Option<Timestamp>,
+    /// Whether all the pods of a failed Job have been seen to end, so that no list can add to its causes.
+    pub(crate) is_fully_explained: bool,
+    /// How the command of a `run` has exited.
+    pub(crate) exit: Option<Exit>,
     /// The object has ended, and there is no way left to learn how.
-    pub(crate) is_unknowable: bool,
+    pub(crate) is_result_lost: bool,
 }
 
 impl Default for Judgement {
@@ -138,7 +145,9 @@ impl Default for Judgement {
             stuck_pods: Vec::new(),
             wake: None,
             rests_on: None,
-            is_unknowable: false,
+            is_fully_explained: false,
+            exit: None,
+            is_result_lost: false,
         }
     }
 }
@@ -157,14 +166,14 @@ impl Case<'_> {
     }
 
     /// Reports that the object has ended badly.
-    pub(super) fn fail(&mut self, finding: Finding) -> Standing {
+    pub(super) fn fail(&mut self, finding: Finding) -> Assessment {
         self.report(finding.weight(Weight::Final));
         State::Failed.with("")
     }
 
     /// Whether `time` has come. Rules read the clock only this way, so that they are asked again when it has.
     pub(super) fn has_passed(&mut self, time: Timestamp) -> bool {
-        let has_passed = self.circumstances.now >= time;
+        let has_passed = self.context.now >= time;
         if has_passed {
             self.judgement.rests_on = self.judgement.rests_on.max(Some(time));
         } else {
@@ -174,8 +183,8 @@ impl Case<'_> {
     }
 
     /// A success that holds only if nothing against it is still on its way on the watches of pods and events.
-    pub(super) fn succeed_once_confirmed(&mut self, ended: Option<Timestamp>) -> Standing {
-        let seen_at = *self.memory.succeeded_at.get_or_insert(self.circumstances.now);
+    pub(super) fn succeed_once_confirmed(&mut self, ended: Option<Timestamp>) -> Assessment {
+        let seen_at = *self.memory.succeeded_at.get_or_insert(self.context.now);
         let ended = ended.map_or(seen_at, |time| duration::after(time, Duration::from_secs(1)).min(seen_at));
         self.judgement.rests_on = self.judgement.rests_on.max(Some(ended));
         self.judgement.rests_on_pods = true;
@@ -185,7 +194,7 @@ impl Case<'_> {
     /// Whether the object's controller has had its time to answer.
     pub(super) fn controller_is_overdue(&mut self) -> bool {
         let since = match self.object.created() {
-            Some(created) if !self.has_new_spec() && self.circumstances.is_live => created,
+            Some(created) if !self.has_new_spec() && self.context.is_live => created,
             created => created.map_or(self.since, |created| created.max(self.since)),
         };
         self.has_passed(duration::after(since, CONTROLLER_GRACE))
@@ -209,8 +218,8 @@ impl Case<'_> {
     }
 
     /// Waits for a built-in controller to take up the present specification.
-    pub(super) fn await_controller(&mut self) -> Standing {
-        if self.circumstances.is_live && self.controller_is_overdue() {
+    pub(super) fn await_controller(&mut self) -> Assessment {
+        if self.context.is_live && self.controller_is_overdue() {
             let finding = Finding::new(CauseCode::NotReady, "its controller has not taken up this change");
             self.report(finding.hint("check that the cluster's controller manager is running"));
         }
@@ -218,7 +227,7 @@ impl Case<'_> {
     }
 
     pub(super) fn has_lost_its_result(&self) -> bool {
-        self.judgement.is_unknowable
+        self.judgement.is_result_lost
     }
 
     /// Puts `finding` in the place of all others, and keeps the evidence of the last failure with it.
@@ -238,12 +247,13 @@ impl Case<'_> {
             facts: [failure.facts, finding.facts].concat(),
             words,
             hint: finding.hint.or(failure.hint),
+            cli_hint: finding.cli_hint,
             topic: finding.topic,
             ..failure
         }
     }
 
-    pub(super) fn conclude(self, Standing { state, summary }: Standing) -> Judgement {
+    pub(super) fn conclude(self, Assessment { state, summary }: Assessment) -> Judgement {
         let mut judgement = Judgement { state, summary, ..self.judgement };
         if state.has_landed() {
             judgement.findings.clear();

@@ -12,9 +12,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::pod::{self, History, Stop};
-use super::{CauseCode, Finding, Memory, Scene};
+use super::{Cache, Finding, Memory};
 use crate::duration;
 use crate::object::{Object, ObjectRef};
+use crate::status::CauseCode;
 
 /// The annotation that records that a complete Job was stopped. It outlasts the pod and the events.
 pub const STOPPED: &str = "landfall.dev/stopped";
@@ -58,32 +59,32 @@ struct Indexes(Vec<RangeInclusive<u32>>);
 /// Why a complete Job has not succeeded, in one line, if its annotation, its pods or their events show that it was stopped.
 pub fn why_stopped(job: &Object, pods_and_events: impl IntoIterator<Item = Object>) -> Option<String> {
     job.condition_with("Complete", "True")?;
-    let mut scene = Scene::default();
-    pods_and_events.into_iter().for_each(|object| scene.insert(Arc::new(object)));
-    match examine(job, &scene, &mut Memory::default(), false) {
+    let mut cache = Cache::default();
+    pods_and_events.into_iter().for_each(|object| cache.insert(Arc::new(object)));
+    match examine(job, &cache, &mut Memory::default(), false) {
         Completion::Stopped(finding) => Some(finding.line()),
         _ => None,
     }
 }
 
 /// `is_seen_from_the_start` says that each pod that the Job ever had is in `memory`.
-pub(super) fn examine(job: &Object, scene: &Scene, memory: &mut Memory, is_seen_from_the_start: bool) -> Completion {
+pub(super) fn examine(job: &Object, cache: &Cache, memory: &mut Memory, is_seen_from_the_start: bool) -> Completion {
     if let Some(message) = job.annotation(STOPPED) {
         let finding = Finding::new(CauseCode::PodFailed, "it was stopped from outside before it had finished");
         return Completion::Stopped(finding.words(message).hint("its work may be half done: run it again").into());
     }
-    memory.witness_pods_of(job, scene);
+    memory.witness_pods_of(job, cache);
     let mut attempts: BTreeMap<String, Attempt> =
-        memory.pods_of(job).map(|history| (history.pod.name().to_owned(), Attempt::of(job, scene, history))).collect();
+        memory.pods_of(job).map(|history| (history.pod.name().to_owned(), Attempt::of(job, cache, history))).collect();
     let goals = goals(job);
     if is_proven(job, &goals, attempts.values()) {
         return Completion::Proven;
     }
-    add_gone_pods(job, scene, &mut attempts);
+    add_gone_pods(job, cache, &mut attempts);
     let attempts: Vec<&Attempt> = attempts.values().collect();
-    let knows_every_pod = has_one_pod(job) || is_seen_from_the_start || has_all_events(job, scene);
+    let knows_every_pod = has_one_pod(job) || is_seen_from_the_start || has_all_events(job, cache);
     match find_unreplaced(job, &goals, &attempts) {
-        Some(stop) if knows_every_pod || counts_a_stopped_pod(job, scene, &attempts) => {
+        Some(stop) if knows_every_pod || counts_a_stopped_pod(job, cache, &attempts) => {
             Completion::Stopped(stop.finding.clone().into())
         }
         _ => Completion::Unproven,
@@ -131,7 +132,7 @@ fn find_unreplaced<'a>(job: &Object, goals: &[Goal], attempts: &[&'a Attempt]) -
         (matches!(attempt.end, End::Finished { .. }), attempt.created, attempt.stop().is_none())
     });
     let last: BTreeMap<u32, Option<&Stop>> = ranked.iter().map(|attempt| (attempt.index, attempt.stop())).collect();
-    let listed = job.at("status.completedIndexes").nonempty().filter(|_| crate::plan::is_complete(job));
+    let listed = job.at("status.completedIndexes").nonempty().filter(|_| crate::job::is_complete(job));
     let completed =
         listed.map_or_else(|| Indexes(vec![0..=job.at("spec.completions").count().saturating_sub(1)]), Indexes::parse);
     let stopped: Vec<(u32, &Stop)> = last
@@ -146,8 +147,8 @@ fn find_unreplaced<'a>(job: &Object, goals: &[Goal], attempts: &[&'a Attempt]) -
 }
 
 /// Whether the Job's counters leave no doubt that a stopped pod is among the successes that it needs.
-fn counts_a_stopped_pod(job: &Object, scene: &Scene, attempts: &[&Attempt]) -> bool {
-    let deleted = pods_named_in(job, scene, "SuccessfulDelete");
+fn counts_a_stopped_pod(job: &Object, cache: &Cache, attempts: &[&Attempt]) -> bool {
+    let deleted = pods_named_in(job, cache, "SuccessfulDelete");
     let resumed_at = job.condition("Suspended").and_then(|condition| condition.key("lastTransitionTime").time());
     // The controller does not count the pods that it deletes, nor the failures that a policy ignores.
     let counted = attempts.iter().filter_map(|attempt| attempt.stop()).filter(|Stop { time, finding }| {
@@ -161,26 +162,26 @@ fn counts_a_stopped_pod(job: &Object, scene: &Scene, attempts: &[&Attempt]) -> b
 }
 
 /// Events expire oldest first. While the Job's first is there, so are those of all its pods.
-fn has_all_events(job: &Object, scene: &Scene) -> bool {
-    let first = scene.events(job).first().and_then(|event| event.time());
+fn has_all_events(job: &Object, cache: &Cache) -> bool {
+    let first = cache.events(job).first().and_then(|event| event.time());
     job.name().len() <= LONGEST_UNCUT_NAME
         && first.zip(job.created()).is_some_and(|(first, created)| first <= duration::after(created, EVENT_SLACK))
 }
 
 /// Adds the pods of which only events are left. The Job's own name only its first few, and expire sooner.
-fn add_gone_pods(job: &Object, scene: &Scene, attempts: &mut BTreeMap<String, Attempt>) {
-    let named = pods_named_in(job, scene, "SuccessfulCreate");
+fn add_gone_pods(job: &Object, cache: &Cache, attempts: &mut BTreeMap<String, Attempt>) {
+    let named = pods_named_in(job, cache, "SuccessfulCreate");
     let prefix = format!("{}-", job.name());
-    let alike = scene.pods_with_events(job.namespace(), &prefix).filter(|name| {
+    let alike = cache.pods_with_events(job.namespace(), &prefix).filter(|name| {
         let parts: Vec<&str> = name[prefix.len()..].split('-').collect();
         parts.len() == 1 + usize::from(is_indexed(job)) && parts.last().is_some_and(|random| random.len() == 5)
     });
     let latest = job.at("status.completionTime").time().map(|time| duration::after(time, EVENT_SLACK));
     for name in named.keys().copied().chain(alike).collect::<BTreeSet<&str>>() {
-        if attempts.contains_key(name) || scene.find("", "Pod", job.namespace(), name).is_some() {
+        if attempts.contains_key(name) || cache.find("", "Pod", job.namespace(), name).is_some() {
             continue;
         }
-        let events = scene.events(&Object::named(&ObjectRef::new("v1", "Pod", job.namespace(), name)));
+        let events = cache.events(&Object::named(&ObjectRef::new("v1", "Pod", job.namespace(), name)));
         let stop = Stop::from_events(name, &events).filter(|stop| latest.is_none() || stop.time <= latest);
         // An earlier Job of this name may have had its pod stopped just as this one was made.
         let slack = if events.first().is_some_and(|event| event.reason() == "Killing") { 1 } else { 0 };
@@ -194,8 +195,8 @@ fn add_gone_pods(job: &Object, scene: &Scene, attempts: &mut BTreeMap<String, At
 }
 
 /// The pods that the Job's events of one reason name, and when.
-fn pods_named_in<'a>(job: &Object, scene: &'a Scene, reason: &str) -> BTreeMap<&'a str, Option<Timestamp>> {
-    let events = scene.events(job).into_iter().filter(|event| event.reason() == reason);
+fn pods_named_in<'a>(job: &Object, cache: &'a Cache, reason: &str) -> BTreeMap<&'a str, Option<Timestamp>> {
+    let events = cache.events(job).into_iter().filter(|event| event.reason() == reason);
     events.filter_map(|event| Some((event.message().split_once(" pod: ")?.1, event.time()))).collect()
 }
 
@@ -205,9 +206,9 @@ fn index_of(job: &Object, pod: &str) -> u32 {
 }
 
 impl Attempt {
-    fn of(job: &Object, scene: &Scene, history: &History) -> Self {
+    fn of(job: &Object, cache: &Cache, history: &History) -> Self {
         let pod = &*history.pod;
-        let end = match history.stop(&scene.events(pod)) {
+        let end = match history.stop(&cache.events(pod)) {
             _ if pod.at("status.phase").text() == "Failed" => End::Failed,
             Some(stop) => End::Stopped(stop.into()),
             None if history.has_exited_well() => {

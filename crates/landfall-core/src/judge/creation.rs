@@ -1,12 +1,13 @@
 //! Pods that a controller is not allowed to create.
 
 use super::pod::missing_object;
-use super::{Case, CauseCode, Finding};
+use super::{Case, Finding};
 use crate::object::Object;
+use crate::status::CauseCode;
 
 /// Reports why `owner`, which has fewer pods than it wants, cannot create them, if the cluster says.
 pub(super) fn examine(case: &mut Case<'_>, owner: &Object, pods: &[&Object]) {
-    let event = case.scene.latest_event(owner, &["FailedCreate"]);
+    let event = case.cache.latest_event(owner, &["FailedCreate"]);
     let condition = owner.condition_with("ReplicaFailure", "True");
     let condition = condition.filter(|condition| condition.key("reason").text() != "FailedDelete");
     let newest_pod = pods.iter().filter_map(|pod| pod.created()).max();

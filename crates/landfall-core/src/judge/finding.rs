@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::CauseCode;
 use crate::object::{Object, ObjectRef};
+use crate::status::CauseCode;
 
-/// Trouble with one pod, or with the object itself. Findings that read the same become one [`super::Cause`].
+/// Trouble with one pod, or with the object itself. Findings that read the same become one [`crate::status::Cause`].
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub(crate) code: CauseCode,
@@ -15,6 +15,8 @@ pub(crate) struct Finding {
     /// The cluster's own words.
     pub(crate) words: String,
     pub(crate) hint: Option<String>,
+    /// Takes the place of `hint` for users of the command line.
+    pub(crate) cli_hint: Option<String>,
     pub(crate) pod: Option<String>,
     pub(crate) container: Option<String>,
     pub(crate) node: Option<String>,
@@ -58,6 +60,7 @@ impl Finding {
             facts: Vec::new(),
             words: String::new(),
             hint: None,
+            cli_hint: None,
             pod: None,
             container: None,
             node: None,
@@ -84,7 +87,16 @@ impl Finding {
     }
 
     pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self { hint: Some(hint.into()), cli_hint: None, ..self }
+    }
+
+    /// A hint that names a flag or a command.
+    pub(crate) fn cli_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: None, cli_hint: Some(hint.into()), ..self }
+    }
+
+    pub(crate) fn or_cli_hint(self, hint: &str) -> Self {
+        if self.hint.is_some() { self } else { self.cli_hint(hint) }
     }
 
     pub(crate) fn weight(self, weight: Weight) -> Self {

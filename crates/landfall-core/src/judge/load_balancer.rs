@@ -3,12 +3,13 @@
 
 use std::time::Duration;
 
+use super::assessment::Assessment;
 use super::case::CONTROLLER_GRACE;
 use super::event::Event;
-use super::state::Standing;
-use super::{Case, CauseCode, Finding, State, answer};
+use super::{Case, Finding, answer};
 use crate::duration;
 use crate::object::Object;
+use crate::status::{CauseCode, State};
 
 /// How long a proxy in the cluster has to object to a change. One that calls a cloud's API puts a finalizer on the
 /// object, and has longer.
@@ -43,14 +44,14 @@ pub(super) fn address(object: &Object) -> Option<&str> {
 }
 
 /// Judges an object that has an address. `trouble` is what a warning from its controller means.
-pub(super) fn with_address(case: &mut Case<'_>, address: &str, trouble: Finding) -> Standing {
+pub(super) fn with_address(case: &mut Case<'_>, address: &str, trouble: Finding) -> Assessment {
     case.judgement.rests_on_pods = true;
     if let Some(warning) = answer::warning(case) {
         report(case, warning, trouble);
         return State::Progressing.with(format!("{address}, as it was before"));
     }
     let Some(changed) = answer::unanswered_since(case) else { return State::Ready.with(address) };
-    let mut events = case.scene.events(case.object);
+    let mut events = case.cache.events(case.object);
     events.retain(|event| answer::is_after_the_change(case, *event));
     let grace = match events.iter().rfind(|event| event.is_an_attempt() || SUCCESSES.contains(&event.reason())) {
         Some(event) if event.is_an_attempt() => LONGEST_ATTEMPT,
@@ -70,7 +71,7 @@ pub(super) fn report(case: &mut Case<'_>, warning: Event<'_>, trouble: Finding) 
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     let finding = if warning.reason() == "SyncLoadBalancerFailed" && says(&AT_WORK) && !says(&NOT_AT_WORK) {
         Finding::new(CauseCode::NotReady, "its load balancer is still being set up")
-            .hint("if the provider needs longer, raise --timeout")
+            .cli_hint("if the provider needs longer, raise --timeout")
     } else {
         trouble
     };

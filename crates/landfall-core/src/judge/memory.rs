@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::pod::History;
-use super::{Finding, Scene};
+use super::{Cache, Finding};
+use crate::gate::Exit;
 use crate::object::{Identity, Object};
 
 /// What the cluster does not keep. It starts empty, and a single look with an empty memory is a valid judgement.
@@ -22,6 +23,8 @@ pub(crate) struct Memory {
     pub(super) room_made: Option<Timestamp>,
     /// A Job's pods, or a bare pod itself, by UID and name.
     pods: BTreeMap<(String, String), History>,
+    /// The exit that a gate has reported, and the UID of its pod.
+    pub(crate) reported_exit: Option<(String, Exit)>,
     /// Whether a Job has been seen before it was complete.
     pub(super) was_incomplete: bool,
     /// Whether it has been seen neither complete nor suspended.
@@ -49,8 +52,8 @@ impl Memory {
     }
 
     /// Takes in the pods that were in view before the Job was followed.
-    pub(super) fn witness_pods_of(&mut self, job: &Object, scene: &Scene) {
-        let pods = scene.owned(job, "Pod").into_iter().filter_map(|pod| scene.get(&Identity::from(pod)));
+    pub(super) fn witness_pods_of(&mut self, job: &Object, cache: &Cache) {
+        let pods = cache.owned(job, "Pod").into_iter().filter_map(|pod| cache.get(&Identity::from(pod)));
         pods.for_each(|pod| self.witness(pod));
     }
 
@@ -65,11 +68,6 @@ impl Memory {
             let owner = history.pod.controller().map_or("", |owner| owner.key("uid").text());
             owner == job.uid() || owner.is_empty() || job.uid().is_empty()
         })
-    }
-
-    /// Whether the pod was told to stop while one of its containers still ran.
-    pub(crate) fn was_stopped(&self, pod: &Object, scene: &Scene) -> bool {
-        self.history_of(pod).stop(&scene.events(pod)).is_some()
     }
 
     pub(super) fn container(&self, pod: &str, container: &str) -> Option<ContainerMemory> {

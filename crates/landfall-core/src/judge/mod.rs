@@ -1,11 +1,12 @@
 //! The judge: an object, what it owns, their events and the time go in; a state and what is wrong come out.
 //!
 //! `kinds` has a file for each kind. `pod` examines one pod for whatever owns it, and `replicas` a set of them. The
-//! judge only reports trouble: how long trouble is put up with is decided in [`crate::follow`].
+//! judge only reports trouble: how long trouble is put up with is decided in [`crate::track`].
 
 mod answer;
+mod assessment;
+mod cache;
 mod case;
-mod cause;
 mod completion;
 mod creation;
 mod event;
@@ -16,35 +17,35 @@ mod memory;
 mod pod;
 mod replicas;
 mod running;
-mod scene;
-mod state;
 
-pub(crate) use self::case::{Case, Circumstances, Judgement, Outage, Write};
-pub use self::cause::{Cause, CauseCode, Outlook, rejection};
+pub use self::cache::Cache;
+pub(crate) use self::cache::is_newer;
+pub(crate) use self::case::{Case, Context, Judgement, Outage, Write};
 pub use self::completion::{STOPPED, why_stopped};
 pub use self::finding::LogSource;
 pub(crate) use self::finding::{Finding, Weight};
-pub use self::kinds::{has_rule, is_custom_group};
+pub use self::kinds::has_rule;
 pub(crate) use self::memory::Memory;
-pub(crate) use self::pod::{ExecError, examine_node, has_ended as pod_has_ended};
+pub use self::pod::{CommandState, has_ended as pod_has_ended, never_began};
+pub(crate) use self::pod::{examine_node, pinned_to};
 pub use self::running::MainPod;
-pub(crate) use self::scene::{Scene, is_newer};
-pub use self::state::{Explanation, Replicas, State};
+use crate::status::{CauseCode, State};
 use crate::wording::listed;
 
 /// Judges the object of `case`.
 pub(crate) fn judge(mut case: Case<'_>) -> Judgement {
-    let standing = kinds::rule(&mut case);
+    let assessment = kinds::rule(&mut case);
     pod::share_scale_up(&mut case);
     // A Job that has ended keeps its result while its time to live removes it.
-    let has_ended = matches!(standing.state, State::Succeeded | State::Failed);
+    let has_ended = matches!(assessment.state, State::Succeeded | State::Failed);
     if has_ended || !(case.is_gone || case.object.is_terminating()) {
-        let standing = running::soak_custom(&mut case, standing);
-        let standing = running::consider(&mut case, standing);
-        case.judgement.has_started |= standing.state.has_landed();
-        return case.conclude(standing);
+        let assessment = running::soak_custom(&mut case, assessment);
+        let assessment = running::consider(&mut case, assessment);
+        case.judgement.has_started |= assessment.state.has_landed();
+        return case.conclude(assessment);
     }
-    let standing = if case.is_gone { State::Missing.with("deleted") } else { State::Terminating.with("being deleted") };
+    let assessment =
+        if case.is_gone { State::Missing.with("deleted") } else { State::Terminating.with("being deleted") };
     if !case.has_lost_its_result() {
         let finalizers: Vec<&str> = case.object.at("metadata.finalizers").items().map(|name| name.text()).collect();
         let finding = match finalizers.as_slice() {
@@ -52,7 +53,7 @@ pub(crate) fn judge(mut case: Case<'_>) -> Judgement {
             [] => Finding::new(CauseCode::Deleted, "it is being deleted"),
             names => Finding::new(CauseCode::Deleted, "it is being deleted").fact(format!("held by {}", listed(names))),
         };
-        case.replace_findings(finding.hint("find out what deletes it; once it is gone, apply again"));
+        case.replace_findings(finding.cli_hint("find out what deletes it; once it is gone, apply again"));
     }
-    case.conclude(standing)
+    case.conclude(assessment)
 }

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::assessment::Assessment;
 use super::pod::{self, Phase, Retry};
-use super::state::Standing;
-use super::{Case, CauseCode, Finding, State, Weight, Write};
+use super::{Case, Finding, Weight, Write};
 use crate::duration;
 use crate::object::Object;
+use crate::status::{CauseCode, State};
 use crate::wording::shell_word;
 
 /// A controller replaces a failed pod at once, so only a run of them shows that the template is at fault.
@@ -43,30 +44,30 @@ pub(super) fn is_active(pod: &Object) -> bool {
 
 /// Examines the pods of the current revision.
 pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object]) -> Tally {
-    let mut tally = Tally::default();
+    let mut counts = Tally::default();
     for pod in pods.iter().filter(|pod| is_active(pod)) {
-        tally.active += 1;
+        counts.active += 1;
         case.judgement.members.push(pod.reference());
         match pod::examine(case, pod, Retry::ByNode) {
-            Phase::Ready => tally.ready += 1,
-            Phase::Soaking => tally.soaking += 1,
-            Phase::Starting => tally.starting += 1,
+            Phase::Ready => counts.ready += 1,
+            Phase::Soaking => counts.soaking += 1,
+            Phase::Starting => counts.starting += 1,
             Phase::Blocked => {}
         }
     }
-    case.judgement.pods = tally.active;
+    case.judgement.pods = counts.active;
     examine_failed(case, pods);
-    tally
+    counts
 }
 
 fn examine_failed(case: &mut Case<'_>, pods: &[&Object]) {
-    let began = duration::whole_second(case.circumstances.began);
+    let began = duration::whole_second(case.context.began);
     // A pod that is deleted or drained away also ends as `Failed`, but without a reason.
     let has_failed = |pod: &&&Object| pod::has_ended(pod) && pod.at("status.reason").exists();
     for pod in pods.iter().filter(has_failed).filter(|pod| pod.created() >= Some(began)) {
         if !case.memory.failed_pods.iter().any(|uid| uid == pod.uid()) {
             case.memory.failed_pods.push(pod.uid().to_owned());
-            case.memory.last_failure = Some((None, pod::failure(case.scene, pod)));
+            case.memory.last_failure = Some((None, pod::failure(case.cache, pod)));
         }
     }
     let failed = case.memory.failed_pods.len();
@@ -79,17 +80,17 @@ fn examine_failed(case: &mut Case<'_>, pods: &[&Object]) {
 }
 
 /// Pauses the patience of pods that lack room, while the rollout itself is about to make some.
-pub(super) fn allow_for_turnover(case: &mut Case<'_>, tally: Tally, all: &[&Object]) {
-    let has_old_pods = all.iter().filter(|pod| is_active(pod)).count() > tally.active as usize;
+pub(super) fn allow_for_turnover(case: &mut Case<'_>, counts: Tally, all: &[&Object]) {
+    let has_old_pods = all.iter().filter(|pod| is_active(pod)).count() > counts.active as usize;
     // A pod's deletion timestamp is the end of its grace period.
     let leaving = all.iter().filter_map(|pod| pod.at("metadata.deletionTimestamp").time()).max();
     let is_leaving = leaving.is_some_and(|end| !case.has_passed(duration::after(end, TERMINATION_SLACK)));
-    pause_for_room(case, (is_leaving || has_old_pods && tally.starting > 0).then_some("while old pods make room"));
+    pause_for_room(case, (is_leaving || has_old_pods && counts.starting > 0).then_some("while old pods make room"));
 }
 
 /// Pauses the patience of pods that lack room, while there is a `reason` to expect some.
 pub(super) fn pause_for_room(case: &mut Case<'_>, reason: Option<&'static str>) {
-    let now = duration::whole_second(case.circumstances.now);
+    let now = duration::whole_second(case.context.now);
     if reason.is_some() || case.memory.room_made == Some(Timestamp::MAX) {
         case.memory.room_made = Some(if reason.is_some() { Timestamp::MAX } else { now });
     }
@@ -108,7 +109,7 @@ pub(super) fn pause_for_room(case: &mut Case<'_>, reason: Option<&'static str>) 
 /// The finding of a pod that is not ready, and that the update strategy leaves as it is.
 pub(super) fn left_behind(pod: &Object, hint: String) -> Finding {
     Finding::new(CauseCode::NotReady, "a pod of an earlier revision is not ready, and is not replaced")
-        .hint(hint)
+        .cli_hint(hint)
         .in_pod(pod)
 }
 
@@ -119,24 +120,24 @@ pub(super) fn deletion_hint(pod: &Object) -> String {
 }
 
 /// Fails if the pod template is no longer the one that was applied. What others merely add to it does not count.
-pub(super) fn superseded(case: &mut Case<'_>) -> Option<Standing> {
+pub(super) fn superseded(case: &mut Case<'_>) -> Option<Assessment> {
     let Write { before, after } = case.write?;
     let (applied, present) = (after.at("spec.template"), case.object.at("spec.template"));
     let is_undone = before.as_ref().is_some_and(|before| before.at("spec.template") == present);
     (applied != present && (is_undone || !applied.is_part_of(present))).then(|| {
         let finding = Finding::new(CauseCode::Superseded, "someone else has changed its pod template since the apply");
-        case.fail(finding.hint("another deploy or a rollback is under way; landfall wait follows that one"))
+        case.fail(finding.cli_hint("another deploy or a rollback is under way; landfall wait follows that one"))
     })
 }
 
 /// The state of a workload that wants `wanted` pods. `obstacle` is what else its controller still reports.
-pub(super) fn conclude(case: &mut Case<'_>, tally: Tally, wanted: u32, obstacle: Option<String>) -> Standing {
-    case.count((tally.ready + tally.soaking).min(wanted), wanted);
-    if tally.ready + tally.soaking < wanted {
+pub(super) fn conclude(case: &mut Case<'_>, counts: Tally, wanted: u32, obstacle: Option<String>) -> Assessment {
+    case.count((counts.ready + counts.soaking).min(wanted), wanted);
+    if counts.ready + counts.soaking < wanted {
         State::Progressing.with("")
     } else if let Some(obstacle) = obstacle {
         State::Progressing.with(obstacle)
-    } else if tally.ready < wanted {
+    } else if counts.ready < wanted {
         State::Progressing.with("making sure that it stays up")
     } else {
         if wanted == 0 {

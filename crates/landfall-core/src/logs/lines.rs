@@ -8,6 +8,9 @@ const LONGEST_TIME: usize = 40;
 /// The kubelet asks about the container only at the end of the file, so nothing is missing before these words.
 const CONTAINER_IS_GONE: &[u8] = b"rpc error: code = NotFound";
 
+/// How the gate's exit marker starts. A terminal shows nothing of such a sequence.
+pub(crate) const EXIT_MARKER_START: &str = "\x1b]landfall-end;";
+
 /// A line of a log, or a piece of a very long one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
@@ -21,7 +24,7 @@ impl Entry {
     /// The line without its break, as text; nothing, if it is only the seal that ends a run's output.
     pub fn text(&self) -> Option<String> {
         let line = String::from_utf8_lossy(without_break(&self.bytes));
-        match line.rsplit_once(crate::run::SEAL_START).filter(|_| line.ends_with('\x07')) {
+        match line.rsplit_once(EXIT_MARKER_START).filter(|_| line.ends_with('\x07')) {
             Some((before, _)) => (!before.is_empty()).then(|| before.to_owned()),
             None => Some(line.into_owned()),
         }

@@ -2,10 +2,11 @@
 
 mod cursor;
 mod lines;
-mod standing;
+mod state;
 mod transcript;
 
 pub use self::cursor::{Cursor, Novelty, Rereading};
+pub(crate) use self::lines::EXIT_MARKER_START;
 pub use self::lines::{Decoder, Entry, without_colours};
-pub use self::standing::Standing;
-pub use self::transcript::{Channel, Sequel, Transcript};
+pub use self::state::LogState;
+pub use self::transcript::{Channel, Continuation, Transcript};

@@ -53,17 +53,25 @@ impl Transcript {
     }
 
     /// Starts to sift the log, read from its start. `lost` is a time after which nothing came.
-    pub fn resume(self, lost: Timestamp) -> Sequel {
+    pub fn resume(self, lost: Timestamp) -> Continuation {
         let (owed, is_searching) = (counts(self.lines.iter()), !self.lines.is_empty());
         let firsts = if self.has_forgotten { [None; 2] } else { self.firsts };
         let limit = duration::after(lost, CLOCK_SLACK);
-        Sequel { lines: self.lines, firsts, unfinished: self.unfinished, owed, is_searching, limit, has_gap: false }
+        Continuation {
+            lines: self.lines,
+            firsts,
+            unfinished: self.unfinished,
+            owed,
+            is_searching,
+            limit,
+            has_gap: false,
+        }
     }
 }
 
 /// Tells the part of a log that has been passed on from the rest.
 #[derive(Debug)]
-pub struct Sequel {
+pub struct Continuation {
     lines: VecDeque<u64>,
     firsts: [Option<u64>; 2],
     unfinished: [Vec<u8>; 2],
@@ -75,7 +83,7 @@ pub struct Sequel {
     has_gap: bool,
 }
 
-impl Sequel {
+impl Continuation {
     /// The part of the log's next line that has not been passed on.
     pub fn sift<'a>(&mut self, entry: &'a Entry) -> &'a [u8] {
         if entry.time > self.limit {
@@ -131,36 +139,36 @@ mod tests {
     use super::*;
 
     /// What is passed on of `log`, and whether a gap is reported.
-    fn sequel(stdout: &str, stderr: &str, log: &str) -> (String, bool) {
+    fn continuation(stdout: &str, stderr: &str, log: &str) -> (String, bool) {
         let mut transcript = Transcript::default();
         transcript.record(Channel::Stdout, stdout.as_bytes());
         transcript.record(Channel::Stderr, stderr.as_bytes());
-        let mut sequel = transcript.resume(Timestamp::UNIX_EPOCH);
+        let mut continuation = transcript.resume(Timestamp::UNIX_EPOCH);
         let mut rest = Vec::new();
         for line in log.split_inclusive('\n') {
-            rest.extend(sequel.sift(&Entry { time: Timestamp::UNIX_EPOCH, bytes: line.into() }));
+            rest.extend(continuation.sift(&Entry { time: Timestamp::UNIX_EPOCH, bytes: line.into() }));
         }
-        sequel.give_up();
-        (String::from_utf8(rest).unwrap(), sequel.take_gap())
+        continuation.give_up();
+        (String::from_utf8(rest).unwrap(), continuation.take_gap())
     }
 
     #[test]
     fn the_streams_may_stand_in_the_log_in_any_order() {
-        assert_eq!(sequel("a\r\nb\nc", "x\n", "x\na\ny\nb\ncd\ne\n"), ("y\nd\ne\n".to_owned(), false));
+        assert_eq!(continuation("a\r\nb\nc", "x\n", "x\na\ny\nb\ncd\ne\n"), ("y\nd\ne\n".to_owned(), false));
     }
 
     #[test]
     fn a_log_that_was_rotated_before_the_loss_is_resumed_and_one_rotated_after_it_has_a_gap() {
-        assert_eq!(sequel("1\n2\n.\n3\n.\n", "", ".\n3\n.\n.\n4\n"), (".\n4\n".to_owned(), false));
-        assert!(sequel("1\n2\n", "", "7\n8\n").1);
-        assert!(sequel(".\n.\n.\n", "", ".\n").1);
+        assert_eq!(continuation("1\n2\n.\n3\n.\n", "", ".\n3\n.\n.\n4\n"), (".\n4\n".to_owned(), false));
+        assert!(continuation("1\n2\n", "", "7\n8\n").1);
+        assert!(continuation(".\n.\n.\n", "", ".\n").1);
     }
 
     #[test]
     fn more_output_than_is_remembered_is_resumed() {
         let numbers = |range: std::ops::Range<usize>| range.map(|number| format!("{number}\n")).collect::<String>();
         let (cut, end) = (REMEMBERED_LINES + 50, REMEMBERED_LINES + 53);
-        assert_eq!(sequel(&numbers(0..cut), "", &numbers(0..end)), (numbers(cut..end), false));
+        assert_eq!(continuation(&numbers(0..cut), "", &numbers(0..end)), (numbers(cut..end), false));
     }
 
     proptest! {
@@ -169,7 +177,7 @@ mod tests {
         #[test]
         fn every_byte_comes_once_wherever_the_attachment_is_lost(output in "[ab\n]{0,40}", cut in 0..=40_usize) {
             let (before, after) = output.split_at(cut.min(output.len()));
-            prop_assert_eq!(sequel(before, "", &output), (after.to_owned(), false));
+            prop_assert_eq!(continuation(before, "", &output), (after.to_owned(), false));
         }
     }
 }

@@ -5,24 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Blueprint, NodeResult, OnFailure, Recorded, Rules, RunRecord, ledger};
+use super::{JobTemplate, OnFailure, Recorded, RunPolicy, RunRecord, ledger};
 use crate::duration;
 use crate::fault::InvalidValue;
 use crate::field::{self, Field};
-use crate::follow::PATIENCE;
+use crate::job::{GROUP, daemon_job_is_complete, has_ended};
 use crate::object::Object;
-use crate::plan::has_ended;
-
-/// The API group of Landfall's own DaemonJob.
-pub const GROUP: &str = "landfall.dev";
-/// The API group of the DaemonJob in Metacontroller's examples.
-pub const METACONTROLLER_GROUP: &str = "ctl.example.com";
-
-/// Whether the object is a DaemonJob that Landfall's controller or hook serves.
-pub fn is_daemon_job(object: &Object) -> bool {
-    object.kind() == "DaemonJob"
-        && ([GROUP, METACONTROLLER_GROUP].contains(&object.group()) || object.at("status.ledger").exists())
-}
+use crate::status::results_in_status;
+use crate::track::PATIENCE;
 
 /// A DaemonJob. In any group but Landfall's own it is read as Metacontroller's is, and has no schema to rely on.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +34,8 @@ impl DaemonJob<'_> {
     pub fn due(self, now: Timestamp) -> Result<Due, InvalidValue> {
         let status = self.0.at("status");
         let is_same = status.key("templateHash").text() == self.template_hash();
-        if !self.covers_new_nodes() && (self.is_foreign() && self.is_complete() || is_same && self.ended_at().is_some())
+        if !self.covers_new_nodes()
+            && (self.is_foreign() && daemon_job_is_complete(self.0) || is_same && self.ended_at().is_some())
         {
             return Ok(Due::Rest);
         }
@@ -57,7 +48,7 @@ impl DaemonJob<'_> {
         let states = ledger::decode(status.key("ledger").text()).ok_or_else(|| {
             InvalidValue::new("status.ledger is damaged, so there is no telling which nodes have run; make it anew")
         })?;
-        let results = self.results().into_iter().map(|result| (result.node.clone(), result)).collect();
+        let results = results_in_status(self.0).into_iter().map(|result| (result.node.clone(), result)).collect();
         Ok(Due::Resume(
             record(id.to_owned(), status.key("startTime").time().unwrap_or(now)),
             Recorded { states, results },
@@ -67,13 +58,6 @@ impl DaemonJob<'_> {
     /// Whether it still asks for this run.
     pub fn wants(self, run: &RunRecord) -> bool {
         self.template_hash() == run.template_hash
-    }
-
-    /// Whether its status says that it has succeeded, in Landfall's words or in those of Metacontroller's hook.
-    pub fn is_complete(self) -> bool {
-        let desired = self.0.at("status.desiredNumberScheduled").count();
-        let by_counts = desired > 0 && desired == self.0.at("status.numberReady").count();
-        self.0.condition_with("Complete", "True").is_some() || by_counts && !self.0.at("status.ledger").exists()
     }
 
     /// Whether nodes that come later are run on too.
@@ -98,13 +82,8 @@ impl DaemonJob<'_> {
         Some(duration::after(self.ended_at()?, Duration::from_secs(seconds)))
     }
 
-    /// The results that its status lists.
-    pub fn results(self) -> Vec<NodeResult> {
-        self.0.at("status.nodes").items().filter_map(|result| serde::Deserialize::deserialize(result.0).ok()).collect()
-    }
-
     /// Its settings.
-    pub fn rules(self) -> Result<Rules, InvalidValue> {
+    pub fn policy(self) -> Result<RunPolicy, InvalidValue> {
         let spec = self.0.at("spec");
         let wrong = |key: &str, what: &str| InvalidValue::new(format!("spec.{key} must be {what}"));
         let number = |key: &str, least: u32| {
@@ -130,7 +109,7 @@ impl DaemonJob<'_> {
             _ => return Err(wrong("onFailure", "Continue, Stop or Pause")),
         };
         flag("coverNewNodes").and(number("ttlSecondsAfterFinished", 0))?;
-        Ok(Rules {
+        Ok(RunPolicy {
             parallelism: parallelism.transpose()?,
             on_failure,
             retries: number("retries", 0)?.unwrap_or(0),
@@ -142,18 +121,18 @@ impl DaemonJob<'_> {
     }
 
     /// The blueprint of this run of it.
-    pub fn blueprint(self, run: &RunRecord) -> Result<Blueprint, InvalidValue> {
+    pub fn job_template(self, run: &RunRecord) -> Result<JobTemplate, InvalidValue> {
         let mut pod = self.template()?;
         if self.is_foreign() {
             let mut containers = self.containers_in_turn();
             pod.set(&["spec", "containers"], Vec::from_iter(containers.pop()));
             pod.set(&["spec", "initContainers"], containers);
         }
-        let mut blueprint = Blueprint::new(self.0.reference(), &run.id, pod);
-        (blueprint.owner, blueprint.covers_new_nodes) = (Some(self.0.uid().to_owned()), self.covers_new_nodes());
-        (blueprint.patience, blueprint.is_strict) =
+        let mut job_template = JobTemplate::new(self.0.reference(), &run.id, pod);
+        (job_template.owner, job_template.covers_new_nodes) = (Some(self.0.uid().to_owned()), self.covers_new_nodes());
+        (job_template.patience, job_template.is_strict) =
             (self.0.annotation(PATIENCE).map(str::to_owned), !self.is_foreign());
-        Ok(blueprint)
+        Ok(job_template)
     }
 
     /// Its pod template.

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 
-use super::{NodeResult, NodeState};
 use crate::secrets;
+use crate::status::{NodeResult, NodeState};
 
 const LETTERS: [(NodeState, u8); 7] = [
     (NodeState::Pending, b'p'),

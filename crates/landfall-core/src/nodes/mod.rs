@@ -6,24 +6,20 @@
 //! what was recorded ─────────┘
 //! ```
 
-mod blueprint;
 mod daemon_job;
+mod job_template;
 mod ledger;
 mod placement;
 mod plan;
-mod result;
-mod rules;
+mod policy;
 mod status;
 #[cfg(test)]
 mod tests;
 
-pub use self::blueprint::{Blueprint, EACH_NODE, enter_the_host, node_of};
-pub use self::daemon_job::{DaemonJob, Due, GROUP, METACONTROLLER_GROUP, as_init_container, is_daemon_job};
+pub use self::daemon_job::{DaemonJob, Due, as_init_container};
+pub use self::job_template::{JobTemplate, enter_the_host};
 pub use self::ledger::Recorded;
-pub use self::placement::Toleration;
-pub(crate) use self::placement::pinned_to;
-pub use self::plan::{NodePlan, Orders, Progress, Sight};
-pub(crate) use self::result::fold;
-pub use self::result::{NodeResult, NodeState, Tally};
-pub use self::rules::{OnFailure, Parallelism, Rules};
-pub use self::status::{MOST_PLAIN_NODES, RunRecord, Trouble, status, status_with_trouble};
+pub use self::placement::{Toleration, tolerate};
+pub use self::plan::{Actions, NodePlan, Progress};
+pub use self::policy::{OnFailure, Parallelism, RunPolicy};
+pub use self::status::{MOST_PLAIN_NODES, Problem, RunRecord, status, status_with_problem};

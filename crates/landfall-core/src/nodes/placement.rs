@@ -43,14 +43,10 @@ impl FromStr for Toleration {
     }
 }
 
-impl Toleration {
-    /// Adds it to a pod template.
-    #[doc(hidden)]
-    pub fn add_to(&self, pod: &mut Object) {
-        let all: Vec<Value> =
-            pod.at("spec.tolerations").items().map(|known| known.0).chain([&self.0]).cloned().collect();
-        pod.set(&["spec", "tolerations"], all);
-    }
+/// Adds a toleration to a pod template.
+pub fn tolerate(pod: &mut Object, toleration: &Toleration) {
+    let known = pod.at("spec.tolerations").items().map(|known| known.0);
+    pod.set(&["spec", "tolerations"], known.chain([&toleration.0]).cloned().collect::<Value>());
 }
 
 /// Adds the tolerations that every DaemonSet's pod gets. They take the place of any that would run out.
@@ -72,15 +68,6 @@ pub(super) fn tolerate_as_a_daemon(spec: &mut Value) {
 pub(super) fn pin(spec: &mut Value, node: &str) {
     field::remove(spec, &["nodeName"]);
     field::set(spec, &REQUIRED, json!([{"matchFields": [{"key": NAME_FIELD, "operator": "In", "values": [node]}]}]));
-}
-
-/// The node that a pod is on, or the only one that it can be scheduled to.
-pub(crate) fn pinned_to(pod: &Object) -> Option<&str> {
-    pod.at("spec.nodeName").nonempty().or_else(|| {
-        let terms = required_terms(pod.at("spec")).0.as_array().filter(|terms| terms.len() == 1)?;
-        let pin = Field(&terms[0]).key("matchFields").find("key", NAME_FIELD)?;
-        pin.key("values").items().next().filter(|_| pin.key("operator").text() == "In")?.nonempty()
-    })
 }
 
 /// Why the pod is not to run on the node. That the node is down is no such reason.

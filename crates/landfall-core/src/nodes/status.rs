@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{DaemonJob, NodePlan, NodeResult, NodeState, Progress, fold, ledger};
+use super::{DaemonJob, NodePlan, Progress, ledger};
 use crate::duration::whole_second;
-use crate::judge::Cause;
+use crate::status::{Cause, NodeResult, NodeState, group_causes};
 use crate::wording::{counted, cut};
 
 /// With the ledger and the template, this stays well below the 1.5 MB that etcd takes.
@@ -26,7 +26,7 @@ pub struct RunRecord {
 
 /// Why a DaemonJob is not being served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum Problem {
     /// Its specification must be corrected.
     Invalid,
     /// The controller is kept from going on, and tries again.
@@ -43,9 +43,10 @@ pub fn status(
 ) -> Value {
     let mut results: Vec<NodeResult> = plan.results().cloned().collect();
     results.iter_mut().for_each(mask);
-    let (tally, progress) = (plan.tally(), plan.progress());
-    let (failed, succeeded, targets) = (tally.of(NodeState::Failed), tally.of(NodeState::Succeeded), tally.targets());
-    let causes = if targets == 0 { plan.causes() } else { fold(results.iter()) };
+    let (counts, progress) = (plan.counts(), plan.progress());
+    let (failed, succeeded, targets) =
+        (counts.of(NodeState::Failed), counts.of(NodeState::Succeeded), counts.targets());
+    let causes = if targets == 0 { plan.causes() } else { group_causes(results.iter()) };
     let summary = match causes.first().filter(|_| failed > 0 || targets == 0) {
         Some(cause) if targets == 0 => cut(&cause.message, 2000),
         Some(cause) => format!("{failed} of {} failed; {}", counted(targets, "node"), cut(headline(cause), 1000)),
@@ -66,12 +67,12 @@ pub fn status(
         "ledger": ledger::encode(plan.ledger()),
         "startTime": whole_second(run.started),
         "desired": targets,
-        "pending": tally.of(NodeState::Pending),
-        "running": tally.of(NodeState::Running),
+        "pending": counts.of(NodeState::Pending),
+        "running": counts.of(NodeState::Running),
         "succeeded": succeeded,
         "failed": failed,
-        "skipped": tally.of(NodeState::Skipped),
-        "notRun": tally.of(NodeState::NotRun),
+        "skipped": counts.of(NodeState::Skipped),
+        "notRun": counts.of(NodeState::NotRun),
         "unlisted": plan.results().count() - nodes.len(),
         "nodes": nodes,
     });
@@ -86,10 +87,10 @@ pub fn status(
 }
 
 /// The status of a DaemonJob that is not being served. What is known of its last run stays, but not that it has ended.
-pub fn status_with_trouble(object: DaemonJob<'_>, trouble: Trouble, message: &str, now: Timestamp) -> Value {
+pub fn status_with_problem(object: DaemonJob<'_>, problem: Problem, message: &str, now: Timestamp) -> Value {
     let mut status = object.0.at("status").0.as_object().cloned().unwrap_or_default();
-    let reason = if trouble == Trouble::Invalid { "InvalidSpec" } else { "Stalled" };
-    let conditions = conditions(object, [false, trouble == Trouble::Invalid], reason, &cut(message, 2000), now);
+    let reason = if problem == Problem::Invalid { "InvalidSpec" } else { "Stalled" };
+    let conditions = conditions(object, [false, problem == Problem::Invalid], reason, &cut(message, 2000), now);
     status.insert("observedGeneration".to_owned(), object.0.at("metadata.generation").0.clone());
     status.insert("conditions".to_owned(), conditions);
     status.remove("completionTime");

@@ -9,9 +9,12 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::field::Field;
-use crate::follow::{Change, PatienceRule, Policy, Tracker, judge_saved, node_feeds};
-use crate::judge::{CauseCode, State};
+use crate::job::node_of;
+use crate::judge::pinned_to;
 use crate::object::Object;
+use crate::resource::Resource;
+use crate::status::{CauseCode, NodeResult, NodeState, State, results_in_status};
+use crate::track::{Action, PatienceRule, Policy, Synced, Target, Tracker, WatchEvent, judge_saved, node_watch_specs};
 
 fn node(name: &str, is_ready: bool) -> Object {
     let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }});
@@ -57,10 +60,10 @@ impl World {
     }
 
     fn show(&self, tracker: &mut Tracker) {
-        for feed in node_feeds(Some("ops")) {
+        for spec in node_watch_specs(Some("ops")) {
             let all = self.nodes.values().chain(self.jobs.values());
-            let objects = all.filter(|object| object.kind() == feed.resource.kind).cloned().collect();
-            tracker.observe(&feed, Change::Listed(objects, String::new()));
+            let objects = all.filter(|object| object.kind() == spec.resource.kind).cloned().collect();
+            tracker.observe(&spec, WatchEvent::Listed(objects, String::new()));
         }
         tracker.advance(self.now());
     }
@@ -69,14 +72,14 @@ impl World {
         let mut policy = Policy::default();
         policy.set("node-unavailable=120s".parse::<PatienceRule>().unwrap());
         let (mut tracker, object) = (Tracker::new(policy, self.now()), DaemonJob(&self.object));
-        tracker.judge_apart();
+        tracker.judge_independently();
         self.show(&mut tracker);
         let (run, recorded) = match object.due(self.now()).unwrap() {
             Due::Begin(run) => (run, None),
             Due::Resume(run, recorded) => (run, Some(recorded)),
             Due::Rest => return self.controller = None,
         };
-        let plan = NodePlan::new(object.blueprint(&run).unwrap(), object.rules().unwrap(), &mut tracker, recorded);
+        let plan = NodePlan::new(object.job_template(&run).unwrap(), object.policy().unwrap(), &mut tracker, recorded);
         self.controller = Some((tracker, plan, run));
         self.record();
     }
@@ -102,21 +105,23 @@ impl World {
         self.show(&mut tracker);
         while calm < 2 {
             tracker.advance(self.now());
-            let orders = plan
-                .advance(&mut tracker, Sight { now: self.now(), confirmed_until: Some(self.now()), has_logs: true });
-            calm = if orders.jobs.is_empty() && orders.strays.is_empty() { calm + 1 } else { 0 };
-            for stray in orders.strays {
+            tracker.set_synced(Synced { listed_at: Some(self.now()), is_complete: true, looked_up_at: None });
+            let actions = plan.advance(&mut tracker);
+            calm = if actions.jobs.is_empty() && actions.strays.is_empty() { calm + 1 } else { 0 };
+            for stray in actions.strays {
                 self.jobs.remove(stray.name());
                 self.show(&mut tracker);
             }
-            for mut job in orders.jobs {
+            for mut job in actions.jobs {
                 job.set(&["metadata", "uid"], job.name().to_owned());
                 job.set(&["metadata", "creationTimestamp"], json!(self.now()));
                 if !self.jobs.contains_key(job.name()) {
                     self.made.push(node_of(&job).unwrap().to_owned());
                 }
                 let stored = self.jobs.entry(job.name().to_owned()).or_insert(job).clone();
-                plan.created(&mut tracker, stored, self.now());
+                tracker.forget(&stored.reference());
+                tracker.expect(&Target::new(stored.clone().into(), Resource::jobs(), tracker.policy()), None);
+                tracker.written(None, stored, Action::Created, self.now());
             }
         }
         self.controller = Some((tracker, plan, run));
@@ -136,7 +141,7 @@ impl World {
     }
 
     fn running(&self) -> Vec<String> {
-        let running = self.jobs.values().filter(|job| !crate::plan::has_ended(job));
+        let running = self.jobs.values().filter(|job| !crate::job::has_ended(job));
         running.map(|job| node_of(job).unwrap().to_owned()).collect()
     }
 
@@ -158,7 +163,7 @@ impl World {
     }
 
     fn result(&self, node: &str) -> NodeResult {
-        DaemonJob(&self.object).results().into_iter().find(|result| result.node == node).unwrap()
+        results_in_status(&self.object).into_iter().find(|result| result.node == node).unwrap()
     }
 
     fn state(&self) -> State {
@@ -177,7 +182,7 @@ fn eligibility_is_a_daemon_sets() {
     let taint = |key: &str, effect: &str| json!([{"key": key, "value": "x", "effect": effect}]);
     let tolerating = |text: &str| {
         let mut pod = Object(json!({}));
-        text.parse::<Toleration>().unwrap().add_to(&mut pod);
+        tolerate(&mut pod, &text.parse().unwrap());
         pod.at("spec").0.clone()
     };
     let cases = [
@@ -209,8 +214,8 @@ fn eligibility_is_a_daemon_sets() {
     ];
     for (spec, taints, is_eligible) in cases {
         target.set(&["spec", "taints"], taints.clone());
-        let blueprint = Blueprint::new(daemon_job(json!({})).reference(), "r", Object(json!({"spec": spec})));
-        assert_eq!(blueprint.objection(&target).is_none(), is_eligible, "{spec} on {taints}");
+        let job_template = JobTemplate::new(daemon_job(json!({})).reference(), "r", Object(json!({"spec": spec})));
+        assert_eq!(job_template.objection(&target).is_none(), is_eligible, "{spec} on {taints}");
     }
 }
 
@@ -220,7 +225,7 @@ fn long_node_names_that_start_alike_get_valid_and_distinct_jobs() {
     let mut world = World::new(json!({}), &names);
     assert_eq!(world.settle().jobs.len(), 2);
     for (name, job) in &world.jobs {
-        crate::check::dns_label("Job", name, 57).unwrap();
+        crate::name::dns_label("Job", name, 57).unwrap();
         assert_eq!(pinned_to(&Object(job.at("spec.template").0.clone())), node_of(job));
     }
 }
@@ -311,7 +316,7 @@ fn the_status_of_five_thousand_nodes_fits_and_has_the_failures_first() {
         let mut world = World::new(json!({"suspend": true}), &names);
         let (_, plan, run) = world.controller.take().unwrap();
         let mut cause =
-            crate::judge::Cause::new(CauseCode::JobFailed, world.object.reference(), "\"".repeat(9000), Some("hint"));
+            crate::status::Cause::new(CauseCode::JobFailed, world.object.reference(), "\"".repeat(9000), Some("hint"));
         cause.log = vec!["\u{1}".repeat(4096); 10];
         let results = names.iter().rev().enumerate().map(|(index, name)| match index < failing {
             true => NodeResult { causes: vec![cause.clone()], ..NodeResult::new(name, NodeState::Failed) },
@@ -322,8 +327,8 @@ fn the_status_of_five_thousand_nodes_fits_and_has_the_failures_first() {
         let (mut tracker, object) = (Tracker::new(Policy::default(), world.now()), DaemonJob(&world.object));
         world.show(&mut tracker);
         let plan = NodePlan::new(
-            object.blueprint(&run).unwrap(),
-            Rules::default(),
+            object.job_template(&run).unwrap(),
+            RunPolicy::default(),
             &mut tracker,
             Some(Recorded { states, results }),
         );

@@ -39,7 +39,6 @@ pub enum Step {
 
 impl Step {
     /// Whether the object's present incarnation is deleted before it is written.
-    #[doc(hidden)]
     pub fn recreates(self) -> bool {
         matches!(self, Self::Replace | Self::Rerun)
     }
@@ -72,29 +71,11 @@ pub struct Change {
 
 impl Change {
     /// A step with no difference to show.
-    #[doc(hidden)]
     pub fn new(object: ObjectRef, step: Step, reason: Option<String>) -> Self {
         Self { object, step, reason, paths: Vec::new(), diff: String::new() }
     }
-
-    /// Adds how `after` differs from `before`, leaving out what the server and Landfall itself write.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn with_difference(mut self, before: Option<&Object>, after: &Object) -> Self {
-        let [mut old, mut new] = [before, Some(after)].map(|object| object.map(shown));
-        if let (Some(old), Some(new)) = (&old, &new) {
-            differing_paths(Field(&old.0), Field(&new.0), "", &mut self.paths);
-        }
-        if secrets::is_secret(after) {
-            mask_secret(old.as_mut(), new.as_mut());
-        }
-        let [old, new] = [old, new].map(|object| object.map(|object| to_yaml(&object.0)).unwrap_or_default());
-        self.diff = TextDiff::from_lines(&old, &new).unified_diff().context_radius(3).to_string();
-        self
-    }
 }
 
-#[doc(hidden)]
 impl From<&Kept> for Change {
     fn from(kept: &Kept) -> Self {
         Self::new(kept.object.clone(), Step::Keep, Some(kept.reason.clone()))
@@ -187,4 +168,19 @@ fn mask_secret(mut old: Option<&mut Object>, mut new: Option<&mut Object>) {
             *value = if is_changed { format!("{MASK} (changed)") } else { MASK.to_owned() }.into();
         }
     }
+}
+
+/// Adds how `after` differs from `before`, leaving out what the server and Landfall itself write.
+#[must_use]
+pub fn with_difference(mut change: Change, before: Option<&Object>, after: &Object) -> Change {
+    let [mut old, mut new] = [before, Some(after)].map(|object| object.map(shown));
+    if let (Some(old), Some(new)) = (&old, &new) {
+        differing_paths(Field(&old.0), Field(&new.0), "", &mut change.paths);
+    }
+    if secrets::is_secret(after) {
+        mask_secret(old.as_mut(), new.as_mut());
+    }
+    let [old, new] = [old, new].map(|object| object.map(|object| to_yaml(&object.0)).unwrap_or_default());
+    change.diff = TextDiff::from_lines(&old, &new).unified_diff().context_radius(3).to_string();
+    change
 }

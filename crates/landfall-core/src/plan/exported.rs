@@ -43,7 +43,7 @@ pub fn strip_server_fields(object: &mut Object) {
         object.remove(&["metadata", "annotations", key]);
     }
     // A custom resource without the status subresource may be given its status by hand.
-    if is_export || !crate::judge::is_custom_group(object.group()) {
+    if is_export || !crate::object::is_custom_group(object.group()) {
         object.remove(&["status"]);
     }
     if !is_export {

@@ -6,15 +6,14 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::usage::Usage;
-use crate::check::Resource;
-use crate::judge::is_custom_group;
-use crate::nodes::is_daemon_job;
-use crate::object::{Object, ObjectRef};
+use crate::job::is_daemon_job;
+use crate::object::{Object, ObjectRef, is_custom_group};
+use crate::resource::Resource;
 use crate::rules::Rulebook;
 
 /// Why objects are about to be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Occasion {
+pub enum DeleteReason {
     /// They have left a release, by an apply or a rollback.
     Prune,
     /// They are to be made anew.
@@ -37,7 +36,6 @@ pub struct Kept {
 
 impl Kept {
     /// An object that stays for this reason.
-    #[doc(hidden)]
     pub fn new(object: ObjectRef, reason: impl Into<String>) -> Self {
         Self { object, reason: reason.into() }
     }
@@ -45,9 +43,9 @@ impl Kept {
 
 /// An object that the guard has let through. There is no other way to get one, and nothing else can be deleted.
 #[derive(Clone, Debug)]
-pub struct Cleared(Object);
+pub struct Approved(Object);
 
-impl Cleared {
+impl Approved {
     /// The object, as the guard saw it.
     pub fn object(&self) -> &Object {
         &self.0
@@ -58,15 +56,17 @@ impl Cleared {
 #[derive(Clone, Debug)]
 pub struct Guard {
     /// Why the objects are about to be deleted.
-    pub occasion: Occasion,
+    pub reason: DeleteReason,
     /// Whether the user has allowed data to be deleted.
     pub deletes_data: bool,
+    /// Whether a reason may name the flag that overrides it.
+    pub has_cli: bool,
     /// Whether the user has allowed running Jobs to be killed.
     pub kills_jobs: bool,
     /// The UIDs of all that owns a claim, at any depth.
-    pub claim_owners: HashSet<String>,
+    pub pvc_owners: HashSet<String>,
     /// Whether that is known in full.
-    pub has_seen_all_claims: bool,
+    pub has_seen_all_pvcs: bool,
     /// The UIDs of the Jobs that are running, and of the CronJobs and DaemonJobs that have such a Job.
     pub running_jobs: HashSet<String>,
     /// The UIDs of the custom resources whose rule says that they stand for no data.
@@ -83,13 +83,14 @@ pub struct Guard {
 
 impl Guard {
     /// A guard that knows nothing of the cluster yet, and allows nothing extra.
-    pub fn new(occasion: Occasion) -> Self {
+    pub fn new(reason: DeleteReason) -> Self {
         Self {
-            occasion,
+            reason,
             deletes_data: false,
-            kills_jobs: matches!(occasion, Occasion::Deletion | Occasion::DeletionByName),
-            claim_owners: HashSet::new(),
-            has_seen_all_claims: false,
+            has_cli: true,
+            kills_jobs: matches!(reason, DeleteReason::Deletion | DeleteReason::DeletionByName),
+            pvc_owners: HashSet::new(),
+            has_seen_all_pvcs: false,
             running_jobs: HashSet::new(),
             disposable: HashSet::new(),
             rules: Arc::default(),
@@ -100,7 +101,7 @@ impl Guard {
     }
 
     /// Takes in what the rule for its kind says of an object.
-    pub fn consult_the_rule(&mut self, object: &Object, resource: &Resource) {
+    pub fn apply_rule(&mut self, object: &Object, resource: &Resource) {
         let Ok(Some(rule)) = self.rules.find(object.group_kind(), resource.rule.as_ref()) else { return };
         self.disposable.extend(rule.is_disposable.then(|| object.uid().to_owned()));
         if rule.runs_once(object) && crate::rules::read(Some(&rule), object).0.is_running {
@@ -109,7 +110,7 @@ impl Guard {
     }
 
     /// Sorts `objects` into those that may go and those that stay.
-    pub fn sift(&self, objects: Vec<Object>) -> (Vec<Cleared>, Vec<Kept>) {
+    pub fn check(&self, objects: Vec<Object>) -> (Vec<Approved>, Vec<Kept>) {
         // What must stay keeps its namespace, even one that is no data itself.
         let is_held = |object: &&Object| self.activity(object).is_some() || is_marked(object) && !self.deletes_data;
         let held: HashSet<String> =
@@ -122,7 +123,7 @@ impl Guard {
         let objection = |object: &Object| {
             let is_namespace = object.group_kind() == ("", "Namespace");
             let scope = if is_namespace { Some(object.name()) } else { object.namespace() };
-            if (is_namespace || object.is_definition()) && self.still_needed.contains(object.name()) {
+            if (is_namespace || object.is_crd()) && self.still_needed.contains(object.name()) {
                 Some("the release still needs it".to_owned())
             } else if is_namespace && held.contains(object.name()) {
                 Some("it holds an object that stays".to_owned())
@@ -132,27 +133,27 @@ impl Guard {
                 let data = self
                     .data(object)
                     .filter(|_| !self.deletes_data && (is_marked(object) || !scope.is_some_and(goes_whole)));
-                data.map(|why| format!("{why}; --delete-data deletes it"))
+                data.map(|why| if self.has_cli { format!("{why}; --delete-data deletes it") } else { why.to_owned() })
             }
         };
         let objections: Vec<Option<String>> = objects.iter().map(objection).collect();
         let mut in_use = HashMap::new();
-        if self.occasion == Occasion::Prune {
+        if self.reason == DeleteReason::Prune {
             let those = |stay: bool| {
                 let chosen = objects.iter().zip(&objections).filter(|(_, objection)| objection.is_some() == stay);
                 chosen.map(|(object, _)| object).collect::<Vec<_>>()
             };
             in_use = self.usage.in_use(&those(false), &those(true));
         }
-        let (mut cleared, mut kept) = (Vec::new(), Vec::new());
+        let (mut approved, mut kept) = (Vec::new(), Vec::new());
         for (object, objection) in objects.into_iter().zip(objections) {
             let user = || in_use.get(&object.reference());
             match objection.or_else(|| user().map(|user| format!("{user} still uses it; a later apply removes it"))) {
                 Some(reason) => kept.push(Kept::new(object.reference(), reason)),
-                None => cleared.push(Cleared(object)),
+                None => approved.push(Approved(object)),
             }
         }
-        (cleared, kept)
+        (approved, kept)
     }
 
     fn activity(&self, object: &Object) -> Option<&'static str> {
@@ -164,23 +165,23 @@ impl Guard {
 
     fn data(&self, object: &Object) -> Option<&'static str> {
         let is_store = matches!(object.group_kind(), ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume"))
-            || object.is_definition();
+            || object.is_crd();
         let is_custom = is_custom_group(object.group());
         let deletes_its_claims = object.at("spec.persistentVolumeClaimRetentionPolicy.whenDeleted").text() == "Delete";
         if is_marked(object) {
             Some("it is marked to be kept")
-        } else if is_store && self.occasion != Occasion::DeletionByName {
+        } else if is_store && self.reason != DeleteReason::DeletionByName {
             Some("it may hold data")
         } else if is_custom
-            && self.occasion == Occasion::Prune
+            && self.reason == DeleteReason::Prune
             && !is_daemon_job(object)
             && !self.disposable.contains(object.uid())
         {
             Some("a custom resource may stand for data")
-        } else if self.claim_owners.contains(object.uid()) {
+        } else if self.pvc_owners.contains(object.uid()) {
             Some("it owns a claim, which would go with it")
         } else {
-            (!self.has_seen_all_claims && (is_custom || deletes_its_claims))
+            (!self.has_seen_all_pvcs && (is_custom || deletes_its_claims))
                 .then_some("it may own a claim, and claims cannot be read")
         }
     }
@@ -195,7 +196,7 @@ fn is_marked(object: &Object) -> bool {
 /// Whether a rollback may write `old` over `live`. It may first have to be changed so that it loses no data.
 pub fn make_safe_to_restore(old: &mut Object, live: Option<&Object>) -> bool {
     let Some(live) = live else { return true };
-    if old.is_definition() || matches!(old.group_kind(), ("", "PersistentVolumeClaim" | "PersistentVolume")) {
+    if old.is_crd() || matches!(old.group_kind(), ("", "PersistentVolumeClaim" | "PersistentVolume")) {
         return false;
     }
     let deletes_claims =

@@ -2,39 +2,15 @@
 
 use super::Step;
 use super::exported::content;
-use crate::nodes::is_daemon_job;
+use crate::job::{has_ended, has_failed, is_batch, is_daemon_job};
 use crate::object::Object;
 use crate::rules::Rulebook;
-
-/// Whether the object is a Job.
-pub fn is_job(object: &Object) -> bool {
-    object.group_kind() == ("batch", "Job")
-}
-
-/// Whether the object is a Job or a DaemonJob, which a release runs once and then remembers as done.
-pub fn is_batch(object: &Object) -> bool {
-    is_job(object) || is_daemon_job(object)
-}
 
 /// Whether making the object runs a command once, so that a rollback must not make it again.
 pub fn runs_once(object: &Object) -> bool {
     is_batch(object)
         || Rulebook::built_in(object.group(), object.kind()).is_some_and(|rule| rule.runs_once(object))
         || object.group_kind() == ("", "Pod") && matches!(object.at("spec.restartPolicy").text(), "Never" | "OnFailure")
-}
-
-/// Whether the Job has succeeded.
-pub fn is_complete(job: &Object) -> bool {
-    job.condition_with("Complete", "True").is_some()
-}
-
-/// Whether the Job has ended, well or badly.
-pub fn has_ended(job: &Object) -> bool {
-    is_complete(job) || has_failed(job)
-}
-
-fn has_failed(job: &Object) -> bool {
-    ["Failed", "FailureTarget"].iter().any(|name| job.condition_with(name, "True").is_some())
 }
 
 /// What a stored Job needs beyond a change in place, if anything, to become `result`; and why.
@@ -70,7 +46,7 @@ pub fn is_running(job: &Object, pods: &[&Object]) -> bool {
             pod.at("status.initContainerStatuses").items().chain(pod.at("status.containerStatuses").items());
         statuses.any(|status| {
             let ended = [status.at("state.terminated"), status.at("lastState.terminated")];
-            let has_run = ended.iter().any(|run| run.exists() && !crate::run::never_began(*run));
+            let has_run = ended.iter().any(|run| run.exists() && !crate::judge::never_began(*run));
             has_run || status.at("state.running").exists()
         })
     };

@@ -21,12 +21,12 @@ mod tests;
 mod usage;
 mod wave;
 
-pub use self::change::{Change, Plan, Step};
+pub use self::change::{Change, Plan, Step, with_difference};
 pub use self::exported::{is_same_content, strip_server_fields, would_change};
 pub use self::fields::FieldPath;
 pub(crate) use self::fields::project;
-pub use self::guard::{Cleared, Guard, Kept, Occasion, make_safe_to_restore};
-pub use self::job::{has_ended, is_batch, is_complete, is_job, is_running, job_step, runs_once};
+pub use self::guard::{Approved, DeleteReason, Guard, Kept, make_safe_to_restore};
+pub use self::job::{is_running, job_step, runs_once};
 pub use self::marks::{Owner, ReleaseName, made_by, mark_as_made_by, unmark, unmarking};
 pub use self::ownership::{MANAGER, displaced, has_same_owned_fields, may_override, original};
 pub use self::repeats::drop_repeated_variables;

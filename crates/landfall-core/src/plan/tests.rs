@@ -24,12 +24,12 @@ fn names(names: &[&str]) -> HashSet<String> {
     names.iter().map(|name| (*name).to_owned()).collect()
 }
 
-fn guard(occasion: Occasion) -> Guard {
-    Guard { has_seen_all_claims: true, ..Guard::new(occasion) }
+fn guard(reason: DeleteReason) -> Guard {
+    Guard { has_seen_all_pvcs: true, ..Guard::new(reason) }
 }
 
 fn keeps(guard: &Guard, object: &Object) -> bool {
-    let (cleared, kept) = guard.sift(vec![object.clone()]);
+    let (cleared, kept) = guard.check(vec![object.clone()]);
     assert_eq!(cleared.len() + kept.len(), 1);
     cleared.is_empty()
 }
@@ -37,9 +37,9 @@ fn keeps(guard: &Guard, object: &Object) -> bool {
 /// Checks that `object` is kept on every occasion but a deletion by name, and on none with `--delete-data`.
 #[track_caller]
 fn assert_is_data(object: &Object, facts: impl Fn(Guard) -> Guard) {
-    for occasion in [Occasion::Prune, Occasion::Replacement, Occasion::Deletion] {
-        assert!(keeps(&facts(guard(occasion)), object), "{object:?} {occasion:?}");
-        assert!(!keeps(&Guard { deletes_data: true, ..facts(guard(occasion)) }, object), "{object:?} {occasion:?}");
+    for reason in [DeleteReason::Prune, DeleteReason::Replacement, DeleteReason::Deletion] {
+        assert!(keeps(&facts(guard(reason)), object), "{object:?} {reason:?}");
+        assert!(!keeps(&Guard { deletes_data: true, ..facts(guard(reason)) }, object), "{object:?} {reason:?}");
     }
 }
 
@@ -50,9 +50,9 @@ fn namespaces_claims_volumes_and_definitions_are_kept_unless_they_are_named() {
         [("v1", "Namespace"), ("v1", "PersistentVolumeClaim"), ("v1", "PersistentVolume"), definition]
     {
         assert_is_data(&plain(api_version, kind), |guard| guard);
-        assert!(!keeps(&guard(Occasion::DeletionByName), &plain(api_version, kind)));
+        assert!(!keeps(&guard(DeleteReason::DeletionByName), &plain(api_version, kind)));
     }
-    assert!(!keeps(&guard(Occasion::Prune), &plain("apps/v1", "StatefulSet")));
+    assert!(!keeps(&guard(DeleteReason::Prune), &plain("apps/v1", "StatefulSet")));
 }
 
 #[test]
@@ -64,24 +64,24 @@ fn what_is_marked_is_kept() {
         annotated("helm.sh/resource-policy", " Keep"),
     ] {
         assert_is_data(&marked, |guard| guard);
-        assert!(keeps(&guard(Occasion::DeletionByName), &marked));
+        assert!(keeps(&guard(DeleteReason::DeletionByName), &marked));
     }
-    assert!(!keeps(&guard(Occasion::Prune), &annotated("landfall.dev/keep", "false")));
+    assert!(!keeps(&guard(DeleteReason::Prune), &annotated("landfall.dev/keep", "false")));
 }
 
 #[test]
 fn what_owns_a_claim_is_kept_and_so_is_what_may_where_claims_cannot_be_read() {
-    assert_is_data(&plain("apps/v1", "StatefulSet"), |guard| Guard { claim_owners: names(&["a"]), ..guard });
+    assert_is_data(&plain("apps/v1", "StatefulSet"), |guard| Guard { pvc_owners: names(&["a"]), ..guard });
     let deleting = json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}});
     for object in [object("apps/v1", "StatefulSet", "a", deleting), plain("example.com/v1", "Database")] {
-        assert_is_data(&object, |guard| Guard { has_seen_all_claims: false, ..guard });
+        assert_is_data(&object, |guard| Guard { has_seen_all_pvcs: false, ..guard });
     }
 }
 
 #[test]
 fn a_custom_resource_is_kept_from_a_prune_only() {
-    let kept = [Occasion::Prune, Occasion::Replacement, Occasion::Deletion]
-        .map(|occasion| keeps(&guard(occasion), &plain("example.com/v1", "Database")));
+    let kept = [DeleteReason::Prune, DeleteReason::Replacement, DeleteReason::Deletion]
+        .map(|reason| keeps(&guard(reason), &plain("example.com/v1", "Database")));
     assert_eq!(kept, [true, false, false]);
 }
 
@@ -91,16 +91,16 @@ fn a_namespace_that_the_failed_operation_made_is_no_data_unless_something_in_it_
         object.set(&["metadata", "namespace"], "a");
         object
     };
-    let guard = Guard { own_namespaces: names(&["a"]), ..guard(Occasion::Prune) };
+    let guard = Guard { own_namespaces: names(&["a"]), ..guard(DeleteReason::Prune) };
     let mut objects = vec![plain("v1", "Namespace"), inside(plain("v1", "PersistentVolumeClaim"))];
-    assert_eq!(guard.sift(objects.clone()).1, []);
+    assert_eq!(guard.check(objects.clone()).1, []);
     objects.push(inside(annotated("landfall.dev/keep", "true")));
-    assert_eq!(guard.sift(objects).1.len(), 3);
+    assert_eq!(guard.check(objects).1.len(), 3);
 }
 
 #[test]
 fn no_flag_for_data_kills_a_running_job_or_deletes_what_the_release_needs() {
-    let guard = Guard { deletes_data: true, running_jobs: names(&["a", "b"]), ..guard(Occasion::Prune) };
+    let guard = Guard { deletes_data: true, running_jobs: names(&["a", "b"]), ..guard(DeleteReason::Prune) };
     let busy = object("batch/v1", "CronJob", "b", json!({"status": {"active": [{}]}}));
     for job in [plain("batch/v1", "Job"), busy] {
         assert!(keeps(&guard, &job) && !keeps(&Guard { kills_jobs: true, ..guard.clone() }, &job));
@@ -114,7 +114,7 @@ fn what_a_running_job_uses_stays_with_it() {
     let job = object("batch/v1", "Job", "a", json!({"spec": {"template": {"spec": spec}}}));
     let others = ["ConfigMap", "ServiceAccount", "Secret"].map(|kind| object("v1", kind, "b", json!({})));
     let (cleared, _) =
-        Guard { running_jobs: names(&["a"]), ..guard(Occasion::Prune) }.sift([&[job][..], &others].concat());
+        Guard { running_jobs: names(&["a"]), ..guard(DeleteReason::Prune) }.check([&[job][..], &others].concat());
     assert_eq!(cleared.iter().map(|cleared| cleared.object().kind()).collect::<Vec<_>>(), ["Secret"]);
 }
 
@@ -138,11 +138,12 @@ fn reader(kind: &str, name: &str, owner: Option<(&str, &str)>, mut rest: Value) 
 
 /// Whether a prune of `going` and the ConfigMap `a` keeps that, in a cluster that has `live`.
 fn keeps_config(live: &[Object], going: &[Object]) -> bool {
-    let mut guard = guard(Occasion::Prune);
+    let mut guard = guard(DeleteReason::Prune);
     guard.usage.live = live.iter().filter_map(User::of).collect();
-    let listed = ["Deployment", "ReplicaSet"].map(|kind| crate::check::Resource::built_in("apps/v1", kind, "", true));
+    let listed =
+        ["Deployment", "ReplicaSet"].map(|kind| crate::resource::Resource::built_in("apps/v1", kind, "", true));
     User::link(&mut guard.usage.live, &listed);
-    !guard.sift([&[plain("v1", "ConfigMap")], going].concat()).1.is_empty()
+    !guard.check([&[plain("v1", "ConfigMap")], going].concat()).1.is_empty()
 }
 
 #[test]
@@ -183,7 +184,7 @@ fn config_that_the_file_calls_optional_may_leave_it() {
             json!({"spec": {"template": {"spec": spec}}}),
         )));
         let usage = Usage { live: users.clone(), declared: users, ..Usage::default() };
-        assert_eq!(keeps(&Guard { usage, ..guard(Occasion::Prune) }, &plain("v1", "ConfigMap")), is_kept);
+        assert_eq!(keeps(&Guard { usage, ..guard(DeleteReason::Prune) }, &plain("v1", "ConfigMap")), is_kept);
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::job::{has_ended, is_job};
-use crate::check::Resource;
 use crate::field::Field;
+use crate::job::{has_ended, is_job};
 use crate::object::{Object, ObjectRef};
+use crate::resource::Resource;
 
 const CONFIG_MAP_SOURCES: [&str; 3] = ["configMapKeyRef", "configMapRef", "configMap"];
 const SECRET_SOURCES: [&str; 3] = ["secretKeyRef", "secretRef", "secret"];

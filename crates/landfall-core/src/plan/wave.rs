@@ -25,7 +25,7 @@ impl Wave {
     pub fn of(object: &Object) -> Self {
         match object.group_kind() {
             ("", "Namespace") => Self::Foundations,
-            _ if object.is_definition() => Self::Foundations,
+            _ if object.is_crd() => Self::Foundations,
             ("", "Secret") if object.at("type").text() == "kubernetes.io/service-account-token" => Self::Bindings,
             ("", "PersistentVolumeClaim") | ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => {
                 Self::Bindings
@@ -34,7 +34,7 @@ impl Wave {
             ("batch", "CronJob") => Self::Workloads,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Interceptors,
             ("networking.k8s.io", "Ingress") | ("autoscaling" | "policy", _) => Self::Dependents,
-            (group, _) if crate::judge::is_custom_group(group) => Self::Dependents,
+            (group, _) if crate::object::is_custom_group(group) => Self::Dependents,
             _ => Self::Prerequisites,
         }
     }

@@ -10,5 +10,5 @@ mod storage;
 mod tests;
 
 pub use self::inventory::{Entry, Inventory};
-pub use self::record::{Outcome, Record, Revision};
+pub use self::record::{Outcome, Record, Revision, end_revision, new_revision};
 pub use self::storage::{Head, Stored, expired, part_names, release_of, selector, unpack, unpack_revision};

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Inventory;
-use crate::judge::Cause;
 use crate::object::Object;
+use crate::plan::ReleaseName;
+use crate::status::Cause;
 
 /// How an operation ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,36 +68,6 @@ pub struct Revision {
 }
 
 impl Revision {
-    /// A revision that has just begun.
-    #[doc(hidden)]
-    pub fn begin(
-        release: &crate::plan::ReleaseName,
-        number: u32,
-        user: String,
-        time: Timestamp,
-        summary: String,
-    ) -> Self {
-        let (release, namespace) = (release.name.clone(), release.namespace.clone());
-        let time = crate::duration::whole_second(time).into();
-        let (outcome, causes, restores) = (None, Vec::new(), None);
-        Self { release, namespace, number, user, time, summary, outcome, causes, restores, is_unjudged: false }
-    }
-
-    /// Records the end. The causes are cut to a size that always fits beside the rest.
-    #[doc(hidden)]
-    pub fn end(&mut self, outcome: Outcome, causes: &[Cause]) {
-        const LONGEST_TEXT: usize = 500;
-        let cut = |text: &String| text[..text.floor_char_boundary(LONGEST_TEXT)].to_owned();
-        let shorten = |cause: &Cause| {
-            let mut cause = cause.clone();
-            cause.log = cause.log.iter().skip(cause.log.len().saturating_sub(10)).map(cut).collect();
-            cause.message =
-                cause.message.lines().take(5).map(|line| cut(&line.to_owned())).collect::<Vec<_>>().join("\n");
-            cause
-        };
-        (self.outcome, self.causes) = (Some(outcome), causes.iter().take(8).map(shorten).collect());
-    }
-
     /// Whether it was seen to land, so that the rollback after a failure may go back to it.
     pub fn is_good(&self) -> bool {
         self.outcome == Some(Outcome::Succeeded) && !self.is_unjudged
@@ -112,4 +83,25 @@ pub struct Record {
     pub manifests: Vec<Object>,
     /// What the release owns as of this revision.
     pub inventory: Inventory,
+}
+
+/// A revision that has just begun.
+pub fn new_revision(release: &ReleaseName, number: u32, user: String, time: Timestamp, summary: String) -> Revision {
+    let (release, namespace) = (release.name.clone(), release.namespace.clone());
+    let time = crate::duration::whole_second(time).into();
+    let (outcome, causes, restores) = (None, Vec::new(), None);
+    Revision { release, namespace, number, user, time, summary, outcome, causes, restores, is_unjudged: false }
+}
+
+/// Records the end. The causes are cut to a size that always fits beside the rest.
+pub fn end_revision(revision: &mut Revision, outcome: Outcome, causes: &[Cause]) {
+    const LONGEST_TEXT: usize = 500;
+    let cut = |text: &String| text[..text.floor_char_boundary(LONGEST_TEXT)].to_owned();
+    let shorten = |cause: &Cause| {
+        let mut cause = cause.clone();
+        cause.log = cause.log.iter().skip(cause.log.len().saturating_sub(10)).map(cut).collect();
+        cause.message = cause.message.lines().take(5).map(|line| cut(&line.to_owned())).collect::<Vec<_>>().join("\n");
+        cause
+    };
+    (revision.outcome, revision.causes) = (Some(outcome), causes.iter().take(8).map(shorten).collect());
 }

@@ -1,10 +1,10 @@
 use serde_json::json;
 
 use super::*;
-use crate::judge::CauseCode;
 use crate::object::Object;
 use crate::plan::{ReleaseName, mark_as_made_by};
 use crate::secrets;
+use crate::status::CauseCode;
 
 /// As a cluster stored it. Every later version must read this file as it is: add a fixture for a new format instead.
 const FORMAT_1: &str = include_str!("../../fixtures/release-format-1.json");

@@ -73,7 +73,7 @@ impl Rulebook {
 
     /// The built-in rule for a kind.
     pub fn built_in(group: &str, kind: &str) -> Option<Arc<Rule>> {
-        let all = crate::judge::is_custom_group(group).then(|| BUILT_IN.iter())?;
+        let all = crate::object::is_custom_group(group).then(|| BUILT_IN.iter())?;
         let best = all.filter(|rule| rule.kinds.fit(group, kind) > 0).max_by_key(|rule| rule.kinds.fit(group, kind))?;
         best.rule.get_or_init(|| parse(&best.document, best.name.clone()).ok().map(Arc::new)).clone()
     }

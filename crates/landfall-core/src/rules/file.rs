@@ -5,7 +5,8 @@ use super::rule::{Clause, Rule};
 use crate::fault::{Fault, Faults};
 use crate::field::Field;
 use crate::input::{Manifest, read_documents};
-use crate::judge::{State, is_custom_group};
+use crate::object::is_custom_group;
+use crate::status::State;
 use crate::wording::closest;
 
 const KEYS: [&str; 13] = [

@@ -23,8 +23,8 @@ pub use self::exception::root_exception;
 pub(crate) use self::generic::{Currency, is_behind_its_source, is_marked_as_paused, template_source};
 pub(crate) use self::rule::NamedPods;
 pub use self::rule::Rule;
-use crate::judge::{Replicas, State};
 use crate::object::Object;
+use crate::status::{Replicas, State};
 
 /// What an operator says of its resource.
 #[derive(Clone, Debug, PartialEq)]

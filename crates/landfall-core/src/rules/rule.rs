@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::Reading;
 use super::expression::{Expression, Miss, Scope};
 use crate::field::Field;
-use crate::judge::State;
 use crate::object::Object;
+use crate::status::State;
 
 const RUN_BEFORE: &str = "landfall.dev/run-before-generation";
 

@@ -2,8 +2,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::follow::{Policy, Report, judge_saved};
 use crate::input::read_documents;
+use crate::track::{Policy, Report, judge_saved};
 
 fn judge(rule: Option<&str>, kind: &str, mut object: Value) -> Report {
     let mut policy = Policy::default();

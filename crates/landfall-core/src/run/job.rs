@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::Template;
 use super::borrow::DEFAULT_CONTAINER;
-use super::{Template, gate};
 use crate::container::{check_label, check_variable, literal, reserve, set_variable};
 use crate::fault::Fault;
+use crate::gate::{self, StdioMode};
 use crate::object::Object;
 use crate::secrets;
 use crate::size::{Cpu, Memory};
@@ -36,24 +37,13 @@ pub struct Command {
     pub node_selector: BTreeMap<String, String>,
 }
 
-/// How a command is connected to the one who runs it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Wiring {
-    /// If it has a [`gate`], the number that tells that gate's seals from any other output.
-    pub gate: Option<u64>,
-    /// Whether it reads input.
-    pub has_input: bool,
-    /// Whether it has a terminal.
-    pub has_terminal: bool,
-}
-
 /// What the cluster does to a Job by itself.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lifetime {
     /// It stops the Job after this long.
     pub deadline: Option<Duration>,
     /// It deletes the Job this long after its end.
-    pub afterlife: Option<Duration>,
+    pub ttl: Option<Duration>,
 }
 
 impl Command {
@@ -72,7 +62,7 @@ impl Command {
     }
 
     /// The template of the pod that runs it.
-    pub fn pod(&self, template: &Template, wiring: Wiring) -> Object {
+    pub fn pod(&self, template: &Template, stdio: StdioMode) -> Object {
         let mut pod = template.pod.clone();
         pod.set(&["metadata", "annotations", DEFAULT_CONTAINER], template.container());
         pod.set(&["spec", "restartPolicy"], "Never");
@@ -84,7 +74,7 @@ impl Command {
             pod.set(&["spec", "nodeSelector", key], value.as_str());
         }
         let container = &mut pod.0["spec"]["containers"][0];
-        container["command"] = gate::words(wiring).iter().chain(&self.words).map(|word| literal(word)).collect();
+        container["command"] = gate::words(stdio).iter().chain(&self.words).map(|word| literal(word)).collect();
         container["args"] = Value::Null;
         if let Some(image) = &self.image {
             (container["image"], container["imagePullPolicy"]) = (image.as_str().into(), Value::Null);
@@ -96,10 +86,10 @@ impl Command {
             set_variable(container, name, json!({"valueFrom": {"secretKeyRef": {"name": OWN_SECRET, "key": name}}}));
         }
         reserve(container, self.memory, self.cpu);
-        container["stdin"] = (wiring != Wiring::default()).into();
+        container["stdin"] = (stdio != StdioMode::default()).into();
         // Otherwise input cannot end, and containerd drops the last of one stream of output when the other closes.
-        container["stdinOnce"] = (wiring != Wiring::default() && !wiring.has_terminal).into();
-        container["tty"] = wiring.has_terminal.into();
+        container["stdinOnce"] = (stdio != StdioMode::default() && !stdio.has_terminal).into();
+        container["tty"] = stdio.has_terminal.into();
         pod
     }
 
@@ -144,7 +134,7 @@ pub fn job(namespace: &str, name: &str, mut pod: Object, lifetime: Lifetime) -> 
         "spec": {
             "backoffLimit": 0,
             "activeDeadlineSeconds": lifetime.deadline.map(seconds),
-            "ttlSecondsAfterFinished": lifetime.afterlife.map(seconds),
+            "ttlSecondsAfterFinished": lifetime.ttl.map(seconds),
             "template": pod.0,
         },
     }))

@@ -6,6 +6,8 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::gate::{self, Exit, ExitMarkers, StdioMode};
+use crate::judge::CommandState;
 use crate::logs::Channel;
 use crate::object::Object;
 
@@ -36,7 +38,7 @@ fn a_borrowed_pod_keeps_only_the_labels_that_nothing_selects_it_by() {
 #[test]
 fn the_other_containers_become_sidecars_and_nothing_is_probed() {
     let command = Command { words: vec!["echo".into(), "$(A) $$".into()], ..Command::default() };
-    let pod = command.pod(&borrow(&deployment(), Some("app"), None).unwrap(), Wiring::default());
+    let pod = command.pod(&borrow(&deployment(), Some("app"), None).unwrap(), StdioMode::default());
     assert_eq!(pod.at("spec.initContainers").0, &json!([{"name": "proxy", "restartPolicy": "Always"}]));
     assert_eq!(pod.at("spec.affinity").0, &json!({"nodeAffinity": {}}));
     let main = &pod.0["spec"]["containers"][0];
@@ -52,7 +54,7 @@ fn variables_stand_only_in_a_secret_that_the_job_owns_and_take_the_place_of_the_
         plain_variables: pairs(&[("TERM", "$x"), ("PATH", "/bin")]),
         ..Command::default()
     };
-    let pod = command.pod(&borrow(&deployment(), Some("app"), None).unwrap(), Wiring::default());
+    let pod = command.pod(&borrow(&deployment(), Some("app"), None).unwrap(), StdioMode::default());
     let mut job = job("shop", "run-1", pod, Lifetime::default());
     let own = |key: &str| json!({"name": key, "valueFrom": {"secretKeyRef": {"name": "run-1", "key": key}}});
     assert_eq!(
@@ -70,7 +72,7 @@ fn variables_stand_only_in_a_secret_that_the_job_owns_and_take_the_place_of_the_
 fn a_heartbeat_never_moves_a_deadline_past_the_users_own() {
     let seconds = std::time::Duration::from_secs;
     let armed = |deadline: Option<u64>| {
-        let lifetime = Lifetime { deadline: deadline.map(seconds), afterlife: None };
+        let lifetime = Lifetime { deadline: deadline.map(seconds), ttl: None };
         let mut job = job("shop", "run-1", Command::default().pod(&Template::bare(), GATED), lifetime);
         (heartbeat::Deadline::arm(&mut job), job.at("spec.activeDeadlineSeconds").count())
     };
@@ -85,28 +87,31 @@ fn a_heartbeat_never_moves_a_deadline_past_the_users_own() {
 fn an_exit_code_is_the_commands_only_if_the_command_ran() {
     let fate = |reason: &str, code: i32, message: &str| {
         let state = json!({"terminated": {"reason": reason, "exitCode": code, "message": message}});
-        Fate::of(&Object(json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}})), "run")
+        CommandState::of(&Object(json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}})), "run")
     };
-    assert_eq!(fate("Error", 127, ""), Fate::Ended(127));
-    assert_eq!(fate("ContainerStatusUnknown", 137, ""), Fate::Lost);
-    assert_eq!(fate("StartError", 128, r#"exec: "/bin/sh": stat /bin/sh: no such file"#), Fate::NoShell);
-    assert_eq!(fate("Error", 125, "landfall-gate: never opened"), Fate::Locked);
-    assert_eq!(fate("StartError", 128, r#"exec: "x": executable file not found"#), Fate::Unstartable(Some(127)));
-    assert_eq!(fate("StartError", 128, r#"exec: "/etc": permission denied"#), Fate::Unstartable(Some(126)));
-    assert_eq!(fate("StartError", 128, "error mounting a volume"), Fate::Unstartable(None));
+    assert_eq!(fate("Error", 127, ""), CommandState::Exited(127));
+    assert_eq!(fate("ContainerStatusUnknown", 137, ""), CommandState::Lost);
+    assert_eq!(fate("StartError", 128, r#"exec: "/bin/sh": stat /bin/sh: no such file"#), CommandState::NoShell);
+    assert_eq!(fate("Error", 125, "landfall-gate: never opened"), CommandState::GateClosed);
+    assert_eq!(
+        fate("StartError", 128, r#"exec: "x": executable file not found"#),
+        CommandState::CannotStart(Some(127))
+    );
+    assert_eq!(fate("StartError", 128, r#"exec: "/etc": permission denied"#), CommandState::CannotStart(Some(126)));
+    assert_eq!(fate("StartError", 128, "error mounting a volume"), CommandState::CannotStart(None));
 }
 
-const GATED: Wiring = Wiring { gate: Some(42), has_input: false, has_terminal: false };
+const GATED: StdioMode = StdioMode { gate: Some(42), has_input: false, has_terminal: false };
 
 /// Runs the gate under a shell of this machine, since the cluster tests have only busybox's. Returns the code in its
 /// seals, and its two streams.
 #[cfg(target_os = "linux")]
-fn through_the_gate(shell: &str, wiring: Wiring, input: &[u8], command: &[&str]) -> (Option<i32>, String, String) {
+fn through_the_gate(shell: &str, stdio: StdioMode, input: &[u8], command: &[&str]) -> (Option<i32>, String, String) {
     let for_this_machine = |word: &String| {
         word.replace("/dev/termination-log", "/dev/stdout").replace("sleep 10 &", ": &").replace("sleep 2 &", ": &")
     };
     let mut child = std::process::Command::new(shell)
-        .args(gate::words(wiring)[1..].iter().map(for_this_machine))
+        .args(gate::words(stdio)[1..].iter().map(for_this_machine))
         .args(command)
         .env("spring.profile", "it's $a\nb")
         .stdin(Stdio::piped())
@@ -115,7 +120,7 @@ fn through_the_gate(shell: &str, wiring: Wiring, input: &[u8], command: &[&str])
         .spawn()
         .unwrap();
     child.stdin.take().unwrap().write_all(input).unwrap();
-    let (output, mut seals) = (child.wait_with_output().unwrap(), Seals::of(wiring).unwrap());
+    let (output, mut seals) = (child.wait_with_output().unwrap(), ExitMarkers::of(stdio).unwrap());
     let [stdout, stderr] = [(Channel::Stdout, output.stdout), (Channel::Stderr, output.stderr)]
         .map(|(channel, bytes)| String::from_utf8(seals.sift(channel, bytes)).unwrap());
     let code = seals.exit().map(|exit| exit.code);
@@ -127,7 +132,7 @@ fn through_the_gate(shell: &str, wiring: Wiring, input: &[u8], command: &[&str])
 #[cfg(target_os = "linux")]
 fn the_gate_leaves_no_trace_under_any_shell() {
     let (with_input, only) =
-        (Wiring { has_input: true, ..GATED }, |text: &str| (Some(0), text.to_owned(), String::new()));
+        (StdioMode { has_input: true, ..GATED }, |text: &str| (Some(0), text.to_owned(), String::new()));
     for shell in ["sh", "bash"] {
         let run = |command: &[&str]| through_the_gate(shell, GATED, b"\n\n", command);
         assert_eq!(through_the_gate(shell, with_input, b"\n\nrest", &["cat"]), only("\nrest"), "{shell}");
@@ -166,7 +171,7 @@ proptest! {
         output in "(a|\n|\x1b|\x1b]landfall-end;|42;|\x1b]landfall-end;7;0\x07\n){0,8}",
         size in 1..40_usize,
     ) {
-        let (mut seals, seal) = (Seals::of(GATED).unwrap(), "\x1b]landfall-end;42;3!\x07\n");
+        let (mut seals, seal) = (ExitMarkers::of(GATED).unwrap(), "\x1b]landfall-end;42;3!\x07\n");
         let sealed = format!("{output}{seal}");
         let sifted: Vec<u8> = sealed.as_bytes().chunks(size).flat_map(|piece| seals.sift(Channel::Stdout, piece.into())).collect();
         prop_assert_eq!((sifted.as_slice(), seals.exit()), (output.as_bytes(), None));

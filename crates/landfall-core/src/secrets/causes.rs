@@ -1,7 +1,7 @@
 //! Secrets' values in causes.
 
 use super::Redactor;
-use crate::judge::{Cause, CauseCode};
+use crate::status::{Cause, CauseCode};
 
 /// Masks a cause. Its first line is Landfall's own, and the rest may be a program's output.
 pub fn redact_cause(cause: &mut Cause, redactor: &Redactor) {

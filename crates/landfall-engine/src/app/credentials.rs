@@ -5,15 +5,14 @@ use std::time::Duration;
 
 use docker_credential::DockerCredential;
 use landfall_core::app::{Login, Repository};
-use landfall_core::check::Resource;
 use landfall_core::field::Field;
 use landfall_core::object::Object;
+use landfall_core::resource::Resource;
+use landfall_runtime::api::Request;
+use landfall_runtime::session::Session;
 use oci_client::Reference;
 use oci_client::secrets::RegistryAuth;
 use serde_json::{Value, json};
-
-use crate::api::Request;
-use crate::session::Session;
 
 /// A helper may be waiting for a password that nobody types.
 const HELPER_TIME: Duration = Duration::from_secs(5);
@@ -51,19 +50,18 @@ async fn ask_helper(repository: Repository<'_>, config: Field<'_>) -> Option<Log
 
 /// The app's own, or else those of the default account.
 async fn pull_secrets(session: &Session, named: Option<&str>) -> Vec<Object> {
-    let get = |kind: &str, plural: &str, name: &str| {
-        let resource = Resource::built_in("v1", kind, plural, true);
-        session.find(Request::object(&resource, Some(session.api.default_namespace()), name))
+    let get = |resource: Resource, name: &str| {
+        session.client.find(Request::object(&resource, Some(session.api.namespace()), name))
     };
     let account = match named {
         Some(_) => None,
-        None => get("ServiceAccount", "serviceaccounts", "default").await.ok().flatten(),
+        None => get(Resource::service_accounts(), "default").await.ok().flatten(),
     };
     let listed = account.iter().flat_map(|account| account.at("imagePullSecrets").items());
     let names: Vec<&str> = listed.filter_map(|secret| secret.key("name").nonempty()).chain(named).collect();
     let mut found = Vec::new();
     for name in names {
-        found.extend(get("Secret", "secrets", name).await.ok().flatten());
+        found.extend(get(Resource::secrets(), name).await.ok().flatten());
     }
     found
 }

@@ -4,51 +4,42 @@ mod credentials;
 mod options;
 mod processes;
 mod registry;
-mod view;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use landfall_core::app::{self, App, Change, Previous};
-use landfall_core::check::Resource;
+use landfall_core::app::{self, App, Edit, Previous, view};
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
+use landfall_core::job::is_job;
 use landfall_core::object::Object;
-use landfall_core::plan::is_job;
 use landfall_core::release::{Outcome, Record, Revision};
+use landfall_core::resource::Resource;
 use landfall_core::secrets::is_secret;
+use landfall_runtime::api::{Error, Request};
+use landfall_runtime::event::{Event, Verdict};
+use landfall_runtime::session::{Session, Stop};
 
 pub use self::options::{AppChange, AppDeploy};
-pub use self::processes::Process;
 pub(crate) use self::processes::list as list_processes;
-pub(crate) use self::view::show;
-pub use self::view::{AppView, ProcessType};
-use crate::api::{Error, Request};
-use crate::release::{self, History};
-use crate::session::{Session, Stop};
+use crate::apply::Strategy;
+use crate::release::{self, History, Release};
 
-/// What an apply needs to know of the change to an app that it carries out.
-pub(crate) struct Changing {
-    pub(crate) summary: String,
-    pub(crate) sets_counts: bool,
-    /// The Deployments before the change.
-    pub(crate) before: Vec<Object>,
-}
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The manifests of the revision that follows `latest`.
+/// The manifests of the release's next revision, and the app's Deployments as they are now.
 pub(crate) async fn revise(
     session: &Arc<Session>,
-    history: &History,
-    latest: Option<&Record>,
-    change: &Change,
-    operation: &str,
-) -> Result<(Vec<Manifest>, Changing), Stop> {
-    let name = &history.release.name;
+    Release { history, latest }: &Release,
+    change: &Edit,
+) -> Result<(Vec<Manifest>, Strategy, Vec<Object>), Stop> {
+    let (name, latest, operation) = (&history.release.name, latest.as_ref(), session.id.as_str());
     let (mut app, before) = match latest {
-        None if matches!(change, Change::Deploy(_)) => (App { name: name.clone(), ..App::default() }, Vec::new()),
+        None if matches!(change, Edit::Deploy(_)) => (App { name: name.clone(), ..App::default() }, Vec::new()),
         latest => read(session, name, latest).await?,
     };
     let image = match change {
-        Change::Deploy(deploy) => registry::look_up(session, deploy, &app.settings).await?,
+        Edit::Deploy(deploy) => registry::look_up(session, deploy, &app.settings).await?,
         _ => None,
     };
     // The last deploy could not read the registry, so only the pods can tell whether this is the same image.
@@ -57,7 +48,7 @@ pub(crate) async fn revise(
     }
     let unchanged = app.clone();
     let changed = app.change(change, image.as_ref(), operation)?;
-    changed.notes.into_iter().for_each(|note| session.note(note));
+    changed.notes.into_iter().for_each(|note| session.events.note(note));
     if app.settings.release_run.as_deref() == Some(operation)
         && let Some(run) = run_of_a_failed_attempt(history, &app, &unchanged).await?
     {
@@ -70,7 +61,7 @@ pub(crate) async fn revise(
             .is_none_or(|good| good.settings.release_run != app.settings.release_run),
         None => true,
     };
-    let is_releasing = matches!(change, Change::Deploy(_)) || is_unfinished && !matches!(change, Change::Stop);
+    let is_releasing = matches!(change, Edit::Deploy(_)) || is_unfinished && !matches!(change, Edit::Stop);
     let manifest = |object| {
         if is_job(&object) && !is_releasing { Manifest::generated(object) } else { Manifest::composed(object) }
     };
@@ -80,8 +71,10 @@ pub(crate) async fn revise(
         }
         None => app.objects(),
     };
-    let changing = Changing { summary: changed.summary, sets_counts: change.sets_counts(), before };
-    Ok((objects.into_iter().map(manifest).collect(), changing))
+    session.events.masker.learn(&objects);
+    let (summary, overrides_autoscalers) = (Some(changed.summary), change.sets_counts());
+    let strategy = Strategy { summary, overrides_autoscalers, refuses_unowned: true, ..Strategy::default() };
+    Ok((objects.into_iter().map(manifest).collect(), strategy, before))
 }
 
 /// The release run of an attempt at the same deploy that has failed since `present` was deployed. A retry that takes it
@@ -132,8 +125,8 @@ async fn read(session: &Arc<Session>, name: &str, latest: Option<&Record>) -> Re
     let Some(latest) = latest else { return Err(absence(session, name).await?.into()) };
     let live = deployments(session, name).await?;
     let config = latest.manifests.iter().find(|object| is_secret(object)).map(Object::name).unwrap_or(name);
-    let kind = Resource::built_in("v1", "Secret", "secrets", true);
-    let secret = session.find(Request::object(&kind, Some(session.api.default_namespace()), config)).await?;
+    let kind = Resource::secrets();
+    let secret = session.client.find(Request::object(&kind, Some(session.api.namespace()), config)).await?;
     let secret = secret.filter(|secret| secret.label(app::APP) == Some(name) && !secret.is_terminating());
     let app = App::of(name, &latest.manifests, &[live.clone(), Vec::from_iter(secret)].concat())?.ok_or_else(|| {
         Fault::new(format!("the release {name:?} is not an app: it was applied from manifests"))
@@ -145,7 +138,7 @@ async fn read(session: &Arc<Session>, name: &str, latest: Option<&Record>) -> Re
 async fn absence(session: &Session, name: &str) -> Result<Fault, Error> {
     let all = list_deployments(session, app::APP).await?;
     let names: std::collections::BTreeSet<&str> = all.iter().filter_map(|object| object.label(app::APP)).collect();
-    let fault = Fault::new(format!("there is no app {name:?} in the namespace {:?}", session.api.default_namespace()));
+    let fault = Fault::new(format!("there is no app {name:?} in the namespace {:?}", session.api.namespace()));
     Ok(fault.with_hint(match names.is_empty() {
         true => "it has no app at all; landfall app deploy makes one, and -n chooses the namespace".to_owned(),
         false => format!("its apps are {}", landfall_core::wording::listed(names)),
@@ -158,19 +151,18 @@ async fn deployments(session: &Session, name: &str) -> Result<Vec<Object>, Error
 
 async fn pods(session: &Session, name: &str) -> Result<Vec<Object>, Error> {
     let (kind, selector) = (Resource::pods(), app::selector(name));
-    let request = Request::collection(&kind, Some(session.api.default_namespace())).with("labelSelector", selector);
-    match session.list(&kind, request, Some).await {
-        Err(error) if error.code() == Some(403) => Ok(Vec::new()),
-        listed => listed,
-    }
+    let request = Request::collection(&kind, Some(session.api.namespace())).with("labelSelector", selector);
+    Ok(session.client.list_if_allowed(&kind, request, Some).await?.unwrap_or_default())
 }
 
 async fn list_deployments(session: &Session, selector: &str) -> Result<Vec<Object>, Error> {
-    let kind = deployment_kind();
-    let request = Request::collection(&kind, Some(session.api.default_namespace())).with("labelSelector", selector);
-    session.list(&kind, request, |object| app::is_process(&object).then_some(object)).await
+    let kind = Resource::deployments();
+    let request = Request::collection(&kind, Some(session.api.namespace())).with("labelSelector", selector);
+    session.client.list(&kind, request, |object| app::is_process(&object).then_some(object)).await
 }
 
-fn deployment_kind() -> Resource {
-    Resource::built_in("apps/v1", "Deployment", "deployments", true)
+pub(crate) async fn show(session: Arc<Session>, name: String) -> Verdict {
+    session.set_timeout(Some(READ_TIMEOUT));
+    let opened = session.with_timeout(open(&session, &name)).await;
+    session.verdict(opened.map(|(app, ..)| session.events.emit(Event::App(Box::new(view::of_app(app))))), Vec::new())
 }

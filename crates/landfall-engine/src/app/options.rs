@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use landfall_core::app::{Change, Deploy, Limit, Procfile};
+use landfall_core::app::{Deploy, Edit, Limit, Procfile};
 
 /// A change to an app. Each that changes anything is a revision.
 #[derive(Clone)]
 #[must_use]
-pub struct AppChange(pub(crate) Change);
+pub struct AppChange(pub(crate) Edit);
 
 /// A deploy. What it does not set stays as it is, and what it sets to `None` is removed.
 #[derive(Clone, Default)]
@@ -17,42 +17,42 @@ pub struct AppDeploy(Deploy);
 impl AppChange {
     /// Makes the app, or deploys it anew. The image's registry is asked for its port and its digest.
     pub fn deploy(deploy: AppDeploy) -> Self {
-        Self(Change::Deploy(Box::new(deploy.0)))
+        Self(Edit::Deploy(Box::new(deploy.0)))
     }
 
     /// Sets the counts of these process types.
     pub fn scale(counts: impl IntoIterator<Item = (String, u32)>) -> Self {
-        Self(Change::Scale(counts.into_iter().collect()))
+        Self(Edit::Scale(counts.into_iter().collect()))
     }
 
     /// Sets limits of these process types. A process is also promised as much as its limit.
     pub fn limits(limits: impl IntoIterator<Item = (String, Limit)>) -> Self {
-        Self(Change::Limits(limits.into_iter().collect()))
+        Self(Edit::Limits(limits.into_iter().collect()))
     }
 
     /// Sets these variables, removes those without a value, and leaves the others.
     pub fn config(variables: impl IntoIterator<Item = (String, Option<String>)>) -> Self {
-        Self(Change::Config(variables.into_iter().collect()))
+        Self(Edit::Config(variables.into_iter().collect()))
     }
 
     /// Sets labels that the app's nodes must have, removes those without a value, and leaves the others.
     pub fn placement(labels: impl IntoIterator<Item = (String, Option<String>)>) -> Self {
-        Self(Change::Placement(labels.into_iter().collect()))
+        Self(Edit::Placement(labels.into_iter().collect()))
     }
 
     /// Replaces the processes of these types; of all, if none is named.
     pub fn restart(types: impl IntoIterator<Item = String>) -> Self {
-        Self(Change::Restart(types.into_iter().collect()))
+        Self(Edit::Restart(types.into_iter().collect()))
     }
 
     /// Stops every process, and remembers the counts.
     pub fn stop() -> Self {
-        Self(Change::Stop)
+        Self(Edit::Stop)
     }
 
     /// Restores the counts that [`Self::stop`] remembered.
     pub fn start() -> Self {
-        Self(Change::Start)
+        Self(Edit::Start)
     }
 }
 

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use landfall_core::app::{Deploy, ImageFacts, Settings};
-use landfall_core::check::Resource;
 use landfall_core::fault::Fault;
 use landfall_core::field::Field;
+use landfall_core::resource::Resource;
+use landfall_runtime::api::{Request, is_loopback, root_cause};
+use landfall_runtime::session::Session;
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::{OciDistributionError, OciErrorCode};
 use oci_client::manifest::ImageIndexEntry;
@@ -13,8 +15,6 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 
 use super::credentials;
-use crate::api::{Request, is_loopback};
-use crate::session::Session;
 
 const CONNECTING: Duration = Duration::from_secs(3);
 /// The nodes may well reach a registry that this machine cannot, and the deploy must not wait long to find that out.
@@ -60,7 +60,7 @@ pub(super) async fn look_up(
         Ok(Err(Failure::Other(why))) => format!("the registry {registry} cannot be read: {why}"),
         Err(_) => format!("the registry {registry} cannot be read: no answer for {} s", WHOLE.as_secs()),
     };
-    session.note(match before.digest.as_ref().filter(|_| *name == before.image && image.digest().is_none()) {
+    session.events.note(match before.digest.as_ref().filter(|_| *name == before.image && image.digest().is_none()) {
         Some(digest) => format!("{why}; the app stays on {digest}, and --image IMAGE@DIGEST deploys another"),
         None => format!("{why}; the deploy goes on, and the nodes decide"),
     });
@@ -71,9 +71,13 @@ pub(super) async fn look_up(
 async fn architecture(session: &Session, settings: &Settings) -> String {
     let labels = settings.placement.iter().map(|(key, value)| format!("{key}={value}"));
     let selector = labels.chain(["kubernetes.io/os=linux".to_owned()]).collect::<Vec<_>>().join(",");
-    let nodes = Request::collection(&Resource::built_in("v1", "Node", "nodes", false), None);
-    let page =
-        session.find(nodes.metadata_list().with("labelSelector", selector).with("limit", 1)).await.ok().flatten();
+    let nodes = Request::collection(&Resource::nodes(), None);
+    let page = session
+        .client
+        .find(nodes.metadata_list().with("labelSelector", selector).with("limit", 1))
+        .await
+        .ok()
+        .flatten();
     let node = page.as_ref().and_then(|page| page.at("items").items().next());
     node.and_then(|node| node.at("metadata.labels").key("kubernetes.io/arch").nonempty()).unwrap_or("amd64").to_owned()
 }
@@ -143,7 +147,7 @@ impl From<OciDistributionError> for Failure {
             },
             E::ServerError { code, .. } => Self::Other(format!("it answers with the status {code}")),
             E::RegistryTokenDecodeError(_) => Self::Other("its token cannot be read".to_owned()),
-            _ => Self::Other(crate::api::root_cause(&error)),
+            _ => Self::Other(root_cause(&error)),
         }
     }
 }

@@ -5,21 +5,21 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use landfall_core::fault::Fault;
-use landfall_core::judge::is_custom_group;
-use landfall_core::object::{Identity, Object};
+use landfall_core::job::{is_batch, is_complete, is_job};
+use landfall_core::object::{Identity, Object, is_custom_group};
 use landfall_core::plan::{
-    Autoscalers, Change, ForeignField, Step, Takeover, applied, displaced, has_same_owned_fields, helm_hook, is_batch,
-    is_complete, is_job, is_same_content, job_step, original, predict, restart, runs_once, would_change,
+    Autoscalers, Change, ForeignField, Step, Takeover, applied, displaced, has_same_owned_fields, helm_hook,
+    is_same_content, job_step, original, predict, restart, runs_once, with_difference, would_change,
     would_change_replicas,
 };
 use landfall_core::release::Entry;
 use landfall_core::wording::listed;
+use landfall_runtime::api::Error;
+use landfall_runtime::client::CONCURRENCY;
 
-use super::rehearse::{Rehearsal, Rehearsed};
-use super::{Item, Pass, jobs, restarts};
-use crate::api::Error;
-use crate::options::Consent;
-use crate::session::CONCURRENCY;
+use super::dry_run::{DryRun, DryRunResult};
+use super::{Item, Pass, restarts, stopped_jobs};
+use crate::consent::Consent;
 
 #[derive(Default)]
 pub(super) struct Decision {
@@ -40,9 +40,9 @@ pub(super) async fn all(
     autoscalers: &Autoscalers,
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<Change>, Error> {
-    let rehearsal = Rehearsal::new(pass, items, autoscalers);
-    let stopped = jobs::find_stopped(pass, items).await?;
-    let decide = |index: usize| one(pass, &rehearsal, &items[index], &stopped);
+    let dry_run = DryRun::new(pass, items, autoscalers);
+    let stopped = stopped_jobs::find(pass, items).await?;
+    let decide = |index: usize| one(pass, &dry_run, &items[index], &stopped);
     let decisions = futures::stream::iter(0..items.len()).map(decide).buffered(CONCURRENCY);
     let mut decisions: Vec<Decision> = decisions.collect::<Vec<_>>().await.into_iter().collect::<Result<_, _>>()?;
     restarts::add(pass, items, &mut decisions).await?;
@@ -81,18 +81,13 @@ fn entry<'a>(pass: &'a Pass<'_>, item: &Item) -> Option<&'a Entry> {
     pass.latest().filter(|_| item.is_recorded)?.inventory.get(item.object())
 }
 
-async fn one(
-    pass: &Pass<'_>,
-    rehearsal: &Rehearsal<'_>,
-    item: &Item,
-    stopped: &HashSet<String>,
-) -> Result<Decision, Error> {
+async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashSet<String>) -> Result<Decision, Error> {
     let (desired, entry) = (item.object(), entry(pass, item));
     let Some(live) = item.surviving() else {
         if !pass.options.reruns && entry.is_some_and(|entry| entry.has_completed(desired)) {
             return Ok(Decision::default());
         }
-        let Rehearsed { faults, .. } = rehearsal.one(item).await?;
+        let DryRunResult { faults, .. } = dry_run.one(item).await?;
         let change = Some(change(pass, Step::Create, None, None, desired));
         return Ok(Decision {
             change,
@@ -106,17 +101,17 @@ async fn one(
     let is_settled = !needs_takeover
         && !would_change_replicas(desired, live)
         && entry.is_some_and(|entry| entry.is_settled(desired, live));
-    let rehearsed = if is_settled {
-        Rehearsed { result: Some((**live).clone()), ..Rehearsed::default() }
+    let checked = if is_settled {
+        DryRunResult { result: Some((**live).clone()), ..DryRunResult::default() }
     } else {
-        rehearsal.one(item).await?
+        dry_run.one(item).await?
     };
-    let Rehearsed { mut faults, immutable, result, live: fresh, removed } = rehearsed;
+    let DryRunResult { mut faults, immutable, result, live: fresh, removed } = checked;
     let live = fresh.as_ref().unwrap_or(live);
     let is_guessed = result.is_none();
     let result = result.unwrap_or_else(|| guess(live, desired));
     for ForeignField { manager, path, .. } in removed.iter().filter(|_| faults.is_empty()) {
-        pass.session.note(format!(
+        pass.session.events.note(format!(
             "{}: {path}, which {manager} has set, is removed: the API refuses it beside the file's fields",
             desired.reference()
         ));
@@ -176,7 +171,7 @@ fn guess(live: &Object, desired: &Object) -> Object {
 
 fn change(pass: &Pass<'_>, step: Step, reason: Option<String>, before: Option<&Object>, after: &Object) -> Change {
     let change = Change::new(after.reference(), step, reason);
-    if pass.options.caution.consent() == Consent::Given { change } else { change.with_difference(before, after) }
+    if pass.options.caution.consent() == Consent::Given { change } else { with_difference(change, before, after) }
 }
 
 fn differs_only_by_restart(live: &Object, result: &Object) -> bool {

@@ -2,25 +2,26 @@
 
 use std::sync::Arc;
 
-use landfall_core::check::Resource;
-use landfall_core::follow::Target;
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
 use landfall_core::plan::restart::Restart;
 use landfall_core::plan::{ForeignField, Stage, Step, Wave, would_change_replicas};
+use landfall_core::resource::Resource;
+use landfall_core::track::Target;
+use landfall_runtime::delete::Deletion;
 
 use crate::WaitOptions;
-use crate::removal::Doomed;
+use crate::lookup::Resolved;
 
-pub(crate) struct Item {
-    pub(crate) manifest: Manifest,
-    pub(crate) resource: Resource,
+pub(super) struct Item {
+    pub(super) manifest: Manifest,
+    pub(super) resource: Resource,
     /// Whether the cluster serves the kind already. If not, a definition in the input does.
-    pub(crate) is_served: bool,
+    pub(super) is_served: bool,
     /// Whether the operation changes the kind's definition.
     pub(super) is_redefined: bool,
     /// What has the object's name in the cluster.
-    pub(crate) live: Option<Arc<Object>>,
+    pub(super) live: Option<Arc<Object>>,
     pub(super) stage: Stage,
     /// Whether it is one of a release's objects.
     pub(super) is_recorded: bool,
@@ -33,7 +34,7 @@ pub(crate) struct Item {
     /// The restart that is recorded on it as owed, before the config of this stage is written.
     pub(super) restart: Option<(Restart, Stage)>,
     /// Services that leave the release, and must give up a node port or an address before this one can have it.
-    pub(super) predecessors: Vec<Doomed>,
+    pub(super) predecessors: Vec<Deletion>,
     /// What puts it back as it was, where no earlier revision would.
     pub(super) original: Option<Object>,
     /// The values that others had set, in fields that this revision is the first to set.
@@ -41,14 +42,14 @@ pub(crate) struct Item {
 }
 
 impl Item {
-    pub(crate) fn new(manifest: Manifest, resource: Resource) -> Self {
+    pub(super) fn new(Resolved { manifest, resource, is_served, live }: Resolved) -> Self {
         let stage = Stage::Main(0);
         Self {
             manifest,
             resource,
-            is_served: true,
+            is_served,
             is_redefined: false,
-            live: None,
+            live,
             stage,
             is_recorded: false,
             step: None,
@@ -61,12 +62,12 @@ impl Item {
         }
     }
 
-    pub(crate) fn object(&self) -> &Object {
+    pub(super) fn object(&self) -> &Object {
         &self.manifest.object
     }
 
     /// The stored object, unless it is on its way out.
-    pub(crate) fn surviving(&self) -> Option<&Arc<Object>> {
+    pub(super) fn surviving(&self) -> Option<&Arc<Object>> {
         self.live.as_ref().filter(|live| !live.is_terminating())
     }
 

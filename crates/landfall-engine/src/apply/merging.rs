@@ -5,9 +5,9 @@ use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
 use landfall_core::plan::{ForeignField, Takeover};
+use landfall_runtime::api::Error;
 
 use super::write::Write;
-use crate::api::Error;
 
 /// Each costs a dry run or two.
 const MOST_FOREIGN_FIELDS: usize = 64;

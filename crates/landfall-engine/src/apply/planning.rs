@@ -3,26 +3,28 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use landfall_core::check::{Resource, is_already_allocated};
+use landfall_core::check::is_already_allocated;
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
+use landfall_core::job::{has_ended, is_batch};
 use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::{
-    Autoscalers, Change, Guard, Kept, Occasion, Owner, Plan, ReleaseName, Stage, Step, drop_repeated_variables,
-    has_ended, helm_hook, is_batch, make_safe_to_restore, mark_as_made_by, restart, runs_once, scales, service,
-    strip_server_fields, unmark,
+    Autoscalers, Change, DeleteReason, Guard, Kept, Owner, Plan, ReleaseName, Stage, Step, drop_repeated_variables,
+    helm_hook, make_safe_to_restore, mark_as_made_by, restart, runs_once, scales, service, strip_server_fields, unmark,
 };
+use landfall_core::resource::Resource;
 use landfall_core::secrets;
 use landfall_core::wording::shell_word;
+use landfall_runtime::delete::{self, Deletion};
+use landfall_runtime::discovery::Discovery;
+use landfall_runtime::session::Stop;
 
-use super::obsolete::{self, Obsolete};
-use super::{Item, Mode, Pass, decide, resolve, survey};
-use crate::api::Discovery;
-use crate::options::Consent;
-use crate::removal::{self, Doomed};
-use crate::session::Stop;
+use super::{Item, Pass, decide, prune, survey};
+use crate::consent::Consent;
+use crate::lookup::{self, Resolved};
+use crate::release::{self, Obsolete};
 
-pub(super) struct Planned {
+pub(crate) struct Planned {
     /// By stage and wave.
     pub(super) items: Vec<Item>,
     /// The revision's objects that a rollback does not touch.
@@ -35,10 +37,20 @@ pub(super) struct Planned {
     pub(super) kept: Vec<Kept>,
     /// What the release has recorded and no longer owns.
     pub(super) lost: Vec<ObjectRef>,
-    pub(super) plan: Plan,
+    pub(crate) plan: Plan,
 }
 
-pub(super) async fn plan(
+impl Planned {
+    /// Takes out the objects that have faults, so that the others can still be applied.
+    pub(crate) fn leave_out(&mut self, faults: &[Fault]) {
+        let faulty: HashSet<Identity> =
+            faults.iter().filter_map(|fault| fault.object.as_deref()).map(Identity::from).collect();
+        let left_out = self.items.extract_if(.., |item| faulty.contains(&Identity::from(item.object())));
+        self.left_alone.extend(left_out.filter(|item| item.is_recorded).map(|item| item.manifest.object));
+    }
+}
+
+pub(crate) async fn plan(
     pass: &Pass<'_>,
     discovery: Discovery,
     manifests: Vec<Manifest>,
@@ -46,19 +58,19 @@ pub(super) async fn plan(
 ) -> Result<Planned, Stop> {
     let (session, options) = (pass.session, pass.options);
     let is_input_whole = faults.is_empty();
-    let mut items = resolve::items(session, discovery, prepared(pass, manifests), faults).await?;
-    let is_input_whole = is_input_whole && faults.is_empty();
-    for item in &mut items {
-        item.is_recorded = pass.release.is_some() && pass.mode != Mode::Undo(None);
+    let mut resolved = lookup::resolve(session, discovery, prepared(pass, manifests), faults).await?;
+    let (is_input_whole, given) = (is_input_whole && faults.is_empty(), resolved.len());
+    if options.creates_namespace {
+        let home = pass.release_name().map(|name| name.namespace.as_str());
+        resolved.extend(survey::missing_namespaces(session, &resolved, home).await?);
+    }
+    faults.extend(lookup::find_live(session, &mut resolved).await?);
+    let mut items: Vec<Item> = resolved.into_iter().map(Item::new).collect();
+    for item in &mut items[..given] {
+        item.is_recorded = pass.release.is_some() && !pass.strategy.only_amends();
         item.stage = stage(pass, &item.manifest, faults);
     }
-    if options.creates_namespace {
-        items.extend(
-            survey::missing_namespaces(session, &items, pass.release_name().map(|name| name.namespace.as_str()))
-                .await?,
-        );
-    }
-    faults.extend(survey::find_live(session, &mut items).await?);
+    items[given..].iter_mut().for_each(|namespace| namespace.stage = Stage::First);
     mark(pass, &mut items, faults);
     let unreadable =
         |item: &Item| options.wait.policy.rules.find(item.object().group_kind(), item.resource.rule.as_ref()).err();
@@ -68,7 +80,7 @@ pub(super) async fn plan(
     let Obsolete { owned, mut lost } =
         if is_input_whole { find_obsolete(pass, &items, faults).await? } else { Obsolete::default() };
     let owned = restore_adopted(pass, owned, &mut items);
-    session.protect(items.iter().flat_map(|item| item.live.as_deref().into_iter().chain([item.object()])));
+    session.events.masker.learn(items.iter().flat_map(|item| item.live.as_deref().into_iter().chain([item.object()])));
     let (left_alone, mut given_back): (Vec<Item>, Vec<Item>) =
         spare_in_a_rollback(pass, &mut items).into_iter().partition(|item| item.is_recorded);
     let left_alone: Vec<Object> = left_alone.into_iter().map(|item| item.manifest.object).collect();
@@ -77,10 +89,10 @@ pub(super) async fn plan(
     items.sort_by_key(|item| (item.stage, item.wave()));
 
     let mut autoscalers = survey::autoscalers(session, &items).await?;
-    if pass.app.as_ref().is_some_and(|app| app.sets_counts) {
+    if pass.strategy.overrides_autoscalers {
         let is_ours = |autoscaler: &Object| items.iter().any(|item| scales(autoscaler, item.object()));
         for autoscaler in std::mem::take(&mut autoscalers.objects).into_iter().filter(is_ours) {
-            session.note(format!("{} will change any count but 0 again", autoscaler.reference()));
+            session.events.note(format!("{} will change any count but 0 again", autoscaler.reference()));
         }
     }
     let is_pruned = |autoscaler: &mut Object| owned.iter().any(|(object, _)| object.uid() == autoscaler.uid());
@@ -90,26 +102,28 @@ pub(super) async fn plan(
         .iter_mut()
         .filter(|item| item.is_recorded && item.step.is_some_and(|step| step == Step::Create || step.recreates()))
     {
-        mark_as_made_by(&mut item.manifest.object, pass.operation);
+        mark_as_made_by(&mut item.manifest.object, &pass.session.id);
     }
     mark_redefined(&mut items);
     survey::note_missing_targets(session, &items).await?;
     faults.extend(check_replacements(pass, &items).await?);
 
-    let mut guard = obsolete::guard(pass, &items, &left_alone);
+    let mut guard = prune::guard(pass, &items, &left_alone);
     let rolling = items.iter().filter(|item| item.step.is_some() && !options.skips_wait);
     guard.usage.replaced = rolling.filter_map(|item| Some(item.live.as_ref()?.uid().to_owned())).collect();
     let inventory = pass.latest().map(|record| &record.inventory);
-    let (doomed, kept) = obsolete::sift(pass, guard, owned, inventory).await?;
-    free_allocations(pass, &mut items, &doomed, faults);
-    faults.extend(removal::rehearse(session, &doomed).await?);
+    let (deletions, kept) = prune::check(pass, guard, owned, inventory).await?;
+    free_allocations(pass, &mut items, &deletions, faults);
+    faults.extend(delete::dry_run(session, &deletions).await?);
     let unchanged = items.iter().filter(|item| item.step.is_none()).count() + left_alone.len();
-    let obsolete = doomed
+    let obsolete = deletions
         .iter()
-        .map(|doomed| doomed.object().reference())
+        .map(|deletions| deletions.object().reference())
         .chain(kept.iter().map(|kept| kept.object.clone()))
         .collect();
-    changes.extend(doomed.iter().map(Doomed::object).map(|object| Change::new(object.reference(), Step::Prune, None)));
+    changes.extend(
+        deletions.iter().map(Deletion::object).map(|object| Change::new(object.reference(), Step::Prune, None)),
+    );
     changes.extend(kept.iter().map(Change::from));
     let mut plan = Plan::default();
     (plan.changes, plan.unchanged) = (changes, unchanged);
@@ -121,7 +135,9 @@ fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
     manifests.retain(|manifest| {
         let is_skipped = matches!(Stage::of(manifest), Ok(None));
         if let Some(hook) = helm_hook(&manifest.object).filter(|_| is_skipped) {
-            pass.session.note(format!("{} is skipped: it is Helm's hook for {hook}", manifest.object.reference()));
+            pass.session
+                .events
+                .note(format!("{} is skipped: it is Helm's hook for {hook}", manifest.object.reference()));
         }
         !is_skipped
     });
@@ -129,7 +145,7 @@ fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
         strip_server_fields(&mut manifest.object);
         secrets::fold_string_data(&mut manifest.object);
         for name in drop_repeated_variables(&mut manifest.object) {
-            pass.session.note(format!(
+            pass.session.events.note(format!(
                 "{}: warning: the variable {name} is set twice, and the last counts",
                 manifest.object.reference()
             ));
@@ -141,7 +157,7 @@ fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
 fn stage(pass: &Pass<'_>, manifest: &Manifest, faults: &mut Vec<Fault>) -> Stage {
     match Stage::of(manifest) {
         // After a failure all is put back at once: a stage that does not land must not keep the rest broken.
-        Ok(Some(stage)) if !matches!(pass.mode, Mode::Undo(_)) => stage,
+        Ok(Some(stage)) if !pass.strategy.follows_a_failure => stage,
         other => {
             faults.extend(other.err());
             Stage::Main(0)
@@ -156,23 +172,23 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
         let mut release = pass.release_name().cloned();
         let owner = live.as_deref().and_then(|live| Owner::of(live, item.object()));
         if let Some(Owner::Helm(name)) = owner.as_ref().filter(|_| pass.options.adopts) {
-            pass.session.note(format!(
+            pass.session.events.note(format!(
                 "helm uninstall would still delete what is adopted; once all has landed, remove Helm's record with \
                  kubectl delete secret -n {} -l owner=helm,name={}",
-                pass.session.api.default_namespace(),
+                pass.session.api.namespace(),
                 shell_word(name)
             ));
         }
         match owner.filter(|_| !pass.options.adopts) {
             Some(Owner::Release(owner)) if Some(&owner) == release.as_ref() => {}
-            // The user has chosen none of an app's names, so one that is taken is taken by accident.
-            None if live.is_some() && pass.app.is_some() && pass.mode == Mode::Apply && !pass.options.adopts => {
+            None if live.is_some() && pass.strategy.refuses_unowned && !pass.options.adopts => {
                 let fault = item.manifest.fault("", "it exists already, and is not the app's");
                 faults.push(fault.with_hint("give the app another name, or take the object over with --adopt"));
             }
             // A diff need not be told the release, since it prunes nothing without.
             Some(owner) if pass.options.caution.consent() == Consent::Withheld && release.is_none() => {
                 pass.session
+                    .events
                     .note(format!("objects of the input belong to {owner}, which an apply must name, or --adopt them"));
                 release = live.as_deref().and_then(ReleaseName::of);
             }
@@ -183,7 +199,7 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
             None => unmark(&mut item.manifest.object),
         }
         let token = live.as_deref().and_then(restart::token);
-        if pass.mode == Mode::Apply && item.object().is_workload() && token.is_some() {
+        if !pass.strategy.is_restore() && item.object().is_workload() && token.is_some() {
             restart::set_token(&mut item.manifest.object, token);
         }
     }
@@ -199,7 +215,7 @@ async fn find_obsolete(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault>)
     dropped.retain(|entry| !entry.is_retired() || filed.contains(&Identity::from(&entry.object)));
     let is_stranger =
         !shared.iter().any(|entry| entry.object.kind != "Namespace") && dropped.iter().any(|entry| entry.uid.is_some());
-    if is_stranger && pass.mode == Mode::Apply && !pass.options.prunes_all {
+    if is_stranger && !pass.strategy.is_restore() && !pass.options.prunes_all {
         let fault = Fault::new(format!(
             "the input shares no object with the release {:?}, so all of that would be pruned",
             name.name
@@ -207,21 +223,24 @@ async fn find_obsolete(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault>)
         faults.push(fault.with_hint("check the file and the release's name; if this is meant, pass --prune-all"));
         return Ok(Obsolete::default());
     }
-    if pass.mode == Mode::Undo(None) {
+    if pass.strategy.only_amends() {
         // What a first revision made is left for inspection.
         dropped.retain(|entry| entry.original(0).is_some());
     }
-    obsolete::find(pass.session, name, dropped).await
+    release::find_objects(pass.session, name, dropped).await
 }
 
 /// Turns what the release adopted since the revision that counts into items that restore it. Returns the rest.
 fn restore_adopted(pass: &Pass<'_>, owned: Vec<(Object, Resource)>, items: &mut Vec<Item>) -> Vec<(Object, Resource)> {
-    let since = pass.mode.restores().or(pass.last_good()).unwrap_or(0);
+    let since = pass.strategy.restores.or(pass.last_good()).unwrap_or(0);
     let restore = |(live, resource): (Object, _)| {
         let Some(original) = pass.latest().and_then(|record| record.inventory.get(&live)?.original(since)) else {
             return Some((live, resource));
         };
-        items.push(Item { live: Some(Arc::new(live)), ..Item::new(Manifest::generated(original.clone()), resource) });
+        items.push(Item::new(Resolved {
+            live: Some(Arc::new(live)),
+            ..Resolved::new(Manifest::generated(original.clone()), resource)
+        }));
         None
     };
     owned.into_iter().filter_map(restore).collect()
@@ -232,9 +251,11 @@ fn spare_in_a_rollback(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
     let is_spared = |item: &mut Item| {
         let live = item.surviving().cloned();
         let is_old = !item.manifest.is_new_input();
-        if is_old && pass.mode != Mode::Apply && live.as_deref().is_some_and(|live| is_batch(live) && !has_ended(live))
+        if is_old
+            && pass.strategy.is_restore()
+            && live.as_deref().is_some_and(|live| is_batch(live) && !has_ended(live))
         {
-            pass.session.note(format!("{} has not ended, and is left running", item.object().reference()));
+            pass.session.events.note(format!("{} has not ended, and is left running", item.object().reference()));
         }
         let rule = pass.options.wait.policy.rules.find(item.object().group_kind(), item.resource.rule.as_ref());
         let is_once =
@@ -246,7 +267,7 @@ fn spare_in_a_rollback(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
 
 /// A Service cannot get a node port or an address while another holds it. With `--replace`, one that would be pruned
 /// is deleted first. Otherwise the API's fault gets the holder's name.
-fn free_allocations(pass: &Pass<'_>, items: &mut [Item], doomed: &[Doomed], faults: &mut Vec<Fault>) {
+fn free_allocations(pass: &Pass<'_>, items: &mut [Item], deletions: &[Deletion], faults: &mut Vec<Fault>) {
     let is_taken = |fault: &mut Fault| is_already_allocated(&fault.message);
     for mut fault in faults.extract_if(.., is_taken).collect::<Vec<_>>() {
         let Some(index) = items.iter().position(|item| fault.object.as_deref() == Some(&item.object().reference()))
@@ -256,14 +277,15 @@ fn free_allocations(pass: &Pass<'_>, items: &mut [Item], doomed: &[Doomed], faul
         };
         let desired = items[index].object().clone();
         let holds = |other: &Object| Some((other.reference(), service::held_by(&desired, other)?));
-        let leaving: Vec<&Doomed> = doomed.iter().filter(|doomed| holds(doomed.object()).is_some()).collect();
+        let leaving: Vec<&Deletion> =
+            deletions.iter().filter(|deletions| holds(deletions.object()).is_some()).collect();
         if let Some((holder, what)) = items.iter().find_map(|item| holds(item.live.as_ref()?)) {
             fault.message = format!("{holder} holds the {what}");
             fault = fault.with_hint("choose another, or take it from that Service in an apply of its own");
-        } else if !leaving.is_empty() && (pass.options.replaces || matches!(pass.mode, Mode::Undo(_))) {
+        } else if !leaving.is_empty() && (pass.options.replaces || pass.strategy.follows_a_failure) {
             items[index].predecessors = leaving.into_iter().cloned().collect();
             continue;
-        } else if let Some((holder, what)) = leaving.iter().find_map(|doomed| holds(doomed.object())) {
+        } else if let Some((holder, what)) = leaving.iter().find_map(|deletions| holds(deletions.object())) {
             fault.message = format!("{holder} holds the {what}, and would be pruned only after this apply has landed");
             fault = fault.with_hint("pass --replace to delete it first, or choose another");
         }
@@ -272,26 +294,26 @@ fn free_allocations(pass: &Pass<'_>, items: &mut [Item], doomed: &[Doomed], faul
 }
 
 fn mark_redefined(items: &mut [Item]) {
-    let changed = items.iter().filter(|item| item.step == Some(Step::Change) && item.object().is_definition());
+    let changed = items.iter().filter(|item| item.step == Some(Step::Change) && item.object().is_crd());
     let changed: HashSet<String> = changed.map(|item| item.object().name().to_owned()).collect();
     for item in items {
-        item.is_redefined = changed.contains(&item.resource.definition_name());
+        item.is_redefined = changed.contains(&item.resource.crd_name());
     }
 }
 
 /// The guard for objects that are deleted to be made anew. Their running Jobs are waited for instead.
 pub(super) fn replacement_guard(pass: &Pass<'_>) -> Guard {
-    Guard { deletes_data: pass.options.deletes_data, kills_jobs: true, ..Guard::new(Occasion::Replacement) }
+    Guard { deletes_data: pass.options.deletes_data, kills_jobs: true, ..Guard::new(DeleteReason::Replacement) }
 }
 
 async fn check_replacements(pass: &Pass<'_>, items: &[Item]) -> Result<Vec<Fault>, Stop> {
     let replaced: Vec<&Item> = items.iter().filter(|item| item.step.is_some_and(Step::recreates)).collect();
     let objects =
         replaced.iter().filter_map(|item| Some((item.in_the_way()?.clone(), item.resource.clone()))).collect();
-    let (doomed, kept) = removal::sift(pass.session, replacement_guard(pass), objects).await?;
+    let (deletions, kept) = delete::check(pass.session, replacement_guard(pass), objects).await?;
     let fault = |kept: &Kept| {
         let item = replaced.iter().find(|item| Identity::from(item.object()) == Identity::from(&kept.object))?;
         Some(item.manifest.fault("", format!("it would have to be deleted and made anew, but {}", kept.reason)))
     };
-    Ok(kept.iter().filter_map(fault).chain(removal::rehearse(pass.session, &doomed).await?).collect())
+    Ok(kept.iter().filter_map(fault).chain(delete::dry_run(pass.session, &deletions).await?).collect())
 }

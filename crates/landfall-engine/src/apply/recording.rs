@@ -2,16 +2,19 @@
 
 use std::collections::HashSet;
 
-use landfall_core::follow::{Report, Tracker};
-use landfall_core::judge::{State, has_rule, is_custom_group};
-use landfall_core::object::{Identity, Object};
-use landfall_core::plan::{Step, is_batch};
-use landfall_core::release::{Inventory, Outcome, Record, Revision};
+use landfall_core::job::is_batch;
+use landfall_core::judge::has_rule;
+use landfall_core::object::{Identity, Object, is_custom_group};
+use landfall_core::plan::Step;
+use landfall_core::release::{Inventory, Outcome, Record, end_revision, new_revision};
+use landfall_core::status::State;
+use landfall_core::track::{Report, Tracker};
+use landfall_runtime::event::Verdict;
+use landfall_runtime::masking::SecretRefs;
+use landfall_runtime::session::Stop;
 
 use super::planning::Planned;
-use super::{Item, Mode, Pass, obsolete};
-use crate::Verdict;
-use crate::session::Stop;
+use super::{Item, Pass, prune};
 
 /// What an operation does to its release's history.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,13 +47,18 @@ impl Recording {
         let has_failed = matches!(latest.revision.outcome, Some(Outcome::Failed | Outcome::TimedOut));
         let lacks_a_verdict =
             if latest.revision.is_unjudged { judges(pass, planned) } else { !latest.revision.is_good() };
-        match pass.mode {
-            Mode::Undo(None) => Self::Amend,
+        let has_same_input = has_same_objects && !pass.strategy.is_restore();
+        match has_same_input {
+            _ if pass.strategy.only_amends() => Self::Amend,
             // Not waiting is no evidence against a failure that has been seen.
-            Mode::Apply if has_same_objects && only_prunes && has_failed && pass.options.skips_wait => Self::Nothing,
-            Mode::Apply if has_same_objects && only_prunes && lacks_a_verdict => Self::Resume,
-            Mode::Apply if has_same_objects && planned.plan.is_empty() => {
-                if recorded.into_iter().any(has_news) || !planned.lost.is_empty() { Self::Amend } else { Self::Nothing }
+            true if only_prunes && has_failed && pass.options.skips_wait => Self::Nothing,
+            true if only_prunes && lacks_a_verdict => Self::Resume,
+            true if planned.plan.is_empty() => {
+                if recorded.into_iter().any(has_news) || !planned.lost.is_empty() {
+                    Self::Amend
+                } else {
+                    Self::Nothing
+                }
             }
             _ => Self::NewRevision,
         }
@@ -89,7 +97,7 @@ impl Draft {
         if recording == Recording::NewRevision
             && let Some(abandoned) = latest.as_mut().filter(|latest| latest.revision.outcome.is_none())
         {
-            abandoned.revision.end(Outcome::Interrupted, &[]);
+            end_revision(&mut abandoned.revision, Outcome::Interrupted, &[]);
             release.history.save(abandoned).await?;
         }
         let before = latest.as_ref().map(|latest| latest.inventory.clone()).unwrap_or_default();
@@ -97,34 +105,34 @@ impl Draft {
             Some(latest) if recording != Recording::NewRevision => latest,
             latest => {
                 let number = latest.map_or(1, |latest| latest.revision.number.saturating_add(1));
-                let summary = match pass.mode.restores() {
+                let summary = match pass.strategy.restores {
                     Some(revision) => format!("roll back to {revision}: {}", planned.plan.summary()),
-                    None => pass.app.as_ref().map_or_else(|| planned.plan.summary(), |app| app.summary.clone()),
+                    None => pass.strategy.summary.clone().unwrap_or_else(|| planned.plan.summary()),
                 };
-                let mut revision = Revision::begin(
+                let mut revision = new_revision(
                     &release.history.release,
                     number,
                     release.history.user.clone(),
-                    pass.session.api.clock.now(),
+                    pass.session.now(),
                     summary,
                 );
-                revision.restores = pass.mode.restores();
+                revision.restores = pass.strategy.restores;
                 Record { revision, manifests: Vec::new(), inventory: before.clone() }
             }
         };
         let recorded = planned.items.iter().filter(|item| item.is_recorded);
         // A file that has caught up with an edit by hand changes nothing, and is what a rollback must bring back.
-        if recording != Recording::Amend || pass.mode == Mode::Apply {
+        if recording != Recording::Amend || !pass.strategy.is_restore() {
             record.manifests =
                 recorded.clone().map(|item| item.object().clone()).chain(planned.left_alone.iter().cloned()).collect();
         }
-        planned.lost.iter().for_each(|object| obsolete::forget(pass, &mut record.inventory, object));
+        planned.lost.iter().for_each(|object| prune::forget(pass, &mut record.inventory, object));
         for item in recorded {
             if let Some(live) = item.surviving() {
                 record.inventory.claim(live, item.original.clone().map(|original| (record.revision.number, original)));
             }
             if item.step.is_some_and(|step| step == Step::Create || step.recreates()) {
-                record.inventory.intend(item.object(), pass.operation);
+                record.inventory.intend(item.object(), &pass.session.id);
             }
         }
         if let Some(release) = pass.release.as_mut().filter(|_| recording == Recording::NewRevision) {
@@ -146,7 +154,7 @@ impl Draft {
         mut jobs: Vec<&Object>,
         tracker: &Tracker,
     ) -> Result<(), Stop> {
-        jobs.retain(|job| tracker.state(job) == Some(State::Succeeded));
+        jobs.retain(|job| has_succeeded(tracker, job));
         jobs.iter().for_each(|job| self.record.inventory.end(job, true));
         match &mut pass.release {
             Some(release) if !jobs.is_empty() => release.history.save(&self.record).await,
@@ -169,10 +177,12 @@ impl Draft {
     pub(super) async fn end(mut self, pass: &mut Pass<'_>, verdict: &Verdict) -> Result<(), Stop> {
         let Some(release) = &mut pass.release else { return Ok(()) };
         if self.recording != Recording::Amend {
-            self.record.revision.end(verdict.outcome, &pass.session.for_storing(&verdict.causes));
+            let mut causes = verdict.causes.clone();
+            pass.session.events.masker.mask_for_storing(&mut causes, &SecretRefs::new());
+            end_revision(&mut self.record.revision, verdict.outcome, &causes);
             self.record.revision.is_unjudged = verdict.outcome == Outcome::Succeeded && !self.judges;
         }
-        if pass.mode == Mode::Apply && verdict.outcome == Outcome::Succeeded {
+        if !pass.strategy.is_restore() && verdict.outcome == Outcome::Succeeded {
             self.record.inventory.forget_replaced_jobs();
         }
         let has_news = self.recording != Recording::Amend || self.record.inventory != self.before;
@@ -183,4 +193,8 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+pub(super) fn has_succeeded(tracker: &Tracker, job: &Object) -> bool {
+    tracker.get(&job.reference()).is_some_and(|job| job.report.state == State::Succeeded)
 }

@@ -6,17 +6,17 @@ use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::restart::{self, Restart};
 use landfall_core::plan::{Change, Stage, Step, User};
 use landfall_core::wording::listed;
+use landfall_runtime::api::Error;
+use landfall_runtime::delete::activity;
 
 use super::decide::Decision;
-use super::{Item, Mode, Pass};
-use crate::api::Error;
-use crate::removal::activity;
+use super::{Item, Pass};
 
 /// Adds the restarts that the decisions call for, and those that an earlier apply still owes.
 pub(super) async fn add(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) -> Result<(), Error> {
-    let exempt = match pass.mode {
-        Mode::Undo(_) => keeping_old_config(pass, items, decisions).await?,
-        _ => HashSet::new(),
+    let exempt = match pass.strategy.follows_a_failure {
+        true => keeping_old_config(pass, items, decisions).await?,
+        false => HashSet::new(),
     };
     add_rolling(pass, items, decisions, &exempt);
     add_recreations(pass, items, decisions).await
@@ -64,7 +64,7 @@ fn add_rolling(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision], 
                 fault.with_hint("put that in the same stage or an earlier one, or set landfall.dev/restart: \"false\""),
             );
         }
-        restart::set_token(&mut item.manifest.object, Some(pass.operation));
+        restart::set_token(&mut item.manifest.object, Some(&pass.session.id));
         let first_stage = reasons.iter().filter_map(|config| changed.get(config)).min();
         item.restart = first_stage.filter(|_| owed.is_none()).map(|stage| (Restart::Rolling, *stage));
         let why = match reasons.is_empty() {

@@ -6,25 +6,28 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use landfall_core::check::{Refusal, Resource, is_already_allocated};
+use landfall_core::check::{Refusal, is_already_allocated};
 use landfall_core::fault::Fault;
-use landfall_core::follow::{Action, Importance, Target, feeds};
-use landfall_core::judge::State;
+use landfall_core::job::is_job;
 use landfall_core::object::{Object, ObjectRef};
 use landfall_core::plan::restart::Restart;
-use landfall_core::plan::{Autoscalers, Guard, Stage, Step, Wave, is_job, is_same_content};
+use landfall_core::plan::{Autoscalers, Guard, Stage, Step, Wave, is_same_content};
 use landfall_core::release::Inventory;
+use landfall_core::resource::Resource;
+use landfall_core::track::{Action, Importance, Target, Tracked, must_wait_for_job, watch_specs};
+use landfall_runtime::api::{Error, Request};
+use landfall_runtime::client::CONCURRENCY;
+use landfall_runtime::delete::{self, Deletion};
+use landfall_runtime::follow::Follower;
+use landfall_runtime::retry::Backoff;
+use landfall_runtime::session::Stop;
 use tokio::time::Instant;
 
 use super::planning::replacement_guard;
+use super::recording::has_succeeded;
 use super::write::Write;
-use super::{Item, Mode, Pass};
-use crate::api::{Error, Request};
-use crate::follow::Follower;
-use crate::removal;
-use crate::session::{CONCURRENCY, Stop};
+use super::{Item, Pass};
 
-const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(3);
 /// A changed definition stays `Established`, and the API server takes up its new schema a moment after the write.
 const SCHEMA_LAG: Duration = Duration::from_secs(10);
 
@@ -55,8 +58,8 @@ impl<'a> Writer<'a> {
         for wave in stage.chunk_by(|a, b| a.wave() == b.wave()) {
             let newly_served =
                 wave.iter().filter(|item| !item.is_served).map(|item| item.target(&self.pass.options.wait, is_skipped));
-            self.follower.watch(feeds(&newly_served.collect::<Vec<Target>>()));
-            self.follower.sync(Importance::Essential).await?;
+            self.follower.watch(watch_specs(&newly_served.collect::<Vec<Target>>()));
+            self.follower.sync(Importance::Required).await?;
             self.clear_the_way(wave).await?;
             self.write_wave(wave).await?;
             if wave[0].wave() == Wave::Foundations {
@@ -69,8 +72,8 @@ impl<'a> Writer<'a> {
     /// Waits for what has been written. Answers false if it returns early, because one of `jobs` has succeeded.
     pub(super) async fn settle(&mut self, jobs: &[&Object]) -> Result<bool, Stop> {
         let mut unstuck = HashSet::new();
-        while !self.follower.has_landed().await? {
-            if jobs.iter().any(|job| self.follower.tracker.state(job) == Some(State::Succeeded)) {
+        while !self.follower.has_landed()? {
+            if jobs.iter().any(|job| has_succeeded(&self.follower.tracker, job)) {
                 return Ok(false);
             }
             self.unstick(&mut unstuck).await?;
@@ -86,7 +89,7 @@ impl<'a> Writer<'a> {
         let session = self.pass.session;
         let mark = |index: usize| {
             let (item, restart) = due[index];
-            session.find(Request::merge(&item.resource, item.object(), &restart.as_owed()))
+            session.client.find(Request::merge(&item.resource, item.object(), &restart.as_owed()))
         };
         let results: Vec<_> = futures::stream::iter(0..due.len()).map(mark).buffered(CONCURRENCY).collect().await;
         for ((item, _), result) in due.iter().zip(results) {
@@ -113,19 +116,25 @@ impl<'a> Writer<'a> {
                 pod.at("status.containerStatuses").items().chain(pod.at("status.initContainerStatuses").items());
             statuses.any(|status| status.at("state.running").exists())
         };
-        let stuck = self.follower.tracker.stuck_pods().filter(|pod| self.pass.mode != Mode::Apply || !is_running(pod));
+        let stuck = self
+            .follower
+            .tracker
+            .all()
+            .iter()
+            .flat_map(Tracked::stuck_pods)
+            .filter(|pod| self.pass.strategy.is_restore() || !is_running(pod));
         let resource = Resource::pods();
         let pods: Vec<_> = stuck
             .filter(|pod| unstuck.insert(pod.uid().to_owned()))
             .map(|pod| (pod.clone(), resource.clone()))
             .collect();
         // A StatefulSet's claims are not its pods' own, so they stay. Only scratch volumes go, as in any rollout.
-        let (doomed, _) =
-            removal::sift(self.pass.session, Guard { deletes_data: true, ..replacement_guard(self.pass) }, pods)
+        let (deletions, _) =
+            delete::check(self.pass.session, Guard { deletes_data: true, ..replacement_guard(self.pass) }, pods)
                 .await?;
-        for (doomed, result) in doomed.iter().zip(removal::delete_all(self.pass.session, &doomed, false).await) {
-            let pod = doomed.object().reference();
-            self.pass.session.note(match result {
+        for (deletions, result) in deletions.iter().zip(delete::each(self.pass.session, &deletions).await) {
+            let pod = deletions.object().reference();
+            self.pass.session.events.note(match result {
                 Ok(_) => {
                     format!("{pod} is deleted: it is of an earlier revision, is not ready, and would never be replaced")
                 }
@@ -141,7 +150,7 @@ impl<'a> Writer<'a> {
             .filter_map(Item::in_the_way)
             .filter(|live| is_job(live) && !self.pass.options.replaces_running);
         let jobs: Vec<ObjectRef> = replaced.map(Object::reference).collect();
-        while jobs.iter().filter(|job| self.follower.tracker.is_running(job)).count() > 0 {
+        while jobs.iter().filter(|job| must_wait_for_job(&mut self.follower.tracker, job)).count() > 0 {
             self.follower.advance();
             self.follower.step().await;
         }
@@ -152,21 +161,22 @@ impl<'a> Writer<'a> {
         self.await_running_jobs(wave).await;
         let replaced = wave.iter().filter(|item| item.step.is_some_and(Step::recreates));
         let objects = replaced.filter_map(|item| Some((item.in_the_way()?.clone(), item.resource.clone()))).collect();
-        let (mut doomed, kept) = removal::sift(self.pass.session, replacement_guard(self.pass), objects).await?;
+        let (mut deletions, kept) = delete::check(self.pass.session, replacement_guard(self.pass), objects).await?;
         if let Some(kept) = kept.first() {
             return Err(self.reject(&kept.object, &[Fault::new(format!("it cannot be replaced: {}", kept.reason))]));
         }
-        self.unanswered.extend(doomed.iter().map(|doomed| doomed.object().reference()));
-        let mut successors: Vec<ObjectRef> = doomed.iter().map(|doomed| doomed.object().reference()).collect();
+        self.unanswered.extend(deletions.iter().map(|deletions| deletions.object().reference()));
+        let mut successors: Vec<ObjectRef> = deletions.iter().map(|deletions| deletions.object().reference()).collect();
         for (item, old) in wave.iter().flat_map(|item| item.predecessors.iter().map(move |old| (item, old))) {
             let successor = item.object().reference();
             self.pass
                 .session
+                .events
                 .note(format!("{} is deleted first, to make way for {successor}", old.object().reference()));
             successors.push(successor);
-            doomed.push(old.clone());
+            deletions.push(old.clone());
         }
-        for (successor, result) in successors.iter().zip(removal::delete_all(self.pass.session, &doomed, false).await) {
+        for (successor, result) in successors.iter().zip(delete::each(self.pass.session, &deletions).await) {
             match result {
                 Err(Error::Refused(refusal, _)) => {
                     return Err(self.reject(successor, &[Fault::new(refusal.message())]));
@@ -174,7 +184,7 @@ impl<'a> Writer<'a> {
                 other => drop(other?),
             }
         }
-        self.follower.await_gone(doomed.iter().map(removal::Doomed::object).collect()).await;
+        self.follower.wait_until_gone(deletions.iter().map(Deletion::object).collect()).await;
         Ok(())
     }
 
@@ -186,33 +196,32 @@ impl<'a> Writer<'a> {
                 None => self.follower.tracker.done(&item.object().reference(), Some(Action::Unchanged)),
             }
         }
-        let (started, mut pause) = (Instant::now(), Duration::from_millis(100));
+        let (started, mut backoff) = (Instant::now(), Backoff::for_requests());
         loop {
             pending = self.write_side_by_side(pending, started.elapsed() < SCHEMA_LAG).await?;
             if pending.is_empty() {
                 return Ok(());
             }
             // If it is the webhook's own workload that has failed, there is nothing left to wait for.
-            let resume = Instant::now() + pause;
+            let resume = Instant::now() + backoff.next_delay();
             while Instant::now() < resume {
-                self.follower.has_landed().await?;
+                self.follower.has_landed()?;
                 let _ = tokio::time::timeout_at(resume, self.follower.step()).await;
             }
-            pause = LONGEST_POSTPONEMENT.min(pause * 2);
         }
     }
 
     /// Returns the items that the API cannot take yet.
     async fn write_side_by_side<'i>(&mut self, items: Vec<&'i Item>, may_lag: bool) -> Result<Vec<&'i Item>, Stop> {
-        let (session, autoscalers, is_forced) =
-            (&**self.pass.session, self.autoscalers, self.pass.options.forces_conflicts);
+        let (pass, autoscalers) = (self.pass, self.autoscalers);
         let (mut queue, mut writes) = (items.into_iter(), FuturesUnordered::new());
         let (mut postponed, mut stop) = (Vec::new(), None);
         loop {
             while let Some(item) = (writes.len() < CONCURRENCY && stop.is_none()).then(|| queue.next()).flatten() {
                 self.unanswered.insert(item.object().reference());
-                let rules = &self.pass.options.wait.policy.rules;
-                writes.push(async move { (item, Write { session, item, autoscalers, is_forced }.commit(rules).await) });
+                let mut write = Write::new(pass, item, autoscalers);
+                write.fails_if_webhook_down = true;
+                writes.push(async move { (item, write.commit().await) });
             }
             let (item, result) = tokio::select! {
                 answered = writes.next() => match answered {
@@ -271,10 +280,10 @@ impl<'a> Writer<'a> {
                 object: Arc::new(stored.clone()),
                 ..item.target(&self.pass.options.wait, self.pass.options.skips_wait)
             };
-            self.follower.watch(feeds([&target]));
+            self.follower.watch(watch_specs([&target]));
         }
         let before = item.live.clone().filter(|live| live.uid() == stored.uid());
-        self.follower.tracker.written(before, stored, action, self.pass.session.api.clock.now());
+        self.follower.tracker.written(before, stored, action, self.pass.session.now());
     }
 }
 
@@ -285,7 +294,7 @@ fn is_only_early(item: &Item, refusal: &Refusal, may_lag: bool) -> bool {
     // A load balancer's finalizer holds the old Service, and with it the port.
     let is_still_held = !item.predecessors.is_empty() && is_already_allocated(refusal.message());
     refusal.is_webhook_down()
-        || refusal.lacks_default_account()
+        || refusal.lacks_default_service_account()
         || is_unknown_kind
         || is_by_the_old_schema
         || is_still_held

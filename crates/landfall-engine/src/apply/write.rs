@@ -1,8 +1,9 @@
-//! Writing one object. This is the only place where an object of the input is stored.
+//! What is sent for one object of the input: the takeover of its fields, and then its server-side apply.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use landfall_core::check::Conflict;
 use landfall_core::field::Field;
 use landfall_core::object::Object;
 use landfall_core::plan::{
@@ -10,24 +11,33 @@ use landfall_core::plan::{
     predict, scales, service,
 };
 use landfall_core::rules::Rulebook;
+use landfall_runtime::api::{Error, Reply, Request};
+use landfall_runtime::session::Session;
+use landfall_runtime::write;
 use serde_json::{Value, json};
 
-use super::Item;
-use crate::api::{Error, Reply, Request};
-use crate::session::Session;
+use super::{Item, Pass};
 
 /// How often a write starts over because the object changed under it.
 const RACES: usize = 8;
 const REPLICAS: &str = ".spec.replicas";
 
 pub(super) struct Write<'a> {
-    pub(super) session: &'a Session,
+    session: &'a Session,
+    rules: &'a Rulebook,
     pub(super) item: &'a Item,
-    pub(super) autoscalers: &'a Autoscalers,
+    autoscalers: &'a Autoscalers,
     pub(super) is_forced: bool,
+    /// See [`Request::fail_if_webhook_down`].
+    pub(super) fails_if_webhook_down: bool,
 }
 
-impl Write<'_> {
+impl<'a> Write<'a> {
+    pub(super) fn new(pass: &'a Pass<'_>, item: &'a Item, autoscalers: &'a Autoscalers) -> Self {
+        let (rules, is_forced) = (&pass.options.wait.policy.rules, pass.options.forces_conflicts);
+        Self { session: pass.session, rules, item, autoscalers, is_forced, fails_if_webhook_down: false }
+    }
+
     /// What the object would be after the write.
     pub(super) async fn dry_run(&self) -> Result<Object, Error> {
         self.attempts(true).await
@@ -54,25 +64,28 @@ impl Write<'_> {
             .filter(|path| predicted.0.pointer(path) != live.0.pointer(path))
             .map(|path| json!({"op": "add", "path": path, "value": predicted.0.pointer(path)}))
             .collect();
-        self.session.call(Request::patch(&self.item.resource, live, &steps).dry_run()).await?.object()
+        self.session.client.call(Request::patch(&self.item.resource, live, &steps).dry_run()).await?.object()
     }
 
     /// Writes the object, and returns it as it is stored.
-    pub(super) async fn commit(&self, rules: &Rulebook) -> Result<Object, Error> {
+    pub(super) async fn commit(&self) -> Result<Object, Error> {
         let stored = self.attempts(false).await?;
-        self.mark_the_last_run(&stored, rules).await?;
+        self.mark_the_last_run(&stored).await?;
         Ok(stored)
     }
 
     /// Otherwise a retry, which changes nothing, would take the last run's end for that of this change.
-    async fn mark_the_last_run(&self, stored: &Object, rules: &Rulebook) -> Result<(), Error> {
+    async fn mark_the_last_run(&self, stored: &Object) -> Result<(), Error> {
         let generation = |object: &Object| object.at("metadata.generation").int();
         let is_changed = self.item.surviving().is_some_and(|live| generation(live) < generation(stored));
         let resource = &self.item.resource;
-        let rule = rules.find(stored.group_kind(), resource.rule.as_ref()).ok().flatten().filter(|_| is_changed);
+        let rule = self.rules.find(stored.group_kind(), resource.rule.as_ref()).ok().flatten().filter(|_| is_changed);
         if let Some((key, mark)) = rule.and_then(|rule| rule.mark_of_the_run(stored)) {
             let patch = json!({"metadata": {"annotations": {key: mark}}});
-            self.session.find(Request::merge(resource, stored, &patch).managed_by("run-marker.landfall.dev")).await?;
+            self.session
+                .client
+                .find(Request::merge(resource, stored, &patch).managed_by("run-marker.landfall.dev"))
+                .await?;
         }
         Ok(())
     }
@@ -89,7 +102,7 @@ impl Write<'_> {
             let error = match self.attempt(live.as_deref(), is_dry).await {
                 Ok(reply) => {
                     for warning in &reply.warnings {
-                        self.session.note(format!("{}: warning: {warning}", object.reference()));
+                        self.session.events.note(format!("{}: warning: {warning}", object.reference()));
                     }
                     return reply.object();
                 }
@@ -111,8 +124,7 @@ impl Write<'_> {
     }
 
     async fn read(&self) -> Result<Option<Arc<Object>>, Error> {
-        let request = Request::object(&self.item.resource, self.item.object().namespace(), self.item.object().name());
-        Ok(self.session.find(request).await?.map(Arc::new))
+        Ok(self.session.client.get(&self.item.resource, self.item.object()).await?.map(Arc::new))
     }
 
     /// What is sent.
@@ -120,7 +132,7 @@ impl Write<'_> {
         let mut desired = self.item.object().clone();
         if let Some(live) = live {
             if let Some(note) = leave_replicas_to_autoscaler(&mut desired, live, self.autoscalers, self.is_forced) {
-                self.session.note(note);
+                self.session.events.note(note);
             }
             service::reset_ip_families(&mut desired, live);
         }
@@ -140,25 +152,16 @@ impl Write<'_> {
         if let Some((live, also)) = live.zip(also)
             && let Some(takeover) = Takeover::of(&desired, live, also)
         {
-            self.session.call(Request::patch(&self.item.resource, live, &takeover.patch(live))).await?;
+            let request = Request::patch(&self.item.resource, live, &takeover.patch(live));
+            self.session.client.call(request.fail_if_webhook_down(self.fails_if_webhook_down)).await?;
         }
-        let apply = |is_forced| {
+        let request = |is_forced| {
             let request = Request::apply(&self.item.resource, &desired, is_forced);
-            self.session.call(if is_dry { request.dry_run() } else { request })
+            if is_dry { request.dry_run() } else { request }.fail_if_webhook_down(self.fails_if_webhook_down)
         };
-        match apply(self.is_forced).await {
-            Err(Error::Refused(refusal, retry_after)) if !refusal.conflicts().is_empty() => {
-                let loses_its_scaler = self.autoscalers.leaving.iter().any(|autoscaler| scales(autoscaler, &desired));
-                let refusal = refusal.without_conflicts(|conflict| {
-                    may_override(&conflict.manager) || loses_its_scaler && conflict.field == REPLICAS
-                });
-                if refusal.conflicts().is_empty() {
-                    apply(true).await
-                } else {
-                    Err(Error::Refused(refusal, retry_after))
-                }
-            }
-            other => other,
-        }
+        let loses_its_scaler = self.autoscalers.leaving.iter().any(|autoscaler| scales(autoscaler, &desired));
+        let overrides =
+            |conflict: &Conflict| may_override(&conflict.manager) || loses_its_scaler && conflict.field == REPLICAS;
+        write::apply(&self.session.client, request, self.is_forced, overrides).await
     }
 }

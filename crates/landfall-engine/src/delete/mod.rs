@@ -4,23 +4,23 @@ mod remover;
 
 use std::sync::Arc;
 
-use landfall_core::check::Resource;
 use landfall_core::fault::{Fault, Faults};
-use landfall_core::judge::{State, is_custom_group};
-use landfall_core::object::{Identity, Object, ObjectRef};
-use landfall_core::plan::{Change, Guard, Kept, Occasion, Plan, Step, Wave};
+use landfall_core::object::{Identity, Object, ObjectRef, is_custom_group};
+use landfall_core::plan::{Change, DeleteReason, Guard, Kept, Plan, Step, Wave};
+use landfall_core::resource::Resource;
+use landfall_core::status::State;
+use landfall_runtime::delete::{self, Deletion};
+use landfall_runtime::event::Verdict;
+use landfall_runtime::lock;
+use landfall_runtime::session::{Session, Stop};
 
 pub(crate) use self::remover::Remover;
-use crate::apply::obsolete;
-use crate::lease::{Lease, LeaseName};
-use crate::observe::select::{self, Found, Purpose};
-use crate::options::Consent;
+use crate::consent::Consent;
 use crate::release::{self, History};
-use crate::removal::{self, Doomed};
-use crate::session::{Session, Stop};
-use crate::{DeleteOptions, Selection, Verdict};
+use crate::select::{self, Found, Purpose};
+use crate::{DeleteOptions, Selection};
 
-struct Deletion<'a> {
+struct Delete<'a> {
     session: &'a Arc<Session>,
     options: &'a DeleteOptions,
     remover: Remover<'a>,
@@ -31,14 +31,14 @@ struct Deletion<'a> {
 struct Batch {
     history: Option<History>,
     /// The last wave first: an operator can still finalize its resources, and pods stop before their config goes.
-    doomed: Vec<Doomed>,
+    deletions: Vec<Deletion>,
     kept: Vec<Kept>,
 }
 
 pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: DeleteOptions) -> Verdict {
     session.set_timeout(options.wait.timeout);
     let mut deletion =
-        Deletion { session: &session, options: &options, remover: Remover::new(&session, &options), kept: Vec::new() };
+        Delete { session: &session, options: &options, remover: Remover::new(&session, &options), kept: Vec::new() };
     let mut result = deletion.all(selection).await;
     let (mut remaining, mut message) = (Vec::new(), None);
     // A refusal promises that nothing was changed.
@@ -51,29 +51,30 @@ pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: De
         (result, remaining) = follower.finish(result).await;
         remaining.retain(|report| report.state != State::Missing);
     }
-    let verdict = session.verdict(result, remaining);
-    Verdict { deleted: deletion.remover.deleted, kept: deletion.kept, message: message.or(verdict.message), ..verdict }
+    let mut verdict = session.verdict(result, remaining);
+    (verdict.deleted, verdict.kept, verdict.message) =
+        (deletion.remover.deleted, deletion.kept, message.or(verdict.message));
+    verdict
 }
 
-impl Deletion<'_> {
+impl Delete<'_> {
     async fn all(&mut self, selection: Selection) -> Result<(), Stop> {
         let session = self.session;
         if selection.is_whole_namespace() {
             return Err(Fault::new("there is nothing to delete").with_hint("name a target, or pass -f").into());
         }
-        let found = session.bounded(select::find(session, selection, Purpose::Delete)).await?;
-        let batches = session.bounded(self.plan(found)).await?;
-        if !session.may_proceed(self.options.caution.consent(), &plan_of(&batches)).await? {
+        let found = session.with_timeout(select::find(session, selection, Purpose::Delete)).await?;
+        let batches = session.with_timeout(self.plan(found)).await?;
+        if !self.options.caution.consent().obtain(session, &plan_of(&batches)).await? {
             return Ok(());
         }
-        let operation = crate::random::operation_id();
         for mut batch in batches {
             while let Some(history) = &mut batch.history
-                && !session.bounded(history.lock(&operation)).await?
+                && !session.with_timeout(history.lock()).await?
             {
                 let name = history.release.name.clone();
-                batch = session.bounded(self.plan_release(&name)).await?;
-                session.may_proceed(self.options.caution.consent(), &plan_of(std::slice::from_ref(&batch))).await?;
+                batch = session.with_timeout(self.plan_release(&name)).await?;
+                self.options.caution.consent().obtain(session, &plan_of(std::slice::from_ref(&batch))).await?;
             }
             self.carry_out(batch).await?;
         }
@@ -88,10 +89,10 @@ impl Deletion<'_> {
             } else {
                 String::new()
             };
-            self.session.note(format!("{} is already gone{group}", object.reference()));
+            self.session.events.note(format!("{} is already gone{group}", object.reference()));
         }
         let (by_name, others) = present.into_iter().partition(|(object, _)| named.contains(&Identity::from(object)));
-        let by_name = self.batch(None, Occasion::DeletionByName, by_name).await?;
+        let by_name = self.batch(None, DeleteReason::DeletionByName, by_name).await?;
         Faults::check(
             by_name
                 .kept
@@ -99,7 +100,7 @@ impl Deletion<'_> {
                 .map(|kept| Fault::new(format!("{} is not deleted: {}", kept.object, kept.reason)))
                 .collect(),
         )?;
-        let mut batches = vec![by_name, self.batch(None, Occasion::Deletion, others).await?];
+        let mut batches = vec![by_name, self.batch(None, DeleteReason::Deletion, others).await?];
         for name in &releases {
             batches.push(self.plan_release(name).await?);
         }
@@ -109,54 +110,56 @@ impl Deletion<'_> {
     async fn plan_release(&self, name: &str) -> Result<Batch, Stop> {
         let release = release::name(self.session, name)?;
         if self.options.caution.consent() != Consent::Withheld {
-            Lease::await_free(self.session, &LeaseName::of_release(&release)).await?;
+            release::lock_of(&release).wait_until_free(self.session).await?;
         }
         let history = History::open(self.session, release).await?;
         let Some(record) = history.read_latest().await? else {
-            self.session.note(format!("{}, so it counts as deleted", history.absence()));
-            return self.batch(None, Occasion::Deletion, Vec::new()).await;
+            self.session.events.note(format!("{}, so it counts as deleted", history.absence()));
+            return self.batch(None, DeleteReason::Deletion, Vec::new()).await;
         };
-        let owned = obsolete::find(self.session, &history.release, record.inventory.entries().collect()).await?.owned;
-        self.batch(Some(history), Occasion::Deletion, owned).await
+        let owned =
+            release::find_objects(self.session, &history.release, record.inventory.entries().collect()).await?.owned;
+        self.batch(Some(history), DeleteReason::Deletion, owned).await
     }
 
     async fn batch(
         &self,
         history: Option<History>,
-        occasion: Occasion,
+        reason: DeleteReason,
         objects: Vec<(Object, Resource)>,
     ) -> Result<Batch, Stop> {
-        let guard = Guard { deletes_data: self.options.deletes_data, ..Guard::new(occasion) };
-        let (mut doomed, kept) = removal::sift(self.session, guard, objects).await?;
-        Faults::check(removal::rehearse(self.session, &doomed).await?)?;
-        doomed.sort_by_key(|doomed| std::cmp::Reverse(Wave::of(doomed.object())));
-        Ok(Batch { history, doomed, kept })
+        let guard = Guard { deletes_data: self.options.deletes_data, ..Guard::new(reason) };
+        let (mut deletions, kept) = delete::check(self.session, guard, objects).await?;
+        Faults::check(delete::dry_run(self.session, &deletions).await?)?;
+        deletions.sort_by_key(|deletions| std::cmp::Reverse(Wave::of(deletions.object())));
+        Ok(Batch { history, deletions, kept })
     }
 
-    async fn carry_out(&mut self, Batch { history, doomed, kept }: Batch) -> Result<(), Stop> {
+    async fn carry_out(&mut self, Batch { history, deletions, kept }: Batch) -> Result<(), Stop> {
         let session = self.session;
         self.kept.extend(kept);
         // The namespace that holds the record and the lease can only go after them.
-        let is_home = |doomed: &Doomed| {
-            let object = doomed.object();
+        let is_home = |deletions: &Deletion| {
+            let object = deletions.object();
             object.kind() == "Namespace"
                 && history.as_ref().is_some_and(|history| history.release.namespace == object.name())
         };
-        let (home, content): (Vec<Doomed>, Vec<Doomed>) = doomed.into_iter().partition(is_home);
-        session.bounded(self.remover.remove(&content)).await?;
+        let (home, content): (Vec<Deletion>, Vec<Deletion>) = deletions.into_iter().partition(is_home);
+        session.with_timeout(self.remover.remove(&content)).await?;
         if let Some(mut history) = history {
-            session.bounded(async { Ok(history.forget(|_| true).await?) }).await?;
-            session.unlock().await;
-            session.note(format!("the release {:?} and its history are deleted", history.release.name));
+            session.with_timeout(async { Ok(history.forget(|_| true).await?) }).await?;
+            lock::release(session).await;
+            session.events.note(format!("the release {:?} and its history are deleted", history.release.name));
         }
-        session.bounded(self.remover.remove(&home)).await
+        session.with_timeout(self.remover.remove(&home)).await
     }
 }
 
 fn plan_of(batches: &[Batch]) -> Plan {
     let mut plan = Plan::default();
-    for Batch { history, doomed, kept } in batches {
-        plan.changes.extend(doomed.iter().map(|doomed| Change::new(doomed.object().reference(), Step::Delete, None)));
+    for Batch { history, deletions, kept } in batches {
+        plan.changes
+            .extend(deletions.iter().map(|deletions| Change::new(deletions.object().reference(), Step::Delete, None)));
         plan.changes.extend(kept.iter().map(Change::from));
         if let Some((history, head)) =
             history.as_ref().and_then(|history| Some((history, history.heads().next_back()?)))

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use landfall_core::check::Resource;
-use landfall_core::follow::{Importance, Interest, Target, feeds};
 use landfall_core::object::ObjectRef;
-use landfall_core::plan::{Guard, Occasion, Wave};
+use landfall_core::plan::{DeleteReason, Guard, Wave};
+use landfall_core::resource::Resource;
+use landfall_core::track::{Importance, ObjectFilter, Target, watch_specs};
+use landfall_runtime::delete::{self, Deletion};
+use landfall_runtime::follow::Follower;
+use landfall_runtime::session::{Session, Stop};
 
 use crate::DeleteOptions;
-use crate::follow::Follower;
-use crate::removal::{self, Doomed};
-use crate::session::{Session, Stop};
 
 pub(crate) struct Remover<'a> {
     session: &'a Arc<Session>,
@@ -26,80 +26,86 @@ impl<'a> Remover<'a> {
         Self { session, options, follower: None, deleted: Vec::new() }
     }
 
-    /// `doomed` has the last wave first.
-    pub(crate) async fn remove(&mut self, doomed: &[Doomed]) -> Result<(), Stop> {
+    /// `deletions` has the last wave first.
+    pub(crate) async fn remove(&mut self, deletions: &[Deletion]) -> Result<(), Stop> {
         let (session, wait) = (self.session, &self.options.wait);
         let grace = self.options.grace.map(|grace| u32::try_from(grace.as_millis().div_ceil(1000)).unwrap_or(u32::MAX));
-        let target = |doomed: &Doomed| Target {
+        let target = |deletions: &Deletion| Target {
             is_always_watched: true,
-            ..Target::new(Arc::new(doomed.object().clone()), doomed.resource.clone(), &wait.policy)
+            ..Target::new(Arc::new(deletions.object().clone()), deletions.resource.clone(), &wait.policy)
         };
-        let targets: Vec<Target> = doomed.iter().map(target).collect();
-        let follower =
-            self.follower.insert(Follower::new(session, wait, Interest::of(doomed.iter().map(Doomed::object))));
+        let targets: Vec<Target> = deletions.iter().map(target).collect();
+        let follower = self.follower.insert(Follower::new(
+            session,
+            &wait.follow(),
+            ObjectFilter::of(deletions.iter().map(Deletion::object)),
+        ));
         targets.iter().for_each(|target| follower.tracker.expect(target, Some(target.object.clone())));
         // A grace period is not passed on to pods, so they have to be found.
-        let importance = if grace.is_some() { Importance::Helpful } else { Importance::Essential };
+        let importance = if grace.is_some() { Importance::Optional } else { Importance::Required };
         if grace.is_some() || !self.options.skips_wait {
-            follower.watch(feeds(&targets).into_iter().filter(|feed| feed.importance >= importance).collect());
+            follower.watch(watch_specs(&targets).into_iter().filter(|spec| spec.importance >= importance).collect());
             follower.sync(importance).await?;
         }
 
-        for wave in doomed.chunk_by(|a, b| Wave::of(a.object()) == Wave::of(b.object())) {
-            let owners: Vec<Doomed> =
-                wave.iter().map(|doomed| grace.into_iter().fold(doomed.clone(), Doomed::within)).collect();
-            let mut haste = grace.map(|grace| Haste { session, owners: wave, grace, hurried: HashSet::new() });
+        for wave in deletions.chunk_by(|a, b| Wave::of(a.object()) == Wave::of(b.object())) {
+            let owners: Vec<Deletion> = wave
+                .iter()
+                .map(|deletions| grace.into_iter().fold(deletions.clone(), Deletion::with_grace_period))
+                .collect();
+            let mut short_grace =
+                grace.map(|grace| ShortGrace { session, owners: wave, grace, deleted_pods: HashSet::new() });
             // A kubelet keeps to the first grace period that it hears of, and the garbage collector's is the pod's own.
-            if let Some(haste) = &mut haste {
-                haste.delete_pods(follower).await?;
+            if let Some(short_grace) = &mut short_grace {
+                short_grace.delete_pods(follower).await?;
             }
-            removal::delete_all(session, &owners, false).await.into_iter().collect::<Result<Vec<_>, _>>()?;
-            if let Some(haste) = &mut haste {
-                haste.delete_latecomers(follower).await?;
+            delete::all(session, &owners).await?;
+            if let Some(short_grace) = &mut short_grace {
+                short_grace.delete_latecomers(follower).await?;
             }
             if !self.options.skips_wait {
-                follower.await_gone(wave.iter().map(Doomed::object).collect()).await;
+                follower.wait_until_gone(wave.iter().map(Deletion::object).collect()).await;
             }
-            self.deleted.extend(wave.iter().map(|doomed| doomed.object().reference()));
+            self.deleted.extend(wave.iter().map(|deletions| deletions.object().reference()));
         }
         Ok(())
     }
 }
 
 /// Gives pods a grace period in place of their own.
-struct Haste<'a> {
+struct ShortGrace<'a> {
     session: &'a Arc<Session>,
-    owners: &'a [Doomed],
+    owners: &'a [Deletion],
     grace: u32,
-    hurried: HashSet<String>,
+    deleted_pods: HashSet<String>,
 }
 
-impl Haste<'_> {
+impl ShortGrace<'_> {
     /// Deletes the owners' pods that are in sight. Answers whether there were any new ones.
     async fn delete_pods(&mut self, follower: &Follower) -> Result<bool, Stop> {
-        let family = self.owners.iter().flat_map(|owner| follower.tracker.below(owner.object()));
-        let pods = family.filter(|member| member.kind() == "Pod" && self.hurried.insert(member.uid().to_owned()));
+        let family = self.owners.iter().flat_map(|owner| follower.tracker.cache().descendants(owner.object()));
+        let pods = family.filter(|member| member.kind() == "Pod" && self.deleted_pods.insert(member.uid().to_owned()));
         let pods = pods.map(|pod| (pod.clone(), Resource::pods())).collect();
         // Their owners have been past the guard, and take them along in any case.
-        let guard = Guard { deletes_data: true, ..Guard::new(Occasion::Deletion) };
-        let (pods, _) = removal::sift(self.session, guard, pods).await?;
-        let pods: Vec<Doomed> = pods.into_iter().map(|pod| pod.within(self.grace)).collect();
-        removal::delete_all(self.session, &pods, false).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let guard = Guard { deletes_data: true, ..Guard::new(DeleteReason::Deletion) };
+        let (pods, _) = delete::check(self.session, guard, pods).await?;
+        let pods: Vec<Deletion> = pods.into_iter().map(|pod| pod.with_grace_period(self.grace)).collect();
+        delete::all(self.session, &pods).await?;
         Ok(!pods.is_empty())
     }
 
     /// Until the owners' deletion has reached what makes pods, more can come.
     async fn delete_latecomers(&mut self, follower: &mut Follower) -> Result<(), Stop> {
         loop {
-            let mut family = self.owners.iter().flat_map(|owner| follower.tracker.below(owner.object()));
+            let mut family = self.owners.iter().flat_map(|owner| follower.tracker.cache().descendants(owner.object()));
             let may_make_more = family.any(|member| member.is_workload() && !member.is_terminating());
             drop(family);
             let has_found_some = self.delete_pods(follower).await?;
             if may_make_more {
                 follower.step().await;
             } else if has_found_some {
-                follower.confirm();
-                follower.sync(Importance::Helpful).await?;
+                follower.relist(Importance::Optional);
+                follower.sync(Importance::Optional).await?;
             } else {
                 return Ok(());
             }

@@ -1,25 +1,26 @@
 //! Showing the logs of a target's pods.
 
-pub(crate) mod container;
 mod merge;
-pub(crate) mod request;
-mod streams;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use landfall_core::fault::Fault;
-use landfall_core::follow::{Importance, Interest, Target, pod_feeds};
-use landfall_core::logs::Standing;
+use landfall_core::judge::pod_has_ended;
+use landfall_core::logs::LogState;
 use landfall_core::object::Object;
+use landfall_core::plan::runs_once;
+use landfall_core::status::State;
+use landfall_core::track::{Importance, ObjectFilter, Target, Tracked, Tracker, pod_watch_specs};
 use landfall_core::wording::listed;
+use landfall_runtime::event::Verdict;
+use landfall_runtime::follow::Follower;
+use landfall_runtime::logs::Streams;
+use landfall_runtime::session::{Session, Stop};
 
-pub(crate) use self::streams::Streams;
-use crate::follow::Follower;
-use crate::observe::select::{self, Purpose};
-use crate::session::{Session, Stop};
-use crate::{Selection, Verdict, WaitOptions};
+use crate::select::{self, Purpose};
+use crate::{Selection, WaitOptions};
 
 /// How long finding the pods may take.
 const SEARCH_TIME: Duration = Duration::from_secs(30);
@@ -73,9 +74,9 @@ impl LogOptions {
 pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: LogOptions) -> Verdict {
     let result = async {
         session.set_timeout(Some(SEARCH_TIME));
-        let follower = session.bounded(find_pods(&session, selection, &options)).await?;
+        let follower = session.with_timeout(find_pods(&session, selection, &options)).await?;
         session.set_timeout(None);
-        session.bounded(show(&session, follower, options)).await
+        session.with_timeout(show(&session, follower, options)).await
     };
     session.verdict(result.await, Vec::new())
 }
@@ -94,11 +95,12 @@ async fn find_pods(session: &Arc<Session>, selection: Selection, options: &LogOp
         return Err(Fault::new(format!("no pod can belong to {names}")).with_hint(hint).into());
     }
     let objects = || targets.iter().map(|target| &*target.object);
-    let mut follower = Follower::new(session, &wait, Interest::of(objects()).with_indirect_pods(objects()));
+    let mut follower =
+        Follower::new(session, &wait.follow(), ObjectFilter::of(objects()).with_indirect_pods(objects()));
     follower.is_reporting = false;
-    follower.watch(pod_feeds(&targets));
+    follower.watch(pod_watch_specs(&targets));
     targets.iter().for_each(|target| follower.tracker.follow(target));
-    follower.sync(Importance::Helpful).await?;
+    follower.sync(Importance::Optional).await?;
     check_container(options, objects().chain(follower.tracker.pods()))?;
     Ok(follower)
 }
@@ -127,10 +129,10 @@ async fn show(session: &Arc<Session>, mut follower: Follower, options: LogOption
         drop(follower);
         return merge::show(session, &pods, &options).await;
     }
-    let mut streams = Streams::new(session, options);
+    let mut streams = Streams::new(session, options.container.clone(), options.start(session.now()), options.tail);
     loop {
         streams.update(follower.tracker.pods());
-        if follower.tracker.will_have_no_more_pods() {
+        if will_have_no_more_pods(&follower.tracker) {
             return streams.drain().await;
         }
         tokio::select! {
@@ -141,10 +143,10 @@ async fn show(session: &Arc<Session>, mut follower: Follower, options: LogOption
 }
 
 fn explain_silence(session: &Session, follower: &mut Follower, options: &LogOptions) {
-    let has_log = |(name, standing): (&str, Standing)| {
-        options.includes(name) && if options.is_previous { standing.has_previous } else { standing.run.is_some() }
+    let has_log = |(name, state): (&str, LogState)| {
+        options.includes(name) && if options.is_previous { state.has_previous } else { state.run.is_some() }
     };
-    if follower.tracker.pods().flat_map(Standing::all_in).any(has_log) {
+    if follower.tracker.pods().flat_map(LogState::all_in).any(has_log) {
         return;
     }
     let reports = follower.tracker.final_reports();
@@ -154,5 +156,14 @@ fn explain_silence(session: &Session, follower: &mut Follower, options: &LogOpti
         Some(_) if options.is_previous => "no container has restarted, so there is no previous log",
         Some(_) => "no container has started",
     };
-    session.note(cause.map_or_else(|| what.to_owned(), |cause| format!("{what}: {cause}")));
+    session.events.note(cause.map_or_else(|| what.to_owned(), |cause| format!("{what}: {cause}")));
+}
+
+/// Whether every object is gone, or has run to its end with all its pods.
+fn will_have_no_more_pods(tracker: &Tracker) -> bool {
+    let is_over = |tracked: &Tracked| {
+        let has_ended = matches!(tracked.report.state, State::Succeeded | State::Failed);
+        tracked.live().is_none_or(|object| has_ended && runs_once(object))
+    };
+    tracker.all().iter().all(is_over) && tracker.pods().all(pod_has_ended)
 }

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use landfall_core::check::Resource;
 use landfall_core::fault::Fault;
 use landfall_core::object::Object;
 use landfall_core::plan::{ReleaseName, unchanged};
 use landfall_core::release::{Head, Record, Stored, expired, part_names, selector, unpack, unpack_revision};
+use landfall_core::resource::Resource;
 use landfall_core::wording::listed;
+use landfall_runtime::api::{Error, Request};
+use landfall_runtime::lock;
+use landfall_runtime::session::{Session, Stop};
 use serde_json::json;
-
-use crate::api::{Error, Request};
-use crate::lease::{Lease, LeaseName};
-use crate::session::{Session, Stop};
 
 pub(crate) struct History {
     session: Arc<Session>,
@@ -23,18 +22,15 @@ pub(crate) struct History {
     pub(crate) user: String,
 }
 
-fn secrets() -> Resource {
-    Resource::built_in("v1", "Secret", "secrets", true)
-}
-
 /// The metadata of the Secrets of one release, or of all; in one namespace, or in all.
 pub(super) async fn find_secrets(
     session: &Session,
     namespace: Option<&str>,
     release: Option<&str>,
 ) -> Result<Vec<Object>, Error> {
-    let request = Request::collection(&secrets(), namespace).with("labelSelector", selector(release)).metadata_list();
-    session.list(&secrets(), request, Some).await
+    let request =
+        Request::collection(&Resource::secrets(), namespace).with("labelSelector", selector(release)).metadata_list();
+    session.client.list(&Resource::secrets(), request, Some).await
 }
 
 impl History {
@@ -94,14 +90,16 @@ impl History {
     }
 
     /// Takes the release's lease. Answers whether it has, and the records are still those that were read.
-    pub(crate) async fn lock(&mut self, operation: &str) -> Result<bool, Stop> {
+    pub(crate) async fn lock(&mut self) -> Result<bool, Stop> {
         self.user = who(&self.session).await;
-        if self.session.lease().is_none() {
+        if !lock::is_held(&self.session) {
             let host =
                 std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/etc/hostname")).unwrap_or_default();
             let place = if host.trim().is_empty() { String::new() } else { format!(" on {}", host.trim()) };
-            let holder = format!("{}{place} (process {}, operation {operation})", self.user, std::process::id());
-            if !Lease::acquire(&self.session, &LeaseName::of_release(&self.release), &holder)
+            let holder =
+                format!("{}{place} (process {}, operation {})", self.user, std::process::id(), self.session.id);
+            if !super::lock_of(&self.release)
+                .acquire(&self.session, &holder)
                 .await
                 .map_err(|error| self.refused("locked", error))?
             {
@@ -139,7 +137,7 @@ impl History {
                 continue;
             };
             match self.get(&name).await?.as_ref().map(unpack_revision) {
-                Some(Err(fault)) => self.session.note(fault.to_string()),
+                Some(Err(fault)) => self.session.events.note(fault.to_string()),
                 _ => self.forget(|head| head.number == number).await?,
             }
         }
@@ -159,15 +157,15 @@ impl History {
     /// Overwrites only what this history has read: a Secret that it does not know is somebody else's, or damaged.
     async fn put(&self, secret: &Object) -> Result<Object, Error> {
         let request = match self.secrets.iter().find(|head| head.secret == secret.name()) {
-            None => Request::create(&secrets(), secret),
+            None => Request::create(&Resource::secrets(), secret),
             Some(known) => {
                 let set = |path, value| json!({"op": "replace", "path": path, "value": value});
                 let (labels, data) = (secret.at("metadata.labels").0, secret.at("data").0);
                 let steps = [unchanged(&known.version), set("/metadata/labels", labels), set("/data", data)];
-                Request::patch(&secrets(), secret, &json!(steps))
+                Request::patch(&Resource::secrets(), secret, &json!(steps))
             }
         };
-        match self.session.call(request).await {
+        match self.session.client.call(request).await {
             // The first attempt may have gone through, and its answer been lost.
             Err(error) if error.code() == Some(409) => {
                 self.get(secret.name()).await?.filter(|stored| stored.at("data") == secret.at("data")).ok_or(error)
@@ -177,12 +175,12 @@ impl History {
     }
 
     async fn get(&self, name: &str) -> Result<Option<Object>, Error> {
-        self.session.find(Request::object(&secrets(), Some(&self.release.namespace), name)).await
+        self.session.client.find(Request::object(&Resource::secrets(), Some(&self.release.namespace), name)).await
     }
 
     async fn delete(&self, head: &Head) -> Result<(), Error> {
         let secret = Object(json!({"metadata": {"name": head.secret, "namespace": head.namespace, "uid": head.uid}}));
-        match self.session.call(Request::delete(&secrets(), &secret, json!({}))).await {
+        match self.session.client.call(Request::delete(&Resource::secrets(), &secret, json!({}))).await {
             Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
             reply => reply.map(drop),
         }
@@ -200,9 +198,9 @@ impl History {
 }
 
 async fn who(session: &Session) -> String {
-    let resource = Resource::built_in("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", false);
+    let resource = Resource::self_subject_reviews();
     let review = Object(json!({"apiVersion": resource.api_version, "kind": resource.kind}));
-    let answer = session.call(Request::create(&resource, &review)).await.and_then(|reply| reply.object());
+    let answer = session.client.call(Request::create(&resource, &review)).await.and_then(|reply| reply.object());
     let name = answer.ok().and_then(|review| review.at("status.userInfo.username").nonempty().map(str::to_owned));
     name.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "unknown".to_owned())
 }

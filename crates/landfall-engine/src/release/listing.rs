@@ -9,10 +9,11 @@ use landfall_core::fault::Faults;
 use landfall_core::object::Object;
 use landfall_core::plan::ReleaseName;
 use landfall_core::release::release_of;
+use landfall_runtime::client::CONCURRENCY;
+use landfall_runtime::event::{Event, Verdict};
+use landfall_runtime::session::{Session, Stop};
 
 use super::history::{History, find_secrets};
-use crate::session::{CONCURRENCY, Session, Stop};
-use crate::{Event, Verdict};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -26,7 +27,7 @@ pub(crate) enum Listing {
 
 pub(crate) async fn list(session: Arc<Session>, listing: Listing) -> Verdict {
     session.set_timeout(Some(TIMEOUT));
-    let result = session.bounded(tell(&session, listing)).await;
+    let result = session.with_timeout(tell(&session, listing)).await;
     session.verdict(result, Vec::new())
 }
 
@@ -39,7 +40,7 @@ async fn tell(session: &Arc<Session>, listing: Listing) -> Result<(), Stop> {
         wanted.extend(history.heads().map(|head| (history.clone(), head.number)));
         faults.extend(wanted.is_empty().then(|| history.absence()));
     } else {
-        let namespace = matches!(listing, Listing::Namespace).then(|| session.api.default_namespace());
+        let namespace = matches!(listing, Listing::Namespace).then(|| session.api.namespace());
         let mut releases: BTreeMap<(String, String), Vec<Object>> = BTreeMap::new();
         for secret in find_secrets(session, namespace, None).await? {
             releases
@@ -48,7 +49,7 @@ async fn tell(session: &Arc<Session>, listing: Listing) -> Result<(), Stop> {
                 .push(secret);
         }
         if let Some(namespace) = namespace.filter(|_| releases.is_empty()) {
-            session.check_namespace(namespace).await?;
+            session.client.check_namespace(namespace).await?;
         }
         for ((namespace, name), secrets) in releases {
             match History::of(session, ReleaseName { name, namespace }, &secrets).map(Arc::new) {
@@ -64,7 +65,7 @@ async fn tell(session: &Arc<Session>, listing: Listing) -> Result<(), Stop> {
     let mut revisions = futures::stream::iter(0..wanted.len()).map(read).buffered(CONCURRENCY);
     while let Some(revision) = revisions.next().await {
         match revision {
-            Ok(revision) => session.emit(Event::Revision(revision)),
+            Ok(revision) => session.events.emit(Event::Revision(revision)),
             Err(Stop::Refused(more)) => faults.extend(more.into_vec()),
             Err(stop) => return Err(stop),
         }

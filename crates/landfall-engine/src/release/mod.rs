@@ -2,14 +2,22 @@
 
 mod history;
 mod listing;
+mod objects;
+pub(crate) mod unjudged;
 
-use landfall_core::check::dns_label;
+use std::sync::Arc;
+
+use futures::future::OptionFuture;
 use landfall_core::fault::Fault;
+use landfall_core::name::dns_label;
 use landfall_core::plan::ReleaseName;
+use landfall_core::release::Record;
+use landfall_runtime::lock::Lock;
+use landfall_runtime::session::{Session, Stop};
 
 pub(crate) use self::history::History;
 pub(crate) use self::listing::{Listing, list};
-use crate::session::Session;
+pub(crate) use self::objects::{Obsolete, find_objects};
 
 /// As Helm's limit, which leaves room in the names that are made from it.
 const LONGEST_NAME: usize = 53;
@@ -21,5 +29,29 @@ pub(crate) fn name(session: &Session, name: &str) -> Result<ReleaseName, Fault> 
         return Err(fault.with_hint("landfall list shows the releases; apply --release NAME makes one"));
     }
     dns_label("release", name, LONGEST_NAME).map_err(|error| Fault::new(error.to_string()))?;
-    Ok(ReleaseName { name: name.to_owned(), namespace: session.api.default_namespace().to_owned() })
+    Ok(ReleaseName { name: name.to_owned(), namespace: session.api.namespace().to_owned() })
+}
+
+/// A release as an operation finds it.
+pub(crate) struct Release {
+    pub(crate) history: History,
+    pub(crate) latest: Option<Record>,
+}
+
+impl Release {
+    /// `waits` says that an operation which holds the release is waited for first.
+    pub(crate) async fn open(session: &Arc<Session>, name: ReleaseName, waits: bool) -> Result<Self, Stop> {
+        let lock = lock_of(&name);
+        let wait = OptionFuture::from(waits.then(|| lock.wait_until_free(session)));
+        let (has_waited, mut history) = futures::join!(wait, History::open(session, name.clone()));
+        if has_waited.transpose()? == Some(true) {
+            history = History::open(session, name).await;
+        }
+        let history = history?;
+        Ok(Self { latest: history.read_latest().await?, history })
+    }
+}
+
+pub(crate) fn lock_of(release: &ReleaseName) -> Lock {
+    Lock::new(&release.namespace, &release.name, format!("the release {:?}", release.name))
 }

@@ -1,15 +1,11 @@
 //! What to run, and how.
 
 use std::fmt;
-use std::pin::Pin;
 use std::time::Duration;
 
-use futures::stream::BoxStream;
-use futures::{Stream, StreamExt};
-use landfall_core::follow::PatienceRule;
 use landfall_core::run::Command;
 use landfall_core::size::{Cpu, Memory};
-use tokio::io::AsyncRead;
+use landfall_core::track::PatienceRule;
 
 /// A command to run once, and the pod to run it in. It needs [`Self::image`] or [`Self::from_target`].
 #[derive(Clone, Default)]
@@ -102,37 +98,5 @@ impl Run {
 impl fmt::Debug for Run {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Run").field("image", &self.command.image).field("target", &self.target).finish()
-    }
-}
-
-/// How a command is connected to the caller. By default it has no input and no terminal.
-#[derive(Default)]
-#[must_use]
-pub struct Console {
-    pub(super) input: Option<Pin<Box<dyn AsyncRead + Send>>>,
-    pub(super) sizes: Option<BoxStream<'static, (u16, u16)>>,
-    pub(super) keeps_characters_whole: bool,
-}
-
-impl Console {
-    /// Passes this on as the command's standard input, with its end.
-    pub fn input(self, input: impl AsyncRead + Send + 'static) -> Self {
-        Self { input: Some(Box::pin(input)), ..self }
-    }
-
-    /// Gives the command a terminal, whose columns and rows are the latest of `sizes`.
-    pub fn terminal(self, sizes: impl Stream<Item = (u16, u16)> + Send + 'static) -> Self {
-        Self { sizes: Some(sizes.fuse().boxed()), ..self }
-    }
-
-    /// Holds back the start of a UTF-8 character until its end has come, so that each piece of a text is text.
-    pub fn whole_characters(self, keeps_characters_whole: bool) -> Self {
-        Self { keeps_characters_whole, ..self }
-    }
-}
-
-impl fmt::Debug for Console {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Console").finish_non_exhaustive()
     }
 }

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use landfall_core::check::Resource;
 use landfall_core::fault::{Fault, Faults};
 use landfall_core::object::Object;
+use landfall_core::resource::Resource;
 use landfall_core::run::{Template, borrow};
 use landfall_core::wording::listed;
+use landfall_runtime::api::Request;
+use landfall_runtime::session::{Session, Stop};
 
 use super::Run;
 use crate::Selection;
-use crate::api::Request;
-use crate::observe::select::{self, Purpose};
-use crate::session::{Session, Stop};
+use crate::select::{self, Purpose};
 
 /// The template, and the name of the workload that it is a copy of.
 pub(crate) async fn find(session: &Arc<Session>, run: &Run) -> Result<(Template, Option<String>), Stop> {
@@ -25,13 +25,11 @@ pub(crate) async fn find(session: &Arc<Session>, run: &Run) -> Result<(Template,
     let found = select::find(session, Selection::default().target(target), Purpose::Use).await?;
     let mut workload = choose(target, found.objects.into_iter().map(|(object, _)| object).collect())?;
     landfall_core::app::pin_image(&mut workload);
-    let kind = Resource::built_in("v1", "Service", "services", true);
-    let services = match session.list(&kind, Request::collection(&kind, workload.namespace()), Some).await {
-        Err(error) if error.code() == Some(403) => None,
-        listed => Some(listed?),
-    };
+    let kind = Resource::services();
+    let services =
+        session.client.list_if_allowed(&kind, Request::collection(&kind, workload.namespace()), Some).await?;
     let mut template = borrow(&workload, run.container.as_deref(), services.as_deref())?;
-    template.notes.drain(..).for_each(|note| session.note(note));
+    template.notes.drain(..).for_each(|note| session.events.note(note));
     if run.drops_sidecars {
         template.drop_sidecars();
     }

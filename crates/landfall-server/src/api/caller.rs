@@ -14,8 +14,8 @@ use super::quotas::{Quotas, Seat};
 use crate::form::Complaint;
 use crate::news::Subscription;
 use crate::record::{self, Record};
-use crate::store::timely;
-use crate::tokens::{Token, check_user};
+use crate::store::{Token, timely};
+use crate::tokens::check_user;
 use crate::{Context, identifiers};
 
 /// A request with a valid token. Every route of the API takes one.

@@ -17,7 +17,11 @@ pub(super) fn routes() -> Router<Api> {
 
 async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> {
     api.context.store.counters().await?;
-    api.context.fleet.is_in_sight().then_some("ok\n").ok_or_else(|| Problem::unavailable("the cluster is out of sight"))
+    api.context
+        .cluster
+        .is_reachable()
+        .then_some("ok\n")
+        .ok_or_else(|| Problem::unavailable("the cluster is out of sight"))
 }
 
 async fn metrics(State(api): State<Api>) -> impl IntoResponse {

@@ -11,9 +11,12 @@ pub(crate) mod tests;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use landfall_core::check::dns_label;
 use landfall_core::input::{dns_name, read_documents};
-use landfall_engine::{Faults, PatienceRule, Rules, WaitOptions, read_file};
+use landfall_core::name::dns_label;
+use landfall_core::rules::Rulebook;
+use landfall_core::track::Policy;
+use landfall_engine::{Faults, PatienceRule};
+use landfall_runtime::files::{read_file, read_rules};
 use serde::Deserialize;
 
 pub(crate) use self::images::Images;
@@ -42,7 +45,7 @@ pub struct Config {
     #[serde(rename = "rules")]
     pub(crate) rule_files: Vec<PathBuf>,
     #[serde(skip)]
-    rules: Rules,
+    rules: Rulebook,
     /// The file that this is from.
     #[serde(skip)]
     pub(crate) path: Option<PathBuf>,
@@ -84,18 +87,17 @@ impl Config {
         let mut config: Self = form::read(&document.object.0).map_err(fault)?;
         let folder = path.parent().unwrap_or(path);
         config.templates.values_mut().for_each(|template| template.folder = folder.to_owned());
-        config.rules =
-            config.rule_files.iter().map(|file| folder.join(file)).try_fold(Rules::default(), Rules::path)?;
+        config.rule_files.iter().try_for_each(|file| read_rules(&mut config.rules, &folder.join(file)))?;
         config.path = Some(path.to_owned());
         Faults::check(config.complaints().into_iter().map(fault).collect())?;
         config.templates.values().try_for_each(|template| template.rehearse().map(drop))?;
         Ok(config)
     }
 
-    pub(crate) fn wait_options(&self) -> WaitOptions {
-        let patience =
-            [PatienceRule::for_nodes_without_a_timeout()].into_iter().chain(self.patience.iter().map(|rule| rule.0));
-        patience.fold(WaitOptions::default().rules(self.rules.clone()), WaitOptions::patience)
+    pub(crate) fn policy(&self) -> Policy {
+        let mut policy = Policy::for_jobs(self.patience.iter().map(|rule| rule.0));
+        (policy.rules, policy.has_cli) = (self.rules.clone().into(), false);
+        policy
     }
 
     pub(crate) fn namespace_of(&self, user: &str) -> Option<String> {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use landfall_core::check::dns_label;
 use landfall_core::container::check_label;
+use landfall_core::name::dns_label;
 use landfall_engine::Memory;
 use serde::Deserialize;
 

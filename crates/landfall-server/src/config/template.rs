@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use landfall_core::check::shape_faults;
-use landfall_core::hosting::PREFIX;
-use landfall_core::input::{HOW_TO_DEFINE, Manifest};
-use landfall_core::judge::is_custom_group;
-use landfall_core::object::{Object, ObjectRef};
+use landfall_core::input::{Manifest, values_with_hint};
+use landfall_core::object::{Object, ObjectRef, is_custom_group};
 use landfall_core::wording::listed;
 use landfall_engine::{Fault, Faults, Manifests, Values};
 use regex::Regex;
@@ -17,6 +15,7 @@ use utoipa::ToSchema;
 
 use super::Images;
 use crate::form::{Complaint, Span, Written};
+use crate::workload::PREFIX;
 
 const MAIN: &str = "landfall.dev/main";
 const RESERVED: &str = "workload";
@@ -99,8 +98,8 @@ impl Template {
         values: &BTreeMap<String, Value>,
         identity: Identity<'_>,
     ) -> Result<(Vec<Object>, ObjectRef), Faults> {
-        let all =
-            values.iter().try_fold(Values::default(), |all, (name, value)| all.set_json(name, &value.to_string()))?;
+        let none = values_with_hint("declare it among the template's parameters");
+        let all = values.iter().try_fold(none, |all, (name, value)| all.set_json(name, &value.to_string()))?;
         let all = all.set_json(RESERVED, &json!(identity).to_string())?;
         let mut objects = Vec::new();
         for rendered in Manifests::with_values(all).path(self.folder.join(&self.file)).render(None)? {
@@ -132,7 +131,6 @@ impl Template {
         let render = |id: &str| {
             self.render(&values, Identity { id, name: &format!("{PREFIX}-{id}"), user: "user", namespace: "default" })
         };
-        let render = |id| render(id).map_err(for_the_administrator);
         let (objects, others) = (render("0000000000000001")?.0, render("0000000000000002")?.0);
         match objects.iter().find(|object| others.iter().any(|other| other.reference() == object.reference())) {
             Some(fixed) => {
@@ -175,14 +173,6 @@ impl Template {
     fn fault(&self, message: &str) -> Fault {
         Fault::new(message).in_file(self.folder.join(&self.file).display().to_string())
     }
-}
-
-fn for_the_administrator(faults: Faults) -> Faults {
-    let reword = |fault: &Fault| match fault.hint.as_deref() {
-        Some(HOW_TO_DEFINE) => fault.clone().with_hint("declare it among the template's parameters"),
-        _ => fault.clone(),
-    };
-    Faults::check(faults.as_slice().iter().map(reword).collect()).err().unwrap_or(faults)
 }
 
 impl Parameter {

@@ -8,17 +8,17 @@ pub(crate) mod tests;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use landfall_core::hosting::{self, PREFIX, Placement, WORKLOAD};
 use landfall_core::object::{Object, ObjectRef};
 use landfall_engine::Faults;
+use landfall_runtime::jobs;
 use serde_json::json;
 
 use self::objects::Program;
 pub(crate) use self::request::{Request, check_name};
-use crate::Config;
-use crate::config::Identity;
+use crate::config::{Config, Identity};
 use crate::form::{Complaint, Span, Written};
 use crate::record::{Description, Kind};
+use crate::workload::{PREFIX, Placement, WORKLOAD};
 
 const USER: &str = "landfall.dev/user";
 /// What is left of 63 characters beside the prefix, the id, and what controllers add for a pod.
@@ -71,7 +71,7 @@ impl Launch {
             object.set(&["metadata", "labels", WORKLOAD], identity.id);
             object.set(&["metadata", "annotations", USER], identity.user);
         }
-        own.last_mut().into_iter().for_each(hosting::hold);
+        own.last_mut().into_iter().for_each(jobs::hold);
         shared.extend(own_namespace.map(|name| {
             Object(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "annotations": {USER: identity.user}}}))
         }));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use landfall_core::container::{literal, reserve};
-use landfall_core::hosting::{PREFIX, WORKLOAD};
+use landfall_core::nodes::tolerate;
 use landfall_core::object::Object;
 use landfall_core::secrets;
 use serde_json::{Value, json};
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{Request, USER};
 use crate::config::{Identity, Profile, Services};
 use crate::identifiers::hash;
+use crate::workload::{PREFIX, WORKLOAD};
 
 const USUAL_PORT: u16 = 8080;
 const USUAL_GPU: &str = "nvidia.com/gpu";
@@ -153,7 +154,7 @@ impl Program<'_> {
                 "containers": [container],
             },
         }));
-        profile.tolerations.iter().for_each(|toleration| toleration.0.add_to(&mut pod));
+        profile.tolerations.iter().for_each(|toleration| tolerate(&mut pod, &toleration.0));
         pod.0
     }
 }

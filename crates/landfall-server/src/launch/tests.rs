@@ -98,6 +98,6 @@ fn a_disk_is_one_users_for_one_name_and_is_not_the_workloads_to_delete() {
 fn any_name_gives_a_valid_name_for_objects() {
     for name in ["<b>é</b>", "---", "日本語", "A B.c", &"long-".repeat(20)] {
         let name = object_name(Some(name), "0123456789abcdef");
-        assert!(landfall_core::check::dns_label("", &name, 47).is_ok(), "{name}");
+        assert!(landfall_core::name::dns_label("", &name, 47).is_ok(), "{name}");
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering;
 
-use landfall_core::hosting::{Bookmark, Placement};
 use landfall_core::object::{Object, ObjectRef};
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
@@ -10,6 +9,7 @@ use sqlx::AssertSqlSafe;
 use super::records::forget_objects;
 use super::{Store, StoreError, decode, encode};
 use crate::record::{Record, Status};
+use crate::workload::{Bookmark, Placement};
 
 /// A replica that has not been heard from for this many milliseconds loses its duties.
 pub(super) const SILENCE: i64 = 5000;

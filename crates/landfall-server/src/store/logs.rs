@@ -1,8 +1,7 @@
 //! Logs, in pieces. Past its cap, a log keeps its start and its end.
 
-use landfall_core::hosting::Bookmark;
-
 use super::{Claim, Store, StoreError, encode};
+use crate::workload::Bookmark;
 
 const LONGEST_PIECE: usize = 64 << 10;
 /// With the longest pieces, that is 4 MiB.

@@ -28,6 +28,7 @@ pub use self::database::Database;
 pub(crate) use self::duties::{Claim, Duty};
 pub(crate) use self::logs::LogPlace;
 pub(crate) use self::records::{Filter, Key, Submission};
+pub use self::tokens::Token;
 
 /// A database that takes longer than this is taken to be away.
 const PATIENCE: Duration = Duration::from_secs(10);

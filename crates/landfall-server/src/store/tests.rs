@@ -3,7 +3,6 @@
 use std::num::NonZeroU32;
 
 use jiff::Timestamp;
-use landfall_core::hosting::Bookmark;
 use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
@@ -13,6 +12,7 @@ use crate::config::Limits;
 use crate::identifiers::{hash, random};
 use crate::launch::tests::launch_as;
 use crate::record::{self, Phase, Status};
+use crate::workload::Bookmark;
 use crate::{Config, Tokens};
 
 const SECRET: &str = "hunter2-hunter2";
@@ -22,27 +22,61 @@ async fn execute(url: &str, script: &str) {
     sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut AnyConnection::connect(url).await.unwrap()).await.unwrap();
 }
 
-/// The addresses of empty databases.
-async fn both(folder: &TempDir) -> Vec<String> {
-    let mut urls = vec![format!("sqlite:{}", folder.path().join("a b?.db").display())];
-    match std::env::var("LANDFALL_TEST_POSTGRES") {
-        Ok(server) => {
-            let name = format!("t{}", random(8).unwrap());
-            execute(&format!("{server}/postgres"), &format!("CREATE DATABASE {name}")).await;
-            urls.push(format!("{server}/{name}"));
-        }
-        Err(_) => eprintln!("skipped on PostgreSQL: run scripts/test"),
-    }
-    urls
+/// An empty database.
+struct Empty {
+    url: String,
+    folder: TempDir,
 }
 
-async fn on_both(test: impl AsyncFn(&Store)) {
-    let folder = TempDir::new().unwrap();
-    for url in both(&folder).await {
-        eprintln!("on {url}");
-        test(&Store::open(&url.parse().unwrap()).await.unwrap()).await;
+impl Empty {
+    fn sqlite() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self { url: format!("sqlite:{}", folder.path().join("a b?.db").display()), folder }
+    }
+
+    async fn postgres() -> Self {
+        let server = std::env::var("LANDFALL_TEST_POSTGRES").expect("this test needs PostgreSQL: run scripts/test");
+        let name = format!("t{}", random(8).unwrap());
+        execute(&format!("{server}/postgres"), &format!("CREATE DATABASE {name}")).await;
+        Self { url: format!("{server}/{name}"), folder: TempDir::new().unwrap() }
+    }
+
+    async fn open(&self) -> Store {
+        Store::open(&self.url.parse().unwrap()).await.unwrap()
     }
 }
+
+/// Makes a test for each database of a function that takes an [`Empty`].
+macro_rules! on_both {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn sqlite() {
+                super::$test(super::Empty::sqlite()).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL"]
+            async fn postgres() {
+                super::$test(super::Empty::postgres().await).await;
+            }
+        }
+    )*};
+}
+
+on_both!(
+    the_queue_is_in_order_for_each_user_and_takes_turns_between_them,
+    replicas_that_admit_at_once_keep_the_limits_and_share_the_work,
+    a_key_launches_once_even_in_a_race_and_is_one_users_own,
+    a_replica_that_has_lost_a_workload_can_write_nothing_of_it,
+    only_one_worker_ever_gets_to_send_an_object_unless_the_cluster_has_refused_it,
+    a_final_phase_never_changes_and_a_history_keeps_its_two_ends,
+    a_log_past_its_cap_keeps_its_start_and_its_end_and_marks_the_cut,
+    age_removes_a_log_and_then_its_record_and_never_what_has_not_ended,
+    variables_leave_the_database_and_its_files_at_the_launch_or_at_a_stop,
+    several_may_make_a_database_at_once_and_a_newer_one_is_refused_untouched,
+    a_database_of_the_first_format_opens_whole,
+);
 
 async fn submit(store: &Store, user: &str, name: &str) -> String {
     let request = json!({"kind": "job", "image": "busybox", "name": name, "env": {"K": SECRET}});
@@ -94,256 +128,204 @@ async fn log(store: &Store, id: &str) -> String {
     String::from_utf8(whole).unwrap()
 }
 
-#[tokio::test]
-async fn the_queue_is_in_order_for_each_user_and_takes_turns_between_them() {
-    on_both(async |store| {
-        for name in ["a1", "a2", "a3", "a4", "b1", "b2", "c1"] {
-            submit(store, &name[..1], name).await;
+async fn the_queue_is_in_order_for_each_user_and_takes_turns_between_them(empty: Empty) {
+    let store = &empty.open().await;
+    for name in ["a1", "a2", "a3", "a4", "b1", "b2", "c1"] {
+        submit(store, &name[..1], name).await;
+    }
+    let mut order = Vec::new();
+    while store.admit(&limits(1, 1), "r").await.unwrap() {
+        assert!(!store.admit(&limits(1, 1), "r").await.unwrap());
+        order.push(names(store, Filter { phase: Some(Phase::Starting), ..Filter::default() }).await);
+        finish(store, &claim(&store.duties_of("r").await.unwrap()[0].0, "r"), record::now()).await;
+    }
+    assert_eq!(order.join(" "), "a1 b1 c1 a2 b2 a3 a4");
+}
+
+async fn replicas_that_admit_at_once_keep_the_limits_and_share_the_work(empty: Empty) {
+    let store = &empty.open().await;
+    for name in ["a1", "a2", "a3", "a4", "b1", "b2", "b3", "c1"] {
+        submit(store, &name[..1], name).await;
+    }
+    let limits = limits(10, 2);
+    futures::future::try_join_all(["r", "s"].map(|replica| store.report_for_duty(replica))).await.unwrap();
+    futures::future::try_join_all((0..12).map(|_| store.admit(&limits, "r"))).await.unwrap();
+    assert_eq!(names(store, Filter { phase: Some(Phase::Starting), ..Filter::default() }).await, "a1 a2 b1 b2 c1");
+    assert_eq!([store.duties_of("r").await.unwrap().len(), store.duties_of("s").await.unwrap().len()], [3, 2]);
+}
+
+async fn a_key_launches_once_even_in_a_race_and_is_one_users_own(empty: Empty) {
+    let store = &empty.open().await;
+    let send = async |user: &str, body: &str| {
+        let launch = launch_as(user, json!({"kind": "job", "image": "busybox"}), &Config::default()).unwrap();
+        store.submit(&launch, Some(&Key::new(user, "k", body)), 1).await.unwrap()
+    };
+    let answers = futures::future::join_all((0..6).map(|_| send("ann", "same"))).await;
+    let id = store.list(Filter::default(), 9).await.unwrap().pop().unwrap().1.description.id;
+    assert_eq!(answers.iter().filter(|answer| **answer == Submission::Repeated(id.clone())).count(), 5);
+    assert_eq!(send("ann", "other").await, Submission::KeyIsTaken);
+    assert!(matches!(send("bob", "same").await, Submission::Stored(other) if other != id));
+}
+
+async fn a_replica_that_has_lost_a_workload_can_write_nothing_of_it(empty: Empty) {
+    let store = &empty.open().await;
+    store.report_for_duty("r").await.unwrap();
+    let old = started(store).await;
+    store.report_for_duty("s").await.unwrap();
+    assert_eq!(store.duties_of("s").await.unwrap(), []);
+    sqlx::query("UPDATE replicas SET seen = seen - 6000 WHERE id = 'r'").execute(&store.writers).await.unwrap();
+    store.report_for_duty("s").await.unwrap();
+
+    let (new, bookmark) = (claim(&old.workload, "s"), Bookmark::default());
+    assert!(matches!(
+        store.report(&old, None, |status| status.phase = Phase::Failed).await,
+        Err(StoreError::Displaced)
+    ));
+    assert!(matches!(store.append_log(&old, 0, b"late\n", &bookmark, 4096).await, Err(StoreError::Displaced)));
+    store.discharge(&old).await.unwrap();
+    assert_eq!(store.append_log(&new, 0, b"once\n", &bookmark, 4096).await.unwrap(), 5);
+    assert!(matches!(store.append_log(&new, 0, b"once\n", &bookmark, 4096).await, Err(StoreError::Displaced)));
+    store.report(&new, Some("first"), |_| {}).await.unwrap();
+    assert!(matches!(store.report(&new, Some("second"), |_| {}).await, Err(StoreError::Displaced)));
+    assert_eq!(log(store, &new.workload).await, "once\n");
+}
+
+async fn only_one_worker_ever_gets_to_send_an_object_unless_the_cluster_has_refused_it(empty: Empty) {
+    let store = &empty.open().await;
+    let own = started(store).await;
+    let main = store.duty(&own).await.unwrap().placement.main;
+    assert!(store.note_sending(&claim(&own.workload, "other"), &main, true).await.is_err());
+    for _ in 0..2 {
+        let tries = futures::future::join_all((0..6).map(|_| store.note_sending(&own, &main, true))).await;
+        assert_eq!(tries.iter().filter(|tried| tried.is_ok()).count(), 1);
+        assert_eq!(store.duty(&own).await.unwrap().sent, std::slice::from_ref(&main));
+        store.note_sending(&own, &main, false).await.unwrap();
+    }
+}
+
+async fn a_final_phase_never_changes_and_a_history_keeps_its_two_ends(empty: Empty) {
+    let store = &empty.open().await;
+    let claim = started(store).await;
+    for number in 0..120 {
+        store.report(&claim, None, |status| status.causes = vec![json!({"code": format!("m{number}")})]).await.unwrap();
+    }
+    store.report(&claim, None, |status| status.end(Phase::Failed, Some(3), record::now())).await.unwrap();
+    store.stop(&claim.workload, "ann").await.unwrap();
+    store.report(&claim, None, |status| *status = Status::default()).await.unwrap();
+    let record = store.record_with_history(&claim.workload).await.unwrap().unwrap();
+    assert_eq!((record.status.phase, record.status.exit_code, record.history.len()), (Phase::Failed, Some(3), 100));
+    assert_eq!([record.history[0].phase, record.history[99].phase], [Phase::Queued, Phase::Failed]);
+    assert_eq!([19, 20].map(|index| record.history[index].code.clone().unwrap()), ["m17", "m41"]);
+}
+
+async fn a_log_past_its_cap_keeps_its_start_and_its_end_and_marks_the_cut(empty: Empty) {
+    let store = &empty.open().await;
+    let lines: Vec<String> = (1..=1500).map(|number| format!("line {number}\n")).collect();
+    for at_once in [7, 400, 1500] {
+        let (claim, mut size) = (started(store).await, 0);
+        for batch in lines.chunks(at_once) {
+            size = store.append_log(&claim, size, batch.concat().as_bytes(), &Bookmark::default(), 4096).await.unwrap();
         }
-        let mut order = Vec::new();
-        while store.admit(&limits(1, 1), "r").await.unwrap() {
-            assert!(!store.admit(&limits(1, 1), "r").await.unwrap());
-            order.push(names(store, Filter { phase: Some(Phase::Starting), ..Filter::default() }).await);
-            finish(store, &claim(&store.duties_of("r").await.unwrap()[0].0, "r"), record::now()).await;
-        }
-        assert_eq!(order.join(" "), "a1 b1 c1 a2 b2 a3 a4");
-    })
-    .await;
+        let (kept, whole) = (log(store, &claim.workload).await, lines.concat());
+        let (start, rest) = kept.split_once("[landfall: ").unwrap();
+        let (cut, end) = (rest.split_once(' ').unwrap().0.parse::<usize>().unwrap(), rest.split_once("]\n").unwrap().1);
+        assert!(whole.starts_with(start) && whole.ends_with(end) && end.starts_with("line "), "{kept}");
+        assert_eq!(start.len() + cut + end.len(), whole.len());
+        assert!([start, end].iter().all(|part| part.len().abs_diff(2048) <= 256), "{} and {}", start.len(), end.len());
+    }
 }
 
-#[tokio::test]
-async fn replicas_that_admit_at_once_keep_the_limits_and_share_the_work() {
-    on_both(async |store| {
-        for name in ["a1", "a2", "a3", "a4", "b1", "b2", "b3", "c1"] {
-            submit(store, &name[..1], name).await;
-        }
-        let limits = limits(10, 2);
-        futures::future::try_join_all(["r", "s"].map(|replica| store.report_for_duty(replica))).await.unwrap();
-        futures::future::try_join_all((0..12).map(|_| store.admit(&limits, "r"))).await.unwrap();
-        assert_eq!(names(store, Filter { phase: Some(Phase::Starting), ..Filter::default() }).await, "a1 a2 b1 b2 c1");
-        assert_eq!([store.duties_of("r").await.unwrap().len(), store.duties_of("s").await.unwrap().len()], [3, 2]);
-    })
-    .await;
+async fn age_removes_a_log_and_then_its_record_and_never_what_has_not_ended(empty: Empty) {
+    let store = &empty.open().await;
+    let second = |second| Timestamp::from_second(second).unwrap();
+    let [old, recent, active] = [started(store).await, started(store).await, started(store).await];
+    for claim in [&old, &recent, &active] {
+        store.append_log(claim, 0, b"text\n", &Bookmark::default(), 4096).await.unwrap();
+    }
+    finish(store, &old, second(100)).await;
+    finish(store, &recent, second(200)).await;
+    let last = store.counters().await.unwrap().changes;
+    store.expire(second(150), second(250)).await.unwrap();
+    assert_eq!(store.record(&old.workload).await.unwrap(), None);
+    assert!(
+        store.record(&recent.workload).await.unwrap().is_some() && !store.keeps_log(&recent.workload).await.unwrap()
+    );
+    assert_eq!([log(store, &recent.workload).await, log(store, &active.workload).await], ["", "text\n"]);
+    let changes = store.changes_after(last, Some("ann")).await.unwrap();
+    assert!(matches!(changes.as_slice(), [Change { workload, record: None, .. }] if *workload == old.workload));
 }
 
-#[tokio::test]
-async fn a_key_launches_once_even_in_a_race_and_is_one_users_own() {
-    on_both(async |store| {
-        let send = async |user: &str, body: &str| {
-            let launch = launch_as(user, json!({"kind": "job", "image": "busybox"}), &Config::default()).unwrap();
-            store.submit(&launch, Some(&Key::new(user, "k", body)), 1).await.unwrap()
-        };
-        let answers = futures::future::join_all((0..6).map(|_| send("ann", "same"))).await;
-        let id = store.list(Filter::default(), 9).await.unwrap().pop().unwrap().1.description.id;
-        assert_eq!(answers.iter().filter(|answer| **answer == Submission::Repeated(id.clone())).count(), 5);
-        assert_eq!(send("ann", "other").await, Submission::KeyIsTaken);
-        assert!(matches!(send("bob", "same").await, Submission::Stored(other) if other != id));
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn a_replica_that_has_lost_a_workload_can_write_nothing_of_it() {
-    on_both(async |store| {
-        store.report_for_duty("r").await.unwrap();
-        let old = started(store).await;
-        store.report_for_duty("s").await.unwrap();
-        assert_eq!(store.duties_of("s").await.unwrap(), []);
-        sqlx::query("UPDATE replicas SET seen = seen - 6000 WHERE id = 'r'").execute(&store.writers).await.unwrap();
-        store.report_for_duty("s").await.unwrap();
-
-        let (new, bookmark) = (claim(&old.workload, "s"), Bookmark::default());
-        assert!(matches!(
-            store.report(&old, None, |status| status.phase = Phase::Failed).await,
-            Err(StoreError::Displaced)
-        ));
-        assert!(matches!(store.append_log(&old, 0, b"late\n", &bookmark, 4096).await, Err(StoreError::Displaced)));
-        store.discharge(&old).await.unwrap();
-        assert_eq!(store.append_log(&new, 0, b"once\n", &bookmark, 4096).await.unwrap(), 5);
-        assert!(matches!(store.append_log(&new, 0, b"once\n", &bookmark, 4096).await, Err(StoreError::Displaced)));
-        store.report(&new, Some("first"), |_| {}).await.unwrap();
-        assert!(matches!(store.report(&new, Some("second"), |_| {}).await, Err(StoreError::Displaced)));
-        assert_eq!(log(store, &new.workload).await, "once\n");
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn only_one_worker_ever_gets_to_send_an_object_unless_the_cluster_has_refused_it() {
-    on_both(async |store| {
-        let own = started(store).await;
-        let main = store.duty(&own).await.unwrap().placement.main;
-        assert!(store.note_sending(&claim(&own.workload, "other"), &main, true).await.is_err());
-        for _ in 0..2 {
-            let tries = futures::future::join_all((0..6).map(|_| store.note_sending(&own, &main, true))).await;
-            assert_eq!(tries.iter().filter(|tried| tried.is_ok()).count(), 1);
-            assert_eq!(store.duty(&own).await.unwrap().sent, std::slice::from_ref(&main));
-            store.note_sending(&own, &main, false).await.unwrap();
-        }
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn a_final_phase_never_changes_and_a_history_keeps_its_two_ends() {
-    on_both(async |store| {
-        let claim = started(store).await;
-        for number in 0..120 {
-            store
-                .report(&claim, None, |status| status.causes = vec![json!({"code": format!("m{number}")})])
-                .await
-                .unwrap();
-        }
-        store.report(&claim, None, |status| status.end(Phase::Failed, Some(3), record::now())).await.unwrap();
-        store.stop(&claim.workload, "ann").await.unwrap();
-        store.report(&claim, None, |status| *status = Status::default()).await.unwrap();
-        let record = store.record_with_history(&claim.workload).await.unwrap().unwrap();
-        assert_eq!((record.status.phase, record.status.exit_code, record.history.len()), (Phase::Failed, Some(3), 100));
-        assert_eq!([record.history[0].phase, record.history[99].phase], [Phase::Queued, Phase::Failed]);
-        assert_eq!([19, 20].map(|index| record.history[index].code.clone().unwrap()), ["m17", "m41"]);
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn a_log_past_its_cap_keeps_its_start_and_its_end_and_marks_the_cut() {
-    on_both(async |store| {
-        let lines: Vec<String> = (1..=1500).map(|number| format!("line {number}\n")).collect();
-        for at_once in [7, 400, 1500] {
-            let (claim, mut size) = (started(store).await, 0);
-            for batch in lines.chunks(at_once) {
-                size = store
-                    .append_log(&claim, size, batch.concat().as_bytes(), &Bookmark::default(), 4096)
-                    .await
-                    .unwrap();
-            }
-            let (kept, whole) = (log(store, &claim.workload).await, lines.concat());
-            let (start, rest) = kept.split_once("[landfall: ").unwrap();
-            let (cut, end) =
-                (rest.split_once(' ').unwrap().0.parse::<usize>().unwrap(), rest.split_once("]\n").unwrap().1);
-            assert!(whole.starts_with(start) && whole.ends_with(end) && end.starts_with("line "), "{kept}");
-            assert_eq!(start.len() + cut + end.len(), whole.len());
-            assert!(
-                [start, end].iter().all(|part| part.len().abs_diff(2048) <= 256),
-                "{} and {}",
-                start.len(),
-                end.len()
-            );
-        }
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn age_removes_a_log_and_then_its_record_and_never_what_has_not_ended() {
-    on_both(async |store| {
-        let second = |second| Timestamp::from_second(second).unwrap();
-        let [old, recent, active] = [started(store).await, started(store).await, started(store).await];
-        for claim in [&old, &recent, &active] {
-            store.append_log(claim, 0, b"text\n", &Bookmark::default(), 4096).await.unwrap();
-        }
-        finish(store, &old, second(100)).await;
-        finish(store, &recent, second(200)).await;
-        let last = store.counters().await.unwrap().changes;
-        store.expire(second(150), second(250)).await.unwrap();
-        assert_eq!(store.record(&old.workload).await.unwrap(), None);
-        assert!(
-            store.record(&recent.workload).await.unwrap().is_some()
-                && !store.keeps_log(&recent.workload).await.unwrap()
-        );
-        assert_eq!([log(store, &recent.workload).await, log(store, &active.workload).await], ["", "text\n"]);
-        let changes = store.changes_after(last, Some("ann")).await.unwrap();
-        assert!(matches!(changes.as_slice(), [Change { workload, record: None, .. }] if *workload == old.workload));
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn variables_leave_the_database_and_its_files_at_the_launch_or_at_a_stop() {
-    let folder = TempDir::new().unwrap();
+async fn variables_leave_the_database_and_its_files_at_the_launch_or_at_a_stop(empty: Empty) {
+    let folder = &empty.folder;
     let encoded = landfall_core::secrets::encode(SECRET.as_bytes());
     let is_in_a_file = || {
         let mut files =
             std::fs::read_dir(folder.path()).unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap());
         files.any(|bytes| String::from_utf8_lossy(&bytes).contains(&encoded))
     };
-    for url in both(&folder).await {
-        let store = Store::open(&url.parse().unwrap()).await.unwrap();
-        let (claim, queued) = (started(&store).await, submit(&store, "ann", "b").await);
-        store.scrub().await.unwrap();
-        assert_eq!(is_in_a_file(), store.database.is_sqlite());
-        store.report(&claim, Some("uid"), |_| {}).await.unwrap();
-        store.stop(&queued, "ann").await.unwrap();
-        store.scrub().await.unwrap();
-        assert!(!is_in_a_file());
-        assert_eq!(
-            sqlx::query_scalar::<_, i64>("SELECT count(*) FROM launches").fetch_one(&store.readers).await.unwrap(),
-            0
-        );
-        assert_eq!(store.record(&queued).await.unwrap().unwrap().status.phase, Phase::Stopped);
-    }
+    let store = empty.open().await;
+    let (claim, queued) = (started(&store).await, submit(&store, "ann", "b").await);
+    store.scrub().await.unwrap();
+    assert_eq!(is_in_a_file(), store.database.is_sqlite());
+    store.report(&claim, Some("uid"), |_| {}).await.unwrap();
+    store.stop(&queued, "ann").await.unwrap();
+    store.scrub().await.unwrap();
+    assert!(!is_in_a_file());
+    assert_eq!(
+        sqlx::query_scalar::<_, i64>("SELECT count(*) FROM launches").fetch_one(&store.readers).await.unwrap(),
+        0
+    );
+    assert_eq!(store.record(&queued).await.unwrap().unwrap().status.phase, Phase::Stopped);
 }
 
-#[tokio::test]
-async fn several_may_make_a_database_at_once_and_a_newer_one_is_refused_untouched() {
-    let folder = TempDir::new().unwrap();
-    for url in both(&folder).await {
-        let database: Database = url.parse().unwrap();
-        let secrets = futures::future::try_join_all(
-            ["a", "b", "c", "d"].map(|user| Tokens::create(&database, user, false, None)),
-        );
-        let (secrets, store) = (secrets.await.unwrap(), Store::open(&database).await.unwrap());
-        assert_eq!(store.token(&hash(&[&secrets[1]])).await.unwrap().unwrap().user, "b");
-        sqlx::query("INSERT INTO landfall_format VALUES (99)").execute(&store.writers).await.unwrap();
-        store.close().await;
+async fn several_may_make_a_database_at_once_and_a_newer_one_is_refused_untouched(empty: Empty) {
+    let Empty { url, folder } = &empty;
+    let database: Database = url.parse().unwrap();
+    let secrets =
+        futures::future::try_join_all(["a", "b", "c", "d"].map(|user| Tokens::create(&database, user, false, None)));
+    let (secrets, store) = (secrets.await.unwrap(), Store::open(&database).await.unwrap());
+    assert_eq!(store.token(&hash(&[&secrets[1]])).await.unwrap().unwrap().user, "b");
+    sqlx::query("INSERT INTO landfall_format VALUES (99)").execute(&store.writers).await.unwrap();
+    store.close().await;
 
-        let content = || std::fs::read(folder.path().join("a b?.db")).unwrap();
-        let before = content();
-        let Err(OpenError::Refused(fault)) = Store::open_to_serve(&database).await else {
-            panic!("{url} is not refused")
-        };
-        assert!(fault.message.contains("format 99, which is newer"), "{fault}");
-        assert_eq!(content(), before);
-    }
+    let content = || std::fs::read(folder.path().join("a b?.db")).ok();
+    let before = content();
+    let Err(OpenError::Refused(fault)) = Store::open_to_serve(&database).await else { panic!("{url} is not refused") };
+    assert!(fault.message.contains("format 99, which is newer"), "{fault}");
+    assert_eq!(content(), before);
 }
 
 /// The fixtures were written by a server, and must open in every later release.
-#[tokio::test]
-async fn a_database_of_the_first_format_opens_whole() {
-    let folder = TempDir::new().unwrap();
+async fn a_database_of_the_first_format_opens_whole(empty: Empty) {
+    let Empty { url, folder } = &empty;
     std::fs::write(folder.path().join("a b?.db"), include_bytes!("../../fixtures/format-1.sqlite")).unwrap();
-    for url in both(&folder).await {
-        if url.starts_with("postgres") {
-            execute(&url, include_str!("../../fixtures/format-1.postgres.sql")).await;
-        }
-        let store = Store::open(&url.parse().unwrap()).await.unwrap();
-        assert_eq!(store.token(&hash(&["lf_fixture"])).await.unwrap().unwrap().user, "ann");
-        let records = store.list(Filter { user: Some("ann".to_owned()), ..Filter::default() }, 9).await.unwrap();
-        let [queued, running, failed] = [0, 1, 2].map(|index| &records[index].1);
-        assert_eq!(
-            [queued, running, failed].map(|record| record.status.phase),
-            [Phase::Queued, Phase::Running, Phase::Failed]
-        );
-
-        let failed = store.record_with_history(&failed.description.id).await.unwrap().unwrap();
-        assert_eq!((failed.status.exit_code, &failed.status.causes[0]["code"]), (Some(3), &json!("job-failed")));
-        assert_eq!(
-            (failed.history[0].phase, log(&store, &failed.description.id).await.as_str()),
-            (Phase::Queued, "oops\n")
-        );
-        let key = Key::new(
-            "ann",
-            "first",
-            r#"{"command":["sh","-c","echo oops; exit 3"],"image":"busybox:1.36","kind":"job"}"#,
-        );
-        assert_eq!(store.earlier_use(&key).await.unwrap(), Some(Submission::Repeated(failed.description.id)));
-
-        store.report_for_duty("r").await.unwrap();
-        let duty = store.duty(&claim(&running.description.id, "r")).await.unwrap();
-        assert_eq!((duty.placement.main.kind.as_str(), duty.uid.is_some(), duty.log_size), ("Deployment", true, 3));
-        assert!(json!(duty.bookmark)["places"].as_object().is_some_and(|places| places.len() == 1));
-        assert!(store.admit(&Limits::default(), "r").await.unwrap());
-        let objects = store.duty(&claim(&queued.description.id, "r")).await.unwrap().objects;
-        assert_eq!(objects.iter().map(|object| object.kind()).collect::<Vec<_>>(), ["Secret", "Job"]);
+    if url.starts_with("postgres") {
+        execute(url, include_str!("../../fixtures/format-1.postgres.sql")).await;
     }
+    let store = empty.open().await;
+    assert_eq!(store.token(&hash(&["lf_fixture"])).await.unwrap().unwrap().user, "ann");
+    let records = store.list(Filter { user: Some("ann".to_owned()), ..Filter::default() }, 9).await.unwrap();
+    let [queued, running, failed] = [0, 1, 2].map(|index| &records[index].1);
+    assert_eq!(
+        [queued, running, failed].map(|record| record.status.phase),
+        [Phase::Queued, Phase::Running, Phase::Failed]
+    );
+
+    let failed = store.record_with_history(&failed.description.id).await.unwrap().unwrap();
+    assert_eq!((failed.status.exit_code, &failed.status.causes[0]["code"]), (Some(3), &json!("job-failed")));
+    assert_eq!(
+        (failed.history[0].phase, log(&store, &failed.description.id).await.as_str()),
+        (Phase::Queued, "oops\n")
+    );
+    let key =
+        Key::new("ann", "first", r#"{"command":["sh","-c","echo oops; exit 3"],"image":"busybox:1.36","kind":"job"}"#);
+    assert_eq!(store.earlier_use(&key).await.unwrap(), Some(Submission::Repeated(failed.description.id)));
+
+    store.report_for_duty("r").await.unwrap();
+    let duty = store.duty(&claim(&running.description.id, "r")).await.unwrap();
+    assert_eq!((duty.placement.main.kind.as_str(), duty.uid.is_some(), duty.log_size), ("Deployment", true, 3));
+    assert!(json!(duty.bookmark)["places"].as_object().is_some_and(|places| places.len() == 1));
+    assert!(store.admit(&Limits::default(), "r").await.unwrap());
+    let objects = store.duty(&claim(&queued.description.id, "r")).await.unwrap().objects;
+    assert_eq!(objects.iter().map(|object| object.kind()).collect::<Vec<_>>(), ["Secret", "Job"]);
 }

@@ -1,7 +1,9 @@
 //! Tokens, by their hashes.
 
+use jiff::Timestamp;
+use serde::Serialize;
+
 use super::{Store, StoreError, time};
-use crate::tokens::Token;
 
 type Row = (String, String, i64, i64, Option<i64>);
 
@@ -38,4 +40,20 @@ impl Store {
 
 fn token((id, user, is_admin, created, expires): Row) -> Token {
     Token { id, user, admin: is_admin != 0, created_at: time(created), expires_at: expires.map(time) }
+}
+
+/// What is known of a token. Its secret is not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    /// What names it, to revoke it.
+    pub id: String,
+    /// Whose it is.
+    pub user: String,
+    /// Whether it reaches every user's workloads.
+    pub admin: bool,
+    /// When it was made.
+    pub created_at: Timestamp,
+    /// When it stops working.
+    pub expires_at: Option<Timestamp>,
 }

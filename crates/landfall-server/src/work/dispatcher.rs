@@ -20,7 +20,7 @@ const GLANCE: Duration = Duration::from_millis(50);
 const ADMISSIONS_AT_ONCE: usize = 8;
 
 /// Dropping them dismisses the worker.
-struct Reins {
+struct WorkerHandle {
     task: AbortHandle,
     stop: CancellationToken,
     _dismissal: DropGuard,
@@ -29,7 +29,7 @@ struct Reins {
 struct Dispatcher<'a> {
     context: &'a Arc<Context>,
     tasks: JoinSet<()>,
-    workers: HashMap<String, Reins>,
+    workers: HashMap<String, WorkerHandle>,
     heard_at: Option<Instant>,
 }
 
@@ -38,7 +38,7 @@ pub(crate) async fn dispatch(context: &Arc<Context>) -> Infallible {
     let mut dispatcher = Dispatcher { context, tasks: JoinSet::new(), workers: HashMap::new(), heard_at: None };
     let (mut news, mut has_failed) = (context.news.subscribe(), false);
     loop {
-        if !context.fleet.is_in_sight() {
+        if !context.cluster.is_reachable() {
             tokio::time::sleep(GLANCE).await;
             continue;
         }
@@ -74,17 +74,17 @@ impl Dispatcher<'_> {
         while self.tasks.try_join_next().is_some() {}
         let mut earlier = std::mem::take(&mut self.workers);
         for (workload, is_to_stop) in duties {
-            let reins = earlier.remove(&workload).filter(|reins| !reins.task.is_finished()).unwrap_or_else(|| {
+            let handle = earlier.remove(&workload).filter(|handle| !handle.task.is_finished()).unwrap_or_else(|| {
                 let claim = Claim { workload: workload.clone(), replica: self.context.replica.clone() };
                 let (stop, dismissal): (CancellationToken, CancellationToken) = Default::default();
                 let worker =
                     Worker { context: self.context.clone(), claim, stop: stop.clone(), dismissal: dismissal.clone() };
-                Reins { task: self.tasks.spawn(worker.run()), stop, _dismissal: dismissal.drop_guard() }
+                WorkerHandle { task: self.tasks.spawn(worker.run()), stop, _dismissal: dismissal.drop_guard() }
             });
             if is_to_stop {
-                reins.stop.cancel();
+                handle.stop.cancel();
             }
-            self.workers.insert(workload, reins);
+            self.workers.insert(workload, handle);
         }
     }
 }

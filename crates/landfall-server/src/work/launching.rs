@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use landfall_core::object::{Object, ObjectRef};
 use landfall_core::plan::Wave;
-use landfall_engine::fleet::{Unmade, is_sent_once};
 use landfall_engine::{Cause, CauseCode};
 
 use super::worker::Worker;
+use crate::cluster::{CreateError, is_sent_once};
 use crate::store::timely;
 
 /// How long a request whose sender has died may still be on its way through the API server's webhooks.
@@ -24,7 +24,7 @@ impl Worker {
         main: &ObjectRef,
         mut objects: Vec<Object>,
         sent: &[ObjectRef],
-    ) -> Result<String, Unmade> {
+    ) -> Result<String, CreateError> {
         objects.sort_by_key(|object| (object.reference() == *main, Wave::of(object)));
         let mut uid = None;
         for object in &objects {
@@ -33,10 +33,10 @@ impl Worker {
                 false => self.send(object, object.reference() == *main).await?,
             });
         }
-        uid.ok_or(Unmade::Disowned)
+        uid.ok_or(CreateError::NotAssigned)
     }
 
-    async fn send(&self, object: &Object, is_main: bool) -> Result<String, Unmade> {
+    async fn send(&self, object: &Object, is_main: bool) -> Result<String, CreateError> {
         let (store, reference, is_once) = (&self.context.store, object.reference(), is_sent_once(object));
         let may_send = async {
             if is_once {
@@ -45,23 +45,28 @@ impl Worker {
                 !is_main || timely(store.duty(&self.claim)).await.is_ok_and(|duty| duty.uid.is_none())
             }
         };
-        let made = self.context.fleet.create(object, is_main, may_send).await;
-        if is_once && matches!(made, Err(Unmade::Postponed(_))) {
+        let made = self.context.cluster.create(object, is_main, may_send).await;
+        if is_once && matches!(made, Err(CreateError::Postponed(_))) {
             // The cluster has said no. If this cannot be stored, the object's fate is only taken for unknown.
             let _ = timely(store.note_sending(&self.claim, &reference, false)).await;
         }
         made
     }
 
-    async fn look_for(&self, object: &Object) -> Result<String, Unmade> {
+    async fn look_for(&self, object: &Object) -> Result<String, CreateError> {
         for _ in 0..LOOKS {
-            if let Some(uid) = self.context.fleet.find_made(object).await? {
+            if let Some(uid) = self.context.cluster.find_created(object).await? {
                 return Ok(uid);
             }
             tokio::time::sleep(TIME_IN_FLIGHT / LOOKS).await;
         }
         let message = "whether it has run is not known: its launch was interrupted, and it is not in the cluster";
         let hint = "it is not launched again, since it may have run and been deleted; check its effects first";
-        Err(Unmade::Refused(vec![Cause::new(CauseCode::Deleted, object.reference(), message.to_owned(), Some(hint))]))
+        Err(CreateError::Refused(vec![Cause::new(
+            CauseCode::Deleted,
+            object.reference(),
+            message.to_owned(),
+            Some(hint),
+        )]))
     }
 }

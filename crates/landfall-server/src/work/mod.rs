@@ -3,7 +3,7 @@
 mod dispatcher;
 mod housekeeping;
 mod launching;
-mod vigil;
+mod monitor;
 mod worker;
 
 pub(crate) use self::dispatcher::dispatch;

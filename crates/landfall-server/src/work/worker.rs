@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use landfall_core::duration;
-use landfall_core::hosting::{Placement, Sighting};
-use landfall_engine::fleet::{Hindrance, Leftover, Unmade};
+use landfall_runtime::api::Error;
+use landfall_runtime::retry::Backoff;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::vigil::Vigil;
+use super::monitor::Monitor;
 use crate::Context;
+use crate::cluster::{CreateError, Leftover};
 use crate::record::{self, Kind, Phase, Record, Status};
 use crate::store::{Claim, Duty, StoreError, timely};
+use crate::workload::{Observation, Placement};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// An error that comes after this long is a new one, and the back-off starts again.
+const STABLE_TIME: Duration = Duration::from_secs(10);
 
 pub(super) struct Worker {
     pub(super) context: Arc<Context>,
@@ -27,11 +29,11 @@ pub(super) struct Worker {
 
 /// Why the work starts again from what is stored.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Setback {
+pub(super) enum WorkError {
     #[error("the database: {0}")]
     Store(#[from] StoreError),
     #[error("the cluster: {0}")]
-    Cluster(#[from] Hindrance),
+    Cluster(#[from] Error),
     #[error("the cluster refuses its objects for now")]
     Postponed,
 }
@@ -44,20 +46,20 @@ impl Worker {
         if let Some(placement) = made
             && let Ok(record) = timely(self.context.store.record(&self.claim.workload)).await
             && record.is_none_or(|record| record.status.phase.is_final())
-            && let Err(setback) = self.remove(&placement).await
+            && let Err(error) = self.remove(&placement).await
         {
-            tracing::warn!(workload = self.claim.workload, error = setback.to_string(), "objects may be left behind");
+            tracing::warn!(workload = self.claim.workload, error = error.to_string(), "objects may be left behind");
         }
     }
 
     /// `made` has the objects that this worker may have made, for as long as the store does not know of them.
     async fn persist(&self, made: &mut Option<Placement>) {
-        let (mut pause, mut said) = (FIRST_PAUSE, String::new());
+        let (mut backoff, mut said) = (Backoff::for_reconciles(), String::new());
         loop {
             let began = Instant::now();
             let why = match self.tend(made).await {
-                Ok(()) | Err(Setback::Store(StoreError::Displaced)) => return,
-                Err(setback) => setback.to_string(),
+                Ok(()) | Err(WorkError::Store(StoreError::Displaced)) => return,
+                Err(error) => error.to_string(),
             };
             if why != said {
                 tracing::warn!(
@@ -67,16 +69,18 @@ impl Worker {
                 );
                 said = why;
             }
-            pause = if began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
+            if began.elapsed() > STABLE_TIME {
+                backoff.reset();
+            }
             tokio::select! {
-                () = tokio::time::sleep(pause) => {}
+                () = tokio::time::sleep(backoff.next_delay()) => {}
                 () = self.stop.cancelled(), if !self.stop.is_cancelled() => {}
             }
         }
     }
 
     /// Changes the status, and logs a new phase.
-    pub(super) async fn report(&self, uid: Option<&str>, edit: impl FnOnce(&mut Status)) -> Result<Record, Setback> {
+    pub(super) async fn report(&self, uid: Option<&str>, edit: impl FnOnce(&mut Status)) -> Result<Record, WorkError> {
         let mut before = None;
         let noting = |status: &mut Status| {
             before = Some(status.phase);
@@ -94,11 +98,11 @@ impl Worker {
         Ok(record)
     }
 
-    pub(super) async fn remove(&self, placement: &Placement) -> Result<Option<Leftover>, Setback> {
-        Ok(self.context.fleet.remove(&self.claim.workload, placement).await?)
+    pub(super) async fn remove(&self, placement: &Placement) -> Result<Option<Leftover>, WorkError> {
+        Ok(self.context.cluster.remove(&self.claim.workload, placement).await?)
     }
 
-    async fn tend(&self, made: &mut Option<Placement>) -> Result<(), Setback> {
+    async fn tend(&self, made: &mut Option<Placement>) -> Result<(), WorkError> {
         let store = &self.context.store;
         let duty = timely(store.duty(&self.claim)).await?;
         let placement = duty.placement.clone();
@@ -117,17 +121,17 @@ impl Worker {
         duty: Duty,
         mut record: Record,
         made: &mut Option<Placement>,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), WorkError> {
         let Duty { placement, objects, sent, uid, mut bookmark, log_size } = duty;
-        let (Context { fleet, store, config, .. }, main) = (&*self.context, &placement.main);
+        let (Context { cluster, store, config, .. }, main) = (&*self.context, &placement.main);
         let uid = match uid {
             Some(uid) => uid,
-            None if record.status.phase == Phase::Stopping => return self.end_unseen(Sighting::default()).await,
+            None if record.status.phase == Phase::Stopping => return self.end_unseen(Observation::default()).await,
             None => {
                 *made = Some(placement.clone());
                 let uid = match self.launch(main, objects, &sent).await {
                     Ok(uid) => uid,
-                    Err(unmade) => return self.tell_why(unmade).await,
+                    Err(not_created) => return self.tell_why(not_created).await,
                 };
                 let limit =
                     placement.seconds.map(|seconds| duration::after(record::now(), Duration::from_secs(seconds)));
@@ -139,30 +143,30 @@ impl Worker {
         let is_stopping = record.status.phase == Phase::Stopping;
         // A template's Secrets are the administrator's. Those of a job or a service are the user's own.
         let masks_log = record.description.kind == Kind::Template;
-        if let Some(followed) = fleet.follow(&placement, &uid, bookmark.clone(), !is_stopping, masks_log).await? {
-            return Vigil::new(self, followed, record, log_size).keep(&placement).await;
+        if let Some(followed) = cluster.follow(&placement, &uid, bookmark.clone(), !is_stopping, masks_log).await? {
+            return Monitor::new(self, followed, record, log_size).run(&placement).await;
         }
-        let deleted = Sighting::deleted(main);
+        let deleted = Observation::deleted(main);
         if let Some(remark) = bookmark.remark_on_a_loss(&deleted) {
             timely(store.append_log(&self.claim, log_size, &remark, &bookmark, config.limits.log_size.0.0)).await?;
         }
         self.end_unseen(deleted).await
     }
 
-    async fn tell_why(&self, unmade: Unmade) -> Result<(), Setback> {
-        match unmade {
-            Unmade::Refused(causes) => self.end_unseen(Sighting::failure(causes)).await,
-            Unmade::Postponed(causes) => {
-                let waiting = Sighting { causes, ..Sighting::default() };
-                self.report(None, |status| status.observe(&waiting, record::now())).await.and(Err(Setback::Postponed))
+    async fn tell_why(&self, not_created: CreateError) -> Result<(), WorkError> {
+        match not_created {
+            CreateError::Refused(causes) => self.end_unseen(Observation::failure(causes)).await,
+            CreateError::Postponed(causes) => {
+                let waiting = Observation { causes, ..Observation::default() };
+                self.report(None, |status| status.observe(&waiting, record::now())).await.and(Err(WorkError::Postponed))
             }
-            Unmade::Disowned => Err(StoreError::Displaced.into()),
-            Unmade::Hindered(hindrance) => Err(hindrance.into()),
+            CreateError::NotAssigned => Err(StoreError::Displaced.into()),
+            CreateError::Unanswered(error) => Err(error.into()),
         }
     }
 
     /// Ends a workload that has nothing in the cluster to follow.
-    async fn end_unseen(&self, failure: Sighting) -> Result<(), Setback> {
+    async fn end_unseen(&self, failure: Observation) -> Result<(), WorkError> {
         let end = |status: &mut Status| match status.phase {
             Phase::Stopping => status.end(Phase::Stopped, None, record::now()),
             _ => status.end_as(&failure, record::now()),

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use landfall_engine::{Faults, PatienceRule, Rules, WaitOptions, parse_duration};
+use landfall_core::duration;
+use landfall_engine::{Faults, PatienceRule, Rules, WaitOptions};
 
 use super::Timeout;
 
@@ -15,7 +16,7 @@ pub(crate) struct Judging {
     #[arg(long, value_name = "CODE=DURATION", value_delimiter = ',')]
     patience: Vec<PatienceRule>,
     /// How long each new container must stay up and ready [default: 5s, and only without a readiness probe]
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     soak: Option<Duration>,
     /// How many lines of a failed container's log to show; 0 shows none [default: 10]
     #[arg(long, value_name = "N")]

@@ -32,7 +32,7 @@ impl Templating {
         let mut values = Values::default();
         for path in &self.values {
             let name = path.display().to_string();
-            values = values.read(&name, &landfall_engine::read_file(path)?)?;
+            values = values.read(&name, &landfall_runtime::files::read_file(path)?)?;
         }
         for prefix in &self.env_prefix {
             let chosen = std::env::vars_os().filter_map(|(name, value)| {

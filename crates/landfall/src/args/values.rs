@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
-use landfall_engine::{InvalidValue, parse_duration};
+use landfall_core::duration;
+use landfall_engine::InvalidValue;
 
 #[derive(Clone)]
 pub(crate) struct Pair<T>(pub(crate) String, pub(crate) T);
@@ -57,7 +58,7 @@ impl TypedValueParser for VariableParser {
             }
             None => return Err(refuse("a variable has no \"=\"; write KEY=VALUE, in quotes if it has spaces")),
         };
-        landfall_engine::check_variable(name, &value).map_err(|error| refuse(&error.to_string()))?;
+        landfall_core::container::check_variable(name, &value).map_err(|error| refuse(&error.to_string()))?;
         Ok(Variable(name.to_owned(), value))
     }
 }
@@ -95,10 +96,10 @@ impl FromStr for Timeout {
         match text {
             "none" => Ok(Self(None)),
             // To kubectl, zero means "for ever" in one command and "at once" in another.
-            _ if parse_duration(text)?.is_zero() => {
+            _ if duration::parse(text)?.is_zero() => {
                 Err(InvalidValue::new("a timeout must be above zero; none waits for ever"))
             }
-            _ => Ok(Self(Some(parse_duration(text)?))),
+            _ => Ok(Self(Some(duration::parse(text)?))),
         }
     }
 }

@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 
 use clap::Subcommand;
 use landfall_controller::{Installation, Probes, serve_hook};
-use landfall_engine::{Cluster, Event, Fault, Faults, Manifests, Outcome};
+use landfall_engine::{Event, Fault, Faults, Manifests, Outcome};
+use landfall_runtime::api::Api;
 use tokio::net::TcpListener;
 
 use super::{drive, listening};
@@ -92,12 +93,12 @@ async fn control(
     if let Some(address) = address {
         tokio::spawn(probes.clone().serve(listen(address, output).await?));
     }
-    let cluster = match Cluster::connect(global.connection()).await {
-        Ok(cluster) => cluster,
+    let api = match Api::connect(&global.connection()).await {
+        Ok(api) => api,
         Err(error) => return Ok(drive::at_once(error, output)),
     };
-    let operation = landfall_controller::run(&cluster, group);
-    let ending = drive::follow(operation, Box::new(Observed(probes, Journal::default())), None, output).await;
+    let operation = landfall_controller::run(&api, group, probes.clone());
+    let ending = drive::follow(operation, Box::new(Observed(probes, Journal)), None, output).await;
     if ending.verdict.outcome == Outcome::Interrupted {
         Journal::say("stopped", output);
         return Ok(Exit::Succeeded);

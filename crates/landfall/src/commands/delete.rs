@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use landfall_engine::{Cluster, DeleteOptions, parse_duration};
+use landfall_core::duration;
+use landfall_engine::{Cluster, DeleteOptions};
 
 use super::ask::Asker;
 use super::drive;
@@ -23,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long)]
     delete_data: bool,
     /// How long pods get to stop, in place of their own time; with 0 they are gone before they have stopped
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     grace_period: Option<Duration>,
     /// Succeed as soon as the cluster has taken each deletion
     #[arg(long)]

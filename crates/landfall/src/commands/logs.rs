@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use landfall_engine::{Cluster, LogOptions, Outcome, Selection, parse_duration};
+use landfall_core::duration;
+use landfall_engine::{Cluster, LogOptions, Outcome, Selection};
 
 use super::drive::{self, Ending};
 use crate::args::Global;
@@ -24,7 +25,7 @@ pub(crate) struct Args {
     #[arg(short, long, conflicts_with = "follow")]
     previous: bool,
     /// Leave out the lines that are older than this, like 10m
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     since: Option<Duration>,
     /// Start with the last N lines of each container
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = clap::value_parser!(i64).range(-1..))]

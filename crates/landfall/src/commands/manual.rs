@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::args::Cli;
+use crate::commands::Cli;
 use crate::exit::Exit;
 use crate::output::{self, Output};
 

@@ -3,6 +3,7 @@
 mod app;
 mod apply;
 mod ask;
+mod cli;
 mod controller;
 mod delete;
 mod diff;
@@ -23,6 +24,7 @@ mod wait;
 
 use clap::Subcommand;
 
+pub(crate) use self::cli::Cli;
 use crate::args::{Format, Global};
 use crate::exit::Exit;
 use crate::output::{self, Output};

@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use landfall_engine::{Cluster, Faults};
+use landfall_engine::Faults;
+use landfall_runtime::api::Api;
 use landfall_server::{Config, Installation, OpenError, Server};
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
@@ -75,21 +76,21 @@ fn refuse(faults: Faults, output: &Output) -> Exit {
 
 async fn serve(args: &Args, config: Config, global: &Global, output: &mut Output) -> Result<Exit, OpenError> {
     let database = args.storage.database()?;
-    let cluster = match Cluster::connect(global.connection()).await {
-        Ok(cluster) => cluster,
+    let api = match Api::connect(&global.connection()).await {
+        Ok(api) => api,
         Err(error) => return Ok(drive::at_once(error, output)),
     };
     let (listener, address) = listening::bind(args.listen).await?;
     let server = Server::open(&database, config).await?;
     start_logging(output.is_json() || !std::io::stderr().is_terminal());
-    tracing::info!(%database, namespace = cluster.namespace(), "listening on http://{address}");
+    tracing::info!(%database, namespace = api.namespace(), "listening on http://{address}");
     if !server.has_tokens().await? {
         tracing::warn!("nobody can sign in yet; make a token with: landfall token create NAME{}", args.storage.flag());
     }
     let stop = async {
         drive::signal().await;
     };
-    server.run(&cluster, listener, stop).await.map_err(OpenError::Unreachable)?;
+    server.run(&api, listener, stop).await.map_err(OpenError::Unreachable)?;
     tracing::info!("stopped; the workloads go on");
     Ok(Exit::Succeeded)
 }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use clap::Subcommand;
-use landfall_engine::{Fault, InvalidValue, parse_duration};
+use landfall_core::duration;
+use landfall_engine::{Fault, InvalidValue};
 use landfall_server::{Database, OpenError, Tokens};
 
 use crate::exit::Exit;
@@ -112,5 +113,7 @@ pub(super) fn explain(error: OpenError, output: &Output) -> Exit {
 }
 
 fn life(text: &str) -> Result<Duration, InvalidValue> {
-    Some(parse_duration(text)?).filter(|life| !life.is_zero()).ok_or_else(|| InvalidValue::new("it must be above zero"))
+    Some(duration::parse(text)?)
+        .filter(|life| !life.is_zero())
+        .ok_or_else(|| InvalidValue::new("it must be above zero"))
 }

@@ -2,7 +2,8 @@
 
 use std::time::SystemTime;
 
-use landfall_engine::{Cause, Outlook, display_duration};
+use landfall_core::duration;
+use landfall_engine::{Cause, Outlook};
 
 use super::palette::Palette;
 use super::text::inert;
@@ -19,7 +20,7 @@ pub(super) fn patience(cause: &Cause) -> Option<String> {
     match &cause.patience {
         Outlook::Timed { until, .. } => {
             let left = until.duration_since(SystemTime::now()).unwrap_or_default();
-            Some(format!("giving up in {}", display_duration(left)))
+            Some(format!("giving up in {}", duration::display(left)))
         }
         Outlook::Counted { runs: 1, .. } => Some("giving up after 1 more run".to_owned()),
         Outlook::Counted { runs, .. } => Some(format!("giving up after {runs} more runs")),

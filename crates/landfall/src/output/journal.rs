@@ -7,10 +7,7 @@ use serde_json::json;
 use super::text::inert;
 use super::{Output, Progress, cause, table, to_stderr};
 
-#[derive(Default)]
-pub(crate) struct Journal {
-    is_leader: Option<bool>,
-}
+pub(crate) struct Journal;
 
 impl Journal {
     pub(crate) fn say(message: &str, output: &mut Output) {
@@ -30,9 +27,6 @@ impl Progress for Journal {
     fn show(&mut self, event: &Event, output: &mut Output) {
         let line = match event {
             Event::Note { message, .. } => message.clone(),
-            Event::Leadership { is_leader, .. } if self.is_leader.replace(*is_leader) != Some(*is_leader) => {
-                if *is_leader { "leading" } else { "standing by" }.to_owned()
-            }
             Event::State(report) => {
                 let namespace = report.object.namespace.as_deref().unwrap_or_default();
                 let why =

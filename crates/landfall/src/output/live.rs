@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use console::{Term, truncate_str};
-use landfall_engine::{Event, ObjectRef, Report, display_duration};
+use landfall_core::duration;
+use landfall_engine::{Event, ObjectRef, Report};
 
 use super::palette::Palette;
 use super::table::{self, Columns};
@@ -103,7 +104,7 @@ impl Live {
     }
 
     fn footer(&self, spinner: &str) -> String {
-        let elapsed = display_duration(self.started.elapsed());
+        let elapsed = duration::display(self.started.elapsed());
         let landed = self.reports.iter().filter(|report| report.state.has_landed()).count();
         match self.reports.len() {
             0 if self.is_lasting => format!("{spinner} watching, {elapsed}"),

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use landfall_engine::{Cause, CauseCode, Event, Outcome, Outlook, Verdict, display_duration};
+use landfall_core::duration;
+use landfall_engine::{Cause, CauseCode, Event, Outcome, Outlook, Verdict};
 
 use super::palette::Palette;
 use super::spool::Spool;
@@ -47,7 +48,7 @@ impl Output {
         if verdict::is_an_error(ending) {
             return self.explain(ending);
         }
-        let (palette, elapsed) = (Palette::of_stderr(), display_duration(ending.elapsed));
+        let (palette, elapsed) = (Palette::of_stderr(), duration::display(ending.elapsed));
         let was_killed = matches!(ending.exit_code, Some(137 | 143));
         let is_news = |cause: &&Cause| ending.exit_code.is_none() || was_killed || cause.code == CauseCode::CannotStart;
         let mut lines = Vec::new();

@@ -1,6 +1,7 @@
 //! The last word, for people.
 
-use landfall_engine::{Action, Cause, Fault, Outcome, Outlook, Report, State, Verdict, display_duration};
+use landfall_core::duration;
+use landfall_engine::{Action, Cause, Fault, Outcome, Outlook, Report, State, Verdict};
 
 use super::cause;
 use super::palette::Palette;
@@ -47,7 +48,7 @@ pub(super) fn rolling_back(revision: Option<u32>, causes: &[Cause]) -> String {
 
 fn rollback(verdict: &Verdict, palette: Palette) -> Vec<String> {
     let Some(undone) = &verdict.rollback_verdict else { return Vec::new() };
-    let elapsed = display_duration(undone.elapsed);
+    let elapsed = duration::display(undone.elapsed);
     let target =
         undone.restores.map_or_else(|| "what was there before".to_owned(), |revision| format!("revision {revision}"));
     let line = match undone.outcome {
@@ -111,7 +112,7 @@ fn rows(verdict: &Verdict, palette: Palette) -> Vec<String> {
 }
 
 fn causes(verdict: &Verdict, palette: Palette) -> Vec<String> {
-    let elapsed = display_duration(verdict.elapsed);
+    let elapsed = duration::display(verdict.elapsed);
     let columns = Columns::of(verdict.objects.iter());
     let mut lines = Vec::new();
     for cause in &verdict.causes {
@@ -129,7 +130,7 @@ fn causes(verdict: &Verdict, palette: Palette) -> Vec<String> {
 }
 
 fn conclusion(verdict: &Verdict, palette: Palette) -> Vec<String> {
-    let elapsed = display_duration(verdict.elapsed);
+    let elapsed = duration::display(verdict.elapsed);
     let total = verdict.objects.len();
     let landed = verdict.objects.iter().filter(|report| report.state.has_landed()).count();
     let restores = verdict.restores.map(|revision| format!(" (back to {revision})")).unwrap_or_default();

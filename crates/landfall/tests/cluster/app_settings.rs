@@ -9,11 +9,11 @@ use crate::harness::process::{self, Ended, Running};
 use crate::harness::registry::Registry;
 
 /// A namespace with the app, which has one `web` and no `worker`.
-fn with_an_app() -> Option<(Namespace, String)> {
-    let (image, namespace) = (format!("{}/library/busybox:1.36", Registry::of_the_lab()?.address()), Namespace::new());
+fn with_an_app() -> (Namespace, String) {
+    let (image, namespace) = (format!("{}/library/busybox:1.36", Registry::of_the_lab().address()), Namespace::new());
     let web = format!("web: [ -z \"$BROKEN\" ] || exit 9; {WORKER}");
     deploy_with(&namespace, &image, &format!("{web}\nworker: {WORKER}"), &[]).exits(0);
-    Some((namespace, image))
+    (namespace, image)
 }
 
 fn change(namespace: &Namespace, verb: &str, args: &[&str]) -> Ended {
@@ -25,8 +25,9 @@ fn counts(namespace: &Namespace) -> String {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn counts_outlast_deploys_rollbacks_and_a_stop() {
-    let Some((namespace, image)) = with_an_app() else { return };
+    let (namespace, image) = with_an_app();
     change(&namespace, "scale", &["web=2", "worker=1"]).exits(0);
     namespace.kubectl(&["scale", "deploy/shop-worker", "--replicas=2"]);
     change(&namespace, "deploy", &["--image", &image.replace("1.36", "latest")]).exits(0);
@@ -45,16 +46,18 @@ fn counts_outlast_deploys_rollbacks_and_a_stop() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_scale_that_fails_is_undone() {
-    let Some((namespace, _)) = with_an_app() else { return };
+    let (namespace, _) = with_an_app();
     namespace.kubectl(&["create", "quota", "few", "--hard=pods=1"]);
     change(&namespace, "scale", &["worker=1", "--patience", "pod-rejected=1s"]).exits(1).says("rolled back");
     assert_eq!(counts(&namespace), "1 0");
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn config_is_any_text_merges_restarts_and_is_hidden_unless_asked_for() {
-    let Some((namespace, _)) = with_an_app() else { return };
+    let (namespace, _) = with_an_app();
     let odd = "a \"b\" $(HOME) $$ 'é'\n#=\\";
     change(&namespace, "config", &["set", &format!("ODD={odd}"), "TOKEN=hunter22", "EMPTY="])
         .exits(0)
@@ -80,8 +83,9 @@ fn config_is_any_text_merges_restarts_and_is_hidden_unless_asked_for() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn config_that_breaks_the_app_is_undone() {
-    let Some((namespace, _)) = with_an_app() else { return };
+    let (namespace, _) = with_an_app();
     let flags = ["set", "BROKEN=1", "--patience", "crash-loop=1s"];
     app(&namespace, "config", &flags).exits(1).says("exit code 9").says("rolled back to revision 1");
     assert_eq!(namespace.get("secret/shop-config")["data"], json!(null));
@@ -93,8 +97,9 @@ fn config_that_breaks_the_app_is_undone() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn changes_at_the_same_time_both_hold() {
-    let Some((namespace, _)) = with_an_app() else { return };
+    let (namespace, _) = with_an_app();
     let set =
         |variable| Running::start(namespace.command(&["app", "config", "shop", "set", variable, "--soak", "0s"]), "");
     for mut running in ["A=1", "B=2"].map(set) {
@@ -104,8 +109,9 @@ fn changes_at_the_same_time_both_hold() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn limits_placement_and_a_restart_reach_the_pods() {
-    let Some((namespace, _)) = with_an_app() else { return };
+    let (namespace, _) = with_an_app();
     change(&namespace, "limits", &["web=64m", "--cpu", "web=0.5"]).exits(0);
     change(&namespace, "limits", &["web=64MB"]).exits(0);
     assert_eq!(web(&namespace)["resources"]["limits"], json!({"memory": "64Mi", "cpu": "500m"}));
@@ -121,8 +127,9 @@ fn limits_placement_and_a_restart_reach_the_pods() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn bad_input_says_what_is_valid_and_changes_nothing() {
-    let Some((namespace, image)) = with_an_app() else { return };
+    let (namespace, image) = with_an_app();
     namespace.apply(&idle_deployment("plain", |_| {}), &["--release", "plain"]).exits(0);
     for (args, advice) in [
         (&["scale", "shpo", "web=1"][..], "its apps are shop"),

@@ -35,8 +35,9 @@ fn page(namespace: &Namespace) -> String {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn no_request_fails_through_a_deploy_a_failed_deploy_and_a_rollback() {
-    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    let (registry, namespace) = (Registry::of_the_lab(), Namespace::new());
     app(&namespace, "deploy", &["--image", &registry.web("v1")]).exits(0);
     assert_eq!(page(&namespace), "v1\n");
     let ask =
@@ -50,7 +51,7 @@ fn no_request_fails_through_a_deploy_a_failed_deploy_and_a_rollback() {
     failed.says("does not have").says("the port stays 9090").says("was not found").says("rolled back to revision 2");
     namespace.landfall(&["rollback", "shop"]).exits(0);
     process::eventually("the first version to be back", || client.output().ends_with(&"v1\n".repeat(20)));
-    open_gate(&namespace, namespace.kubectl(&["get", "jobs", "-o", "name"]).trim());
+    open_gate(&namespace, namespace.names("jobs").trim());
     client.end().exits(0).never_says("FAILED");
     assert_eq!(namespace.history(), ["1 succeeded", "2 succeeded", "3 failed", "4 succeeded", "5 succeeded"]);
     namespace.landfall(&["logs", "shop"]).exits(0).says("serving v1");
@@ -59,8 +60,9 @@ fn no_request_fails_through_a_deploy_a_failed_deploy_and_a_rollback() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_tag_that_has_moved_rolls_out_and_a_rollback_gets_the_earlier_image() {
-    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    let (registry, namespace) = (Registry::of_the_lab(), Namespace::new());
     let (tag, image) = (&namespace.name, registry.web(&namespace.name));
     registry.tag("v1", tag);
     app(&namespace, "deploy", &["--image", &image]).exits(0);
@@ -79,8 +81,9 @@ fn a_tag_that_has_moved_rolls_out_and_a_rollback_gets_the_earlier_image() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn an_index_is_pinned_and_the_port_comes_from_the_nodes_platform_in_it() {
-    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    let (registry, namespace) = (Registry::of_the_lab(), Namespace::new());
     let own = namespace.get("node/node1")["status"]["nodeInfo"]["architecture"].as_str().unwrap().to_owned();
     let index = registry.index(&namespace.name, &[("v1", "s390x"), ("v3", &own)]);
     app(&namespace, "deploy", &["--image", &registry.web(&namespace.name), "--health-path", "/"]).exits(0);
@@ -89,9 +92,10 @@ fn an_index_is_pinned_and_the_port_comes_from_the_nodes_platform_in_it() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_registry_is_read_with_dockers_login_a_helper_or_the_pull_secret() {
     use std::os::unix::fs::PermissionsExt;
-    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    let (registry, namespace) = (Registry::of_the_lab(), Namespace::new());
     let (registry, home) = (registry.behind("bWU6aHVudGVyMjI="), tempfile::tempdir().unwrap());
     let helper = home.path().join("docker-credential-test");
     std::fs::write(&helper, "#!/bin/sh\ncat >/dev/null; echo '{\"Username\": \"me\", \"Secret\": \"hunter22\"}'")
@@ -117,8 +121,9 @@ fn a_registry_is_read_with_dockers_login_a_helper_or_the_pull_secret() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_release_line_runs_before_the_rollout_and_only_for_a_deploy() {
-    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    let (registry, namespace) = (Registry::of_the_lab(), Namespace::new());
     let (image, procfile) = (format!("{}/library/busybox:1.36", registry.address()), |release: &str| {
         format!("web: {WORKER}\nrelease: {release}")
     });
@@ -138,8 +143,9 @@ fn a_release_line_runs_before_the_rollout_and_only_for_a_deploy() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_type_that_leaves_the_procfile_is_removed_and_nothing_else_with_it() {
-    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    let (registry, namespace) = (Registry::of_the_lab(), Namespace::new());
     let serve = "web: httpd -f -p $PORT -h /etc\n";
     deploy_with(
         &namespace,
@@ -160,10 +166,9 @@ fn a_type_that_leaves_the_procfile_is_removed_and_nothing_else_with_it() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn an_export_makes_the_same_app_with_kubectl_in_another_namespace() {
-    let (Some(registry), namespace, other) = (Registry::of_the_lab(), Namespace::new(), Namespace::new()) else {
-        return;
-    };
+    let (registry, namespace, other) = (Registry::of_the_lab(), Namespace::new(), Namespace::new());
     app(&namespace, "deploy", &["--image", &registry.web("v2"), "-e", "TOKEN=hunter22"])
         .exits(0)
         .never_says("hunter22");
@@ -174,8 +179,9 @@ fn an_export_makes_the_same_app_with_kubectl_in_another_namespace() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_release_command_runs_for_each_new_build_and_never_after_its_rollback() {
-    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    let (registry, namespace) = (Registry::of_the_lab(), Namespace::new());
     let procfile = format!("web: {WORKER}\nrelease: true");
     let deploy = |tag: &str, flags: &[&str]| {
         deploy_with(&namespace, &registry.web(tag), &procfile, &[&["--no-wait"], flags].concat())
@@ -201,8 +207,9 @@ fn a_release_command_runs_for_each_new_build_and_never_after_its_rollback() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn the_retry_of_a_deploy_that_was_rolled_back_does_not_repeat_a_release_command_that_succeeded() {
-    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    let (registry, namespace) = (Registry::of_the_lab(), Namespace::new());
     deploy_with(&namespace, &registry.web("v1"), "web: httpd -f -p $PORT\nrelease: true", &[]).exits(0);
     let attempt = || {
         let failed = deploy_with(&namespace, &registry.web("v2"), "web: no-such-program\nrelease: true", &[]);
@@ -213,8 +220,9 @@ fn the_retry_of_a_deploy_that_was_rolled_back_does_not_repeat_a_release_command_
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn config_is_what_the_secret_holds_and_any_value_comes_back_from_its_listing() {
-    let (Some(registry), namespace) = (Registry::of_the_lab(), Namespace::new()) else { return };
+    let (registry, namespace) = (Registry::of_the_lab(), Namespace::new());
     app(&namespace, "deploy", &["--image", &registry.web("v1"), "--no-wait", "-e", "TOKEN=old"]).exits(0);
     namespace.kubectl(&["patch", "secret/shop-config", "-p", r#"{"stringData": {"TOKEN": "rotated", "EXTRA": "e"}}"#]);
     app(&namespace, "config", &["set", "ODD=\u{1b}[31m\u{c}\\u{41}", "--no-wait"]).exits(0);

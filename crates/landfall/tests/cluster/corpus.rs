@@ -1,58 +1,76 @@
-//! Other people's manifests are read as kubectl reads them.
+//! Other people's manifests. Without them, `scripts/test` leaves this module out by its name.
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::json;
 
 use crate::harness::corpus;
 use crate::harness::namespace::kubectl;
-use crate::harness::process::{self, landfall};
+use crate::harness::nodes::*;
+use crate::harness::parity::{read_by_kubectl, rendered};
+use crate::harness::process::{self, eventually};
 
 fn files(folder: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }
 
-/// The objects that a program prints as a stream of JSON, unless it refuses the input.
-fn objects(mut command: std::process::Command) -> Option<Vec<Value>> {
-    let output = command.output().unwrap();
-    let objects: Vec<Value> =
-        serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect();
-    (output.status.success() && !objects.is_empty()).then_some(objects)
-}
-
-/// A patch that changes nothing makes kubectl print what it has read, without asking a cluster about the kinds.
-fn compare(file: &str) -> bool {
-    let theirs = objects(kubectl(&["patch", "--local", "--type=json", "-p", "[]", "-o", "json", "-f", file]));
-    let theirs = theirs.filter(|objects| objects.iter().all(|object| object["metadata"]["name"].is_string()));
-    assert_eq!(objects(landfall(&["render", "-o", "json", "-f", file])), theirs, "{file}");
-    theirs.is_some()
-}
-
 #[test]
+#[ignore = "needs the corpus"]
 fn every_file_of_the_corpus_is_read_as_kubectl_reads_it() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let files = [files(&corpus.join("apps")), files(&corpus.join("manifests"))].concat();
-    let read = files.iter().filter(|file| compare(file.to_str().unwrap())).count();
-    println!("{read} of {} files are read, and the others refused", files.len());
-    assert!(read > files.len() / 2);
+    let (mut read, mut objects) = (Vec::new(), Vec::new());
+    for file in files.iter().map(|file| file.to_str().unwrap()) {
+        match rendered(file) {
+            Some(found) => {
+                read.push(file);
+                objects.extend(found);
+            }
+            None => assert_eq!(read_by_kubectl(&[file]), None, "{file}"),
+        }
+    }
+    // One kubectl for all, since each costs 0.1 s of CPU.
+    let theirs = read_by_kubectl(&read).expect("kubectl refuses a file that Landfall reads");
+    objects.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
+    assert_eq!(objects.len(), theirs.len());
+    assert!(read.len() > files.len() / 2);
 }
 
 #[test]
-fn odd_yaml_is_read_as_kubectl_reads_it_and_rendered_so_that_it_still_is() {
-    let scalars = "0440, 0o17, 0X1f, -0b11, 089, 1e3, 1E-2, 1_0, 1__0.5, -0, +5, +.5, ._5, 3., 1e999, 1:30, 2001-01-01, 0x, y, Yes, yEs, \
-                   nULL, ~, -, --, =, 1.10, 9223372036854775807, !!str 5, !!float 5, !!binary aGk=, \"\\x41\\N\\u00e9\", 'it''s'";
-    let text = format!(
-        "apiVersion: v1\nkind: Odd\nmetadata: {{name: a}}\nscalars: [{}]\nbase: &b {{a: 1, b: 1}}\nmerged: {{a: 2, <<: *b, b: 2}}\n\
-         keys: {{true: 1, 10: 2, 1.5: 3, a: 1, a: 1}}\nlabels: {{a: 1, a: 2}}\nfolded: >\n  a\n  b\n\n   c\nkept: |+\n  a\n\nlast: |\n  no line feed",
-        scalars.replace(" -,", " '-',")
-    );
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let path = file.path().to_str().unwrap();
-    std::fs::write(path, &text).unwrap();
-    assert!(compare(path));
-    let expected = objects(landfall(&["render", "-o", "json", "-f", path]));
-    std::fs::write(path, process::run(landfall(&["render", "-f", "-"]), text).exits(0).stdout).unwrap();
-    assert!(compare(path));
-    assert_eq!(objects(landfall(&["render", "-o", "json", "-f", path])), expected);
+#[ignore = "needs the corpus"]
+fn metacontrollers_objects_are_served_unchanged() {
+    let (corpus, namespace) = (corpus(), on_the_lab());
+    let read = |name: &str| std::fs::read_to_string(corpus.join("crds").join(name)).unwrap();
+    namespace.kubectl_apply(&read("daemonjob-crd.yaml"));
+    eventually("the kind", || process::run(kubectl(&["get", "dj.ctl.example.com"]), "").code == Some(0));
+    let theirs = |manifest: String| manifest.replace("landfall.dev/v1", "ctl.example.com/v1");
+    let in_turn = daemon_job("in-turn", &format!("sleep 1; {}", counting(&namespace, "true")), |spec| {
+        let mut second = spec["template"]["spec"]["containers"][0].clone();
+        (second["name"], second["command"][2]) = ("second".into(), format!("test -e /run/{}", namespace.name).into());
+        spec["template"]["spec"]["containers"][0]["readinessProbe"] = json!({"exec": {"command": ["true"]}});
+        spec["template"]["spec"]["containers"].as_array_mut().unwrap().push(second);
+        spec["template"]["spec"]["restartPolicy"] = "Always".into();
+    });
+    let broken = daemon_job("broken", "true", |spec| spec["template"] = "nothing".into());
+    namespace
+        .kubectl_apply(&theirs([in_turn, broken, daemon_job("done", &counting(&namespace, "true"), |_| {})].concat()));
+    let done = json!({"status": {"desiredNumberScheduled": 2, "numberReady": 2, "conditions": [{"type": "Complete", "status": "True"}]}});
+    namespace.kubectl(&[
+        "patch",
+        "dj.ctl.example.com/done",
+        "--subresource=status",
+        "--type=merge",
+        "-p",
+        &done.to_string(),
+    ]);
+
+    let _controller = start_controller(&namespace, &["--group", "ctl.example.com"]);
+    namespace.apply(&read("daemonjob-sample.yaml"), &[]).exits(0).says("3/3");
+    let status = namespace.get("dj.ctl.example.com/hello-world")["status"].clone();
+    assert_eq!([&status["desiredNumberScheduled"], &status["numberReady"]], [3, 3]);
+    assert_eq!([&status["conditions"][0]["type"], &status["conditions"][0]["status"]], ["Complete", "True"]);
+    namespace.landfall(&["wait", "dj.ctl.example.com/in-turn", "dj.ctl.example.com/done"]).exits(0);
+    namespace.landfall(&["wait", "dj.ctl.example.com/broken"]).exits(1).says("spec.template.spec.containers must be");
+    assert_eq!((runs(&namespace), &namespace.get("dj.ctl.example.com/done")["status"]), ([1, 1, 1], &done["status"]));
 }

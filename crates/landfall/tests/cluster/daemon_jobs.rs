@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use crate::harness::http::{address_of, ask};
 use crate::harness::manifests::secret;
-use crate::harness::namespace::{Namespace, kubectl};
+use crate::harness::namespace::Namespace;
 use crate::harness::nodes::*;
 use crate::harness::process::{self, eventually};
 
 fn jobs(namespace: &Namespace) -> usize {
-    namespace.kubectl(&["get", "jobs", "-o", "name"]).lines().count()
+    namespace.names("jobs").lines().count()
 }
 
 fn patch(namespace: &Namespace, name: &str, spec: Value) {
@@ -23,8 +23,9 @@ fn patch(namespace: &Namespace, name: &str, spec: Value) {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_failure_is_explained_node_by_node_and_outlives_its_pod() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let mut controller = start_controller(&namespace, &["--listen", "127.0.0.1:0"]);
     let script = counting(&namespace, "echo at $NODE_NAME; [ $NODE_NAME != node2 ] || exit 3");
     let manifest = daemon_job("sweep", &script, |_| {});
@@ -69,8 +70,9 @@ fn a_failure_is_explained_node_by_node_and_outlives_its_pod() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_changed_template_is_a_new_run_and_a_rollback_runs_nothing() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
     let version = |end: &str| {
         daemon_job("sweep", &counting(&namespace, end), |spec| {
@@ -88,12 +90,13 @@ fn a_changed_template_is_a_new_run_and_a_rollback_runs_nothing() {
         ([2, 2, 2], 3, &json!(2))
     );
     namespace.landfall(&["delete", "shop", "--yes"]).exits(0);
-    assert_eq!(namespace.kubectl(&["get", "jobs,pods", "-o", "name"]), "");
+    assert_eq!(namespace.names("jobs,pods"), "");
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_controller_that_is_killed_in_mid_run_is_followed_by_the_other_and_no_node_runs_twice() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let mut first = start_controller(&namespace, &[]);
     first.wait_for("leading");
     let mut second = start_controller(&namespace, &[]);
@@ -111,8 +114,9 @@ fn a_controller_that_is_killed_in_mid_run_is_followed_by_the_other_and_no_node_r
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_leader_that_wakes_up_after_it_was_replaced_stands_by() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let mut first = start_controller(&namespace, &[]);
     let manifest = daemon_job("sweep", &counting(&namespace, &held(&namespace)), |spec| spec["parallelism"] = 1.into());
     let mut applying = namespace.start("apply", &manifest, &[]);
@@ -129,8 +133,9 @@ fn a_leader_that_wakes_up_after_it_was_replaced_stands_by() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_bad_object_says_why_and_two_with_the_same_labels_go_their_own_ways() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
     let one = |spec: &mut Value| spec["template"]["spec"]["nodeSelector"] = json!({"kubernetes.io/hostname": "node1"});
     let typo = daemon_job("typo", "true", |spec| spec["template"]["spec"]["containers"][0]["comand"] = json!(["a"]));
@@ -155,8 +160,9 @@ fn a_bad_object_says_why_and_two_with_the_same_labels_go_their_own_ways() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_suspended_run_starts_nothing_and_a_finished_one_goes_when_its_time_is_up() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
     namespace
         .apply(&daemon_job("sweep", &counting(&namespace, "true"), |spec| spec["suspend"] = true.into()), &[])
@@ -171,8 +177,9 @@ fn a_suspended_run_starts_nothing_and_a_finished_one_goes_when_its_time_is_up() 
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_job_that_is_given_up_starts_nothing_later() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
     let manifest = daemon_job("sweep", "true", |spec| {
         spec["template"]["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": "late"}}])
@@ -184,45 +191,9 @@ fn a_job_that_is_given_up_starts_nothing_later() {
 }
 
 #[test]
-fn metacontrollers_objects_are_served_unchanged() {
-    let (Some(corpus), Some(namespace)) = (crate::harness::corpus(), on_the_lab()) else { return };
-    let read = |name: &str| std::fs::read_to_string(corpus.join("crds").join(name)).unwrap();
-    namespace.kubectl_apply(&read("daemonjob-crd.yaml"));
-    eventually("the kind", || process::run(kubectl(&["get", "dj.ctl.example.com"]), "").code == Some(0));
-    let theirs = |manifest: String| manifest.replace("landfall.dev/v1", "ctl.example.com/v1");
-    let in_turn = daemon_job("in-turn", &format!("sleep 1; {}", counting(&namespace, "true")), |spec| {
-        let mut second = spec["template"]["spec"]["containers"][0].clone();
-        (second["name"], second["command"][2]) = ("second".into(), format!("test -e /run/{}", namespace.name).into());
-        spec["template"]["spec"]["containers"][0]["readinessProbe"] = json!({"exec": {"command": ["true"]}});
-        spec["template"]["spec"]["containers"].as_array_mut().unwrap().push(second);
-        spec["template"]["spec"]["restartPolicy"] = "Always".into();
-    });
-    let broken = daemon_job("broken", "true", |spec| spec["template"] = "nothing".into());
-    namespace
-        .kubectl_apply(&theirs([in_turn, broken, daemon_job("done", &counting(&namespace, "true"), |_| {})].concat()));
-    let done = json!({"status": {"desiredNumberScheduled": 2, "numberReady": 2, "conditions": [{"type": "Complete", "status": "True"}]}});
-    namespace.kubectl(&[
-        "patch",
-        "dj.ctl.example.com/done",
-        "--subresource=status",
-        "--type=merge",
-        "-p",
-        &done.to_string(),
-    ]);
-
-    let _controller = start_controller(&namespace, &["--group", "ctl.example.com"]);
-    namespace.apply(&read("daemonjob-sample.yaml"), &[]).exits(0).says("3/3");
-    let status = namespace.get("dj.ctl.example.com/hello-world")["status"].clone();
-    assert_eq!([&status["desiredNumberScheduled"], &status["numberReady"]], [3, 3]);
-    assert_eq!([&status["conditions"][0]["type"], &status["conditions"][0]["status"]], ["Complete", "True"]);
-    namespace.landfall(&["wait", "dj.ctl.example.com/in-turn", "dj.ctl.example.com/done"]).exits(0);
-    namespace.landfall(&["wait", "dj.ctl.example.com/broken"]).exits(1).says("spec.template.spec.containers must be");
-    assert_eq!((runs(&namespace), &namespace.get("dj.ctl.example.com/done")["status"]), ([1, 1, 1], &done["status"]));
-}
-
-#[test]
+#[ignore = "needs the lab"]
 fn the_hooks_daemon_set_is_one_that_the_cluster_runs_to_completion() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let mut hook = process::Running::start(process::landfall(&["controller", "hook", "--listen", "127.0.0.1:0"]), "");
     let address = address_of(&mut hook);
     let manifest = daemon_job("pull", &counting(&namespace, "true"), |spec| {
@@ -257,8 +228,9 @@ fn the_hooks_daemon_set_is_one_that_the_cluster_runs_to_completion() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_controller_that_may_not_make_jobs_says_so_and_fails_no_node() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
     namespace.kubectl(&["create", "quota", "none", "--hard=count/jobs.batch=0"]);
     let manifest = daemon_job("sweep", &counting(&namespace, "true"), |_| {});
@@ -271,8 +243,9 @@ fn a_controller_that_may_not_make_jobs_says_so_and_fails_no_node() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_status_has_no_value_of_a_secret_and_no_output_where_that_may_not_be_read() {
-    let Some(mut namespace) = on_the_lab() else { return };
+    let mut namespace = on_the_lab();
     namespace.also_delete("clusterrole/$NS");
     namespace.also_delete("clusterrolebinding/$NS");
     let user = namespace.name.as_str();

@@ -114,7 +114,7 @@ fn confirm_shows_the_plan_and_goes_by_the_answer() {
     };
     for refusal in ["n\n", ""] {
         confirm(refusal).exits(2).says("+ create configmap/a").says("not confirmed");
-        assert_eq!(namespace.kubectl(&["get", "secrets,leases", "-o", "name"]) + &namespace.config_maps().concat(), "");
+        assert_eq!(namespace.names("secrets,leases") + &namespace.config_maps().concat(), "");
     }
     confirm("y\n").exits(0);
     assert!(namespace.has("configmap/a"));

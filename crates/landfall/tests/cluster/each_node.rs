@@ -7,12 +7,13 @@ use crate::harness::nodes::*;
 use crate::harness::process::{self, eventually};
 
 fn leftovers(namespace: &Namespace) -> String {
-    namespace.kubectl(&["get", "jobs,pods", "-o", "name"])
+    namespace.names("jobs,pods")
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn one_node_of_three_fails_and_equal_outputs_are_folded() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let folder = tempfile::tempdir().unwrap();
     let script = counting(&namespace, "echo same; [ $NODE_NAME != node2 ] || { echo boom >&2; exit 3; }");
     let report = folder.path().join("report");
@@ -33,8 +34,9 @@ fn one_node_of_three_fails_and_equal_outputs_are_folded() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_command_is_on_the_host_only_when_asked_and_gets_its_words_as_typed() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let script = "[ \"$(hostname)\" = $NODE_NAME ] && echo host || echo pod; echo \"$A\"; seq 30000 | tail -n 1";
     on_each_node(&namespace, &["-e", "A=$(NODE_NAME) $$"], script)
         .exits(0)
@@ -46,8 +48,9 @@ fn a_command_is_on_the_host_only_when_asked_and_gets_its_words_as_typed() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn nodes_take_turns_and_none_starts_after_the_failures_that_are_allowed() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let flags = ["--host", "--parallelism", "34%", "--max-failures", "1", "-o", "json"];
     let verdict = on_each_node(&namespace, &flags, &counting(&namespace, "[ $NODE_NAME = node1 ]")).exits(1).verdict();
     assert_eq!(results(&verdict), ["node1 succeeded", "node2 failed job-failed", "node3 not-run"]);
@@ -55,8 +58,9 @@ fn nodes_take_turns_and_none_starts_after_the_failures_that_are_allowed() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_pause_goes_on_only_with_a_yes() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let args = [
         "run",
         "--each-node",
@@ -72,8 +76,9 @@ fn a_pause_goes_on_only_with_a_yes() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_retry_can_save_a_node_and_a_deadline_fails_one() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let script = counting(&namespace, &format!("echo try; [ $(wc -l </run/{}) = 2 ]", namespace.name));
     on_each_node(&namespace, &["--host", "--node=node1", "--retries=1"], &script).exits(0).says("── node1\ntry\ntry\n");
     let verdict =
@@ -83,8 +88,9 @@ fn a_retry_can_save_a_node_and_a_deadline_fails_one() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_pod_that_is_rejected_is_its_nodes_error_and_holds_no_place() {
-    let Some(mut namespace) = on_the_lab() else { return };
+    let mut namespace = on_the_lab();
     namespace.also_delete("validatingadmissionpolicy/$NS");
     namespace.also_delete("validatingadmissionpolicybinding/$NS");
     namespace.kubectl_apply(
@@ -105,8 +111,9 @@ fn a_pod_that_is_rejected_is_its_nodes_error_and_holds_no_place() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn what_cannot_run_anywhere_says_so_at_once() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let verdict = on_each_node(&namespace, &["--node-selector=disk=none", "-ojson"], "true").exits(1).verdict();
     assert_eq!(
         (&verdict["causes"][0]["code"], &verdict["nodes"][0]["reason"]),
@@ -124,16 +131,18 @@ fn what_cannot_run_anywhere_says_so_at_once() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn an_image_without_a_shell_runs_once_on_each_node() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let ended = namespace.landfall(&["run", "--each-node", "--image=shell-less:1", "--", "echo", "hi"]);
     assert!(ended.exits(0).says("has no /bin/sh").stdout.starts_with("── node1, node2, node3 (3 nodes)\nhi\n\n"));
     assert_eq!(leftovers(&namespace), "");
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn an_interrupt_stops_the_commands_and_says_which_had_not_begun() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let script = format!("trap 'echo bye; exit 0' TERM; {}", counting(&namespace, "sleep 600 & wait"));
     let mut running = start_on_each_node(&namespace, &["--host", "--parallelism=2", "-ojson"], &script);
     eventually("two nodes to run", || runs(&namespace) == [1, 1, 0]);
@@ -145,8 +154,9 @@ fn an_interrupt_stops_the_commands_and_says_which_had_not_begun() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn detached_jobs_are_there_for_logs_and_wait() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let ended = on_each_node(&namespace, &["--detach"], "echo from $NODE_NAME").exits(0);
     let jobs: Vec<&str> = ended.stdout.lines().collect();
     namespace.landfall(&[&["wait"], &jobs[..]].concat()).exits(0).says("3 objects landed");
@@ -154,8 +164,9 @@ fn detached_jobs_are_there_for_logs_and_wait() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_command_that_is_stopped_from_outside_has_failed_even_with_0() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let script = "trap 'echo aborted; exit 0' TERM; echo begun; sleep 600 & wait";
     let mut running = start_on_each_node(&namespace, &["--node=node1", "--retries=1", "-ojson"], script);
     running.wait_for("begun");
@@ -165,8 +176,9 @@ fn a_command_that_is_stopped_from_outside_has_failed_even_with_0() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_node_keeps_its_place_while_its_command_on_the_host_winds_down() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let script = "trap 'sleep 3; echo done $NODE_NAME; exit 1' TERM; echo begun $NODE_NAME; sleep 600 & wait";
     let flags = ["--host", "--node=node1,node2", "--parallelism=1", "--node-timeout=15s", "-ojson"];
     let lines = on_each_node(&namespace, &flags, script).exits(1).says("raise --node-timeout").lines();
@@ -176,8 +188,9 @@ fn a_node_keeps_its_place_while_its_command_on_the_host_winds_down() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_quota_that_fits_the_parallelism_fails_no_node_and_no_log_is_an_earlier_runs() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let folder = tempfile::tempdir().unwrap();
     namespace.kubectl(&["create", "quota", "one", "--hard=pods=1"]);
     eventually("the quota to be counted", || namespace.get("quota/one")["status"]["used"]["pods"] == "0");
@@ -188,8 +201,9 @@ fn a_quota_that_fits_the_parallelism_fails_no_node_and_no_log_is_an_earlier_runs
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_run_that_is_kept_has_its_pods_logs_after_an_interrupt() {
-    let Some(namespace) = on_the_lab() else { return };
+    let namespace = on_the_lab();
     let mut running =
         start_on_each_node(&namespace, &["--node=node1", "--keep", "--retries=3", "-ojson"], "echo begun; sleep 600");
     running.wait_for("begun");

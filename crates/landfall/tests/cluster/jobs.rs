@@ -75,7 +75,7 @@ fn a_replacement_waits_for_the_old_jobs_pods_and_for_no_others() {
         object["spec"]["template"]["metadata"] = json!({"finalizers": ["example.com/hold"]})
     });
     namespace.apply(&held, &[]).exits(0);
-    let pod = namespace.kubectl(&["get", "pods", "-o", "name"]);
+    let pod = namespace.names("pods");
     namespace.kubectl(&[
         "run",
         "lookalike",

@@ -93,9 +93,9 @@ fn a_grace_period_reaches_the_pods_and_no_wait_does_not_wait_for_them() {
     namespace.apply(&(stubborn("a") + &stubborn("b")), &[]).exits(0);
     namespace.landfall(&["delete", "deployment/a", "--yes", "--no-wait"]).exits(0).says("deleted deployment/a");
     namespace.landfall(&["delete", "deployment/b", "--yes", "--grace-period=1"]).exits(0);
-    assert!(namespace.kubectl(&["get", "pods", "-o", "name"]).lines().map(|pod| &pod[..6]).eq(["pod/a-"]));
+    assert!(namespace.names("pods").lines().map(|pod| &pod[..6]).eq(["pod/a-"]));
     namespace.landfall(&["delete", "deployment/a", "--yes", "--grace-period=0"]).exits(0);
-    assert_eq!(namespace.kubectl(&["get", "pods", "-o", "name"]), "");
+    assert_eq!(namespace.names("pods"), "");
 }
 
 #[test]

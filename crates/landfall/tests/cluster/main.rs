@@ -39,3 +39,4 @@ mod running_blind;
 mod server;
 mod spark;
 mod stages;
+mod yaml;

@@ -14,12 +14,12 @@ fn a_record_that_outgrows_one_secret_is_split_and_read_back() {
     let large: String =
         ["a", "b", "c"].iter().zip(&values).map(|(name, value)| config_map(name, json!({"noise": value}))).collect();
     namespace.release(&large, &[]).exits(0);
-    assert_eq!(namespace.kubectl(&["get", "secrets", "-o", "name"]).lines().count(), 3);
+    assert_eq!(namespace.names("secrets").lines().count(), 3);
     namespace.release(&empty_config_maps(&["a"]), &[]).exits(0);
     namespace.landfall(&["rollback", "shop"]).exits(0);
     assert!(namespace.get("configmap/c")["data"]["noise"] == values[2]);
     namespace.landfall(&["delete", "shop", "--yes"]).exits(0);
-    assert_eq!(namespace.kubectl(&["get", "secrets", "-o", "name"]), "");
+    assert_eq!(namespace.names("secrets"), "");
 }
 
 #[test]

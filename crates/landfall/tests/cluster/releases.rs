@@ -129,10 +129,8 @@ fn an_object_of_another_release_is_refused_and_once_adopted_is_no_longer_its() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn an_object_of_helms_is_refused_unless_it_is_adopted() {
-    if Command::new("helm").arg("version").output().is_err() {
-        return eprintln!("skipped: there is no helm");
-    }
     let (namespace, chart) = (Namespace::new(), tempfile::tempdir().unwrap());
     std::fs::create_dir(chart.path().join("templates")).unwrap();
     std::fs::write(chart.path().join("Chart.yaml"), "{apiVersion: v2, name: legacy, version: 1.0.0}").unwrap();

@@ -102,7 +102,7 @@ fn without_a_release_what_existed_is_restored_and_nothing_is_recorded_or_pruned(
     namespace.apply(&bad, &[]).exits(1).says("rolled back to what was there before");
     assert_eq!((mode(&namespace), &namespace.get("deployment/web")["spec"]), (json!("good"), &before));
     assert!(namespace.has("configmap/new"));
-    assert_eq!(namespace.kubectl(&["get", "secrets,leases", "-o", "name"]), "");
+    assert_eq!(namespace.names("secrets,leases"), "");
 }
 
 #[test]

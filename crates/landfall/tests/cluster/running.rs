@@ -19,7 +19,7 @@ fn script(namespace: &Namespace, flags: &[&str], script: &str) -> Ended {
 }
 
 pub fn leftovers(namespace: &Namespace) -> String {
-    namespace.kubectl(&["get", "jobs,pods", "-l", "landfall.dev/run", "-o", "name"])
+    namespace.names("jobs,pods landfall.dev/run")
 }
 
 /// A slow start is worth a line, and the lab is slow while the tests run.
@@ -147,8 +147,9 @@ fn what_cannot_be_launched_has_dockers_codes_and_a_cause() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn an_image_without_a_shell_runs_the_command_once_and_says_what_it_lacks() {
-    let (Some(_), namespace) = (crate::harness::registry::Registry::of_the_lab(), Namespace::new()) else { return };
+    let (_, namespace) = (crate::harness::registry::Registry::of_the_lab(), Namespace::new());
     let run = |flags: &[&str], command: &[&str], input| {
         process::run(namespace.command(&[&["run", "--image", "shell-less:1"], flags, &["--"], command].concat()), input)
     };

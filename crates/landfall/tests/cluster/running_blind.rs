@@ -97,7 +97,7 @@ fn without_the_right_to_attach_the_log_is_read() {
     assert_eq!((ended.says("cannot be attached to").stdout.as_str(), leftovers(&namespace).as_str()), ("hi\n", ""));
     process::run(in_busybox(&namespace, &["--as", "runner", "-i"], &["cat"]), "in").exits(125).says("pods/attach");
     let refused = process::run(in_busybox(&namespace, &["--as", "runner", "-e", "A=hunter22"], &["true"]), "");
-    refused.exits(125).says("the right to create Secrets").never_says("hunter22");
+    refused.exits(125).says("permission to create Secrets").never_says("hunter22");
     assert_eq!(leftovers(&namespace), "");
 }
 
@@ -110,7 +110,7 @@ fn the_cluster_cleans_up_after_a_landfall_that_was_killed_and_leaves_a_live_one_
     live.wait_for("up");
     Terminal::start(&shell(&doomed), 80, 24).wait_for("up");
     for flags in [&[][..], &["--detach"], &["--each-node"]] {
-        let jobs = || doomed.kubectl(&["get", "jobs", "-o", "name"]).lines().count();
+        let jobs = || doomed.names("jobs").lines().count();
         let (before, too_big) = (jobs(), [flags, &["--cpu", "999"]].concat());
         let mut running = Running::start(in_busybox(&doomed, &too_big, &["true"]), "");
         eventually("its Job", || jobs() > before);
@@ -122,9 +122,7 @@ fn the_cluster_cleans_up_after_a_landfall_that_was_killed_and_leaves_a_live_one_
     Running::start(command, "").wait_for("up\n").signal("KILL").end();
     assert!(namespace.get("jobs")["items"][0]["spec"]["activeDeadlineSeconds"].is_null());
     open_gate(&namespace, &pod(&namespace));
-    eventually("the Job, its pod and its Secret to go", || {
-        namespace.kubectl(&["get", "jobs,pods,secrets", "-o", "name"]).is_empty()
-    });
+    eventually("the Job, its pod and its Secret to go", || namespace.names("jobs,pods,secrets").is_empty());
 
     doomed.kubectl(&["wait", "--for=condition=Failed", "--timeout=3m", "jobs", "--all"]);
     assert_eq!(live.type_in("exit 7\r").end(), Some(7));

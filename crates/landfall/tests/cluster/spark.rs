@@ -8,7 +8,7 @@ use crate::harness::spark::*;
 
 #[test]
 fn the_cause_is_the_root_exception_of_the_drivers_log_far_above_its_end() {
-    let Some(namespace) = with_spark() else { return };
+    let namespace = with_spark();
     let script = r#"printf 'Exception in thread "main" a.JobException: aborted\n\tat a\nCaused by: java.io.IOException: disk %s\n\tat b\n' $((6*7)); seq 300; exit 1"#;
     let verdict = with_the_operator(&namespace, || {
         namespace.apply(&application(script, |_| {}), &["-o", "json"]).exits(1).verdict()
@@ -31,7 +31,7 @@ fn the_cause_is_the_root_exception_of_the_drivers_log_far_above_its_end() {
 
 #[test]
 fn neither_a_retried_driver_nor_a_failed_executor_fails_the_application() {
-    let Some(namespace) = with_spark() else { return };
+    let namespace = with_spark();
     let manifest = application(&format!("[ $ATTEMPT = 1 ] || exit 1; {GATE}"), |spec| {
         spec["restartPolicy"] = json!({"type": "OnFailure", "onFailureRetries": 1})
     });
@@ -56,7 +56,7 @@ fn neither_a_retried_driver_nor_a_failed_executor_fails_the_application() {
 
 #[test]
 fn after_a_change_the_last_runs_end_is_no_verdict_and_no_rollback_runs_it_again() {
-    let Some(namespace) = with_spark() else { return };
+    let namespace = with_spark();
     let unpullable = application("true", |spec| spec["image"] = "spark:nope".into());
     with_the_operator(&namespace, || namespace.apply(&unpullable, &[]).exits(1).says("\"spark:nope\" was not found"));
     let change = |script: &str| {
@@ -76,7 +76,7 @@ fn after_a_change_the_last_runs_end_is_no_verdict_and_no_rollback_runs_it_again(
 
 #[test]
 fn running_is_ready_for_a_stream_and_enough_for_a_launch() {
-    let Some(namespace) = with_spark() else { return };
+    let namespace = with_spark();
     with_the_operator(&namespace, || {
         let verdict =
             namespace.apply(&application("sleep 600", |_| {}), &["--until=running", "-ojson"]).exits(0).verdict();
@@ -96,7 +96,7 @@ fn running_is_ready_for_a_stream_and_enough_for_a_launch() {
 
 #[test]
 fn a_retry_of_a_change_does_not_take_the_last_runs_end_either() {
-    let Some(namespace) = with_spark() else { return };
+    let namespace = with_spark();
     with_the_operator(&namespace, || namespace.apply(&application("true", |_| {}), &[]).exits(0));
     let changed = application("echo $((6*7)); exit 1", |_| {});
     namespace.apply(&changed, &["--no-wait"]).exits(0);
@@ -108,7 +108,7 @@ fn a_retry_of_a_change_does_not_take_the_last_runs_end_either() {
 
 #[test]
 fn a_launch_needs_both_the_operators_word_and_the_driver_within_the_start_timeout() {
-    let Some(namespace) = with_spark() else { return };
+    let namespace = with_spark();
     let launch = |seconds: &str| {
         namespace
             .apply(&application("true", |_| {}), &["--until=running", "--timeout=none", "--start-timeout", seconds])

@@ -2,11 +2,13 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod api;
 pub mod browser;
 pub mod http;
 pub mod manifests;
 pub mod namespace;
 pub mod nodes;
+pub mod parity;
 pub mod process;
 pub mod proxy;
 pub mod registry;
@@ -15,14 +17,15 @@ pub mod spark;
 pub mod storm;
 pub mod terminal;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-/// Other people's files, which are not part of the project. Tests that need them are skipped without them.
-pub fn corpus() -> Option<PathBuf> {
-    let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus");
-    let folder = std::env::var_os("LANDFALL_CORPUS").map_or(beside, PathBuf::from);
-    if !folder.is_dir() {
-        eprintln!("skipped: there is no corpus; LANDFALL_CORPUS names its folder");
-    }
-    folder.is_dir().then_some(folder)
+/// Other people's files, which are not part of the project. The tests that need them are in modules called `corpus`.
+pub fn corpus() -> PathBuf {
+    needed("LANDFALL_CORPUS").into()
+}
+
+/// A variable that names something which the test needs.
+#[track_caller]
+pub fn needed(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("this test needs {variable}: run scripts/test"))
 }

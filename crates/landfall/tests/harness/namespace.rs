@@ -4,13 +4,14 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::api;
 use super::process::{self, Ended, Running, eventually};
 
 /// Never the ambient `KUBECONFIG`: that may be somebody's real cluster.
 pub fn kubeconfig() -> PathBuf {
-    std::env::var_os("LANDFALL_TEST_KUBECONFIG").expect("these tests need a throwaway cluster: run scripts/test").into()
+    super::needed("LANDFALL_TEST_KUBECONFIG").into()
 }
 
 pub fn kubectl(args: &[&str]) -> Command {
@@ -30,8 +31,8 @@ pub struct Namespace {
 impl Namespace {
     pub fn new() -> Self {
         let namespace = Self::not_yet_made();
-        namespace.kubectl(&["create", "namespace", &namespace.name]);
-        eventually("the default account", || namespace.has("serviceaccount/default"));
+        api::request("POST", "/api/v1/namespaces", Some(json!({"metadata": {"name": namespace.name}}))).unwrap();
+        eventually("the default ServiceAccount", || namespace.has("serviceaccount/default"));
         namespace
     }
 
@@ -89,8 +90,29 @@ impl Namespace {
 
     /// The names of the ConfigMaps, but for the cluster's own.
     pub fn config_maps(&self) -> Vec<String> {
-        let names = self.kubectl(&["get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}"]);
-        names.split_whitespace().filter(|name| *name != "kube-root-ca.crt").map(str::to_owned).collect()
+        let names = self.names("configmaps").replace("configmap/", "");
+        names.lines().filter(|name| *name != "kube-root-ca.crt").map(str::to_owned).collect()
+    }
+
+    /// What `kubectl get KINDS -o name` prints. A label selector may follow the kinds, after a space.
+    #[track_caller]
+    pub fn names(&self, kinds: &str) -> String {
+        let (kinds, labels) = kinds.split_once(' ').unwrap_or((kinds, ""));
+        let mut lines = String::new();
+        for kind in kinds.split(',') {
+            let path = format!("{}?labelSelector={labels}", api::path_of(&self.name, kind).unwrap());
+            let list = api::request("GET", &path, None).unwrap();
+            let kind = list["kind"].as_str().unwrap().trim_end_matches("List").to_lowercase();
+            let group = list["apiVersion"].as_str().unwrap().split_once('/').map(|(group, _)| format!(".{group}"));
+            for object in list["items"].as_array().unwrap() {
+                lines += &format!(
+                    "{kind}{}/{}\n",
+                    group.as_deref().unwrap_or(""),
+                    object["metadata"]["name"].as_str().unwrap()
+                );
+            }
+        }
+        lines
     }
 
     #[track_caller]
@@ -110,11 +132,21 @@ impl Namespace {
 
     #[track_caller]
     pub fn get(&self, object: &str) -> Value {
-        serde_json::from_str(&self.kubectl(&["get", object, "-o", "json"])).unwrap()
+        self.find(object).unwrap_or_else(|| panic!("there is no {object}"))
     }
 
+    #[track_caller]
+    pub fn find(&self, object: &str) -> Option<Value> {
+        match api::path_of(&self.name, object) {
+            Some(path) => api::request("GET", &path, None),
+            None => serde_json::from_str(&self.kubectl(&["get", object, "--ignore-not-found", "-o", "json"])).ok(),
+        }
+    }
+
+    /// Whether there is `KIND/NAME`, or any object of `KIND`.
+    #[track_caller]
     pub fn has(&self, object: &str) -> bool {
-        !self.kubectl(&["get", object, "--ignore-not-found", "-o", "name"]).is_empty()
+        self.find(object).is_some_and(|found| found["items"] != json!([]))
     }
 
     /// Gives the user `name` these rules here, and nothing anywhere else.
@@ -130,10 +162,13 @@ impl Namespace {
 
 impl Drop for Namespace {
     fn drop(&mut self) {
-        if std::env::var_os("LANDFALL_TEST_KEEP").is_none() {
-            let own = format!("namespace/{}", self.name);
-            let _ =
-                kubectl(&["delete", "--wait=false", "--ignore-not-found", &own]).args(&self.cluster_objects).output();
+        if std::env::var_os("LANDFALL_TEST_KEEP").is_some() {
+            return;
+        }
+        // A cleanup that fails must not abort the other tests.
+        let _ = std::panic::catch_unwind(|| api::request("DELETE", &format!("/api/v1/namespaces/{}", self.name), None));
+        if !self.cluster_objects.is_empty() {
+            let _ = kubectl(&["delete", "--wait=false", "--ignore-not-found"]).args(&self.cluster_objects).output();
         }
     }
 }

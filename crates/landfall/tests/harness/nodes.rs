@@ -8,12 +8,10 @@ use super::manifests::{document, pod_spec};
 use super::namespace::{Namespace, kubectl};
 use super::process::{self, Ended, Running, eventually, landfall};
 
-/// These tests count on its three nodes.
-pub fn on_the_lab() -> Option<Namespace> {
-    if std::env::var_os("LAB").is_none() {
-        eprintln!("skipped: it needs the lab's three nodes");
-    }
-    std::env::var_os("LAB").map(|_| Namespace::new())
+/// For tests that count on the lab's three nodes.
+pub fn on_the_lab() -> Namespace {
+    super::needed("LAB");
+    Namespace::new()
 }
 
 /// A script that counts its runs in the node's `/run`, which a DaemonJob's pod mounts there too.
@@ -36,7 +34,7 @@ pub fn runs(namespace: &Namespace) -> [usize; 3] {
 }
 
 pub fn on_node(node: u8, script: &str) -> String {
-    let mut command = std::process::Command::new(std::env::var_os("LAB").unwrap());
+    let mut command = std::process::Command::new(super::needed("LAB"));
     command.args(["node", &node.to_string(), "sh", "-c", script]);
     process::run(command, "").exits(0).stdout
 }
@@ -72,7 +70,7 @@ pub fn daemon_job(name: &str, script: &str, change: impl FnOnce(&mut Value)) -> 
     document(&json!({"apiVersion": "landfall.dev/v1", "kind": "DaemonJob", "metadata": {"name": name}, "spec": spec}))
 }
 
-/// The definition stays for all tests, since each one's controller serves only its own namespace.
+/// The CRD stays for all tests, since each one's controller serves only its own namespace.
 pub fn define_daemon_jobs() {
     static DEFINED: Once = Once::new();
     DEFINED.call_once(|| {

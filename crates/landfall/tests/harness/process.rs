@@ -14,9 +14,14 @@ const LONGEST_WAIT: Duration = Duration::from_secs(180);
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
-    while !holds() {
+    loop {
+        let asked = Instant::now();
+        if holds() {
+            return;
+        }
         assert!(started.elapsed() < LONGEST_WAIT, "gave up waiting for {what}");
-        thread::sleep(Duration::from_millis(100));
+        // A costly check is made less often, or the waiting tests would starve the cluster.
+        thread::sleep((asked.elapsed() * 4).clamp(Duration::from_millis(50), Duration::from_secs(1)));
     }
 }
 

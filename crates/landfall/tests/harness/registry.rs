@@ -11,12 +11,8 @@ const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 pub struct Registry(String);
 
 impl Registry {
-    /// Tests that need it are skipped on other clusters.
-    pub fn of_the_lab() -> Option<Self> {
-        std::env::var("LAB_REGISTRY")
-            .inspect_err(|_| eprintln!("skipped: this needs the lab's registry"))
-            .ok()
-            .map(Self)
+    pub fn of_the_lab() -> Self {
+        Self(super::needed("LAB_REGISTRY"))
     }
 
     pub fn web(&self, tag: &str) -> String {

@@ -46,7 +46,7 @@ impl Site {
 
     pub fn with_postgres(config: &str) -> Self {
         let site = Self::with_sqlite(config);
-        let server = std::env::var("LANDFALL_TEST_POSTGRES").expect("these tests need PostgreSQL: run scripts/test");
+        let server = super::needed("LANDFALL_TEST_POSTGRES");
         let (mut create, name) = (Command::new("psql"), site.namespace.name.replace('-', "_"));
         create.args([&format!("{server}/postgres"), "-c", &format!("CREATE DATABASE {name}")]);
         process::run(create, "").exits(0);
@@ -82,7 +82,7 @@ impl Site {
 
     pub fn awaits_no_objects(&self) {
         let kinds = "jobs,deployments,pods,services,secrets,ingresses";
-        eventually("the objects to go", || self.namespace.kubectl(&["get", kinds, "-o", "name"]).is_empty());
+        eventually("the objects to go", || self.namespace.names(kinds).is_empty());
     }
 
     /// Puts a relay before PostgreSQL. While the switch is off, it has no connections and takes none.

@@ -12,16 +12,15 @@ use super::process::{self, eventually};
 
 pub const APPLICATION: &str = "sparkapplication/etl";
 
-/// A namespace on a cluster that has the operator's real definition.
-pub fn with_spark() -> Option<Namespace> {
+/// A namespace on a cluster that has the gauntlet's small CRD for the kind.
+pub fn with_spark() -> Namespace {
     static DEFINED: Once = Once::new();
-    let definition = super::corpus()?.join("crds/sparkapplication-crd.yaml");
     DEFINED.call_once(|| {
-        process::run(kubectl(&["apply", "--server-side", "--force-conflicts", "-f", definition.to_str().unwrap()]), "")
-            .exits(0);
+        let crds = concat!(env!("CARGO_MANIFEST_DIR"), "/../../gauntlet/kinds.yaml");
+        process::run(kubectl(&["apply", "--server-side", "--force-conflicts", "-f", crds]), "").exits(0);
         eventually("the kind", || process::run(kubectl(&["get", "sparkapplications"]), "").code == Some(0));
     });
-    Some(Namespace::new())
+    Namespace::new()
 }
 
 pub fn application(script: &str, change: impl FnOnce(&mut Value)) -> String {
@@ -58,16 +57,12 @@ pub fn with_the_operator_of<T>(name: &str, namespace: &Namespace, test: impl FnO
     })
 }
 
-fn find(namespace: &Namespace, object: &str) -> Option<Value> {
-    serde_json::from_str(&namespace.kubectl(&["get", object, "--ignore-not-found", "-o", "json"])).ok()
-}
-
 fn reconcile(namespace: &Namespace, object: &str) {
-    let Some(application) = find(namespace, object).filter(|found| found["metadata"]["deletionTimestamp"].is_null())
+    let Some(application) = namespace.find(object).filter(|found| found["metadata"]["deletionTimestamp"].is_null())
     else {
         return;
     };
-    let (spec, status, driver) = (&application["spec"], &application["status"], find(namespace, "pod/etl-driver"));
+    let (spec, status, driver) = (&application["spec"], &application["status"], namespace.find("pod/etl-driver"));
     let state = status["applicationState"]["state"].as_str().unwrap_or("");
     let attempts = status["executionAttempts"].as_u64().unwrap_or(0);
     let generation = application["metadata"]["generation"].to_string();

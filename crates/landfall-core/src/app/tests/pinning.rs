@@ -14,7 +14,7 @@ fn digest_of(objects: &[Object]) -> String {
 }
 
 fn redeploy(objects: &[Object], digest: Option<&str>) -> Vec<Object> {
-    after(objects, Change::Deploy(Box::default()), digest.map(|digest| facts(digest, &["8080"])))
+    after(objects, Edit::Deploy(Box::default()), digest.map(|digest| facts(digest, &["8080"])))
 }
 
 /// The images of the release command, `web` and `worker`.
@@ -39,7 +39,7 @@ fn every_workload_names_the_indexs_digest_after_its_tag() {
     assert_eq!(images(&objects), ["shop:v1@sha256:a"; 3]);
     assert_eq!(images(&exported(&app(&objects))), ["shop:v1@sha256:a"; 3]);
     assert_eq!(images(&after(&[], deploy(procfile), None)), ["shop:v1"; 3]);
-    let by_digest = Change::Deploy(Box::new(Deploy { image: Some("shop@sha256:b".into()), ..Deploy::default() }));
+    let by_digest = Edit::Deploy(Box::new(Deploy { image: Some("shop@sha256:b".into()), ..Deploy::default() }));
     assert_eq!(images(&after(&objects, by_digest, Some(facts("sha256:b", &[])))), ["shop@sha256:b"; 3]);
 }
 
@@ -47,7 +47,7 @@ fn every_workload_names_the_indexs_digest_after_its_tag() {
 fn a_registry_that_goes_away_leaves_the_pin_on_its_own_tag_alone() {
     let first = after(&[], deploy(Some("web: a\nrelease: c")), Some(facts("sha256:a", &[])));
     assert_eq!(redeploy(&first, None), first);
-    let other = Change::Deploy(Box::new(Deploy { image: Some("shop:v2".into()), ..Deploy::default() }));
+    let other = Edit::Deploy(Box::new(Deploy { image: Some("shop:v2".into()), ..Deploy::default() }));
     assert_eq!(images(&after(&first, other, None)), ["shop:v2"; 2]);
 }
 
@@ -70,14 +70,14 @@ fn a_registry_that_comes_back_restarts_the_pods_only_if_they_may_run_another_ima
         let next =
             app.objects_after(&Previous { app: &unchanged, objects: &first, inventory: &inventory, live: &first });
         assert_eq!(templates(&next) == templates(&first), is_kept, "{running:?}");
-        assert_eq!(images(&after(&next, Change::Restart(Vec::new()), None))[1], "shop:v1@sha256:a");
+        assert_eq!(images(&after(&next, Edit::Restart(Vec::new()), None))[1], "shop:v1@sha256:a");
     }
 }
 
 #[test]
 fn an_unpinned_app_is_not_restarted_and_its_release_command_is_not_run_only_to_pin_it() {
     let (old, digest) = (unpinned(), digest_of(&unpinned()));
-    let scaled = after(&old, Change::Scale(vec![("web".into(), 3)]), None);
+    let scaled = after(&old, Edit::Scale(vec![("web".into(), 3)]), None);
     assert_eq!(redeploy(&old, Some(&digest))[0].at("data"), old[0].at("data"));
     for next in [redeploy(&old, Some(&digest)), redeploy(&old, None), redeploy(&scaled, Some(&digest)), scaled] {
         assert_eq!(templates(&next), templates(&old));
@@ -89,10 +89,10 @@ fn an_unpinned_process_type_is_pinned_when_its_pods_are_replaced_anyway() {
     let (old, digest) = (unpinned(), digest_of(&unpinned()));
     let pinned = format!("{TAG}@{digest}");
     for (change, wanted) in [
-        (Change::Restart(vec!["web".into()]), [TAG, &pinned, TAG]),
-        (Change::Scale(vec![("worker".into(), 1)]), [TAG, TAG, &pinned]),
-        (Change::Config(vec![("A".into(), Some("2".into()))]), [TAG, &pinned, &pinned]),
-        (Change::Placement(vec![("disk".into(), Some("ssd".into()))]), [TAG, &pinned, &pinned]),
+        (Edit::Restart(vec!["web".into()]), [TAG, &pinned, TAG]),
+        (Edit::Scale(vec![("worker".into(), 1)]), [TAG, TAG, &pinned]),
+        (Edit::Config(vec![("A".into(), Some("2".into()))]), [TAG, &pinned, &pinned]),
+        (Edit::Placement(vec![("disk".into(), Some("ssd".into()))]), [TAG, &pinned, &pinned]),
     ] {
         let next = after(&old, change, None);
         assert_eq!(images(&next), wanted);
@@ -108,7 +108,7 @@ fn an_unpinned_process_type_is_pinned_when_its_pods_are_replaced_anyway() {
 #[test]
 fn going_back_pins_an_unpinned_revision_unless_its_pods_still_run_and_their_tag_has_not_moved() {
     let (old, digest) = (unpinned(), digest_of(&unpinned()));
-    let (restarted, moved) = (after(&old, Change::Restart(Vec::new()), None), redeploy(&old, Some("sha256:b")));
+    let (restarted, moved) = (after(&old, Edit::Restart(Vec::new()), None), redeploy(&old, Some("sha256:b")));
     let pinned = format!("{TAG}@{digest}");
     for (latest, live, wanted) in [(&restarted, &old, TAG), (&restarted, &restarted, &pinned), (&moved, &old, &pinned)]
     {

@@ -10,10 +10,10 @@ use super::meter::{charge_making, check_size};
 use super::slots::Slots;
 use super::written::{Json, Written};
 use super::{invalid, spelled};
-use crate::check::dns_label;
 use crate::input::limits::Budget;
 use crate::input::parse_documents;
 use crate::input::scalar::Scalars;
+use crate::name::dns_label;
 use crate::secrets;
 
 const LONGEST_NAME: usize = 63;

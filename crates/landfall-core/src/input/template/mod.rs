@@ -32,7 +32,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 
 pub use self::filters::dns_name;
 pub(super) use self::slots::Slots;
-pub use self::values::Values;
+pub use self::values::{Values, values_with_hint};
 use super::text::decode;
 use crate::fault::Fault;
 
@@ -60,8 +60,9 @@ pub(super) struct Rendered {
 }
 
 pub(super) fn render(file: &str, source: &str, values: &Values, neighbours: Neighbours) -> Result<Rendered, Fault> {
-    let slots = Slots::new(source, &values.0);
-    let expand = || expand(file, source, values, neighbours, &slots).map_err(|error| explain(&error));
+    let slots = Slots::new(source, &values.map);
+    let expand =
+        || expand(file, source, values, neighbours, &slots).map_err(|error| explain(&error, values.hint_for_undefined));
     let text = stacker::grow(STACK, expand)?;
     Ok(Rendered { lines: lines::origins(source, &text), text, slots })
 }
@@ -98,15 +99,12 @@ fn expand(file: &str, source: &str, values: &Values, neighbours: Neighbours, slo
     meter::check_size(text.len()).map(|()| text)
 }
 
-/// The hint for a value that is undefined.
-pub const HOW_TO_DEFINE: &str = "pass it with --set, --set-json, --values or --env-prefix, or give it a | default(…)";
-
 fn invalid(why: impl Into<Cow<'static, str>>) -> Error {
     Error::new(ErrorKind::InvalidOperation, why)
 }
 
 /// The library's own long form shows the values, which may be secrets.
-fn explain(error: &Error) -> Fault {
+fn explain(error: &Error, hint_for_undefined: &str) -> Fault {
     let chain: Vec<&Error> =
         std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref()).collect();
     let error = chain.last().copied().unwrap_or(error);
@@ -118,7 +116,7 @@ fn explain(error: &Error) -> Fault {
             // The library abbreviates the calls around the operands.
             let detail = detail.filter(|detail| named.is_none() || !detail.contains("(...)"));
             Fault::new(detail.map(str::to_owned).or(named).unwrap_or_else(|| error.kind().to_string()))
-                .with_hint(HOW_TO_DEFINE)
+                .with_hint(hint_for_undefined)
         }
         (ErrorKind::OutOfFuel, _) => {
             Fault::new(format!("{TOO_LARGE}, or goes past the limit of four million steps")).with_hint(smaller)

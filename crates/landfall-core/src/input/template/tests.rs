@@ -87,7 +87,7 @@ proptest! {
     fn any_two_texts_make_valid_and_distinct_names(one in awkward_text(), other in awkward_text(), start in prop::sample::select(vec![0, 1, 60, 200])) {
         let [one, other] = [one, other].map(|text| "a".repeat(start) + &text);
         let name = dns_name(&one);
-        prop_assert!(crate::check::dns_label("", &name, 63).is_ok() && name.starts_with(|c: char| c.is_ascii_lowercase()));
+        prop_assert!(crate::name::dns_label("", &name, 63).is_ok() && name.starts_with(|c: char| c.is_ascii_lowercase()));
         prop_assert_eq!(name == dns_name(&other), one == other);
         prop_assert!(name == one || dns_name(&name) != name);
     }

@@ -18,15 +18,21 @@ use crate::input::{json, parse_documents, repeats};
 ///
 /// No fault quotes a value.
 #[derive(Clone)]
-pub struct Values(
+pub struct Values {
     /// Its numbers and booleans are as [`Scalars::Spelled`] has them.
-    pub(super) Value,
-);
+    pub(super) map: Value,
+    pub(super) hint_for_undefined: &'static str,
+}
 
 impl Default for Values {
     fn default() -> Self {
-        Self(json!({}))
+        values_with_hint("pass it with --set, --set-json, --values or --env-prefix, or give it a | default(…)")
     }
+}
+
+/// No values yet. `hint_for_undefined` tells the user how to supply one that a template lacks.
+pub fn values_with_hint(hint_for_undefined: &'static str) -> Values {
+    Values { map: json!({}), hint_for_undefined }
 }
 
 impl Values {
@@ -54,7 +60,7 @@ impl Values {
                 let fault = Fault::new("this is not a map of names to values").in_file(file);
                 return Err(fault.on_line(document.lines.line).with_hint("write each value as name: value"));
             }
-            merge(&mut self.0, document.value);
+            merge(&mut self.map, document.value);
         }
         Ok(self)
     }
@@ -73,17 +79,17 @@ impl Values {
         let mut seen = HashMap::new();
         for (name, text) in variables.into_iter().filter(|(name, _)| name.starts_with(prefix)) {
             let earlier = seen.insert(name.to_lowercase(), name.clone());
-            if let Some(earlier) = earlier.filter(|earlier| *earlier != name && self.0[name.to_lowercase()] != text) {
+            if let Some(earlier) = earlier.filter(|earlier| *earlier != name && self.map[name.to_lowercase()] != text) {
                 let fault = Fault::new(format!("the variables {earlier} and {name} have one name in lower case"));
                 return Err(fault.with_hint("unset one of them"));
             }
-            self.0[name.to_lowercase()] = text.into();
+            self.map[name.to_lowercase()] = text.into();
         }
         Ok(self)
     }
 
     pub(super) fn for_a_template(&self) -> minijinja::Value {
-        let entries = self.0.as_object().into_iter().flatten().filter(|(name, _)| !name.starts_with(RESERVED));
+        let entries = self.map.as_object().into_iter().flatten().filter(|(name, _)| !name.starts_with(RESERVED));
         minijinja::Value::from_pairs(entries.map(|(name, value)| (name, spelled::for_a_template(value))))
     }
 
@@ -95,7 +101,7 @@ impl Values {
             return Err(Fault::new("the name of a value is not one that a template can use")
                 .with_hint("use letters, digits and \"_\", like image_tag or image.tag"));
         }
-        field::set(&mut self.0, &path, value);
+        field::set(&mut self.map, &path, value);
         Ok(self)
     }
 }

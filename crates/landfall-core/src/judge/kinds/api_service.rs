@@ -1,11 +1,12 @@
 //! APIServices. One is unavailable for as long as the pods behind it take to start.
 
 use crate::duration;
+use crate::judge::assessment::Assessment;
 use crate::judge::case::CONTROLLER_GRACE;
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State, Write};
+use crate::judge::{Case, Finding, Write};
+use crate::status::{CauseCode, State};
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let service = case.object;
     // Its status does not say which specification it is about, and does not move if the new one works too.
     let is_unmoved = case.write.is_some_and(|Write { before, after }| {

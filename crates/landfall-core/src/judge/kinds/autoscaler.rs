@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use crate::duration;
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State, Write};
+use crate::judge::assessment::Assessment;
+use crate::judge::{Case, Finding, Write};
 use crate::object::group_of;
+use crate::status::{CauseCode, State};
 
 /// Its controller looks at it every 15 s, and no sooner after a change.
 const SYNC_PERIOD: Duration = Duration::from_secs(20);
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let autoscaler = case.object;
     // Its status names no generation, and does not move if the new target works too.
     let has_old_status = case.write.is_some_and(|Write { before, after }| {
@@ -36,6 +37,6 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
 
 fn has_its_target_in_view(case: &Case<'_>) -> bool {
     let text = |key: &str| case.object.at("spec.scaleTargetRef").key(key).text();
-    let target = case.scene.find(group_of(text("apiVersion")), text("kind"), case.object.namespace(), text("name"));
+    let target = case.cache.find(group_of(text("apiVersion")), text("kind"), case.object.namespace(), text("name"));
     target.is_some_and(|target| target.at("spec.replicas").exists())
 }

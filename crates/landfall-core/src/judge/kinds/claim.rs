@@ -1,12 +1,13 @@
 //! PersistentVolumeClaims.
 
+use crate::judge::assessment::Assessment;
 use crate::judge::pod::is_provisioning;
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State, answer};
+use crate::judge::{Case, Finding, answer};
 use crate::object::Object;
 use crate::quantity;
+use crate::status::{CauseCode, State};
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     match case.object.at("status.phase").text() {
         "Bound" => bound(case),
         "Lost" => case.fail(
@@ -21,7 +22,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     }
 }
 
-fn bound(case: &mut Case<'_>) -> Standing {
+fn bound(case: &mut Case<'_>) -> Assessment {
     let claim = case.object;
     let errors = ["ControllerResizeError", "NodeResizeError", "ModifyVolumeError"];
     if let Some(condition) = errors.into_iter().find_map(|name| claim.condition_with(name, "True")) {
@@ -32,7 +33,7 @@ fn bound(case: &mut Case<'_>) -> Standing {
     let is_up_to_the_node = claim.condition_with("FileSystemResizePending", "True").is_some();
     let is_at_work = |name| claim.condition_with(name, "True").is_some();
     if is_at_work("ModifyingVolume") || has_old_attributes(claim) {
-        let event = case.scene.latest_event(claim, &["VolumeModifyFailed"]);
+        let event = case.cache.latest_event(claim, &["VolumeModifyFailed"]);
         let event = event.filter(|event| answer::is_after_the_spec(case, *event));
         let state = claim.at("status.modifyVolumeStatus.status").text();
         if event.is_some() || state != "InProgress" && !is_at_work("ModifyingVolume") && case.controller_is_overdue() {
@@ -47,8 +48,8 @@ fn bound(case: &mut Case<'_>) -> Standing {
         case.note("its file system grows when a pod next mounts it");
     } else if is_at_work("Resizing") || is_too_small(claim) {
         // `ExternalExpanding` only says that a resizer was asked for. One that fails may leave `Resizing` true.
-        let failure = case.scene.latest_event(claim, &["VolumeResizeFailed"]);
-        let request = case.scene.latest_event(claim, &["ExternalExpanding"]).filter(|_| !is_at_work("Resizing"));
+        let failure = case.cache.latest_event(claim, &["VolumeResizeFailed"]);
+        let request = case.cache.latest_event(claim, &["ExternalExpanding"]).filter(|_| !is_at_work("Resizing"));
         if let Some(event) = failure.filter(|event| answer::is_after_the_spec(case, *event)).or(request) {
             let finding = Finding::new(CauseCode::VolumeUnavailable, "its volume has not grown").words(event.message());
             case.report(finding.hint("check that the storage class's driver can expand volumes"));
@@ -61,24 +62,24 @@ fn bound(case: &mut Case<'_>) -> Standing {
 /// Either the storage class or the events may be forbidden, so both are asked.
 fn waits_for_a_pod(case: &Case<'_>) -> bool {
     let claim = case.object;
-    let class = case.scene.find("storage.k8s.io", "StorageClass", None, claim.at("spec.storageClassName").text());
+    let class = case.cache.find("storage.k8s.io", "StorageClass", None, claim.at("spec.storageClassName").text());
     let binds_late = match class {
         Some(class) => class.at("volumeBindingMode").text() == "WaitForFirstConsumer",
-        None => case.scene.latest_event(claim, &["WaitForFirstConsumer", "WaitForPodScheduled"]).is_some(),
+        None => case.cache.latest_event(claim, &["WaitForFirstConsumer", "WaitForPodScheduled"]).is_some(),
     };
     let is_chosen = claim.annotation("volume.kubernetes.io/selected-node").is_some();
     binds_late && !is_chosen && claim.at("spec.volumeName").nonempty().is_none()
 }
 
-fn pending(case: &mut Case<'_>) -> Standing {
-    let (claim, scene) = (case.object, case.scene);
-    let event = scene.latest_event(claim, &["ProvisioningFailed", "FailedBinding", "VolumeMismatch"]);
-    if event.is_some() || case.circumstances.is_live && case.controller_is_overdue() {
-        let event = event.or_else(|| scene.latest_event(claim, &["Provisioning", "ExternalProvisioning"]));
+fn pending(case: &mut Case<'_>) -> Assessment {
+    let (claim, cache) = (case.object, case.cache);
+    let event = cache.latest_event(claim, &["ProvisioningFailed", "FailedBinding", "VolumeMismatch"]);
+    if event.is_some() || case.context.is_live && case.controller_is_overdue() {
+        let event = event.or_else(|| cache.latest_event(claim, &["Provisioning", "ExternalProvisioning"]));
         let finding = Finding::new(CauseCode::VolumeUnavailable, "no volume is bound to it")
             .words(event.map_or("", |event| event.message()))
             .hint("check storageClassName, and that the class has a provisioner or a free volume");
-        let pause = is_provisioning(scene, claim).then_some("while a provisioner makes the volume");
+        let pause = is_provisioning(cache, claim).then_some("while a provisioner makes the volume");
         case.report(Finding { pause, ..finding });
     }
     State::Progressing.with("waiting for a volume")

@@ -1,9 +1,10 @@
 //! CronJobs. Applying one runs nothing, and its earlier Jobs prove nothing about it.
 
-use crate::judge::state::Standing;
-use crate::judge::{Case, State, answer};
+use crate::judge::assessment::Assessment;
+use crate::judge::{Case, answer};
+use crate::status::State;
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let cron_job = case.object;
     if cron_job.at("spec.suspend").is_true() {
         case.note("it is suspended, so no Job is scheduled");

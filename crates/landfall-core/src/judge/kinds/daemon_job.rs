@@ -1,23 +1,24 @@
 //! DaemonJobs. Their controller has judged each node, with this same judge, and their status says what it found.
 
-use crate::judge::state::Standing;
-use crate::judge::{Case, Cause, CauseCode, Finding, State, Weight};
-use crate::nodes::{DaemonJob, fold};
+use crate::job::daemon_job_is_complete;
+use crate::judge::assessment::Assessment;
+use crate::judge::{Case, Finding, Weight};
+use crate::status::{Cause, CauseCode, State, group_causes, results_in_status};
 use crate::wording::counted;
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let object = case.object;
-    let (status, daemon_job) = (object.at("status"), DaemonJob(object));
+    let status = object.at("status");
     if status.entries().next().is_none() || status.key("observedGeneration").exists() && !case.is_observed() {
         return super::custom::unanswered(case);
     }
     let count = |own: &str, daemon_sets: &str| status.key(own).count_or(status.key(daemon_sets).count());
     case.count(count("succeeded", "numberReady"), count("desired", "desiredNumberScheduled"));
-    case.judgement.nodes = daemon_job.results();
+    case.judgement.nodes = results_in_status(object);
     if let unlisted @ 1.. = status.key("unlisted").count() {
         case.note(format!("its status only counts {}", counted(unlisted, "more node")));
     }
-    if daemon_job.is_complete() {
+    if daemon_job_is_complete(object) {
         return State::Succeeded.with("");
     }
 
@@ -29,7 +30,11 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let explained = |code, headline: &str, hint: &str| Finding::new(code, headline).words(message).hint(hint);
     let mut findings = match reason {
         "InvalidSpec" => {
-            vec![explained(CauseCode::ResourceFailed, "its specification is not valid", "correct it, and apply again")]
+            vec![
+                Finding::new(CauseCode::ResourceFailed, "its specification is not valid")
+                    .words(message)
+                    .cli_hint("correct it, and apply again"),
+            ]
         }
         "NoNodes" => vec![explained(
             CauseCode::Unschedulable,
@@ -44,7 +49,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
             ));
             Vec::new()
         }
-        _ => fold(case.judgement.nodes.iter()).into_iter().map(finding).collect(),
+        _ => group_causes(case.judgement.nodes.iter()).into_iter().map(finding).collect(),
     };
     if has_failed && findings.is_empty() {
         findings.push(explained(CauseCode::ResourceFailed, "it has failed", "its status has each node's result"));

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use crate::judge::assessment::Assessment;
 use crate::judge::pod::node_is_down;
 use crate::judge::replicas::{self, Tally};
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, creation};
-use crate::nodes::pinned_to;
+use crate::judge::{Case, Finding, creation, pinned_to};
 use crate::object::Object;
+use crate::status::CauseCode;
 use crate::wording::{counted, listed};
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
-    let (set, scene) = (case.object, case.scene);
-    if let Some(standing) = replicas::superseded(case) {
-        return standing;
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
+    let (set, cache) = (case.object, case.cache);
+    if let Some(assessment) = replicas::superseded(case) {
+        return assessment;
     }
     if !case.is_observed()
         || !set.at("status.desiredNumberScheduled").exists() && !set.at("status.observedGeneration").exists()
@@ -23,34 +23,35 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     let status = |name: &str| set.at("status").key(name).count();
     let desired = status("desiredNumberScheduled");
     let is_on_delete = set.at("spec.updateStrategy.type").text() == "OnDelete";
-    let all = scene.owned(set, "Pod");
-    if all.is_empty() && !case.circumstances.is_live {
+    let all = cache.owned(set, "Pod");
+    if all.is_empty() && !case.context.is_live {
         let updated = if is_on_delete { desired } else { status("updatedNumberScheduled") };
         let obstacle = replicas::counters_lack(set, status("numberReady"), status("numberAvailable"), desired);
         return replicas::conclude(case, Tally::reported(updated.min(status("numberReady"))), desired, obstacle);
     }
 
     let (lost, reachable): (Vec<&Object>, Vec<&Object>) =
-        all.iter().partition(|pod| pinned_to(pod).is_some_and(|node| node_is_down(scene, node)));
+        all.iter().partition(|pod| pinned_to(pod).is_some_and(|node| node_is_down(cache, node)));
     let lost_nodes: BTreeSet<&str> = lost.iter().filter_map(|pod| pinned_to(pod)).collect();
     // The controller counts a node that is down for as long as the template tolerates its taints.
-    let still_counted = lost_nodes.iter().filter_map(|name| scene.find("", "Node", None, name));
+    let still_counted = lost_nodes.iter().filter_map(|name| cache.find("", "Node", None, name));
     let still_counted = still_counted.filter(|node| is_tolerated(set, node)).count();
     let wanted = desired.saturating_sub(u32::try_from(still_counted).unwrap_or(u32::MAX));
 
     let (current, outdated): (Vec<&Object>, Vec<&Object>) =
         reachable.iter().partition(|pod| is_updated(set, &all, pod));
     let outdated: Vec<&Object> = outdated.into_iter().filter(|pod| replicas::is_active(pod)).collect();
-    let mut tally = replicas::examine(case, &current);
+    let mut counts = replicas::examine(case, &current);
     if current.len() + outdated.len() < wanted as usize {
         creation::examine(case, set, &all);
     }
-    replicas::allow_for_turnover(case, tally, &reachable);
+    replicas::allow_for_turnover(case, counts, &reachable);
 
     let unreachable = unreachable_nodes(case, lost_nodes);
     let mut obstacle = replicas::counters_lack(set, status("numberReady"), status("numberAvailable"), wanted);
     if is_on_delete && !outdated.is_empty() {
-        tally.ready += outdated.iter().map(|pod| u32::from(pod.condition_with("Ready", "True").is_some())).sum::<u32>();
+        counts.ready +=
+            outdated.iter().map(|pod| u32::from(pod.condition_with("Ready", "True").is_some())).sum::<u32>();
         if let Some(pod) = outdated.iter().find(|pod| pod.condition_with("Ready", "True").is_none()) {
             case.report(replicas::left_behind(pod, replicas::deletion_hint(pod)));
         }
@@ -58,10 +59,10 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         case.note(format!("the earlier revision stays in {pods}, until deleted (strategy OnDelete)"));
     } else if !outdated.is_empty() {
         obstacle = Some(format!("waiting for {} to go", counted(outdated.len(), "old pod")));
-    } else if tally.ready + tally.soaking < tally.active {
+    } else if counts.ready + counts.soaking < counts.active {
         obstacle = Some(String::new());
     }
-    let is_held_up = still_counted > 0 && !is_on_delete && !outdated.is_empty() && tally.ready == tally.active;
+    let is_held_up = still_counted > 0 && !is_on_delete && !outdated.is_empty() && counts.ready == counts.active;
     if is_held_up || wanted == 0 && !unreachable.is_empty() {
         let finding = Finding::new(CauseCode::NodeUnavailable, "nodes that are not ready hold up its rollout")
             .fact(listed(&unreachable))
@@ -71,7 +72,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     } else if !unreachable.is_empty() {
         case.note(format!("not updated on nodes that are not ready: {}", listed(&unreachable)));
     }
-    replicas::conclude(case, tally, wanted, obstacle)
+    replicas::conclude(case, counts, wanted, obstacle)
 }
 
 /// A pod from an earlier generation is up to date too if the template has since come back to what it was then.
@@ -111,10 +112,10 @@ fn unreachable_nodes<'a>(case: &Case<'a>, mut nodes: BTreeSet<&'a str>) -> BTree
     let spec = case.object.pod_spec();
     if !spec.at("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution").exists() {
         let selected = case
-            .scene
+            .cache
             .of_kind("", "Node")
             .filter(|node| spec.key("nodeSelector").is_part_of(node.at("metadata.labels")));
-        nodes.extend(selected.map(|node| node.name()).filter(|name| node_is_down(case.scene, name)));
+        nodes.extend(selected.map(|node| node.name()).filter(|name| node_is_down(case.cache, name)));
     }
     nodes
 }

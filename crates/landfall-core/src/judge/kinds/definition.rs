@@ -1,9 +1,10 @@
 //! CustomResourceDefinitions.
 
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State};
+use crate::judge::assessment::Assessment;
+use crate::judge::{Case, Finding};
+use crate::status::{CauseCode, State};
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let definition = case.object;
     let accepted = definition.at("status.acceptedNames");
     let is_renamed = case.has_new_spec() && !definition.at("spec.names").is_part_of(accepted);

@@ -1,16 +1,17 @@
 //! Deployments.
 
 use crate::field::{self, Field};
+use crate::judge::assessment::Assessment;
 use crate::judge::replicas::{self, Tally};
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State, creation};
+use crate::judge::{Case, Finding, creation};
 use crate::object::Object;
+use crate::status::{CauseCode, State};
 use crate::wording::counted;
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
-    let (deployment, scene) = (case.object, case.scene);
-    if let Some(standing) = replicas::superseded(case) {
-        return standing;
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
+    let (deployment, cache) = (case.object, case.cache);
+    if let Some(assessment) = replicas::superseded(case) {
+        return assessment;
     }
     if deployment.at("spec.paused").is_true() {
         case.note("it is paused, so no change to its pods is rolled out");
@@ -21,43 +22,43 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     }
     let wanted = deployment.at("spec.replicas").count_or(1);
     let status = |name: &str| deployment.at("status").key(name).count();
-    let sets = scene.owned(deployment, "ReplicaSet");
+    let sets = cache.owned(deployment, "ReplicaSet");
     let current_set = current_set(case, &sets);
-    let all: Vec<&Object> = sets.iter().flat_map(|set| scene.owned(set, "Pod")).collect();
-    let current = current_set.map(|set| scene.owned(set, "Pod")).unwrap_or_default();
+    let all: Vec<&Object> = sets.iter().flat_map(|set| cache.owned(set, "Pod")).collect();
+    let current = current_set.map(|set| cache.owned(set, "Pod")).unwrap_or_default();
     let ready = status("readyReplicas").max(status("availableReplicas"));
     let old = status("replicas").saturating_sub(status("updatedReplicas"));
 
-    let tally = if all.is_empty() && !case.circumstances.is_live {
+    let counts = if all.is_empty() && !case.context.is_live {
         Tally::reported(ready.saturating_sub(old).min(status("updatedReplicas")))
     } else {
         replicas::examine(case, &current)
     };
-    if tally.active < wanted {
+    if counts.active < wanted {
         // The Deployment copies the condition from any of its sets, so it is only used where they are not in view.
-        let alone = (sets.is_empty() && !case.circumstances.is_live).then_some(deployment);
+        let alone = (sets.is_empty() && !case.context.is_live).then_some(deployment);
         if let Some(creator) = current_set.or(alone) {
             creation::examine(case, creator, &current);
         }
     }
-    replicas::allow_for_turnover(case, tally, &all);
+    replicas::allow_for_turnover(case, counts, &all);
 
     let obstacle = if old > 0 {
         Some(format!("waiting for {} to go", counted(old, "old pod")))
     } else {
         replicas::counters_lack(deployment, ready.min(status("updatedReplicas")), status("availableReplicas"), wanted)
     };
-    let standing = replicas::conclude(case, tally, wanted, obstacle);
+    let assessment = replicas::conclude(case, counts, wanted, obstacle);
     match missed_deadline(case, current_set) {
-        Some(condition) if standing.state != State::Ready && tally.ready + tally.soaking < wanted => {
+        Some(condition) if assessment.state != State::Ready && counts.ready + counts.soaking < wanted => {
             let seconds = deployment.at("spec.progressDeadlineSeconds").count_or(600);
             let finding = Finding::new(CauseCode::DeadlineExceeded, format!("it made no progress for {seconds} s"))
                 .words(condition.key("message").text())
                 .hint("mend what keeps its pods from becoming ready, or raise progressDeadlineSeconds");
             case.report(finding);
-            standing
+            assessment
         }
-        _ => standing,
+        _ => assessment,
     }
 }
 
@@ -72,7 +73,7 @@ fn current_set<'a>(case: &Case<'_>, sets: &[&'a Object]) -> Option<&'a Object> {
     };
     let wanted = template(case.object);
     let by_template = sets.iter().filter(|set| template(set) == wanted).min_by_key(|set| (set.created(), set.name()));
-    if by_template.is_some() || case.circumstances.is_live {
+    if by_template.is_some() || case.context.is_live {
         return by_template.copied();
     }
     // Saved objects may have been trimmed.
@@ -85,10 +86,10 @@ fn missed_deadline<'a>(case: &mut Case<'a>, current_set: Option<&Object>) -> Opt
     let condition = case.object.condition_with("Progressing", "False")?;
     let message = condition.key("message").text();
     let names_another_set = message.starts_with("ReplicaSet ")
-        && case.circumstances.is_live
+        && case.context.is_live
         && !current_set.is_some_and(|set| message.contains(&format!("{:?}", set.name())));
     let is_from_before = case.write.is_some_and(|write| write.after.condition("Progressing") == Some(condition))
-        && !case.has_passed(case.circumstances.doubts_until);
+        && !case.has_passed(case.context.doubts_until);
     (condition.key("reason").text() == "ProgressDeadlineExceeded" && !names_another_set && !is_from_before)
         .then_some(condition)
 }

@@ -1,9 +1,10 @@
 //! PodDisruptionBudgets. One that allows no disruption is doing its job.
 
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State};
+use crate::judge::assessment::Assessment;
+use crate::judge::{Case, Finding};
+use crate::status::{CauseCode, State};
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let budget = case.object;
     let blocked = budget.condition_with("DisruptionAllowed", "False");
     if let Some(condition) = blocked.filter(|condition| condition.key("reason").text() == "SyncFailed") {

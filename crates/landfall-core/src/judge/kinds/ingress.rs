@@ -4,11 +4,12 @@
 //! load balancer for each Ingress put a finalizer on it, and are waited for.
 
 use crate::duration;
+use crate::judge::assessment::Assessment;
 use crate::judge::case::{CONTROLLER_GRACE, SKIP_THE_WAIT};
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State, answer, load_balancer};
+use crate::judge::{Case, Finding, answer, load_balancer};
+use crate::status::{CauseCode, State};
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let ingress = case.object;
     let trouble = Finding::new(CauseCode::ResourceDegraded, "its controller reports trouble")
         .hint("check ingressClassName, the annotations, and the Services and Secrets that it names");
@@ -18,7 +19,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     case.judgement.rests_on_pods = true;
     if let Some(warning) = answer::open_warning(case) {
         load_balancer::report(case, warning, trouble);
-    } else if case.circumstances.is_live && case.controller_is_overdue() && !is_just_changed(case) {
+    } else if case.context.is_live && case.controller_is_overdue() && !is_just_changed(case) {
         if ingress.at("metadata.finalizers").items().next().is_none() {
             case.note("no controller has published an address for it, so Landfall cannot tell whether it is served");
             return State::Ready.with("");

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use crate::duration;
+use crate::judge::assessment::Assessment;
 use crate::judge::completion::{self, Completion};
-use crate::judge::pod::{self, Retry};
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State, Weight, creation, replicas};
+use crate::judge::pod::{self, History, Retry};
+use crate::judge::{Case, Finding, Weight, creation, replicas};
 use crate::object::Object;
+use crate::status::{CauseCode, State};
 use crate::wording::counted;
 
 const FAILURE_REASONS: [&str; 5] =
@@ -16,13 +17,16 @@ const FAILURE_REASONS: [&str; 5] =
 /// How far the watch of pods may be behind that of Jobs before a fresh list is asked for, which loses what is in between.
 const WATCH_LAG: Duration = Duration::from_secs(2);
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let job = case.object;
     let (succeeded, failed) = (job.at("status.succeeded").count(), job.at("status.failed").count());
     case.count(succeeded, job.at("spec.completions").count_or(succeeded.max(1)));
-    let pods = case.scene.owned(job, "Pod");
+    let pods = case.cache.owned(job, "Pod");
     case.judgement.members = pods.iter().filter(|pod| !pod.is_terminating()).map(|pod| pod.reference()).collect();
     note_interruption(case);
+    if let Some(assessment) = super::command::rule(case) {
+        return assessment;
+    }
     if job.condition_with("Complete", "True").is_some() {
         return complete(case);
     }
@@ -70,8 +74,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
 }
 
 /// A Job that someone suspends during the wait has its work half done, so it is waited for.
-fn suspended(case: &mut Case<'_>, why: &str) -> Standing {
-    if case.memory.was_active && case.circumstances.awaits_verdict() {
+fn suspended(case: &mut Case<'_>, why: &str) -> Assessment {
+    if case.memory.was_active && case.context.awaits_verdict() {
         let finding = Finding::new(CauseCode::NotReady, "it was suspended before it had finished").words(why);
         case.report(finding.hint("resume it, or find out what suspends it"));
         return State::Progressing.with("suspended");
@@ -80,16 +84,16 @@ fn suspended(case: &mut Case<'_>, why: &str) -> Standing {
     State::Suspended.with("")
 }
 
-fn complete(case: &mut Case<'_>) -> Standing {
-    let (job, scene, circumstances) = (case.object, case.scene, case.circumstances);
-    let is_seen_from_the_start = circumstances.is_live
-        && circumstances.outage.is_none()
+fn complete(case: &mut Case<'_>) -> Assessment {
+    let (job, cache, context) = (case.object, case.cache, case.context);
+    let is_seen_from_the_start = context.is_live
+        && context.outage.is_none()
         && case.memory.was_incomplete
-        && job.created() >= Some(duration::whole_second(circumstances.began));
-    let completion = completion::examine(job, scene, case.memory, is_seen_from_the_start);
+        && job.created() >= Some(duration::whole_second(context.began));
+    let completion = completion::examine(job, cache, case.memory, is_seen_from_the_start);
     if !matches!(completion, Completion::Proven) && case.memory.was_incomplete {
-        let seen_at = *case.memory.succeeded_at.get_or_insert(circumstances.now);
-        let is_behind = scene.owned(job, "Pod").into_iter().any(|pod| !pod::has_ended(pod));
+        let seen_at = *case.memory.succeeded_at.get_or_insert(context.now);
+        let is_behind = cache.owned(job, "Pod").into_iter().any(|pod| !pod::has_ended(pod));
         if is_behind && !case.has_passed(duration::after(seen_at, WATCH_LAG)) {
             return State::Progressing.with("waiting for its pods' last status");
         }
@@ -111,21 +115,21 @@ fn note_interruption(case: &mut Case<'_>) {
     if !completion::has_one_pod(job) || job.is_terminating() || job.at("spec.suspend").is_true() {
         return;
     }
-    case.memory.witness_pods_of(job, case.scene);
+    case.memory.witness_pods_of(job, case.cache);
     let last = case.memory.pods_of(job).max_by_key(|history| (history.pod.created(), history.told_at.is_none()));
     let deleted = last.filter(|history| history.told_at.is_some() && history.pod.is_terminating());
     if let Some(history) = deleted.filter(|history| history.pod.at("spec.restartPolicy").text() == "Never") {
-        let stop = history.stop(&case.scene.events(&history.pod));
-        case.judgement.interruption = stop.map(|stop| stop.finding).filter(|_| !crate::plan::is_complete(job));
+        let stop = history.stop(&case.cache.events(&history.pod));
+        case.judgement.interruption = stop.map(|stop| stop.finding).filter(|_| !crate::job::is_complete(job));
         case.judgement.has_seen_the_stop = true;
     }
 }
 
-fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Standing {
+fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Assessment {
     let job = case.object;
     let finding = if reason == "DeadlineExceeded" {
         // Pods that never started are the likeliest reason.
-        for pod in case.scene.owned(job, "Pod").into_iter().filter(|pod| pod.at("status.phase").text() == "Pending") {
+        for pod in case.cache.owned(job, "Pod").into_iter().filter(|pod| pod.at("status.phase").text() == "Pending") {
             pod::examine(case, pod, Retry::ByOwner);
         }
         let seconds = job.at("spec.activeDeadlineSeconds").count();
@@ -138,13 +142,16 @@ fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Standing {
     if let Some(indexes) = job.at("status.failedIndexes").nonempty() {
         finding = finding.fact(format!("failed indexes {indexes}"));
     }
-    finding.hint.get_or_insert_with(|| "its pods are gone; run it again to see their logs".to_owned());
-    case.fail(finding)
+    case.memory.witness_pods_of(job, case.cache);
+    let attempts: Vec<&History> = case.memory.pods_of(job).collect();
+    case.judgement.is_fully_explained = attempts.len() > job.at("spec.backoffLimit").count_or(6) as usize
+        && attempts.iter().all(|attempt| pod::has_ended(&attempt.pod) && !attempt.needs_events());
+    case.fail(finding.or_cli_hint("its pods are gone; run it again to see their logs"))
 }
 
 /// A Job with a short time to live can end and go while the cluster is out of sight. Its events outlive it.
-fn recover_result(case: &mut Case<'_>) -> Standing {
-    let events = case.scene.events(case.object);
+fn recover_result(case: &mut Case<'_>) -> Assessment {
+    let events = case.cache.events(case.object);
     if events.iter().any(|event| event.reason() == "Completed") {
         return complete(case);
     }
@@ -152,7 +159,7 @@ fn recover_result(case: &mut Case<'_>) -> Standing {
         return fail(case, event.reason(), event.message());
     }
     if case.object.at("spec.ttlSecondsAfterFinished").exists() {
-        case.judgement.is_unknowable = true;
+        case.judgement.is_result_lost = true;
         case.note("it was removed while the cluster was out of sight, and left no record of how it ended");
     }
     State::Missing.with("")

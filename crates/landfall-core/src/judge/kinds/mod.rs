@@ -3,6 +3,7 @@
 mod api_service;
 mod autoscaler;
 mod claim;
+mod command;
 mod cron_job;
 mod custom;
 mod daemon_job;
@@ -19,31 +20,11 @@ mod service;
 mod stateful_set;
 
 pub(super) use self::custom::Memory as CustomMemory;
-use super::state::Standing;
+use super::assessment::Assessment;
 use super::{Case, State};
+use crate::object::is_custom_group;
 
-type Rule = fn(&mut Case<'_>) -> Standing;
-
-/// The groups with a dot in their name that Kubernetes itself serves. Others under `k8s.io` come from definitions.
-const BUILT_IN_GROUPS: [&str; 17] = [
-    "admissionregistration",
-    "apiextensions",
-    "apiregistration",
-    "authentication",
-    "authorization",
-    "certificates",
-    "coordination",
-    "discovery",
-    "events",
-    "flowcontrol.apiserver",
-    "internal.apiserver",
-    "networking",
-    "node",
-    "rbac.authorization",
-    "resource",
-    "scheduling",
-    "storage",
-];
+type Rule = fn(&mut Case<'_>) -> Assessment;
 
 fn built_in_rule(group: &str, kind: &str) -> Option<Rule> {
     Some(match (group, kind) {
@@ -71,16 +52,11 @@ pub fn has_rule(group: &str, kind: &str) -> bool {
     built_in_rule(group, kind).is_some()
 }
 
-/// Whether the group is not one of Kubernetes' own.
-pub fn is_custom_group(group: &str) -> bool {
-    group.contains('.') && !group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN_GROUPS.contains(&name))
-}
-
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let (group, kind) = case.object.group_kind();
     match built_in_rule(group, kind) {
         Some(rule) => rule(case),
-        None if crate::nodes::is_daemon_job(case.object) => daemon_job::rule(case),
+        None if crate::job::is_daemon_job(case.object) => daemon_job::rule(case),
         None if is_custom_group(group) && case.declares_status => custom::rule(case),
         None => State::Ready.with(""),
     }

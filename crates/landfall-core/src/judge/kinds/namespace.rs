@@ -1,9 +1,10 @@
 //! Namespaces.
 
-use crate::judge::state::Standing;
-use crate::judge::{Case, State};
+use crate::judge::Case;
+use crate::judge::assessment::Assessment;
+use crate::status::State;
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let namespace = case.object;
     if namespace.at("status.phase").text() != "Terminating" {
         return State::Ready.with("");

@@ -1,13 +1,14 @@
 //! Bare pods.
 
+use crate::judge::Case;
+use crate::judge::assessment::Assessment;
 use crate::judge::pod::{self, Phase, Retry};
-use crate::judge::state::Standing;
-use crate::judge::{Case, State};
+use crate::status::State;
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let pod = case.object;
     let history = (pod::has_ended(pod) && !pod::keeps_running(pod)).then(|| case.memory.history_of(pod));
-    let stop = history.as_ref().and_then(|history| history.stop(&case.scene.events(pod)));
+    let stop = history.as_ref().and_then(|history| history.stop(&case.cache.events(pod)));
     let has_failure = pod::remember_failure(case, pod);
     // With one container failed for good, the others cannot save it.
     let is_doomed = has_failure && pod.at("spec.restartPolicy").text() == "Never" && !restarts_a_container(case);
@@ -18,9 +19,9 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         "Succeeded" if history.is_some_and(|history| history.needs_events()) => {
             return case.succeed_once_confirmed(None);
         }
-        "Succeeded" if !pod::keeps_running(pod) || !case.circumstances.is_live => return State::Succeeded.with(""),
-        "Succeeded" | "Failed" => return case.fail(pod::failure(case.scene, pod)),
-        _ if is_doomed => return case.fail(pod::failure(case.scene, pod)),
+        "Succeeded" if !pod::keeps_running(pod) || !case.context.is_live => return State::Succeeded.with(""),
+        "Succeeded" | "Failed" => return case.fail(pod::failure(case.cache, pod)),
+        _ if is_doomed => return case.fail(pod::failure(case.cache, pod)),
         _ => {}
     }
     let phase = pod::examine(case, pod, Retry::ByNode);

@@ -1,25 +1,25 @@
 //! ReplicaSets, and ReplicationControllers, which differ only in their selector.
 
+use crate::judge::assessment::Assessment;
 use crate::judge::replicas::{self, Tally};
-use crate::judge::state::Standing;
 use crate::judge::{Case, creation};
 use crate::object::Object;
 use crate::wording::counted;
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let set = case.object;
     if !case.is_observed() {
         return case.await_controller();
     }
     let wanted = set.at("spec.replicas").count_or(1);
     let status = |name: &str| set.at("status").key(name).count();
-    let pods = case.scene.owned(set, "Pod");
-    let tally = if pods.is_empty() && !case.circumstances.is_live {
+    let pods = case.cache.owned(set, "Pod");
+    let counts = if pods.is_empty() && !case.context.is_live {
         Tally::reported(status("readyReplicas"))
     } else {
         replicas::examine(case, &pods)
     };
-    if tally.active < wanted {
+    if counts.active < wanted {
         creation::examine(case, set, &pods);
     }
     let has_the_images = |pod: &&&Object| {
@@ -34,5 +34,5 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         0 => replicas::counters_lack(set, status("readyReplicas"), status("availableReplicas"), wanted),
         surplus => Some(format!("waiting for {} to go", counted(surplus, "pod"))),
     };
-    replicas::conclude(case, tally, wanted, obstacle)
+    replicas::conclude(case, counts, wanted, obstacle)
 }

@@ -1,10 +1,11 @@
 //! Services. Only a load balancer has anything to wait for: the pods behind a Service are their workload's matter.
 
+use crate::judge::assessment::Assessment;
 use crate::judge::case::SKIP_THE_WAIT;
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Finding, State, answer, load_balancer};
+use crate::judge::{Case, Finding, answer, load_balancer};
+use crate::status::{CauseCode, State};
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let service = case.object;
     if service.at("spec.type").text() != "LoadBalancer" {
         return State::Ready.with("");
@@ -19,7 +20,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     }
     if let Some(warning) = answer::open_warning(case) {
         load_balancer::report(case, warning, trouble);
-    } else if case.circumstances.is_live && case.controller_is_overdue() {
+    } else if case.context.is_live && case.controller_is_overdue() {
         let finding = Finding::new(CauseCode::NotReady, "no load balancer has given it an address");
         case.report(finding.hint(format!("if the cluster has no load balancers, {SKIP_THE_WAIT}")));
     }

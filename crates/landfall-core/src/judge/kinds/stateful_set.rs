@@ -1,15 +1,15 @@
 //! StatefulSets.
 
+use crate::judge::assessment::Assessment;
 use crate::judge::replicas::{self, Tally};
-use crate::judge::state::Standing;
 use crate::judge::{Case, creation};
 use crate::object::Object;
 use crate::wording::counted;
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let set = case.object;
-    if let Some(standing) = replicas::superseded(case) {
-        return standing;
+    if let Some(assessment) = replicas::superseded(case) {
+        return assessment;
     }
     if !case.is_observed() {
         return case.await_controller();
@@ -25,21 +25,22 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         revision.is_none() || pod.label("controller-revision-hash") == revision
     };
 
-    let all = case.scene.owned(set, "Pod");
+    let all = case.cache.owned(set, "Pod");
     let in_range = all.iter().copied().filter(|pod| index(pod).is_some_and(|index| index < wanted));
     let (current, outdated): (Vec<&Object>, Vec<&Object>) = in_range.partition(|pod| is_updated(pod));
     let (spared, due): (Vec<&Object>, Vec<&Object>) =
         outdated.iter().filter(|pod| replicas::is_active(pod)).partition(|pod| index(pod) < Some(partition));
 
-    let is_alone = all.is_empty() && !case.circumstances.is_live;
-    let mut tally = if is_alone { Tally::reported(status("readyReplicas")) } else { replicas::examine(case, &current) };
+    let is_alone = all.is_empty() && !case.context.is_live;
+    let mut counts =
+        if is_alone { Tally::reported(status("readyReplicas")) } else { replicas::examine(case, &current) };
     if current.len() + outdated.len() < wanted as usize {
         creation::examine(case, set, &all);
     }
-    replicas::allow_for_turnover(case, tally, &all);
+    replicas::allow_for_turnover(case, counts, &all);
     let is_ready = |pod: &Object| pod.condition_with("Ready", "True").is_some();
     for pod in &spared {
-        tally.ready += u32::from(is_ready(pod));
+        counts.ready += u32::from(is_ready(pod));
     }
     // The controller replaces no pod while another is down, even one of the revision that is to be replaced.
     if let Some(pod) = spared.iter().chain(&due).find(|pod| !is_ready(pod)) {
@@ -65,5 +66,5 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     } else {
         replicas::counters_lack(set, status("readyReplicas"), status("availableReplicas"), wanted)
     };
-    replicas::conclude(case, tally, wanted, obstacle)
+    replicas::conclude(case, counts, wanted, obstacle)
 }

@@ -1,7 +1,8 @@
 //! Recognising a missing Secret, ConfigMap, key or service account in the cluster's words.
 
-use crate::judge::{CauseCode, Finding};
+use crate::judge::Finding;
 use crate::object::ObjectRef;
+use crate::status::CauseCode;
 
 const KINDS: [(&str, &str); 3] =
     [("secret", "Secret"), ("configmap", "ConfigMap"), ("serviceaccount", "ServiceAccount")];

@@ -3,8 +3,9 @@
 use super::container::{Container, Run};
 use super::start;
 use crate::judge::event::Event;
-use crate::judge::{Case, CauseCode, Finding, Scene};
+use crate::judge::{Cache, Case, Finding};
 use crate::object::Object;
+use crate::status::CauseCode;
 
 /// After this many events about one pod, the kubelet drops all but one in five minutes.
 const EVENT_BURST: u64 = 25;
@@ -75,10 +76,10 @@ fn exit_hint(code: i32) -> &'static str {
 }
 
 /// Why a pod has failed, or is bound to.
-pub(in crate::judge) fn failure(scene: &Scene, pod: &Object) -> Finding {
+pub(in crate::judge) fn failure(cache: &Cache, pod: &Object) -> Finding {
     let exit = failed_container(pod).map(|(container, run)| {
         let never_started = start::examine(container).map(|finding| container.attribute(finding));
-        never_started.unwrap_or_else(|| explain(container, run, &scene.events(pod), false))
+        never_started.unwrap_or_else(|| explain(container, run, &cache.events(pod), false))
     });
     let disruption = pod.condition_with("DisruptionTarget", "True");
     let words = pod.at("status.message").nonempty().or(disruption.map(|condition| condition.key("message").text()));
@@ -123,7 +124,7 @@ pub(in crate::judge) fn remember_failure(case: &mut Case<'_>, pod: &Object) -> b
         Some((known, _)) => time >= *known,
     };
     if is_preferred {
-        case.memory.last_failure = Some((time, failure(case.scene, pod)));
+        case.memory.last_failure = Some((time, failure(case.cache, pod)));
     }
     true
 }

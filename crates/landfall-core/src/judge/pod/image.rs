@@ -2,7 +2,8 @@
 
 use super::container::Container;
 use crate::judge::event::Event;
-use crate::judge::{CauseCode, Finding, Write};
+use crate::judge::{Finding, Write};
+use crate::status::CauseCode;
 
 const UNREACHABLE: [&str; 10] = [
     "dial tcp",

@@ -1,5 +1,6 @@
 //! Examining one pod, for whatever owns it. Each file is one step of a pod's life.
 
+mod command;
 mod config;
 mod container;
 mod exit;
@@ -11,12 +12,13 @@ mod setup;
 mod start;
 mod stop;
 
+pub use self::command::{CommandState, never_began};
 pub(super) use self::config::missing_object;
 use self::container::Container;
 pub(super) use self::exit::{failure, remember_failure};
-pub(crate) use self::scheduling::examine_node;
+pub(crate) use self::scheduling::{examine_node, pinned_to};
 pub(super) use self::scheduling::{is_provisioning, node_is_down, share_scale_up};
-pub(crate) use self::start::ExecError;
+use self::start::ExecError;
 pub(super) use self::stop::{History, Stop};
 use super::{Case, CauseCode};
 use crate::object::Object;
@@ -42,7 +44,7 @@ pub(super) enum Phase {
     Ready,
 }
 
-pub(crate) fn has_ended(pod: &Object) -> bool {
+pub fn has_ended(pod: &Object) -> bool {
     matches!(pod.at("status.phase").text(), "Succeeded" | "Failed")
 }
 
@@ -68,7 +70,7 @@ pub(super) fn examine(case: &mut Case<'_>, pod: &Object, retry: Retry) -> Phase 
         return Phase::Blocked;
     }
     let reported = case.judgement.findings.len();
-    let events = case.scene.events(pod);
+    let events = case.cache.events(pod);
     let mut phase = Phase::Ready;
     if let Some(finding) = setup::examine(pod, &events) {
         case.report(finding.in_pod(pod));

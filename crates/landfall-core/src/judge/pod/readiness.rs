@@ -7,8 +7,9 @@ use super::keeps_running;
 use crate::duration;
 use crate::judge::case::CONTROLLER_GRACE;
 use crate::judge::event::Event;
-use crate::judge::{Case, CauseCode, Finding};
+use crate::judge::{Case, Finding};
 use crate::object::Object;
+use crate::status::CauseCode;
 use crate::wording::listed;
 
 const PROBE_HINT: &str = "check the probe's port and path against what the program serves";
@@ -18,7 +19,7 @@ pub(super) fn examine_container(
     container: Container<'_>,
     events: &[Event<'_>],
 ) -> Option<Finding> {
-    if container.is_init() && container.is_running() && keeps_running(container.pod) && case.circumstances.is_live {
+    if container.is_init() && container.is_running() && keeps_running(container.pod) && case.context.is_live {
         return examine_init(case, container);
     }
     if !container.is_running() || container.is_ready() || !container.keeps_running() {

@@ -42,7 +42,7 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
         memory.forgiven_runs = memory.forgiven_runs.max(replaced + 1);
     }
     let ended = container.ended_runs();
-    let has_run_long = |since| duration::between(since, case.circumstances.now) >= LONG_RUN;
+    let has_run_long = |since| duration::between(since, case.context.now) >= LONG_RUN;
     if container.running_since().is_some_and(has_run_long) {
         memory.forgiven_runs = ended;
     } else if last_run.is_some_and(|run| run.length() >= LONG_RUN) {
@@ -63,8 +63,7 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     case.memory.remember(pod, container.name(), memory);
     if let Some(run) = last_run.filter(|_| phase != Phase::Ready) {
         let ended = ended - memory.forgiven_runs;
-        let is_new =
-            container.pod.created().min(run.started()) >= Some(duration::whole_second(case.circumstances.began));
+        let is_new = container.pod.created().min(run.started()) >= Some(duration::whole_second(case.context.began));
         let weight = match retry {
             Retry::ByOwner if !is_uncounted => Weight::Evidence,
             _ => Weight::Runs { ended, last_started: run.started(), is_down: !container.is_running(), is_new },
@@ -120,7 +119,7 @@ fn has_lasted(
     memory.up = Some((container.restarts(), since));
     let mut until = duration::after(since, needed);
     // A crash during an outage is reported only some time after it.
-    if let Some(outage) = case.circumstances.outage.filter(|outage| until > outage.from) {
+    if let Some(outage) = case.context.outage.filter(|outage| until > outage.from) {
         until = until.max(outage.until);
     }
     case.has_passed(until)
@@ -129,13 +128,13 @@ fn has_lasted(
 /// A new container is timed from when it is first seen up. That needs no trust in the node's clock, and allows for the
 /// kubelet's delay, which is the same in reporting a start and an end.
 fn up_since(case: &Case<'_>, container: Container<'_>) -> Timestamp {
-    let (now, began) = (case.circumstances.now, case.circumstances.began);
-    let is_new_pod = case.circumstances.is_live && container.pod.created() >= Some(duration::whole_second(began));
+    let (now, began) = (case.context.now, case.context.began);
+    let is_new_pod = case.context.is_live && container.pod.created() >= Some(duration::whole_second(began));
     let is_probed = case.is_soak_given && container.spec.key("readinessProbe").exists();
     let ready = container.pod.condition_with("Ready", "True").filter(|_| is_probed);
     match container.running_since().max(ready.and_then(|ready| ready.key("lastTransitionTime").time())) {
         Some(started) if started < began && !is_new_pod => duration::after(started, TIME_RESOLUTION),
-        None if !case.circumstances.is_live => Timestamp::UNIX_EPOCH,
+        None if !case.context.is_live => Timestamp::UNIX_EPOCH,
         _ => now,
     }
 }

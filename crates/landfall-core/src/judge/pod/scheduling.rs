@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use crate::duration;
+use crate::field::Field;
 use crate::judge::case::CONTROLLER_GRACE;
 use crate::judge::event::Event;
-use crate::judge::{Case, CauseCode, Finding, Scene};
-use crate::nodes::pinned_to;
+use crate::judge::{Cache, Case, Finding};
 use crate::object::Object;
+use crate::status::CauseCode;
 use crate::wording::listed;
 
 /// The cluster autoscaler's own limit for a node to appear.
@@ -22,24 +23,24 @@ const KARPENTER_RETRY: Duration = Duration::from_secs(135);
 
 pub(super) fn examine(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
     match pod.at("spec.nodeName").nonempty() {
-        Some(node) => examine_node(case.scene, node),
+        Some(node) => examine_node(case.cache, node),
         // The scheduler would only say that the one node that the pod may have is tainted.
         None => {
-            pinned_to(pod).and_then(|node| examine_node(case.scene, node)).or_else(|| examine_unscheduled(case, pod))
+            pinned_to(pod).and_then(|node| examine_node(case.cache, node)).or_else(|| examine_unscheduled(case, pod))
         }
     }
 }
 
 /// Whether the node is known not to be ready.
-pub(in crate::judge) fn node_is_down(scene: &Scene, name: &str) -> bool {
-    match scene.find("", "Node", None, name) {
+pub(in crate::judge) fn node_is_down(cache: &Cache, name: &str) -> bool {
+    match cache.find("", "Node", None, name) {
         Some(node) => node.condition_with("Ready", "True").is_none(),
-        None => scene.has_nodes,
+        None => cache.has_nodes,
     }
 }
 
-pub(crate) fn examine_node(scene: &Scene, name: &str) -> Option<Finding> {
-    let finding = node_is_down(scene, name).then(|| match scene.find("", "Node", None, name) {
+pub(crate) fn examine_node(cache: &Cache, name: &str) -> Option<Finding> {
+    let finding = node_is_down(cache, name).then(|| match cache.find("", "Node", None, name) {
         Some(node) => Finding::new(CauseCode::NodeUnavailable, format!("node {name} is not ready"))
             .words(node.condition("Ready").map_or("", |condition| condition.key("message").text()))
             .hint("bring the node back, or remove it so that its pods are replaced"),
@@ -65,7 +66,7 @@ fn examine_unscheduled(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
     let lower = words.to_lowercase();
     let is_about_a_volume = ["persistentvolume", "persistent volume", "volume node affinity", "volumebinding"];
     let finding = if is_about_a_volume.iter().any(|phrase| lower.contains(phrase)) {
-        examine_claims(case.scene, pod, words)
+        examine_claims(case.cache, pod, words)
     } else {
         let hint = if lower.contains("insufficient") {
             "lower the pod's resource requests, or add a node that has room"
@@ -79,11 +80,11 @@ fn examine_unscheduled(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
 
 /// No scheduler has said anything: it may be busy, binding a volume, or not there at all.
 fn examine_unanswered(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
-    if !case.circumstances.is_live || !case.has_passed(duration::after(pod.created()?, CONTROLLER_GRACE)) {
+    if !case.context.is_live || !case.has_passed(duration::after(pod.created()?, CONTROLLER_GRACE)) {
         return None;
     }
-    if unbound_claims(case.scene, pod).next().is_some() {
-        return Some(examine_claims(case.scene, pod, ""));
+    if unbound_claims(case.cache, pod).next().is_some() {
+        return Some(examine_claims(case.cache, pod, ""));
     }
     let scheduler = pod.at("spec.schedulerName").nonempty().unwrap_or("default-scheduler");
     let finding = Finding::new(CauseCode::NotReady, format!("the scheduler {scheduler:?} has not taken up its pod"));
@@ -94,14 +95,14 @@ fn room_is_being_made(case: &mut Case<'_>, pod: &Object) -> Option<&'static str>
     if pod.at("status.nominatedNodeName").nonempty().is_some() {
         return Some("while the scheduler clears a node");
     }
-    let event = autoscalers_word(case.scene, pod).filter(|event| NODE_IS_COMING.contains(&event.reason()))?;
+    let event = autoscalers_word(case.cache, pod).filter(|event| NODE_IS_COMING.contains(&event.reason()))?;
     let is_overdue = event.time().is_some_and(|time| case.has_passed(duration::after(time, SCALE_UP_TIME)));
     (!is_overdue).then_some(WHILE_SCALING_UP)
 }
 
 /// The last that an autoscaler has said of the pod. Karpenter's refusal has the same reason as the scheduler's.
-fn autoscalers_word<'a>(scene: &'a Scene, pod: &Object) -> Option<Event<'a>> {
-    scene.events(pod).into_iter().rfind(|event| match event.reason() {
+fn autoscalers_word<'a>(cache: &'a Cache, pod: &Object) -> Option<Event<'a>> {
+    cache.events(pod).into_iter().rfind(|event| match event.reason() {
         "FailedScheduling" => event.message().starts_with("Failed to schedule pod"),
         reason => NODE_IS_COMING.contains(&reason) || matches!(reason, "NotTriggerScaleUp" | "FailedScaleUp"),
     })
@@ -112,11 +113,11 @@ fn autoscalers_word<'a>(scene: &'a Scene, pod: &Object) -> Option<Event<'a>> {
 /// Karpenter drops its events beyond a burst, and the cluster autoscaler sends none for a pod that fits a node that is
 /// already coming. Both do tell each pod that they cannot help.
 pub(in crate::judge) fn share_scale_up(case: &mut Case<'_>) {
-    let (scene, namespace) = (case.scene, case.object.namespace());
+    let (cache, namespace) = (case.cache, case.object.namespace());
     let is_unanswered = |finding: &Finding| {
         let pod = finding.pod.as_ref().filter(|_| finding.code == CauseCode::Unschedulable && finding.pause.is_none());
-        let pod = pod.and_then(|name| scene.find("", "Pod", namespace, name));
-        pod.is_some_and(|pod| autoscalers_word(scene, pod).is_none())
+        let pod = pod.and_then(|name| cache.find("", "Pod", namespace, name));
+        pod.is_some_and(|pod| autoscalers_word(cache, pod).is_none())
     };
     let findings = &case.judgement.findings;
     let has_promised_sibling = findings.iter().any(|finding| finding.pause == Some(WHILE_SCALING_UP));
@@ -128,7 +129,7 @@ pub(in crate::judge) fn share_scale_up(case: &mut Case<'_>) {
 
 /// Whether the pods of any workloads in view have used up Karpenter's burst, and it has not tried again yet.
 fn is_karpenter_throttled(case: &mut Case<'_>) -> bool {
-    let events = case.scene.of_kind("", "Event").map(|event| Event(event));
+    let events = case.cache.of_kind("", "Event").map(|event| Event(event));
     let nominations = events.filter(|event| event.reason() == "Nominated").filter_map(Event::time);
     let mut times: Vec<_> = nominations.collect();
     times.sort_unstable();
@@ -136,15 +137,15 @@ fn is_karpenter_throttled(case: &mut Case<'_>) -> bool {
     burst.is_some_and(|time| !case.has_passed(duration::after(*time, KARPENTER_RETRY)))
 }
 
-fn examine_claims(scene: &Scene, pod: &Object, words: &str) -> Finding {
-    let claims: Vec<&Object> = unbound_claims(scene, pod).collect();
+fn examine_claims(cache: &Cache, pod: &Object, words: &str) -> Finding {
+    let claims: Vec<&Object> = unbound_claims(cache, pod).collect();
     let mut words = vec![words.to_owned()];
     for claim in &claims {
-        let event = scene.latest_event(claim, &["ProvisioningFailed", "FailedBinding"]);
-        let event = event.or_else(|| scene.latest_event(claim, &["ExternalProvisioning"]));
+        let event = cache.latest_event(claim, &["ProvisioningFailed", "FailedBinding"]);
+        let event = event.or_else(|| cache.latest_event(claim, &["ExternalProvisioning"]));
         words.extend(event.map(|event| format!("claim {:?}: {}", claim.name(), event.message())));
     }
-    let is_acting = !claims.is_empty() && claims.iter().all(|claim| is_provisioning(scene, claim));
+    let is_acting = !claims.is_empty() && claims.iter().all(|claim| is_provisioning(cache, claim));
     let finding = Finding::new(CauseCode::VolumeUnavailable, "its pod is waiting for a volume")
         .words(&words.join("\n"))
         .hint("check that the claim exists, and that its storage class has a provisioner or a free volume");
@@ -152,18 +153,31 @@ fn examine_claims(scene: &Scene, pod: &Object, words: &str) -> Finding {
 }
 
 /// Whether a provisioner says that it is at work. `ExternalProvisioning` only says that one was asked for.
-pub(in crate::judge) fn is_provisioning(scene: &Scene, claim: &Object) -> bool {
-    let event = scene.latest_event(claim, &["Provisioning", "ProvisioningSucceeded", "ProvisioningFailed"]);
+pub(in crate::judge) fn is_provisioning(cache: &Cache, claim: &Object) -> bool {
+    let event = cache.latest_event(claim, &["Provisioning", "ProvisioningSucceeded", "ProvisioningFailed"]);
     event.is_some_and(|event| event.reason() != "ProvisioningFailed")
 }
 
-fn unbound_claims<'a>(scene: &'a Scene, pod: &'a Object) -> impl Iterator<Item = &'a Object> {
+fn unbound_claims<'a>(cache: &'a Cache, pod: &'a Object) -> impl Iterator<Item = &'a Object> {
     let names = pod.at("spec.volumes").items().filter_map(|volume| {
         let generated = || format!("{}-{}", pod.name(), volume.key("name").text());
         let named = volume.at("persistentVolumeClaim.claimName").nonempty().map(str::to_owned);
         named.or_else(|| volume.key("ephemeral").exists().then(generated))
     });
     names
-        .filter_map(|name| scene.find("", "PersistentVolumeClaim", pod.namespace(), &name))
+        .filter_map(|name| cache.find("", "PersistentVolumeClaim", pod.namespace(), &name))
         .filter(|claim| claim.at("status.phase").text() != "Bound")
+}
+
+/// The node that a pod is on, or the only one that it can be scheduled to.
+pub(crate) fn pinned_to(pod: &Object) -> Option<&str> {
+    pod.at("spec.nodeName").nonempty().or_else(|| {
+        let terms = pod
+            .at("spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms")
+            .0
+            .as_array()
+            .filter(|terms| terms.len() == 1)?;
+        let pin = Field(&terms[0]).key("matchFields").find("key", "metadata.name")?;
+        pin.key("values").items().next().filter(|_| pin.key("operator").text() == "In")?.nonempty()
+    })
 }

@@ -2,9 +2,10 @@
 
 use super::config::missing_object;
 use super::container::Container;
+use crate::judge::Finding;
 use crate::judge::event::Event;
-use crate::judge::{CauseCode, Finding};
 use crate::object::Object;
+use crate::status::CauseCode;
 
 const VOLUME_TROUBLE: [&str; 3] = ["FailedMount", "FailedAttachVolume", "FailedMapVolume"];
 const SANDBOX_TROUBLE: [&str; 2] = ["FailedCreatePodSandBox", "NetworkNotReady"];

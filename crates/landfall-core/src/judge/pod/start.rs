@@ -2,8 +2,8 @@
 
 use super::config::missing_object;
 use super::container::Container;
-use crate::judge::{CauseCode, Finding};
-use crate::run::never_began;
+use crate::judge::{Finding, never_began};
+use crate::status::CauseCode;
 
 const NO_SUCH_COMMAND: [&str; 3] =
     ["executable file", "no command specified", "starting container process caused: exec"];
@@ -54,7 +54,7 @@ pub(super) fn examine(container: Container<'_>) -> Option<Finding> {
     };
     // The runtimes each add a line of their own before the one that matters.
     let words = words.rsplit_once("error during container init: ").map_or(words, |(_, error)| error);
-    let words = words.strip_prefix(crate::run::gate::SIGNATURE).unwrap_or(words);
+    let words = words.strip_prefix(crate::gate::SIGNATURE).unwrap_or(words);
     // This complaint goes on to quote the value, which may be a Secret's.
     let value = words.find("can't contain null").and_then(|start| Some(start + words[start..].find('=')?));
     let words = &words[..value.unwrap_or(words.len())];

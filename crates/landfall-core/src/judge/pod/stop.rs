@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use super::container::{Container, Run};
 use super::has_ended;
 use crate::judge::event::Event;
-use crate::judge::{CauseCode, Finding, is_newer};
+use crate::judge::{Finding, is_newer};
 use crate::object::Object;
+use crate::status::CauseCode;
 
 /// What has been seen of one pod. It is kept because a stopped pod is deleted as soon as it has ended.
 #[derive(Clone, Debug)]

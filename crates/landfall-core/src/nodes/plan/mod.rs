@@ -10,14 +10,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Blueprint, NodeResult, NodeState, OnFailure, Rules, Tally, fold, node_of};
-use crate::follow::Tracker;
-use crate::judge::{Cause, CauseCode, pod_has_ended};
+use super::{JobTemplate, OnFailure, RunPolicy};
+use crate::job::node_of;
+use crate::judge::{examine_node, pod_has_ended};
 use crate::object::{Object, ObjectRef};
+use crate::resource::Resource;
+use crate::status::{Cause, CauseCode, NodeCounts, NodeResult, NodeState, group_causes};
+use crate::track::{Target, Tracked, Tracker};
 use crate::wording::{counted, listed};
 
 /// More would only wait in memory, where a failure or a suspension could no longer hold them back.
-const MOST_ORDERED: usize = 16;
+const MAX_CREATING: usize = 16;
 /// How long a pod that does not stop can keep the next node waiting.
 const LONGEST_DRAIN: Duration = Duration::from_secs(600);
 
@@ -25,8 +28,8 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(600);
 #[derive(Debug)]
 pub struct NodePlan {
     /// The settings, which may be changed between steps.
-    pub rules: Rules,
-    blueprint: Blueprint,
+    pub policy: RunPolicy,
+    job_template: JobTemplate,
     nodes: BTreeMap<String, Node>,
     changed: BTreeSet<String>,
     has_quiet_changes: bool,
@@ -53,34 +56,20 @@ enum Step {
     /// It is not one of the run's nodes.
     Outside,
     Waiting,
-    /// Its Job is being made.
-    Ordered,
+    /// It has a Job, or one is being created.
     Followed,
     /// It has its result, and keeps its place until its Job is sure to start nothing more.
     Unstopped,
     Over,
 }
 
-/// How far what the tracker says can be believed.
-#[derive(Clone, Copy, Debug)]
-pub struct Sight {
-    /// The cluster's time.
-    pub now: Timestamp,
-    /// All that had happened by then has been seen.
-    pub confirmed_until: Option<Timestamp>,
-    /// Whether the logs that causes point to have been read.
-    pub has_logs: bool,
-}
-
 /// What is to be done after a step.
 #[derive(Debug, Default)]
-pub struct Orders {
-    /// The Jobs to make. Each is to be answered with [`NodePlan::created`] or [`NodePlan::refused`].
+pub struct Actions {
+    /// The Jobs to create, and to add to the tracker.
     pub jobs: Vec<Object>,
     /// The Jobs of earlier runs, to delete.
     pub strays: Vec<Object>,
-    /// Whether a failure waits for a fresh list.
-    pub needs_confirmation: bool,
     /// When the next step is due though nothing happens.
     pub wake: Option<Timestamp>,
 }
@@ -102,15 +91,15 @@ pub enum Progress {
 
 impl NodePlan {
     /// Takes in how things stand, as of the tracker's last step.
-    pub fn advance(&mut self, tracker: &mut Tracker, sight: Sight) -> Orders {
-        let mut orders = Orders::default();
+    pub fn advance(&mut self, tracker: &mut Tracker) -> Actions {
+        let mut actions = Actions::default();
         self.admit(tracker);
-        orders.strays = self.find_strays(tracker);
-        let failing = self.conclude_followed(tracker, sight, &mut orders);
-        orders.wake = self.drain(tracker, sight.now);
-        let tally = self.tally();
-        let failed = tally.of(NodeState::Failed);
-        let (limit, stops) = match self.rules.on_failure {
+        actions.strays = self.find_strays(tracker);
+        let failing = self.conclude_followed(tracker);
+        actions.wake = self.drain(tracker, tracker.now());
+        let counts = self.counts();
+        let failed = counts.of(NodeState::Failed);
+        let (limit, stops) = match self.policy.on_failure {
             OnFailure::Continue => (usize::MAX, false),
             OnFailure::Stop(limit) => (limit.max(1) as usize, true),
             OnFailure::Pause(limit) => (limit.max(1) as usize, false),
@@ -118,35 +107,34 @@ impl NodePlan {
         if stops && failed >= limit {
             self.give_up(&format!("the run stopped after {}", counted(failed, "failure")), false);
         }
-        let may_start = !self.rules.is_suspended && failed + failing < limit;
-        self.take_turns(tracker, sight, may_start.then_some(tally.targets()), &mut orders);
-        orders
+        let may_start = !self.policy.is_suspended && failed + failing < limit;
+        self.take_turns(tracker, may_start.then_some(counts.targets()), &mut actions);
+        actions
     }
 
     /// Starts the nodes that there is room for, among `targets`; none, without that number.
-    fn take_turns(&mut self, tracker: &mut Tracker, sight: Sight, targets: Option<usize>, orders: &mut Orders) {
+    fn take_turns(&mut self, tracker: &mut Tracker, targets: Option<usize>, actions: &mut Actions) {
         let count = |steps: &[Step]| self.nodes.values().filter(|node| steps.contains(&node.step)).count();
-        let asked = targets.map_or(0, |all| self.rules.parallelism.map_or(usize::MAX, |limit| limit.of(all)));
+        let asked = targets.map_or(0, |all| self.policy.parallelism.map_or(usize::MAX, |limit| limit.of(all)));
         let is_limited = targets.is_some_and(|all| asked < all);
-        let places = asked.min(self.rules.capacity.unwrap_or(usize::MAX));
+        let places = asked.min(self.policy.capacity.unwrap_or(usize::MAX));
         let draining =
             self.nodes.values().filter(|node| node.step == Step::Over && node.drains_until.is_some()).count();
-        let strays = self.strays.iter().flatten().filter(|node| tracker.is_node_ready(node)).count();
-        let room = places.saturating_sub(count(&[Step::Ordered, Step::Followed, Step::Unstopped]) + draining + strays);
-        let mut room = room.min(MOST_ORDERED.saturating_sub(count(&[Step::Ordered])));
+        let strays = self.strays.iter().flatten().filter(|node| tracker.cache().is_node_ready(node)).count();
+        let room = places.saturating_sub(count(&[Step::Followed, Step::Unstopped]) + draining + strays);
+        let creating = self.at_work().filter(|(_, job)| tracker.get(job).is_some_and(Tracked::is_queued)).count();
+        let mut room = room.min(MAX_CREATING.saturating_sub(creating));
         let (mut down, mut has_queue) = (Vec::new(), targets.is_none());
         for (name, node) in self.nodes.iter_mut().filter(|(_, node)| node.step == Step::Waiting) {
-            let job = || self.blueprint.job(&node.job.name, name, node.pod.as_deref(), &self.rules, is_limited);
+            let job = || self.job_template.job(&node.job.name, name, node.pod.as_deref(), &self.policy, is_limited);
             let is_taken = self.strays.as_ref().is_some_and(|strays| strays.contains(name));
-            if tracker.awaits_node(&node.job, name, job) {
+            if waits_for_its_node(tracker, &node.job, name, job) {
                 down.push(name.clone());
                 continue;
             }
             if room > 0 && !is_taken {
-                let job = job();
-                tracker.expect_job(&job);
-                orders.jobs.push(job);
-                (node.step, node.since, room) = (Step::Ordered, Some(sight.now), room - 1);
+                actions.jobs.push(job());
+                (node.step, node.since, room) = (Step::Followed, Some(tracker.now()), room - 1);
             } else {
                 has_queue = true;
             }
@@ -158,16 +146,17 @@ impl NodePlan {
         }
         // A node that is down may well be back by its turn, which comes last.
         for name in down {
-            self.conclude(&name, tracker, Sight { has_logs: !has_queue, ..sight }, orders);
+            self.conclude(&name, tracker, !has_queue);
         }
     }
 
     /// Frees the places of the nodes whose pods have ended. Returns when the next is freed in any case.
     fn drain(&mut self, tracker: &Tracker, now: Timestamp) -> Option<Timestamp> {
         for (name, node) in &mut self.nodes {
-            let is_at_work = || tracker.pods_of(&Object::named(&node.job)).into_iter().any(|pod| !pod_has_ended(pod));
+            let is_at_work =
+                || tracker.cache().pods_of(&Object::named(&node.job)).into_iter().any(|pod| !pod_has_ended(pod));
             node.drains_until =
-                node.drains_until.filter(|until| now < *until && tracker.is_node_ready(name) && is_at_work());
+                node.drains_until.filter(|until| now < *until && tracker.cache().is_node_ready(name) && is_at_work());
         }
         self.nodes.values().filter_map(|node| node.drains_until).min()
     }
@@ -178,13 +167,15 @@ impl NodePlan {
     }
 
     fn find_strays(&mut self, tracker: &Tracker) -> Vec<Object> {
-        let Some(owner) = self.blueprint.owner.as_deref().filter(|_| self.strays.is_some()) else { return Vec::new() };
+        let Some(owner) = self.job_template.owner.as_deref().filter(|_| self.strays.is_some()) else {
+            return Vec::new();
+        };
         let is_stray = |job: &&Object| {
             let node = node_of(job).and_then(|name| self.nodes.get(name));
             job.controller().is_some_and(|controller| controller.key("uid").text() == owner)
                 && node.is_none_or(|node| node.job.name != job.name())
         };
-        let strays: Vec<&Object> = tracker.in_view("batch", "Job").map(|job| &**job).filter(is_stray).collect();
+        let strays: Vec<&Object> = tracker.cache().of_kind("batch", "Job").map(|job| &**job).filter(is_stray).collect();
         let taken = strays.iter().filter_map(|job| node_of(job)).map(str::to_owned).collect();
         self.strays = (!strays.is_empty()).then_some(taken);
         strays.into_iter().filter(|job| !job.is_terminating()).cloned().collect()
@@ -195,7 +186,7 @@ impl NodePlan {
         for (name, node) in &mut self.nodes {
             (node.step, node.result.state) = match node.step {
                 Step::Waiting => (Step::Over, NodeState::NotRun),
-                Step::Ordered | Step::Followed if stops => (Step::Unstopped, NodeState::Stopped),
+                Step::Followed if stops => (Step::Unstopped, NodeState::Stopped),
                 _ => continue,
             };
             node.result.reason = Some(why.to_owned());
@@ -206,14 +197,14 @@ impl NodePlan {
     /// How the whole run stands.
     pub fn progress(&self) -> Progress {
         let has = |steps: &[Step]| self.nodes.values().any(|node| steps.contains(&node.step));
-        let tally = self.tally();
-        let (failed, succeeded) = (tally.of(NodeState::Failed), tally.of(NodeState::Succeeded));
-        match self.rules.on_failure {
-            _ if has(&[Step::Ordered, Step::Followed, Step::Unstopped]) => Progress::Running,
-            _ if !has(&[Step::Waiting]) && succeeded > 0 && succeeded == tally.targets() => Progress::Succeeded,
+        let counts = self.counts();
+        let (failed, succeeded) = (counts.of(NodeState::Failed), counts.of(NodeState::Succeeded));
+        match self.policy.on_failure {
+            _ if has(&[Step::Followed, Step::Unstopped]) => Progress::Running,
+            _ if !has(&[Step::Waiting]) && succeeded > 0 && succeeded == counts.targets() => Progress::Succeeded,
             _ if !has(&[Step::Waiting]) => Progress::Failed,
             OnFailure::Pause(limit) if failed >= limit.max(1) as usize => Progress::Paused,
-            _ if self.rules.is_suspended => Progress::Suspended,
+            _ if self.policy.is_suspended => Progress::Suspended,
             _ => Progress::Running,
         }
     }
@@ -245,14 +236,14 @@ impl NodePlan {
     }
 
     /// How many nodes are in each state.
-    pub fn tally(&self) -> Tally {
+    pub fn counts(&self) -> NodeCounts {
         self.results().map(|result| result.state).collect()
     }
 
     /// What is wrong, where the nodes with the same trouble are named together.
     pub fn causes(&self) -> Vec<Cause> {
-        if self.tally().targets() > 0 {
-            return fold(self.results());
+        if self.counts().targets() > 0 {
+            return group_causes(self.results());
         }
         let mut reasons: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for result in self.results() {
@@ -263,7 +254,7 @@ impl NodePlan {
             true => (CauseCode::NodeUnavailable, "every node is unavailable", "bring the nodes back"),
             false => (CauseCode::Unschedulable, "no node matches", "check the node selector, affinity and tolerations"),
         };
-        vec![Cause::new(code, self.blueprint.subject.clone(), format!("{headline}{lines}"), Some(hint))]
+        vec![Cause::new(code, self.job_template.subject.clone(), format!("{headline}{lines}"), Some(hint))]
     }
 
     /// The node's Job, if it has been given one.
@@ -297,4 +288,20 @@ impl NodePlan {
     fn at(&self, step: Step) -> impl Iterator<Item = (&str, &ObjectRef)> {
         self.nodes.iter().filter(move |(_, node)| node.step == step).map(|(name, node)| (name.as_str(), &node.job))
     }
+}
+
+/// Whether a Job that is not created yet must wait for its node. If so, the tracker reports that as its cause.
+fn waits_for_its_node(tracker: &mut Tracker, name: &ObjectRef, node: &str, job: impl FnOnce() -> Object) -> bool {
+    let is_tracked = tracker.get(name).is_some();
+    let Some(finding) = examine_node(tracker.cache(), node) else {
+        if is_tracked {
+            tracker.forget(name);
+        }
+        return false;
+    };
+    if !is_tracked {
+        tracker.expect(&Target::new(job().into(), Resource::jobs(), tracker.policy()), None);
+    }
+    tracker.block(name, finding);
+    true
 }

@@ -4,8 +4,8 @@ use super::generation::observed_by;
 use super::vocabulary::{Meaning, meaning};
 use super::{Sign, Tone};
 use crate::field::Field;
-use crate::judge::Replicas;
 use crate::object::Object;
+use crate::status::Replicas;
 
 const OF_THE_STATE: [&str; 4] = ["phase", "state", "status", "health"];
 const OF_AN_ERROR: [&str; 5] = ["error", "errors", "errorMessage", "failureMessage", "failureReason"];

@@ -11,8 +11,8 @@ pub(super) use self::conditions::current_conditions;
 pub(crate) use self::generation::{Currency, is_behind_its_source, template_source};
 pub(super) use self::generation::{currency, without_lagging_generation};
 use super::Reading;
-use crate::judge::State;
 use crate::object::Object;
+use crate::status::State;
 
 /// The ends of the names of kinds that run to an end, so that "running" is not yet success and "failed" is for good.
 const OF_A_RUN: [&str; 14] = [

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use landfall_engine::{AppChange, Fault, Faults, read_dotenv};
+use landfall_core::app::read_dotenv;
+use landfall_engine::{AppChange, Fault, Faults};
 
 use super::{Changing, Context};
 use crate::args::Variable;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use landfall_engine::{AppChange, AppDeploy, Fault, Faults, Procfile, read_dotenv};
+use landfall_core::app::read_dotenv;
+use landfall_engine::{AppChange, AppDeploy, Fault, Faults, Procfile};
 
 use super::{Changing, Context};
 use crate::args::{OrNone, Variable};

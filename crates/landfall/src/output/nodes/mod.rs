@@ -8,7 +8,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use console::{Term, truncate_str};
-use landfall_engine::{Event, Faults, NodeResult, NodeState, Outcome, Outlook, Verdict, display_duration};
+use landfall_core::duration;
+use landfall_engine::{Event, Faults, NodeResult, NodeState, Outcome, Outlook, Verdict};
 
 use self::outputs::Outputs;
 pub(super) use self::results::table;
@@ -129,7 +130,7 @@ impl Progress for NodeRun {
 
     fn tick(&mut self) {
         if self.is_live {
-            let line = format!("{}, {}", self.count(), display_duration(self.started.elapsed()));
+            let line = format!("{}, {}", self.count(), duration::display(self.started.elapsed()));
             let line = truncate_str(&line, usize::from(Term::stderr().size().1).saturating_sub(1), "…");
             to_stderr(&format!("{ERASE_LINE}{}", Palette::of_stderr().faint(&line)));
         } else if self.last_spoke.elapsed() >= HEARTBEAT {

@@ -1,6 +1,7 @@
 //! A line a node, and the last word of a run on all of them.
 
-use landfall_engine::{NodeResult, NodeState, Outcome, Verdict, display_duration};
+use landfall_core::duration;
+use landfall_engine::{NodeResult, NodeState, Outcome, Verdict};
 
 use crate::output::palette::Palette;
 use crate::output::text::inert;
@@ -24,7 +25,7 @@ pub(in crate::output) fn table(nodes: &[NodeResult], palette: Palette) -> Vec<St
                 _ => state,
             },
             result.exit_code.map(|code| code.to_string()).unwrap_or_default(),
-            time.map(display_duration).unwrap_or_default(),
+            time.map(duration::display).unwrap_or_default(),
             palette.faint(&why.or(result.reason.as_deref().map(inert)).unwrap_or_default()),
         ]
     };
@@ -54,7 +55,7 @@ pub(super) fn render(verdict: &Verdict, has_shown: impl Fn(&str) -> bool, palett
         count(NodeState::Succeeded),
         if targets == 1 { "" } else { "s" }
     );
-    let elapsed = display_duration(verdict.elapsed);
+    let elapsed = duration::display(verdict.elapsed);
     lines.push(String::new());
     lines.push(match verdict.outcome {
         Outcome::Succeeded => format!("{} done in {elapsed}: {tally}", palette.good("✓")),

@@ -104,7 +104,7 @@ fn a_template_gets_checked_parameters_as_text_and_its_pod_is_followed() {
 
 #[test]
 fn a_spark_application_fails_with_its_drivers_exception_and_keeps_its_log() {
-    let Some(namespace) = with_spark() else { return };
+    let namespace = with_spark();
     let site =
         Site { namespace, ..Site::with_sqlite("templates: {etl: {file: etl.yaml.j2, parameters: {script: {}}}}") };
     let application = crate::harness::spark::application("{{ script }}", |_| {});
@@ -119,9 +119,7 @@ fn a_spark_application_fails_with_its_drivers_exception_and_keeps_its_log() {
         (&record["pod"], &record["exitCode"], ann.log(&id).lines().count()),
         (&json!("etl-driver"), &json!(1), 4)
     );
-    eventually("the application to be deleted", || {
-        !site.namespace.kubectl(&["get", "sparkapplications,pods", "-o", "name"]).contains("etl")
-    });
+    eventually("the application to be deleted", || !site.namespace.names("sparkapplications,pods").contains("etl"));
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Whether a custom resource's status is about its present specification.
 
 use crate::duration;
+use crate::judge::Case;
 use crate::judge::case::CONTROLLER_GRACE;
-use crate::judge::{Case, State};
 use crate::object::Object;
 use crate::rules::{self, Currency, Reading, Rule};
+use crate::status::State;
 
 const OF_THE_LAST_RUN: &str = "its status is of the run before the change";
 const UNCHANGED: &str = "its status says what it said before the change";
@@ -21,13 +22,12 @@ pub(super) fn doubt(case: &mut Case<'_>, rule: Option<&Rule>, reading: &Reading)
         // Some operators do not look at an object that is paused.
         if rules::is_marked_as_paused(object) {
             return None;
-        } else if may_have_been_resumed(case)
-            && !case.has_passed(duration::after(case.circumstances.began, CONTROLLER_GRACE))
+        } else if may_have_been_resumed(case) && !case.has_passed(duration::after(case.context.began, CONTROLLER_GRACE))
         {
             return Some(UNCHANGED);
         }
     }
-    let source = rules::template_source(object).and_then(|source| case.scene.get(&(&source).into()));
+    let source = rules::template_source(object).and_then(|source| case.cache.get(&(&source).into()));
     if source.is_some_and(|source| rules::is_behind_its_source(object, source)) {
         return Some("its status is of an earlier generation of its workloadRef");
     }
@@ -57,7 +57,7 @@ fn is_an_answer(case: &mut Case<'_>, reading: &Reading, earlier: &Reading, at_th
     let (status, before) = (case.object.at("status"), at_the_write.at("status"));
     let memory = &mut case.memory.custom;
     if !status.is_same_but_for_times(before) {
-        memory.moved_at.get_or_insert(case.circumstances.now);
+        memory.moved_at.get_or_insert(case.context.now);
         memory.has_answered |= match reading.state {
             State::Ready if reading.is_weak => false,
             State::Degraded | State::Failed => (reading.state, &reading.message) != (earlier.state, &earlier.message),

@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::freshness;
 use crate::field::Field;
-use crate::judge::{Case, CauseCode, Finding, pod};
+use crate::judge::{Case, Finding, pod};
 use crate::object::Object;
 use crate::rules::Rule;
+use crate::status::CauseCode;
 use crate::wording::counted;
 
 /// A field whose name holds one of these may be an image, or an image's tag.

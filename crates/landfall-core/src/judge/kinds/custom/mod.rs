@@ -11,10 +11,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::duration;
+use crate::judge::assessment::Assessment;
 use crate::judge::case::SKIP_THE_WAIT;
-use crate::judge::state::Standing;
-use crate::judge::{Case, CauseCode, Explanation, Finding, State};
+use crate::judge::{Case, Finding};
 use crate::rules::{self, Reading, Rule, root_exception};
+use crate::status::{CauseCode, Explanation, State};
 use crate::wording::cut;
 
 /// How long a status that only has nothing against it must stay as it is. Its next word may be "not ready".
@@ -35,19 +36,19 @@ pub(in crate::judge) struct Memory {
     calm: Option<(Vec<String>, Timestamp)>,
 }
 
-pub(super) fn rule(case: &mut Case<'_>) -> Standing {
+pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let rule = match case.rule {
         Ok(rule) => rule,
         Err(fault) => {
             let finding = Finding::new(CauseCode::NotReady, "its rule cannot be read").words(&fault.to_string());
-            case.report(finding.hint("correct the annotation, or pass another rule with --rules"));
+            case.report(finding.cli_hint("correct the annotation, or pass another rule with --rules"));
             return State::Progressing.with("");
         }
     };
     let (reading, name) = rules::read(rule, case.object);
     case.judgement.explanation = Some(Explanation { rule: name, fields: reading.fields.clone() });
     let doubt = freshness::doubt(case, rule, &reading);
-    let needs_a_pod = rule.is_some_and(|rule| rule.awaits_pods) && case.circumstances.is_live;
+    let needs_a_pod = rule.is_some_and(|rule| rule.awaits_pods) && case.context.is_live;
     // Neither a bare word nor a status that may be of the last specification outweighs a pod that cannot start.
     let may_be_old = freshness::may_be_old(case, rule);
     let named = rule.map(|rule| rule.pods_of(case.object)).unwrap_or_default();
@@ -72,9 +73,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         State::Failed => {
             let finding = explained(case, CauseCode::ResourceFailed, "its controller has given up", &reading);
             case.judgement.findings.clear();
-            let hint =
-                finding.hint.clone().unwrap_or_else(|| "correct what the message names, and apply again".to_owned());
-            return case.fail(finding.hint(hint));
+            return case.fail(finding.or_cli_hint("correct what the message names, and apply again"));
         }
         State::Degraded => {
             let finding = explained(case, CauseCode::ResourceDegraded, "its controller reports trouble", &reading);
@@ -83,13 +82,13 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
             });
             case.report(
                 Finding { outlives_pod: true, container: None, ..finding }
-                    .hint("if it only needs longer, raise --patience resource-degraded"),
+                    .cli_hint("if it only needs longer, raise --patience resource-degraded"),
             );
             return State::Progressing.with(one_line(&reading.summary));
         }
         State::Ready if let Some(finding) = outdated => {
             (case.memory.custom.had_outdated_pods, case.memory.custom.calm) = (true, None);
-            if !case.circumstances.is_live || case.controller_is_overdue() {
+            if !case.context.is_live || case.controller_is_overdue() {
                 case.report(finding);
             }
             return State::Progressing.with("waiting for its pods to be replaced");
@@ -107,10 +106,12 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
         State::Progressing if reading.is_blank && case.object.at("status").entries().next().is_none() => {
             return unanswered(case);
         }
-        State::Progressing if reading.is_blank && case.circumstances.is_live && case.controller_is_overdue() => {
+        State::Progressing if reading.is_blank && case.context.is_live && case.controller_is_overdue() => {
             let finding = Finding::new(CauseCode::NotReady, "its status does not say whether it is ready")
                 .words(&reading.message);
-            case.report(finding.hint(format!("a rule passed with --rules can say how to read it; {SKIP_THE_WAIT}")));
+            case.report(
+                finding.cli_hint(format!("a rule passed with --rules can say how to read it; {SKIP_THE_WAIT}")),
+            );
         }
         State::Progressing if case.object.at("status").entries().next().is_none() => return unanswered(case),
         _ => {}
@@ -118,8 +119,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Standing {
     reading.state.with(one_line(&reading.summary))
 }
 
-pub(super) fn unanswered(case: &mut Case<'_>) -> Standing {
-    if case.circumstances.is_live && case.controller_is_overdue() {
+pub(super) fn unanswered(case: &mut Case<'_>) -> Assessment {
+    if case.context.is_live && case.controller_is_overdue() {
         case.note(format!(
             "no controller has answered after 10 s: check that its operator is running; {SKIP_THE_WAIT}"
         ));
@@ -128,7 +129,7 @@ pub(super) fn unanswered(case: &mut Case<'_>) -> Standing {
 }
 
 fn is_calm(case: &mut Case<'_>) -> bool {
-    if !case.circumstances.is_live || case.soak.is_zero() || !case.has_changed_it() && case.controller_is_overdue() {
+    if !case.context.is_live || case.soak.is_zero() || !case.has_changed_it() && case.controller_is_overdue() {
         return true;
     }
     let fields = case.judgement.explanation.as_ref().map(|explanation| explanation.fields.clone()).unwrap_or_default();
@@ -138,7 +139,7 @@ fn is_calm(case: &mut Case<'_>) -> bool {
         .calm
         .take()
         .filter(|(known, _)| *known == fields)
-        .map_or(case.circumstances.now, |(_, since)| since);
+        .map_or(case.context.now, |(_, since)| since);
     case.memory.custom.calm = Some((fields, since));
     case.has_passed(duration::after(since, CALM.min(case.soak)))
 }

@@ -2,9 +2,10 @@
 
 use crate::duration;
 use crate::judge::pod::{self, Retry};
-use crate::judge::{Case, CauseCode, Finding, Scene, Weight, creation, replicas};
+use crate::judge::{Cache, Case, Finding, Weight, creation, replicas};
 use crate::object::Object;
 use crate::rules::NamedPods;
+use crate::status::CauseCode;
 
 /// A worker that lacks room only makes the work slower, and the main pod asks for another if one is lost.
 const OF_ONE_WORKER: [CauseCode; 5] = [
@@ -17,11 +18,11 @@ const OF_ONE_WORKER: [CauseCode; 5] = [
 
 /// The pods, the oldest first.
 pub(super) fn find<'a>(case: &Case<'a>, named: &NamedPods) -> Vec<&'a Object> {
-    let (object, scene) = (case.object, case.scene);
-    let mut pods = scene.descendants(object);
+    let (object, cache) = (case.object, case.cache);
+    let mut pods = cache.descendants(object);
     pods.retain(|member| member.group_kind() == ("", "Pod"));
     if !named.is_empty() {
-        let others = scene
+        let others = cache
             .of_kind("", "Pod")
             .map(|pod| &**pod)
             .filter(|pod| pod.namespace() == object.namespace() && named.includes(pod));
@@ -35,7 +36,7 @@ pub(super) fn find<'a>(case: &Case<'a>, named: &NamedPods) -> Vec<&'a Object> {
 
 /// Reports the pods that cannot start, and keeps the evidence of those that have failed.
 pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, has_landed: bool) {
-    let scene = case.scene;
+    let cache = case.cache;
     if case.has_new_spec() {
         case.memory.custom.old_pods.get_or_insert_with(|| pods.iter().map(|pod| pod.uid().to_owned()).collect());
     }
@@ -43,7 +44,7 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
     let is_worker = |pod: &Object| named.main.is_some() && !is_main(pod);
 
     for pod in pods.iter().copied() {
-        let is_old = is_from_before(case, pod) || is_of_an_earlier_revision(scene, pod);
+        let is_old = is_from_before(case, pod) || is_of_an_earlier_revision(cache, pod);
         if !is_worker(pod) && (!is_old || has_landed) && !pod.is_terminating() {
             case.judgement.members.push(pod.reference());
         }
@@ -63,9 +64,9 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
         }
     }
     if !has_landed {
-        let family = scene.descendants(case.object);
-        let makers = family.iter().filter(|member| member.is_workload() && lacks_pods(scene, member));
-        makers.for_each(|maker| creation::examine(case, maker, &scene.owned(maker, "Pod")));
+        let family = cache.descendants(case.object);
+        let makers = family.iter().filter(|member| member.is_workload() && lacks_pods(cache, member));
+        makers.for_each(|maker| creation::examine(case, maker, &cache.owned(maker, "Pod")));
         let remembered = case.memory.last_failure.iter_mut().map(|(_, failure)| failure);
         remembered
             .chain(&mut case.judgement.findings)
@@ -89,15 +90,15 @@ fn report_last_failure(case: &mut Case<'_>, pods: &[&Object]) {
 
 fn is_from_before(case: &Case<'_>, pod: &Object) -> bool {
     case.memory.custom.old_pods.as_ref().is_some_and(|old| {
-        old.iter().any(|uid| uid == pod.uid()) || pod.created() < Some(duration::whole_second(case.circumstances.began))
+        old.iter().any(|uid| uid == pod.uid()) || pod.created() < Some(duration::whole_second(case.context.began))
     })
 }
 
-fn is_of_an_earlier_revision(scene: &Scene, pod: &Object) -> bool {
+fn is_of_an_earlier_revision(cache: &Cache, pod: &Object) -> bool {
     const REVISION: &str = "deployment.kubernetes.io/revision";
-    let Some(owner) = scene.owner_of(pod) else { return false };
+    let Some(owner) = cache.owner_of(pod) else { return false };
     match owner.group_kind() {
-        ("apps", "ReplicaSet") => scene
+        ("apps", "ReplicaSet") => cache
             .owner_of(owner)
             .is_some_and(|deployment| deployment.annotation(REVISION) != owner.annotation(REVISION)),
         ("apps", "StatefulSet") => owner
@@ -108,12 +109,12 @@ fn is_of_an_earlier_revision(scene: &Scene, pod: &Object) -> bool {
     }
 }
 
-fn lacks_pods(scene: &Scene, workload: &Object) -> bool {
-    let active = scene.owned(workload, "Pod").into_iter().filter(|pod| replicas::is_active(pod)).count();
+fn lacks_pods(cache: &Cache, workload: &Object) -> bool {
+    let active = cache.owned(workload, "Pod").into_iter().filter(|pod| replicas::is_active(pod)).count();
     match workload.kind() {
         "ReplicaSet" | "StatefulSet" => active < workload.at("spec.replicas").count_or(1) as usize,
         "DaemonSet" => active < workload.at("status.desiredNumberScheduled").count() as usize,
-        "Job" => active == 0 && !crate::plan::has_ended(workload),
+        "Job" => active == 0 && !crate::job::has_ended(workload),
         _ => false,
     }
 }
@@ -126,8 +127,8 @@ pub(super) fn have_started(case: &Case<'_>) -> bool {
 }
 
 fn members<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Object> {
-    let scene = case.scene;
-    case.judgement.members.iter().filter_map(move |pod| scene.find("", "Pod", pod.namespace.as_deref(), &pod.name))
+    let cache = case.cache;
+    case.judgement.members.iter().filter_map(move |pod| cache.find("", "Pod", pod.namespace.as_deref(), &pod.name))
 }
 
 /// For a status that says too little. With `needs_one`, having no pod is only believed after a while.

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::check::Resource;
-use crate::follow::{Action, Change, Ending, Feed, Importance, Interest, Policy, Report, Target, Tracker, feeds};
 use crate::object::Object;
+use crate::resource::Resource;
+use crate::track::{
+    Action, Ending, Importance, ObjectFilter, Policy, Report, Target, Tracker, WatchEvent, WatchSpec, watch_specs,
+};
 
-const LANDED: Option<Ending> = Some(Ending::Landed);
+const LANDED: Option<Ending> = Some(Ending::Succeeded);
 const FAILED: Option<Ending> = Some(Ending::Failed);
 
 fn time(second: i64) -> Timestamp {
@@ -56,8 +58,8 @@ fn target(object: &Object) -> Target {
     Target::new(Arc::new(object.clone()), resource, &Policy::default())
 }
 
-fn feed(object: &Object) -> Feed {
-    Feed::of_all(target(object).resource, Some("shop"), Importance::Essential)
+fn spec(object: &Object) -> WatchSpec {
+    WatchSpec::of_all(target(object).resource, Some("shop"), Importance::Required)
 }
 
 struct Operation(Tracker);
@@ -73,19 +75,19 @@ impl Operation {
     fn apply(before: &Object, after: &Object, others: &[Object]) -> Self {
         let (mut tracker, before) = (Tracker::new(Policy::default(), time(0)), Some(Arc::new(before.clone())));
         tracker.expect(&target(after), before.clone());
-        others.iter().for_each(|other| tracker.observe(&feed(other), Change::Stored(other.clone())));
+        others.iter().for_each(|other| tracker.observe(&spec(other), WatchEvent::Stored(other.clone())));
         tracker.written(before, after.clone(), Action::Changed, time(0));
         tracker.advance(time(0));
         Self(tracker)
     }
 
     fn see(&mut self, second: i64, object: Object) -> Option<Ending> {
-        self.0.observe(&feed(&object), Change::Stored(object));
+        self.0.observe(&spec(&object), WatchEvent::Stored(object));
         self.at(second)
     }
 
     fn see_go(&mut self, second: i64, object: Object) -> Option<Ending> {
-        self.0.observe(&feed(&object), Change::Deleted(object));
+        self.0.observe(&spec(&object), WatchEvent::Deleted(object));
         self.at(second)
     }
 
@@ -200,8 +202,8 @@ fn a_rollout_waits_until_it_has_seen_the_change_to_the_deployment_that_it_refers
     let mut wait = Operation::wait(&rollout("1"));
     wait.at(0);
     assert_eq!((wait.see(0, web.clone()), wait.at(60), wait.see(61, rollout("2"))), (None, None, LANDED));
-    assert!(feeds([&target(&rollout("1"))]).iter().any(|feed| feed.resource.kind == "Deployment"));
-    assert!(Interest::of([&rollout("1")]).keep(web).is_some());
+    assert!(watch_specs([&target(&rollout("1"))]).iter().any(|spec| spec.resource.kind == "Deployment"));
+    assert!(ObjectFilter::of([&rollout("1")]).keep(web).is_some());
 }
 
 #[test]

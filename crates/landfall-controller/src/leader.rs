@@ -1,0 +1,91 @@
+//! Leader election and, while this replica leads, a task for each DaemonJob, so that none can hold up another.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use landfall_core::fault::Fault;
+use landfall_core::object::Object;
+use landfall_core::resource::Resource;
+use landfall_core::track::{Importance, ObjectFilter, Policy, WatchSpec};
+use landfall_runtime::api::Request;
+use landfall_runtime::discovery::Discovery;
+use landfall_runtime::event::Verdict;
+use landfall_runtime::follow::Follower;
+use landfall_runtime::lock::{self, Lock};
+use landfall_runtime::session::{Session, Stop};
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet};
+
+use crate::probes::Probes;
+use crate::reconciler::Reconciler;
+
+pub(crate) async fn run(session: Arc<Session>, group: String, probes: Probes) -> Verdict {
+    let result = session.without_timeout(take_turns(&session, &group, &probes)).await;
+    session.verdict(result, Vec::new())
+}
+
+async fn take_turns(session: &Arc<Session>, group: &str, probes: &Probes) -> Result<(), Stop> {
+    let kinds = Discovery::new(session).group(group).await?;
+    let resource = kinds.into_iter().find(|resource| resource.kind == "DaemonJob").ok_or_else(|| {
+        Fault::new(format!("the cluster does not serve DaemonJob in the group {group}"))
+            .with_hint("landfall controller manifests prints its CRD")
+    })?;
+    // A replica that could never lead must not pass for one that stands by.
+    session
+        .client
+        .call(Request::collection(&resource, session.api.explicit_namespace()).with("limit", 1).metadata_list())
+        .await?;
+    // No release has a dot in its name.
+    let lock = Lock::new(session.api.namespace(), &format!("controller.{group}"), "the lead".to_owned());
+    // In a pod this is the pod's name.
+    let name = std::env::var("HOSTNAME").unwrap_or_else(|_| format!("process {}", std::process::id()));
+    let holder = format!("{name} ({})", session.id);
+    loop {
+        set_leader(session, probes, false);
+        while !lock.acquire(session, &holder).await? {
+            lock.wait_until_free(session).await?;
+        }
+        match session.with_timeout(lead(session, &resource, probes)).await {
+            Err(Stop::LeaseLost(successor)) => session.events.announce(format!("{successor} has taken the lead")),
+            stopped => return stopped,
+        }
+        lock::release(session).await;
+    }
+}
+
+fn set_leader(session: &Session, probes: &Probes, is_leader: bool) {
+    probes.set_leader(is_leader);
+    session.events.announce(if is_leader { "leading" } else { "standing by" }.to_owned());
+}
+
+async fn lead(session: &Arc<Session>, resource: &Resource, probes: &Probes) -> Result<(), Stop> {
+    let mut follower = Follower::new(session, &Policy::default().into(), ObjectFilter::universal());
+    follower.watch(vec![WatchSpec::of_all(resource.clone(), session.api.explicit_namespace(), Importance::Required)]);
+    follower.sync(Importance::Required).await?;
+    set_leader(session, probes, true);
+
+    let mut tasks = JoinSet::new();
+    let mut served: HashMap<String, (watch::Sender<Arc<Object>>, AbortHandle)> = HashMap::new();
+    loop {
+        let mut present = HashSet::new();
+        for object in
+            follower.tracker.cache().of_kind(resource.group(), &resource.kind).filter(|object| !object.is_terminating())
+        {
+            present.insert(object.uid());
+            match served.get(object.uid()) {
+                Some((latest, _)) => drop(
+                    latest.send_if_modified(|known| !Arc::ptr_eq(&std::mem::replace(known, object.clone()), object)),
+                ),
+                None => {
+                    let (latest, receiver) = watch::channel(object.clone());
+                    let task = tasks.spawn(Reconciler::new(session, resource, receiver).reconcile_until_gone());
+                    served.insert(object.uid().to_owned(), (latest, task));
+                }
+            }
+        }
+        // The cluster deletes their Jobs, which they own.
+        served.extract_if(|uid, _| !present.contains(uid.as_str())).for_each(|(_, (_, task))| task.abort());
+        while tasks.try_join_next().is_some() {}
+        follower.step().await;
+    }
+}

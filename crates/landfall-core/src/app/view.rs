@@ -1,0 +1,131 @@
+//! An app and its processes, as the public API reports them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::{App, Count, exported};
+use crate::object::Object;
+use crate::rendered::{Rendered, rendered};
+use crate::status::{Cause, CauseCode, State};
+use crate::track::Report;
+
+/// An app, as of its latest revision and with its present counts. Neither its JSON nor its `Debug` has the config.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AppView {
+    /// Its name.
+    pub name: String,
+    /// Its image.
+    pub image: String,
+    /// The port that `web` listens on.
+    pub port: Option<u16>,
+    /// The first of its hosts.
+    pub host: Option<String>,
+    /// The names under which it is served.
+    pub hosts: Vec<String>,
+    /// The labels that its nodes must have.
+    pub placement: BTreeMap<String, String>,
+    /// Its process types.
+    pub types: Vec<ProcessType>,
+    #[serde(skip)]
+    app: App,
+}
+
+/// One of an app's process types.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProcessType {
+    /// Its name.
+    #[serde(rename = "type")]
+    pub name: String,
+    /// Its line in the Procfile.
+    pub command: Option<String>,
+    /// How many processes are wanted.
+    pub count: u32,
+    /// How many there will be after a start, if it is stopped.
+    pub stopped_count: Option<u32>,
+    /// The memory of each, as Kubernetes writes it.
+    pub memory: Option<String>,
+    /// The CPU of each, as Kubernetes writes it.
+    pub cpu: Option<String>,
+}
+
+/// One process of an app, or the place of those that cannot be made.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Process {
+    /// Its process type.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Its pod; none where the type wants pods and has none.
+    pub pod: Option<String>,
+    /// Its state.
+    pub state: State,
+    /// The latest revision that would start such a process, if that is still kept.
+    pub revision: Option<u32>,
+    /// Its node.
+    pub node: Option<String>,
+    /// How often its container has been restarted.
+    pub restarts: u32,
+    /// When its pod was made.
+    #[serde(serialize_with = "crate::serialized::optional_time")]
+    pub created: Option<SystemTime>,
+    /// What is wrong with it.
+    pub causes: Vec<Cause>,
+}
+
+impl AppView {
+    /// The variables, with their values.
+    pub fn config(&self) -> &BTreeMap<String, String> {
+        &self.app.config
+    }
+
+    /// Manifests that make the same app with any tool, in any namespace. Its Secret is among them.
+    pub fn manifests(&self) -> Vec<Rendered> {
+        exported(&self.app).into_iter().map(rendered).collect()
+    }
+}
+
+impl fmt::Debug for AppView {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("AppView").field("name", &self.name).field("image", &self.image).finish_non_exhaustive()
+    }
+}
+
+pub fn of_app(app: App) -> AppView {
+    let describe = |(name, process): (&String, &super::Process)| {
+        let count = app.counts.get(name).copied().unwrap_or(Count::Wanted(0));
+        ProcessType {
+            name: name.clone(),
+            command: process.command.clone(),
+            count: count.running(),
+            stopped_count: if let Count::Stopped(count) = count { Some(count) } else { None },
+            memory: process.memory.map(|memory| memory.to_string()),
+            cpu: process.cpu.map(|cpu| cpu.to_string()),
+        }
+    };
+    let types = app.settings.processes.iter().map(describe).collect();
+    let settings = app.settings.clone();
+    let (image, port, hosts, placement) = (settings.image, settings.port, settings.hosts, settings.placement);
+    AppView { name: app.name.clone(), image, port, host: hosts.first().cloned(), hosts, placement, types, app }
+}
+
+pub fn of_process(kind: &str, pod: Option<&Object>, report: Option<&Report>, revision: Option<u32>) -> Process {
+    let causes = report.iter().flat_map(|report| &report.causes).filter(|cause| cause.code != CauseCode::Deleted);
+    let statuses = pod.iter().flat_map(|pod| pod.at("status.containerStatuses").items());
+    Process {
+        kind: kind.to_owned(),
+        pod: pod.map(|pod| pod.name().to_owned()),
+        state: report.map_or(State::Missing, |report| report.state),
+        revision,
+        node: pod.and_then(|pod| pod.at("spec.nodeName").nonempty()).map(str::to_owned),
+        restarts: statuses.map(|status| status.key("restartCount").count()).sum(),
+        created: pod.and_then(Object::created).map(SystemTime::from),
+        causes: causes.filter(|cause| pod.is_some() || cause.pod.is_none()).cloned().collect(),
+    }
+}

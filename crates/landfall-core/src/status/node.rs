@@ -1,0 +1,135 @@
+//! How a run stands on each node.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::object::Object;
+use crate::status::Cause;
+use crate::wording::listed;
+
+/// Where a run stands on one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum NodeState {
+    /// Its turn has not come, or the node is not ready.
+    Pending,
+    /// It has its Job.
+    Running,
+    /// The command has succeeded there.
+    Succeeded,
+    /// The command has failed or could not start, or the node stayed unavailable.
+    Failed,
+    /// The node is not one of the run's.
+    Skipped,
+    /// The run ended before the node's turn.
+    NotRun,
+    /// The run was cut short while the node had its Job.
+    Stopped,
+}
+
+impl NodeState {
+    /// Whether the state can no longer change.
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Pending | Self::Running)
+    }
+}
+
+impl fmt::Display for NodeState {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// How a run stands on one node, and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NodeResult {
+    /// The node's name.
+    pub node: String,
+    /// Where the run stands there.
+    pub state: NodeState,
+    /// The command's exit code, if it has ended.
+    #[serde(default)]
+    pub exit_code: Option<i32>,
+    /// What is wrong, the gravest first.
+    #[serde(default, deserialize_with = "crate::serialized::known_items")]
+    pub causes: Vec<Cause>,
+    /// Why the node is skipped, waits, or has no log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// How long it took from the making of its Job.
+    #[serde(rename = "seconds", with = "crate::serialized::optional_seconds")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub elapsed: Option<Duration>,
+    /// The last lines of a success, where a DaemonJob has kept them. Those of a failure are in its cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub log: Vec<String>,
+}
+
+impl NodeResult {
+    /// Whether it has a cause or a log, either of which may hold what a program wrote.
+    pub fn has_output(&self) -> bool {
+        !self.causes.is_empty() || !self.log.is_empty()
+    }
+
+    pub(crate) fn new(node: &str, state: NodeState) -> Self {
+        let node = node.to_owned();
+        Self { node, state, exit_code: None, causes: Vec::new(), reason: None, elapsed: None, log: Vec::new() }
+    }
+}
+
+/// How many nodes are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NodeCounts([usize; 7]);
+
+impl NodeCounts {
+    /// How many are in this state.
+    pub fn of(self, state: NodeState) -> usize {
+        self.0[state as usize]
+    }
+
+    /// How many are not skipped.
+    pub fn targets(self) -> usize {
+        self.0.iter().sum::<usize>() - self.of(NodeState::Skipped)
+    }
+}
+
+impl FromIterator<NodeState> for NodeCounts {
+    fn from_iter<T: IntoIterator<Item = NodeState>>(states: T) -> Self {
+        let mut counts = Self::default();
+        states.into_iter().for_each(|state| counts.0[state as usize] += 1);
+        counts
+    }
+}
+
+/// The nodes' causes, where those that read the same are one that names its nodes.
+pub(crate) fn group_causes<'a>(results: impl Iterator<Item = &'a NodeResult>) -> Vec<Cause> {
+    let mut groups: BTreeMap<_, (&Cause, Vec<&str>)> = BTreeMap::new();
+    for result in results.filter(|result| result.state != NodeState::Skipped) {
+        for cause in &result.causes {
+            let headline = cause.message.lines().next().unwrap_or_default();
+            let key = (result.state != NodeState::Failed, cause.code, headline);
+            groups.entry(key).or_insert((cause, Vec::new())).1.push(&result.node);
+        }
+    }
+    let with_its_nodes = |(cause, nodes): (&Cause, Vec<&str>)| Cause {
+        message: match nodes.as_slice() {
+            [node] if cause.message.starts_with(&format!("node {node} ")) => cause.message.clone(),
+            _ => format!("on {}: {}", listed(&nodes), cause.message),
+        },
+        node: nodes.first().map(|node| (*node).to_owned()),
+        count: u32::try_from(nodes.len()).ok(),
+        ..cause.clone()
+    };
+    groups.into_values().map(with_its_nodes).collect()
+}
+
+/// The results that a DaemonJob's status lists.
+pub fn results_in_status(daemon_job: &Object) -> Vec<NodeResult> {
+    daemon_job.at("status.nodes").items().filter_map(|result| Deserialize::deserialize(result.0).ok()).collect()
+}

@@ -1,0 +1,62 @@
+//! The logs that have been read, kept because their pods may not be.
+
+use std::collections::HashMap;
+
+use crate::judge::LogSource;
+
+/// The latest log of each container that a cause has pointed to.
+#[derive(Debug, Default)]
+pub(super) struct Logs {
+    read: HashMap<Key, (u32, Excerpt)>,
+    /// How many reads are under way.
+    expected: HashMap<Key, u32>,
+}
+
+type Key = (String, String, String);
+
+/// What is kept of a log.
+#[derive(Debug, Default)]
+pub struct Excerpt {
+    /// Its last lines.
+    pub lines: Vec<String>,
+    /// The exception that ended the program, where that was looked for.
+    pub exception: Option<String>,
+}
+
+impl Logs {
+    pub(super) fn expect(&mut self, source: &LogSource) {
+        *self.expected.entry(key(source)).or_default() += 1;
+    }
+
+    pub(super) fn is_expected(&self, source: &LogSource) -> bool {
+        self.expected.contains_key(&key(source))
+    }
+
+    /// An empty answer replaces nothing: it is also what the kubelet gives for a container that it has just removed.
+    pub(super) fn record(&mut self, source: &LogSource, excerpt: Excerpt) {
+        if let Some(reads @ 2..) = self.expected.remove(&key(source)) {
+            self.expected.insert(key(source), reads - 1);
+        }
+        let is_later = self.read.get(&key(source)).is_none_or(|(run, _)| *run <= source.run);
+        if is_later && !excerpt.lines.is_empty() {
+            self.read.insert(key(source), (source.run, excerpt));
+        }
+    }
+
+    pub(super) fn exception(&self, source: &LogSource) -> Option<&str> {
+        self.read.get(&key(source))?.1.exception.as_deref()
+    }
+
+    pub(super) fn forget(&mut self, source: &LogSource) {
+        self.read.remove(&key(source));
+    }
+
+    /// The run's log, or else that of the container's last run that could be read.
+    pub(super) fn lines(&self, source: &LogSource) -> Vec<String> {
+        self.read.get(&key(source)).map(|(_, excerpt)| excerpt.lines.clone()).unwrap_or_default()
+    }
+}
+
+fn key(source: &LogSource) -> Key {
+    (source.namespace.clone(), source.pod.clone(), source.container.clone())
+}

@@ -1,0 +1,33 @@
+//! Tracking objects through time, until their ending is certain.
+//!
+//! The [`Tracker`] is a state machine. It is told what was written, what the watches saw and what time it is. It asks
+//! [`crate::judge`] about each object that may have changed, and weighs the findings against their patience.
+
+mod blockers;
+mod descendants;
+mod filter;
+mod labels;
+mod logs;
+mod patience;
+mod policy;
+mod report;
+mod saved;
+#[cfg(test)]
+mod tests;
+mod tracked;
+mod tracker;
+mod watch_spec;
+
+pub use self::blockers::{is_still_there, must_wait_for_job};
+pub use self::descendants::Discoveries;
+pub use self::filter::ObjectFilter;
+pub use self::labels::Labels;
+pub use self::logs::Excerpt;
+pub(crate) use self::policy::PATIENCE;
+pub use self::policy::{PatienceRule, Policy, annotation_faults};
+pub(crate) use self::report::final_cause;
+pub use self::report::{Action, Report, redact};
+pub use self::saved::judge_saved;
+pub use self::tracked::{Target, Tracked};
+pub use self::tracker::{Check, Decision, Ending, Synced, Tracker, is_part_of_a_workload};
+pub use self::watch_spec::{Importance, WatchEvent, WatchSpec, node_watch_specs, pod_watch_specs, watch_specs};

@@ -1,0 +1,358 @@
+//! One object that an operation follows.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::logs::Logs;
+use super::patience::{Allowances, Timers};
+use super::policy::Policy;
+use super::report::{self, Action, Report};
+use crate::duration;
+use crate::fault::Fault;
+use crate::gate::Exit;
+use crate::job::{is_complete, is_daemon_job, is_job};
+use crate::judge::{self, Cache, Case, Context, Finding, Judgement, LogSource, Memory, STOPPED, Weight, Write};
+use crate::object::{Object, ObjectRef};
+use crate::resource::Resource;
+use crate::rules::Rule;
+use crate::status::{CauseCode, Explanation, Outlook, State};
+
+/// A Job or a custom resource may run for hours, and nothing says that the others depend on it.
+const LONGEST_LOOSE_EXCUSE: Duration = Duration::from_secs(120);
+
+/// How long a container without a readiness probe must stay up, unless the user says otherwise.
+const DEFAULT_SOAK: Duration = Duration::from_secs(5);
+
+/// An object to follow.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// The object as it is wanted, or as it was found.
+    pub object: Arc<Object>,
+    /// Its kind.
+    pub resource: Resource,
+    /// Whether the operation waits for it.
+    pub is_waited_for: bool,
+    /// Whether it is watched even if its kind has no state to wait for, so that its deletion is seen.
+    pub is_always_watched: bool,
+    /// Whether it has landed as soon as it runs.
+    pub until_running: bool,
+    /// For the Job of a `run`, the container whose exit is the Job's result.
+    pub command: Option<String>,
+    /// The rule for its kind, or what is wrong with the one in its definition.
+    pub rule: Result<Option<Arc<Rule>>, Fault>,
+}
+
+impl Target {
+    /// A target that is waited for, unless `policy` or its annotation says otherwise.
+    pub fn new(object: Arc<Object>, mut resource: Resource, policy: &Policy) -> Self {
+        let is_waited_for = policy.for_object(&object).0.waits;
+        let rule = policy.rules.find(object.group_kind(), resource.rule.as_ref());
+        if let Ok(Some(rule)) = &rule {
+            resource.declares_status = !rule.ignores_status;
+        }
+        let until_running = policy.until_running;
+        Self { object, resource, is_waited_for, is_always_watched: false, until_running, command: None, rule }
+    }
+
+    /// Whether it is a custom resource whose operator may make pods in its namespace.
+    pub(super) fn has_an_operator(&self) -> bool {
+        let object = &self.object;
+        crate::object::is_custom_group(object.group())
+            && self.resource.declares_status
+            && object.namespace().is_some()
+            && !is_daemon_job(object)
+    }
+
+    /// Whether pods can belong to the object.
+    pub fn may_have_pods(&self) -> bool {
+        self.object.is_workload()
+            || self.object.is_service()
+            || is_daemon_job(&self.object)
+            || self.has_an_operator()
+            || self.object.group_kind() == ("batch", "CronJob")
+    }
+
+    /// Whether the object's state can change after it is stored.
+    pub(super) fn is_judged(&self) -> bool {
+        let (group, kind) = self.object.group_kind();
+        let is_ready_at_once = match (group, kind) {
+            ("", "Service") => self.object.at("spec.type").text() != "LoadBalancer",
+            other => matches!(other, ("", "Namespace") | ("batch", "CronJob")),
+        };
+        let has_rule =
+            judge::has_rule(group, kind) || crate::object::is_custom_group(group) && self.resource.declares_status;
+        self.is_waited_for && has_rule && !is_ready_at_once
+    }
+}
+
+/// How far the operation has got with an object.
+#[derive(Debug)]
+pub(super) enum Status {
+    /// Its turn has not come.
+    Queued,
+    /// What has its name is being deleted.
+    Deleting,
+    /// Something is in the way.
+    Blocked(Box<Finding>),
+    /// A Job that has succeeded earlier, and is gone.
+    Done,
+    /// Written or found, and followed since this time.
+    Followed(Timestamp),
+}
+
+#[derive(Debug)]
+pub struct Tracked {
+    pub(super) reference: ObjectRef,
+    pub(super) status: Status,
+    pub(super) action: Option<Action>,
+    pub(super) write: Option<Write>,
+    /// The last that was seen of the object.
+    pub(super) latest: Option<Arc<Object>>,
+    pub(super) is_gone: bool,
+    pub(super) went_unseen: bool,
+    pub(super) is_waited_for: bool,
+    /// Whether it has ever been seen to run, or to have landed.
+    has_started: bool,
+    pub(super) judgement: Judgement,
+    pub(super) timers: Timers,
+    pub(super) outlooks: Vec<Outlook>,
+    pub(super) failed_at: Option<Timestamp>,
+    pub(super) succeeded_at: Option<Timestamp>,
+    pub report: Report,
+    pub(super) log_sources: Vec<LogSource>,
+    declares_status: bool,
+    command: Option<String>,
+    rule: Result<Option<Arc<Rule>>, Fault>,
+    policy: Policy,
+    policy_notes: Vec<String>,
+    pub(super) memory: Memory,
+    has_been_under_way: bool,
+    has_arrived: bool,
+}
+
+impl Tracked {
+    pub(super) fn new(target: &Target, latest: Option<Arc<Object>>, policy: &Policy) -> Self {
+        let reference = target.object.reference();
+        let (mut policy, errors) = policy.for_object(&target.object);
+        policy.until_running = target.until_running;
+        Self {
+            report: Report {
+                object: reference.clone(),
+                state: State::Missing,
+                causes: Vec::new(),
+                action: None,
+                replicas: None,
+                summary: NOT_APPLIED.to_owned(),
+                notes: Vec::new(),
+                nodes: Vec::new(),
+                pod: None,
+                explanation: None,
+            },
+            reference,
+            status: Status::Queued,
+            action: None,
+            write: None,
+            latest,
+            is_gone: false,
+            went_unseen: false,
+            is_waited_for: target.is_waited_for,
+            judgement: Judgement { state: State::Missing, summary: NOT_APPLIED.to_owned(), ..Judgement::default() },
+            timers: Timers::default(),
+            outlooks: Vec::new(),
+            failed_at: None,
+            succeeded_at: None,
+            log_sources: Vec::new(),
+            declares_status: target.resource.declares_status,
+            command: target.command.clone(),
+            rule: target.rule.clone(),
+            has_started: false,
+            policy,
+            policy_notes: errors
+                .iter()
+                .map(|(key, error)| format!("the annotation {key} is ignored: {error}"))
+                .collect(),
+            memory: Memory::default(),
+            has_been_under_way: false,
+            has_arrived: false,
+        }
+    }
+
+    pub fn is_followed(&self) -> bool {
+        matches!(self.status, Status::Followed(_)) && self.is_waited_for
+    }
+
+    pub fn is_queued(&self) -> bool {
+        matches!(self.status, Status::Queued)
+    }
+
+    /// The object as it was last seen, unless it is gone or was never created.
+    pub fn live(&self) -> Option<&Arc<Object>> {
+        self.latest.as_ref().filter(|_| !self.is_gone)
+    }
+
+    /// Whether it has been written, or needs no write.
+    pub fn is_written(&self) -> bool {
+        matches!(self.status, Status::Followed(_) | Status::Done)
+    }
+
+    /// Whether it is written and, if it is waited for, has run or landed.
+    pub fn has_started(&self) -> bool {
+        self.is_written() && (self.has_started || !self.is_followed())
+    }
+
+    /// Whether its operator says that it runs.
+    pub fn is_said_to_run(&self) -> bool {
+        self.judgement.is_said_to_run
+    }
+
+    /// How the command of a `run` has exited.
+    pub fn exit(&self) -> Option<Exit> {
+        self.judgement.exit
+    }
+
+    /// The pod of a Job that was deleted or evicted in mid-run, and the cluster's reason.
+    pub fn interruption(&self) -> Option<(Option<&str>, &str)> {
+        self.judgement.interruption.as_ref().map(|stop| (stop.pod.as_deref(), stop.words.as_str()))
+    }
+
+    /// Whether this tracker saw the Job's pod being told to stop, so that no earlier observer can know better.
+    pub fn has_seen_the_stop(&self) -> bool {
+        self.judgement.has_seen_the_stop
+    }
+
+    /// The pods of earlier revisions that keep a StatefulSet, which the operation has written, from rolling on.
+    pub fn stuck_pods(&self) -> &[Object] {
+        if self.write.is_some() { &self.judgement.stuck_pods } else { &[] }
+    }
+
+    /// The value for [`STOPPED`], if it is a Job that is `Complete` although it was stopped, and lacks the annotation.
+    pub fn unmarked_stop(&self) -> Option<String> {
+        let is_unmarked = |job: &&Arc<Object>| is_job(job) && is_complete(job) && job.annotation(STOPPED).is_none();
+        self.live().filter(is_unmarked).filter(|_| self.judgement.state == State::Failed)?;
+        Some(self.judgement.findings.first()?.line())
+    }
+
+    /// Asks the judge. Answers whether a workload that was under way has now arrived, for the first time.
+    pub(super) fn judge(&mut self, cache: &Cache, context: Context) -> bool {
+        let plain = |state, summary: &str| Judgement { state, summary: summary.to_owned(), ..Judgement::default() };
+        let unwritten = match self.latest.as_deref().filter(|_| !self.is_gone) {
+            None => State::Missing,
+            Some(object) if object.is_terminating() => State::Terminating,
+            Some(_) => State::Progressing,
+        };
+        self.judgement = match (&self.status, self.latest.as_deref()) {
+            (Status::Queued, _) => plain(unwritten, NOT_APPLIED),
+            (Status::Deleting, _) => plain(State::Terminating, "being deleted"),
+            (Status::Blocked(finding), _) => Judgement { findings: vec![(**finding).clone()], ..plain(unwritten, "") },
+            (Status::Done, _) => plain(State::Succeeded, "earlier, and removed since; --rerun runs it again"),
+            (Status::Followed(_), None) => plain(State::Missing, "not found"),
+            (Status::Followed(since), Some(object)) => {
+                let judgement = judge::judge(Case {
+                    object,
+                    is_gone: self.is_gone,
+                    went_unseen: self.went_unseen,
+                    write: self.write.as_ref(),
+                    declares_status: self.declares_status,
+                    rule: self.rule.as_ref().map(Option::as_deref),
+                    command: self.command.as_deref(),
+                    since: *since,
+                    soak: self.policy.soak.unwrap_or(DEFAULT_SOAK),
+                    is_soak_given: self.policy.soak.is_some(),
+                    until_running: self.policy.until_running,
+                    cache,
+                    context,
+                    memory: &mut self.memory,
+                    judgement: Judgement::default(),
+                });
+                let is_skipped = !self.is_waited_for && !judgement.state.has_landed();
+                if is_skipped { plain(State::Progressing, "not waited for") } else { judgement }
+            }
+        };
+        let has_landed = self.judgement.state.has_landed();
+        self.succeeded_at =
+            (self.judgement.state == State::Succeeded).then(|| self.succeeded_at.unwrap_or(context.now));
+        self.has_started |= self.judgement.has_started;
+        let arrives = has_landed && self.has_been_under_way && !self.has_arrived && self.excuse_ends().is_some();
+        self.has_been_under_way |= self.is_followed() && !has_landed;
+        self.has_arrived |= arrives;
+        arrives
+    }
+
+    /// Until when this object can excuse the crashes of others, if it is of a kind that can.
+    pub(super) fn excuse_ends(&self) -> Option<Timestamp> {
+        let (Status::Followed(since), Some(object)) = (&self.status, &self.latest) else { return None };
+        if object.group_kind() == ("batch", "Job") || crate::object::is_custom_group(object.group()) {
+            Some(duration::after(*since, LONGEST_LOOSE_EXCUSE))
+        } else {
+            object.is_workload().then_some(Timestamp::MAX)
+        }
+    }
+
+    /// Whether it is still coming up, with no ended run or missing config of its own.
+    pub(super) fn excuses(&self, now: Timestamp) -> bool {
+        let is_own_trouble = |finding: &Finding| {
+            finding.code == CauseCode::MissingConfig || finding.exit_code.is_some() || finding.weight == Weight::Final
+        };
+        matches!(self.judgement.state, State::Progressing | State::Degraded)
+            && self.is_followed()
+            && self.failed_at.is_none()
+            && self.excuse_ends().is_some_and(|end| now < end)
+            && !self.judgement.findings.iter().any(is_own_trouble)
+    }
+
+    /// Weighs the findings. Answers whether any outlook has changed.
+    pub(super) fn weigh(&mut self, allowances: &Allowances<'_>) -> bool {
+        let outlooks = self.timers.weigh(&self.judgement.findings, &self.policy, allowances);
+        let has_ended = outlooks.contains(&Outlook::Spent) || self.judgement.is_result_lost;
+        self.failed_at = has_ended.then(|| self.failed_at.unwrap_or(allowances.context.now));
+        std::mem::replace(&mut self.outlooks, outlooks) != self.outlooks
+    }
+
+    /// Writes the report anew. Answers whether it has changed.
+    pub(super) fn update_report(&mut self, logs: &Logs) -> bool {
+        let Judgement { state, summary, replicas, findings, notes, nodes, pods, .. } = &self.judgement;
+        let causes =
+            report::causes(&self.reference, findings.iter().zip(&self.outlooks), *pods, logs, self.policy.has_cli);
+        self.log_sources = causes.iter().filter_map(|(_, source)| source.clone()).collect();
+        let is_leaving =
+            matches!(self.status, Status::Followed(_)) && matches!(state, State::Terminating | State::Missing);
+        let report = Report {
+            object: self.reference.clone(),
+            state: if self.failed_at.is_some() && !is_leaving { State::Failed } else { *state },
+            causes: causes.into_iter().map(|(cause, _)| cause).collect(),
+            action: self.action,
+            replicas: *replicas,
+            summary: summary.clone(),
+            notes: [notes.as_slice(), &self.policy_notes].concat(),
+            nodes: nodes.clone(),
+            pod: self.judgement.main_pod.clone(),
+            explanation: self.policy.explains.then(|| self.explanation()),
+        };
+        std::mem::replace(&mut self.report, report) != self.report
+    }
+
+    fn explanation(&self) -> Explanation {
+        let (group, kind) = (self.reference.group(), self.reference.kind.as_str());
+        let rule = match &self.rule {
+            Ok(Some(rule)) => format!("{}, which says that the kind writes no status", rule.name()),
+            _ if judge::has_rule(group, kind) || self.latest.as_deref().is_some_and(is_daemon_job) => {
+                format!("Landfall's own rule for {kind}")
+            }
+            _ => "none: an object of this kind is ready once it is stored".to_owned(),
+        };
+        self.judgement.explanation.clone().unwrap_or(Explanation { rule, fields: Vec::new() })
+    }
+
+    /// When it must be looked at again though nothing happens.
+    pub(super) fn next_wake(&self) -> Option<Timestamp> {
+        let expiries = self.outlooks.iter().filter_map(|outlook| match outlook {
+            Outlook::Timed { until } => Some(crate::serialized::timestamp(*until)),
+            _ => None,
+        });
+        expiries.chain(self.judgement.wake).min()
+    }
+}
+
+const NOT_APPLIED: &str = "not applied";

@@ -1,0 +1,228 @@
+//! Keeps the judgement and the report of each tracked object current.
+
+mod ending;
+mod observing;
+mod pods;
+mod writes;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use self::ending::{Check, Decision, Ending, Synced};
+pub use self::observing::is_part_of_a_workload;
+use super::logs::{Excerpt, Logs};
+use super::patience::Allowances;
+use super::tracked::{Status, Tracked};
+use super::{Policy, Report, Target};
+use crate::duration;
+use crate::judge::{Cache, Context, LogSource};
+use crate::object::{Identity, Object, ObjectRef};
+
+/// How long to wait for the cluster's next attempt at a problem from before the operation. Where its back-off is
+/// longer and the operation has changed nothing, waiting on is unlikely to show anything else.
+const FRESH_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(45);
+
+/// Follows the objects of one operation.
+#[derive(Debug)]
+pub struct Tracker {
+    policy: Policy,
+    context: Context,
+    cache: Cache,
+    objects: Vec<Tracked>,
+    positions: HashMap<Identity, usize>,
+    dirty: BTreeSet<usize>,
+    logs: Logs,
+    fresh_after: Option<Timestamp>,
+    changed_at: Option<Timestamp>,
+    /// Missing config that has appeared, and until when the kubelet may take to notice.
+    reprieves: HashMap<ObjectRef, Timestamp>,
+    synced: Synced,
+    blind_since: Option<Timestamp>,
+    tracks_everything: bool,
+    judges_independently: bool,
+}
+
+impl Tracker {
+    /// A tracker for an operation that begins `now`, by the cluster's clock.
+    pub fn new(policy: Policy, now: Timestamp) -> Self {
+        Self {
+            policy,
+            context: Context { now, began: now, doubts_until: now, is_live: true, outage: None },
+            cache: Cache::default(),
+            objects: Vec::new(),
+            positions: HashMap::new(),
+            dirty: BTreeSet::new(),
+            logs: Logs::default(),
+            fresh_after: None,
+            changed_at: None,
+            reprieves: HashMap::new(),
+            synced: Synced::default(),
+            blind_since: None,
+            tracks_everything: false,
+            judges_independently: false,
+        }
+    }
+
+    pub(super) fn for_saved(policy: Policy, now: Timestamp, objects: &[Arc<Object>]) -> Self {
+        let mut tracker = Self::new(policy, now);
+        tracker.context.is_live = false;
+        objects.iter().for_each(|object| tracker.cache.insert(object.clone()));
+        tracker
+    }
+
+    /// Waits for the cluster to try again, before trouble from before the operation can end the wait.
+    pub fn await_fresh_attempt(&mut self) {
+        self.context.doubts_until = duration::after(self.context.began, FRESH_ATTEMPT_TIMEOUT);
+    }
+
+    /// Follows every object that comes on a feed, unless it is part of a workload.
+    pub fn track_everything(&mut self) {
+        (self.tracks_everything, self.judges_independently) = (true, true);
+    }
+
+    /// Treats the objects as unrelated, so that one that is starting does not excuse another's crashes.
+    pub fn judge_independently(&mut self) {
+        self.judges_independently = true;
+    }
+
+    /// Adds an object that is going to be written. `live` is what has its name now.
+    pub fn expect(&mut self, target: &Target, live: Option<Arc<Object>>) {
+        self.positions.insert(Identity::from(&*target.object), self.objects.len());
+        self.dirty.insert(self.objects.len());
+        self.objects.push(Tracked::new(target, live, &self.policy));
+    }
+
+    /// Adds an object that is followed as it is found, or that is missing if it has no UID.
+    pub fn follow(&mut self, target: &Target) {
+        let exists = !target.object.uid().is_empty() || !self.context.is_live;
+        self.expect(target, exists.then(|| target.object.clone()));
+        if let Some(tracked) = self.objects.last_mut() {
+            tracked.status = Status::Followed(self.context.now);
+        }
+    }
+
+    /// Stops tracking an object. Its pods stay in the cache for as long as they exist.
+    pub fn untrack(&mut self, object: &ObjectRef) {
+        let Some(position) = self.positions.remove(&Identity::from(object)) else { return };
+        self.objects.swap_remove(position).log_sources.iter().for_each(|source| self.logs.forget(source));
+        self.dirty.remove(&self.objects.len());
+        if let Some(moved) = self.objects.get(position) {
+            self.positions.insert(Identity::from(&moved.reference), position);
+            self.dirty.insert(position);
+        }
+    }
+
+    /// Stops tracking an object, and drops its pods and events from the cache.
+    pub fn forget(&mut self, object: &ObjectRef) {
+        self.cache.remove_dependents(&Identity::from(object));
+        self.untrack(object);
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub fn cache(&self) -> &Cache {
+        &self.cache
+    }
+
+    /// The time of the last [`Self::advance`].
+    pub fn now(&self) -> Timestamp {
+        self.context.now
+    }
+
+    pub fn all(&self) -> &[Tracked] {
+        &self.objects
+    }
+
+    pub fn get(&self, object: &ObjectRef) -> Option<&Tracked> {
+        self.positions.get(&Identity::from(object)).map(|position| &self.objects[*position])
+    }
+
+    /// An object, tracked or not, as it was last written or seen.
+    pub fn find(&self, object: &ObjectRef) -> Option<&Arc<Object>> {
+        self.get(object).map_or_else(|| self.cache.get(&Identity::from(object)), Tracked::live)
+    }
+
+    /// The logs that the present causes point to.
+    pub fn log_sources(&self) -> impl Iterator<Item = &LogSource> {
+        self.objects.iter().flat_map(|tracked| &tracked.log_sources)
+    }
+
+    /// Notes that a log is being read, until [`Self::record_log`].
+    pub fn expect_log(&mut self, source: &LogSource) {
+        self.logs.expect(source);
+    }
+
+    pub fn record_log(&mut self, source: &LogSource, excerpt: Excerpt) {
+        self.logs.record(source, excerpt);
+        let concerned = self.objects.iter().enumerate().filter(|(_, tracked)| !tracked.log_sources.is_empty());
+        self.dirty.extend(concerned.map(|(position, _)| position));
+    }
+
+    /// Judges what may have changed, and returns the reports that have.
+    pub fn advance(&mut self, now: Timestamp) -> Vec<Report> {
+        self.context.now = now;
+        let mut touched = std::mem::take(&mut self.dirty);
+        for (position, tracked) in self.objects.iter_mut().enumerate() {
+            if tracked.judgement.wake.is_some_and(|wake| wake <= now) {
+                touched.insert(position);
+            }
+        }
+        for position in &touched {
+            if self.objects[*position].judge(&self.cache, self.context) {
+                self.fresh_after = self.fresh_after.max(Some(duration::whole_second(now)));
+            }
+        }
+        // An excuser has no trouble that needs an excuse, so it never excuses itself.
+        let excuser = self.objects.iter().find(|tracked| tracked.excuses(now) && self.context.is_live);
+        let excuser = excuser.map(|tracked| tracked.reference.clone());
+        let doubted = (now < self.context.doubts_until).then(|| duration::whole_second(self.context.began));
+        let allowances = Allowances {
+            context: self.context,
+            excuser: excuser.as_ref().filter(|_| !self.judges_independently),
+            fresh_after: self.fresh_after.filter(|_| !self.judges_independently),
+            old_pods_fresh_after: self.changed_at.max(doubted),
+            reprieves: &self.reprieves,
+        };
+        let mut reports = Vec::new();
+        for (position, tracked) in self.objects.iter_mut().enumerate() {
+            let is_touched = touched.contains(&position);
+            let has_moved = (is_touched || !tracked.outlooks.is_empty()) && tracked.weigh(&allowances);
+            if (is_touched || has_moved) && tracked.update_report(&self.logs) && !tracked.is_queued() {
+                reports.push(tracked.report.clone());
+            }
+        }
+        reports
+    }
+
+    /// When [`Self::advance`] must be called though nothing happens.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        let now = self.context.now;
+        let excuses = self.objects.iter().filter(|tracked| tracked.excuses(now)).filter_map(Tracked::excuse_ends);
+        let pauses = self.reprieves.values().copied().chain(self.context.outage.map(|outage| outage.until));
+        let own = self.objects.iter().filter_map(Tracked::next_wake);
+        own.chain(excuses)
+            .chain(pauses)
+            .chain([self.context.doubts_until])
+            .filter(|time| *time > now && *time < Timestamp::MAX)
+            .min()
+    }
+
+    /// Every object's report as of the last [`Self::advance`], with the logs read since, in the order of their adding.
+    pub fn final_reports(&mut self) -> Vec<Report> {
+        for tracked in &mut self.objects {
+            tracked.update_report(&self.logs);
+        }
+        self.objects.iter().map(|tracked| tracked.report.clone()).collect()
+    }
+
+    fn get_mut(&mut self, object: &ObjectRef) -> Option<&mut Tracked> {
+        let position = *self.positions.get(&Identity::from(object))?;
+        self.dirty.insert(position);
+        self.objects.get_mut(position)
+    }
+}

@@ -1,0 +1,167 @@
+//! Which watches an operation needs, and what comes out of them.
+
+use std::collections::BTreeMap;
+
+use super::{Labels, Target};
+use crate::job::is_daemon_job;
+use crate::object::Object;
+use crate::resource::Resource;
+
+/// The objects of one kind in one namespace, listed and then watched over one connection.
+#[derive(Clone, Debug)]
+pub struct WatchSpec {
+    /// The kind.
+    pub resource: Resource,
+    /// The namespace; none for all of them.
+    pub namespace: Option<String>,
+    /// The one object that is wanted, where there is only one.
+    pub name: Option<String>,
+    /// The labels of the objects that are wanted.
+    pub labels: Labels,
+    /// What its absence costs.
+    pub importance: Importance,
+}
+
+/// What a feed's absence costs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Importance {
+    /// Causes are explained less well.
+    Optional,
+    /// There can be no verdict.
+    Required,
+}
+
+/// What a feed saw.
+#[derive(Debug)]
+pub enum WatchEvent {
+    /// These are all the objects of interest, as of this version.
+    Listed(Vec<Object>, String),
+    /// An object was made or changed.
+    Stored(Object),
+    /// An object went; this is how it last was.
+    Deleted(Object),
+}
+
+impl WatchSpec {
+    pub(super) fn covers(&self, object: &Object) -> bool {
+        self.namespace.as_deref().is_none_or(|namespace| object.namespace() == Some(namespace))
+            && self.name.as_deref().is_none_or(|name| name == object.name())
+            && self.labels.selects(object)
+    }
+
+    /// Whether this feed brings all that `other` would.
+    pub fn includes(&self, other: &Self) -> bool {
+        (self.resource.group(), &self.resource.kind, &self.namespace)
+            == (other.resource.group(), &other.resource.kind, &other.namespace)
+            && (self.name.is_none() || self.name == other.name)
+            && self.labels.includes(&other.labels)
+    }
+
+    /// The feeds that explain trouble: events, nodes and storage classes.
+    pub fn evidence(namespace: Option<&str>) -> [Self; 3] {
+        let kinds = [Resource::events(), Resource::nodes(), Resource::storage_classes()];
+        kinds.map(|resource| Self::of_all(resource, namespace, Importance::Optional))
+    }
+
+    /// Every object of a kind.
+    pub fn of_all(resource: Resource, namespace: Option<&str>, importance: Importance) -> Self {
+        let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
+        Self { resource, namespace, name: None, labels: Labels::default(), importance }
+    }
+}
+
+/// The feeds that following `targets` takes. Their number depends on kinds and namespaces, not on objects.
+pub fn watch_specs<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<WatchSpec> {
+    let (targets, others): (Vec<&Target>, Vec<&Target>) =
+        targets.into_iter().partition(|target| target.is_judged() || target.is_always_watched);
+    let mut watch_specs: BTreeMap<(String, String, Option<String>), WatchSpec> = BTreeMap::new();
+    let mut add = |spec: WatchSpec| {
+        let key = (spec.resource.group().to_owned(), spec.resource.kind.clone(), spec.namespace.clone());
+        let known = watch_specs.entry(key).or_insert_with(|| spec.clone());
+        known.name = known.name.take().filter(|name| spec.name.as_ref() == Some(name));
+        known.importance = known.importance.max(spec.importance);
+    };
+    for target in &targets {
+        let object = &target.object;
+        let whole = |resource, importance| WatchSpec::of_all(resource, object.namespace(), importance);
+        add(WatchSpec { name: Some(object.name().to_owned()), ..whole(target.resource.clone(), Importance::Required) });
+        let claims = Resource::pvcs();
+        let [events, nodes, classes] = WatchSpec::evidence(object.namespace());
+        if object.is_workload() {
+            add(whole(Resource::pods(), Importance::Required));
+            add(nodes);
+            if object.kind() == "Deployment" {
+                add(whole(Resource::replica_sets(), Importance::Required));
+            }
+            if uses_claims(object) {
+                add(whole(claims, Importance::Optional));
+            }
+            add(events);
+        } else if is_daemon_job(object) {
+            // Only for their logs: its status has all that a verdict needs.
+            [Resource::jobs(), Resource::pods()].into_iter().for_each(|kind| add(whole(kind, Importance::Optional)));
+        } else if target.has_an_operator() {
+            // Any other kind that is found to own something is added then. These may have no pod to show for them.
+            let makers = [("apps/v1", "ReplicaSet", "replicasets"), ("apps/v1", "StatefulSet", "statefulsets")];
+            let makers = makers.map(|(version, kind, plural)| Resource::built_in(version, kind, plural, true));
+            let kinds = makers.into_iter().chain([Resource::jobs(), Resource::pods(), claims]);
+            kinds.map(|kind| whole(kind, Importance::Optional)).chain([events, nodes]).for_each(&mut add);
+            if let Some(source) = crate::rules::template_source(object) {
+                let kind = Resource::deployments();
+                add(WatchSpec { name: Some(source.name), ..whole(kind, Importance::Optional) });
+            }
+        } else if object.group_kind() == ("", "PersistentVolumeClaim") {
+            add(classes);
+            add(events);
+        } else if matches!(object.group_kind(), ("", "Service") | ("networking.k8s.io", "Ingress")) {
+            add(events);
+        }
+    }
+    // Only an event tells that a CronJob cannot make its Jobs.
+    for target in others.iter().filter(|target| target.is_waited_for && target.object.kind() == "CronJob") {
+        let [events, ..] = WatchSpec::evidence(target.object.namespace());
+        add(events);
+    }
+    watch_specs.into_values().flat_map(|spec| narrowed(spec, &targets)).collect()
+}
+
+/// A feed of pods takes only those with their workloads' labels, so that a crowded namespace costs no time.
+fn narrowed(spec: WatchSpec, targets: &[&Target]) -> Vec<WatchSpec> {
+    let is_concerned = |target: &&&Target| target.may_have_pods() && !target.object.is_service();
+    let concerned =
+        targets.iter().filter(is_concerned).filter(|target| target.object.namespace() == spec.namespace.as_deref());
+    // What is being replaced or deleted may have other labels.
+    let is_labelled = |target: &&Target| target.object.is_workload() && !target.is_always_watched;
+    if (spec.resource.group(), spec.resource.kind.as_str()) != ("", "Pod") || !concerned.clone().all(is_labelled) {
+        return vec![spec];
+    }
+    let workloads: Vec<&Object> = concerned.map(|target| &*target.object).collect();
+    Labels::of_pods(&workloads).into_iter().map(|labels| WatchSpec { labels, ..spec.clone() }).collect()
+}
+
+/// The feeds that finding all the pods of `targets` takes, and seeing the targets go.
+pub fn pod_watch_specs(targets: &[Target]) -> Vec<WatchSpec> {
+    let watched: Vec<Target> =
+        targets.iter().map(|target| Target { is_always_watched: true, ..target.clone() }).collect();
+    let mut all = Vec::new();
+    for Target { object, .. } in targets.iter().filter(|target| !target.object.is_workload()) {
+        let kinds =
+            [Resource::pods()].into_iter().chain(matches!(object.kind(), "CronJob" | "DaemonJob").then(Resource::jobs));
+        all.extend(kinds.map(|kind| WatchSpec::of_all(kind, object.namespace(), Importance::Required)));
+    }
+    all.extend(watch_specs(&watched).into_iter().filter(|spec| spec.importance == Importance::Required));
+    all
+}
+
+/// The feeds that a run on every node takes.
+pub fn node_watch_specs(namespace: Option<&str>) -> Vec<WatchSpec> {
+    let [events, nodes, _] = WatchSpec::evidence(namespace);
+    let essential = [Resource::jobs(), Resource::pods(), nodes.resource];
+    essential.into_iter().map(|kind| WatchSpec::of_all(kind, namespace, Importance::Required)).chain([events]).collect()
+}
+
+fn uses_claims(workload: &Object) -> bool {
+    let mut volumes = workload.pod_spec().key("volumes").items();
+    volumes.any(|volume| volume.key("persistentVolumeClaim").exists() || volume.key("ephemeral").exists())
+        || workload.at("spec.volumeClaimTemplates").items().next().is_some()
+}

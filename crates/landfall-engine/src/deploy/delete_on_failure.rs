@@ -1,0 +1,63 @@
+//! Deleting what a failed operation has made, where that is asked for.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use landfall_core::object::Object;
+use landfall_core::plan::{DeleteReason, Guard, Wave};
+use landfall_core::resource::Resource;
+use landfall_runtime::delete::{self, Deletion};
+use landfall_runtime::event::Verdict;
+use landfall_runtime::session::Stop;
+
+use crate::DeleteOptions;
+use crate::apply::Pass;
+use crate::delete::Remover;
+
+/// Enough for a pod's usual grace period, and for its namespace after it.
+const DELETION_TIMEOUT: Duration = Duration::from_secs(90);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// `made` has a UID only where its write was answered. The verdict gets what was deleted, and what was kept.
+pub(super) async fn run(pass: &Pass<'_>, made: Vec<(Object, Resource)>, verdict: &mut Verdict) {
+    let session = pass.session;
+    let deletions = match session.clean_up(SHORT_TIMEOUT, check(pass, made, verdict)).await {
+        Ok(deletions) => deletions,
+        Err(stop) => return session.events.note(format!("what was made cannot be deleted: {stop}")),
+    };
+    let options = DeleteOptions::default();
+    let mut remover = Remover::new(session, &options);
+    let removed = session.clean_up_unless_forced(DELETION_TIMEOUT, remover.remove(&deletions)).await;
+    if let Err(stop) = removed {
+        let rest: Vec<Deletion> = deletions.into_iter().skip(remover.deleted.len()).collect();
+        let results = session.clean_up(SHORT_TIMEOUT, async { Ok(delete::each(session, &rest).await) }).await;
+        for (index, deletions) in rest.iter().enumerate() {
+            let object = deletions.object().reference();
+            match results.as_ref().map(|results| &results[index]) {
+                Ok(Ok(_)) => remover.deleted.push(object),
+                Ok(Err(error)) => session.events.note(format!("{object} cannot be deleted: {error}")),
+                Err(stop) => session.events.note(format!("{object} may not be deleted: {stop}")),
+            }
+        }
+        session.events.note(format!("what is deleted may not be gone yet: {stop}"));
+    }
+    verdict.deleted.extend(remover.deleted);
+}
+
+async fn check(pass: &Pass<'_>, made: Vec<(Object, Resource)>, verdict: &mut Verdict) -> Result<Vec<Deletion>, Stop> {
+    let mut present = Vec::new();
+    for (object, resource) in made {
+        let live = match object.uid() {
+            "" => pass.session.client.get(&resource, &object).await?,
+            _ => Some(object),
+        };
+        present.extend(live.map(|live| (live, resource)));
+    }
+    let namespaces = present.iter().filter(|(object, _)| object.group_kind() == ("", "Namespace"));
+    let own_namespaces: HashSet<String> = namespaces.map(|(namespace, _)| namespace.name().to_owned()).collect();
+    let guard = Guard { deletes_data: pass.options.deletes_data, own_namespaces, ..Guard::new(DeleteReason::Deletion) };
+    let (mut deletions, kept) = delete::check(pass.session, guard, present).await?;
+    verdict.kept.extend(kept);
+    deletions.sort_by_key(|deletions| std::cmp::Reverse(Wave::of(deletions.object())));
+    Ok(deletions)
+}

@@ -1,0 +1,114 @@
+//! `apply`, `rollback` and the changes to an app. Each gets manifests, has them applied, and undoes a failure.
+
+mod delete_on_failure;
+
+use std::sync::Arc;
+
+use futures::future::OptionFuture;
+use futures::{FutureExt, TryFutureExt};
+use landfall_core::app::Edit;
+use landfall_core::fault::{Fault, Faults};
+use landfall_core::input::Manifest;
+use landfall_core::object::{Object, is_custom_group};
+use landfall_core::release::Outcome;
+use landfall_runtime::discovery::Discovery;
+use landfall_runtime::event::Verdict;
+use landfall_runtime::session::{Session, Stop};
+
+use crate::apply::{self, Execution, Pass, Planned, Strategy};
+use crate::consent::Consent;
+use crate::options::ApplyOptions;
+use crate::release::{self, Release};
+use crate::{app, rollback};
+
+/// Where the manifests come from.
+pub(crate) enum Source {
+    Manifests(Vec<Manifest>),
+    /// An earlier revision; by default the last good one.
+    Revision(Option<u32>),
+    /// The latest revision of an app, with this edit.
+    App(Edit),
+}
+
+struct Deploy<'a> {
+    pass: Pass<'a>,
+    source: Source,
+    /// An app's Deployments before the edit, whose replica counts a rollback keeps.
+    app_before: Option<Vec<Object>>,
+}
+
+/// `faults` are those that reading the source has found.
+pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault>, options: ApplyOptions) -> Verdict {
+    session.set_timeout(options.wait.timeout);
+    session.set_start_timeout(options.wait.start_timeout);
+    let pass = Pass { session: &session, options: &options, release: None, strategy: Strategy::default() };
+    let mut deploy = Deploy { pass, source, app_before: None };
+    let execution = match deploy.prepare(faults).await {
+        Ok(Some(execution)) => execution,
+        not_started => return session.verdict(not_started.map(drop), Vec::new()),
+    };
+    let Deploy { mut pass, source, app_before } = deploy;
+    drop(source);
+    let (mut verdict, mut effects) = execution.run(&mut pass).await;
+    session.set_start_timeout(None);
+    if options.deletes_on_failure
+        && matches!(verdict.outcome, Outcome::Failed | Outcome::TimedOut | Outcome::Interrupted)
+    {
+        delete_on_failure::run(&pass, std::mem::take(&mut effects.made), &mut verdict).await;
+    }
+    rollback::after_a_failure(pass, verdict, effects, app_before.as_deref()).await
+}
+
+impl Deploy<'_> {
+    /// All that comes before the first write. A dry run ends here.
+    async fn prepare(&mut self, known_faults: Vec<Fault>) -> Result<Option<Execution>, Stop> {
+        let session = self.pass.session;
+        if let Source::App(edit) = &self.source {
+            Faults::check(edit.faults())?;
+        }
+        // The plan is made without the lease, so that one which is refused or changes nothing writes nothing at all.
+        loop {
+            let mut faults = known_faults.clone();
+            let planned = session.with_timeout(self.plan(&mut faults)).await;
+            // Faults in the files are worth more than the news that the cluster is unreachable.
+            Faults::check(faults)?;
+            let planned = planned?;
+            if !self.pass.options.caution.consent().obtain(session, &planned.plan).await? {
+                return Ok(None);
+            }
+            let mut execution = session.with_timeout(Execution::watch(&self.pass, planned)).await?;
+            if session.with_timeout(execution.lock(&mut self.pass)).await? {
+                return Ok(Some(execution));
+            }
+        }
+    }
+
+    async fn plan(&mut self, faults: &mut Vec<Fault>) -> Result<Planned, Stop> {
+        let (session, options) = (self.pass.session, self.pass.options);
+        let name = options
+            .release
+            .as_deref()
+            .and_then(|name| release::name(session, name).map_err(|fault| faults.push(fault)).ok());
+        let waits = faults.is_empty() && options.caution.consent() != Consent::Withheld;
+        let known = if let Source::Manifests(manifests) = &self.source { manifests.as_slice() } else { &[] };
+        session.events.masker.learn(known.iter().map(|manifest| &manifest.object));
+        // Concurrently, since each round trip shows on a distant cluster. Only built-in kinds cannot change meanwhile.
+        let built_in = known.iter().map(|manifest| &manifest.object).filter(|object| !is_custom_group(object.group()));
+        let mut discovery = Discovery::new(session);
+        let learn = discovery.learn(built_in.map(|object| object.api_version().to_owned()).collect()).err_into();
+        let open = OptionFuture::from(name.map(|name| Release::open(session, name, waits))).map(Option::transpose);
+        (self.pass.release, ()) = futures::try_join!(open, learn)?;
+        let manifests;
+        (manifests, self.pass.strategy) = match (&self.source, &self.pass.release) {
+            (Source::Manifests(manifests), _) => (manifests.clone(), Strategy::default()),
+            (Source::Revision(wanted), Some(release)) => rollback::to_revision(session, release, *wanted).await?,
+            (Source::App(edit), Some(release)) => {
+                let (manifests, strategy, before) = app::revise(session, release, edit).await?;
+                self.app_before = Some(before);
+                (manifests, strategy)
+            }
+            (_, None) => Default::default(),
+        };
+        apply::plan(&self.pass, discovery, manifests, faults).await
+    }
+}

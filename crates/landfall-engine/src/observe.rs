@@ -1,0 +1,100 @@
+//! Following objects that are already in the cluster: `wait` and `status`.
+
+use std::sync::Arc;
+
+use landfall_core::fault::Fault;
+use landfall_core::track::{Importance, ObjectFilter, Target, WatchSpec};
+use landfall_runtime::event::Verdict;
+use landfall_runtime::follow::Follower;
+use landfall_runtime::session::{Session, Stop};
+
+use self::select::{Found, Purpose};
+use crate::WaitOptions;
+use crate::release::unjudged;
+use crate::select::{self, Selection};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    /// Wait until all have landed or one has failed.
+    Verdict,
+    /// Say how they stand now.
+    Snapshot,
+    /// Say how they stand, for ever.
+    Changes,
+}
+
+pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: WaitOptions, goal: Goal) -> Verdict {
+    session.set_timeout(options.timeout);
+    session.set_start_timeout(options.start_timeout);
+    let (mut follower, unjudged) = match session.with_timeout(start(&session, selection, &options, goal)).await {
+        Ok(started) => started,
+        Err(stop) => return session.verdict(Err(stop), Vec::new()),
+    };
+    let result = session.with_timeout(pursue(&mut follower, goal)).await;
+    let (result, reports) = follower.finish(result).await;
+    for release in unjudged.iter().filter(|_| goal == Goal::Verdict && result.is_ok()) {
+        unjudged::review_release(&session, release, &options).await;
+    }
+    session.verdict(result, reports)
+}
+
+/// Also returns the selected releases that were not waited for.
+async fn start(
+    session: &Arc<Session>,
+    selection: Selection,
+    options: &WaitOptions,
+    goal: Goal,
+) -> Result<(Follower, Vec<String>), Stop> {
+    if selection.is_whole_namespace() {
+        if goal == Goal::Verdict {
+            return Err(Fault::new("there is nothing to wait for").with_hint("name a target, or pass -f or -l").into());
+        }
+        let mut follower = Follower::new(session, &options.follow(), ObjectFilter::universal());
+        let (watch_specs, exists) =
+            tokio::join!(namespace_feeds(session), session.client.check_namespace(session.api.namespace()));
+        exists?;
+        follower.watch(watch_specs?);
+        follower.tracker.track_everything();
+        return Ok((follower, Vec::new()));
+    }
+    let Found { objects, done, unjudged, .. } =
+        select::find(session, selection, if goal == Goal::Verdict { Purpose::Wait } else { Purpose::Look }).await?;
+    let to_target = |(object, resource)| {
+        let target = Target::new(Arc::new(object), resource, &options.policy);
+        let is_always_watched = goal == Goal::Changes || target.object.is_terminating();
+        Target { is_waited_for: target.is_waited_for || goal != Goal::Verdict, is_always_watched, ..target }
+    };
+    let targets: Vec<Target> = objects.into_iter().map(to_target).collect();
+    let mut follower = Follower::of_existing(session, &options.follow(), &targets);
+    done.iter().for_each(|job| follower.tracker.done(job, None));
+    Ok((follower, unjudged))
+}
+
+async fn namespace_feeds(session: &Arc<Session>) -> Result<Vec<WatchSpec>, Stop> {
+    let namespace = Some(session.api.namespace());
+    let kinds = select::kinds_in_use(session).await?;
+    let importance = |kind: &str| if kind == "Pod" { Importance::Required } else { Importance::Optional };
+    let own = kinds.into_iter().map(|resource| {
+        let importance = importance(&resource.kind);
+        WatchSpec::of_all(resource, namespace, importance)
+    });
+    Ok(own.chain(WatchSpec::evidence(namespace)).collect())
+}
+
+async fn pursue(follower: &mut Follower, goal: Goal) -> Result<(), Stop> {
+    follower.is_reporting = goal != Goal::Snapshot;
+    match goal {
+        Goal::Verdict => {
+            follower.tracker.await_fresh_attempt();
+            follower.sync(Importance::Required).await?;
+            follower.wait().await
+        }
+        Goal::Snapshot => follower.sync(Importance::Optional).await,
+        Goal::Changes => {
+            follower.sync(Importance::Optional).await?;
+            loop {
+                follower.step().await;
+            }
+        }
+    }
+}

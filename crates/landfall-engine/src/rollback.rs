@@ -1,0 +1,202 @@
+//! Rolling back, after a failure or on request: choosing the earlier manifests, and having them applied.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use landfall_core::app::differs_only_in_counts;
+use landfall_core::fault::Fault;
+use landfall_core::input::Manifest;
+use landfall_core::object::Object;
+use landfall_core::plan::{DeleteReason, Guard, MANAGER};
+use landfall_core::release::{Outcome, Record};
+use landfall_core::resource::Resource;
+use landfall_core::status::{CauseCode, rejection};
+use landfall_runtime::api::Request;
+use landfall_runtime::discovery::Discovery;
+use landfall_runtime::event::Verdict;
+use landfall_runtime::session::{Session, Stop};
+use landfall_runtime::{delete, lock};
+use tokio::time::Instant;
+
+use crate::apply::{self, Effects, Execution, Pass, Strategy};
+use crate::options::Caution;
+use crate::release::Release;
+use crate::{ApplyOptions, app};
+
+/// The manifests for a rollback that the user asks for.
+pub(crate) async fn to_revision(
+    session: &Session,
+    release: &Release,
+    wanted: Option<u32>,
+) -> Result<(Vec<Manifest>, Strategy), Stop> {
+    let mut record = chosen_revision(release, wanted).await?;
+    if let Some(latest) = &release.latest {
+        app::go_back(session, &mut record.manifests, latest, None).await?;
+    }
+    let strategy = Strategy { restores: Some(record.revision.number), ..Strategy::default() };
+    Ok((record.manifests.into_iter().map(Manifest::generated).collect(), strategy))
+}
+
+/// The record to roll back to: `wanted`, or else the last good one that differs from the present, or else the last such
+/// that was not waited for.
+async fn chosen_revision(Release { history, latest }: &Release, wanted: Option<u32>) -> Result<Record, Stop> {
+    let latest = latest.as_ref().ok_or_else(|| history.absence())?;
+    if let Some(number) = wanted {
+        return history.read(number).await;
+    }
+    let before = || history.heads().rev().filter(|head| head.number < latest.revision.number);
+    let earlier = before().filter(|head| head.is_good).chain(before().filter(|head| head.is_unjudged));
+    let earlier: Vec<u32> = earlier.map(|head| head.number).collect();
+    let is_in_place = latest.revision.outcome == Some(Outcome::Succeeded);
+    // After a rollback, the revision that it restored is the very one that is running.
+    let mut running: HashSet<u32> = latest.revision.restores.filter(|_| is_in_place).into_iter().collect();
+    let mut same = None;
+    for number in earlier {
+        let record = history.read(number).await?;
+        let is_running = running.contains(&number)
+            || record.revision.restores.is_some_and(|restored| running.contains(&restored))
+            || is_in_place && differs_only_in_counts(&record.manifests, &latest.manifests);
+        if !is_running {
+            return Ok(record);
+        }
+        running.extend(record.revision.restores);
+        same = same.or(Some(record));
+    }
+    let fault = Fault::new(format!(
+        "the release {:?} has no good revision before {}",
+        history.release.name, latest.revision.number
+    ));
+    same.ok_or_else(|| fault.with_hint("landfall history shows its revisions, and any of them can be named").into())
+}
+
+/// Rolls a failed apply back, if there is something to go back to, and adds the rollback's verdict.
+///
+/// `app_before` are an app's Deployments before the edit that failed.
+pub(crate) async fn after_a_failure(
+    pass: Pass<'_>,
+    mut verdict: Verdict,
+    effects: Effects,
+    app_before: Option<&[Object]>,
+) -> Verdict {
+    let (session, good) = (pass.session, pass.last_good());
+    if pass.strategy.is_restore() || pass.options.skips_rollback || !effects.is_undoable {
+        return verdict;
+    }
+    if verdict.causes.iter().any(|cause| cause.code == CauseCode::Superseded) {
+        session.events.note("nothing is rolled back, since that would undo the other change too".to_owned());
+        return verdict;
+    }
+    let runs_once = |object: &&Object| {
+        pass.options
+            .wait
+            .policy
+            .rules
+            .find(object.group_kind(), None)
+            .ok()
+            .flatten()
+            .is_some_and(|rule| rule.runs_once(object))
+    };
+    for object in effects.originals.iter().filter(runs_once) {
+        session.events.note(format!("{} is not put back, since that would run it again", object.reference()));
+    }
+    if good.is_none() && effects.originals.iter().all(|object| runs_once(&object)) {
+        if pass.release.is_some() && !pass.options.deletes_on_failure {
+            session
+                .events
+                .note("there is no good revision to go back to, so the objects are left for inspection".to_owned());
+        }
+        return verdict;
+    }
+    session.events.announce_rollback(good, verdict.causes.clone());
+    session.set_timeout(pass.options.rollback_timeout.unwrap_or(pass.options.wait.timeout));
+    let started = Instant::now();
+    // What the user allowed for the change, they have not allowed for its undoing.
+    let options = ApplyOptions {
+        caution: Caution::default(),
+        deletes_data: false,
+        replaces_running: false,
+        reruns: false,
+        creates_namespace: false,
+        deletes_on_failure: false,
+        wait: pass.options.wait.clone().logs(false).until_running(false),
+        ..pass.options.clone()
+    };
+    let own_namespaces = if good.is_some() { effects.namespaces } else { HashSet::new() };
+    let overrides_autoscalers = pass.strategy.overrides_autoscalers;
+    let strategy = Strategy {
+        restores: good,
+        follows_a_failure: true,
+        own_namespaces,
+        overrides_autoscalers,
+        ..Strategy::default()
+    };
+    let mut pass = Pass { options: &options, strategy, ..pass };
+    let originals = if pass.release.is_some() { Vec::new() } else { effects.originals };
+    let mut faults = Vec::new();
+    let prepared = async {
+        if good.is_some() {
+            delete_unstarted_jobs(session, effects.jobs).await?;
+        }
+        prepare(&pass, originals, &effects.displaced, app_before, &mut faults).await
+    };
+    let mut undone = match session.with_timeout(prepared).await {
+        Ok(execution) => execution.run(&mut pass).await.0,
+        Err(stop) => session.verdict(Err(stop), Vec::new()),
+    };
+    if !faults.is_empty() {
+        undone.causes.extend(faults.iter().filter_map(rejection));
+        undone.outcome = if undone.outcome == Outcome::Succeeded { Outcome::Failed } else { undone.outcome };
+    }
+    (undone.elapsed, undone.restores) = (started.elapsed(), good);
+    (verdict.rollback, verdict.rollback_verdict) = (Some(undone.outcome), Some(Box::new(undone)));
+    verdict
+}
+
+/// Deletes the Jobs in which nothing has started. They would start some day, against the revision before theirs.
+async fn delete_unstarted_jobs(session: &Arc<Session>, jobs: Vec<Object>) -> Result<(), Stop> {
+    lock::check(session).await;
+    let jobs = jobs.into_iter().map(|job| (job, Resource::jobs())).collect();
+    let (deletions, _) = delete::check(session, Guard::new(DeleteReason::Prune), jobs).await?;
+    for (deletions, result) in deletions.iter().zip(delete::each(session, &deletions).await) {
+        let job = deletions.object().reference();
+        session.events.note(match result {
+            Ok(_) => format!("{job} had not started, and is deleted so that it never does"),
+            Err(error) => format!("{job} may still start, and cannot be deleted: {error}"),
+        });
+    }
+    Ok(())
+}
+
+/// An object that cannot be put back is left out, with its faults, so that the others still are.
+async fn prepare(
+    pass: &Pass<'_>,
+    originals: Vec<Object>,
+    displaced: &[(Object, Resource)],
+    app_before: Option<&[Object]>,
+    faults: &mut Vec<Fault>,
+) -> Result<Execution, Stop> {
+    let mut manifests = match pass.release.as_ref().zip(pass.strategy.restores) {
+        Some((release, good)) => release.history.read(good).await?.manifests,
+        None => originals,
+    };
+    if let Some(latest) = pass.latest().filter(|_| app_before.is_some()) {
+        app::go_back(pass.session, &mut manifests, latest, app_before).await?;
+    }
+    lock::check(pass.session).await;
+    // Under a manager of their own, so that the next apply leaves them alone as the last one did.
+    let manager = format!("{MANAGER}-restored-{}", pass.session.id);
+    for (values, resource) in displaced {
+        if let Err(error) = pass.session.client.call(Request::apply(resource, values, true).managed_by(&manager)).await
+        {
+            pass.session.events.note(format!(
+                "{}: what others had set cannot be put back (status {})",
+                values.reference(),
+                error.code().unwrap_or_default()
+            ));
+        }
+    }
+    let manifests = manifests.into_iter().map(Manifest::generated).collect();
+    let mut planned = apply::plan(pass, Discovery::new(pass.session), manifests, faults).await?;
+    planned.leave_out(faults);
+    Execution::watch(pass, planned).await
+}

@@ -1,0 +1,103 @@
+//! An attachment to a container's streams, over the API's WebSocket protocol.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{Sink, SinkExt, Stream, StreamExt};
+use landfall_core::check::Refusal;
+use landfall_core::logs::Channel;
+use landfall_core::object::Object;
+use tokio_tungstenite::tungstenite::{self, Message};
+
+use super::{Api, Error, Request};
+
+const INPUT: u8 = 0;
+const SIZE: u8 = 4;
+const CLOSE: u8 = 255;
+
+/// The way to a container. What cannot be sent is dropped: the loss shows in [`Incoming`].
+pub struct Outgoing {
+    sink: Pin<Box<dyn Sink<Message, Error = tungstenite::Error> + Send>>,
+    pub can_end_input: bool,
+}
+
+/// The way from a container.
+pub struct Incoming(Pin<Box<dyn Stream<Item = Result<Message, tungstenite::Error>> + Send>>);
+
+pub enum Frame {
+    Output(Channel, Bytes),
+    /// The answer to a ping. All that was sent before that has been read by the API server.
+    Pong(Bytes),
+    /// The server says that there is no more output.
+    End,
+    Lost(String),
+}
+
+impl Api {
+    pub async fn attach(&self, request: &Request, timeout: Duration) -> Result<(Outgoing, Incoming), Error> {
+        let client = self.valid_client().await?;
+        let request = request.to_http()?.map(|_| Vec::new());
+        let connection = match tokio::time::timeout(timeout, client.connect(request)).await {
+            Err(_) => return Err(self.silence(&client, timeout).await),
+            Ok(Ok(connection)) => connection,
+            Ok(Err(kube::Error::Api(status))) if status.code == 401 => return Err(self.unauthenticated(&client).await),
+            Ok(Err(kube::Error::Api(status))) => {
+                return Err(Error::Refused(
+                    Refusal::new(status.code, &serde_json::to_vec(&status).unwrap_or_default()),
+                    None,
+                ));
+            }
+            Ok(Err(error @ kube::Error::UpgradeConnection(_))) => return Err(Error::Untrusted(error.to_string())),
+            Ok(Err(error)) => return Err(self.failure(&error)),
+        };
+        let can_end_input = connection.supports_stream_close();
+        let (sink, stream) = connection.into_stream().split();
+        Ok((Outgoing { sink: Box::pin(sink), can_end_input }, Incoming(Box::pin(stream))))
+    }
+}
+
+impl Outgoing {
+    pub async fn input(&mut self, bytes: &[u8]) {
+        self.send(INPUT, bytes).await;
+    }
+
+    pub async fn end_input(&mut self) {
+        self.send(CLOSE, &[INPUT]).await;
+    }
+
+    pub async fn resize(&mut self, columns: u16, rows: u16) {
+        self.send(SIZE, serde_json::json!({"Width": columns, "Height": rows}).to_string().as_bytes()).await;
+    }
+
+    pub async fn ping(&mut self, payload: &'static [u8]) {
+        let _ = self.sink.send(Message::Ping(payload.into())).await;
+    }
+
+    async fn send(&mut self, stream: u8, bytes: &[u8]) {
+        let _ = self.sink.send(Message::Binary([&[stream], bytes].concat().into())).await;
+    }
+}
+
+impl Incoming {
+    pub async fn next(&mut self) -> Frame {
+        loop {
+            let bytes = match self.0.next().await {
+                Some(Ok(Message::Binary(bytes))) if bytes.len() > 1 => bytes,
+                Some(Ok(Message::Pong(payload))) => return Frame::Pong(payload),
+                Some(Ok(Message::Close(_))) | None => return Frame::Lost("the connection was closed".to_owned()),
+                Some(Err(error)) => return Frame::Lost(error.to_string()),
+                Some(Ok(_)) => continue,
+            };
+            return match bytes[0] {
+                1 => Frame::Output(Channel::Stdout, bytes.slice(1..)),
+                2 => Frame::Output(Channel::Stderr, bytes.slice(1..)),
+                _ => match super::parse::<Object>(&bytes[1..]) {
+                    Ok(status) if status.at("status").text() == "Success" => Frame::End,
+                    Ok(status) => Frame::Lost(status.at("message").text().to_owned()),
+                    Err(error) => Frame::Lost(error.to_string()),
+                },
+            };
+        }
+    }
+}

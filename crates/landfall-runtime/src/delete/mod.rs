@@ -1,0 +1,207 @@
+//! Deleting objects. All that is deleted here has been past the guard, with the facts that it needs from the cluster.
+
+pub mod activity;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::StreamExt;
+use landfall_core::fault::Fault;
+use landfall_core::input::Manifest;
+use landfall_core::object::{Object, ObjectRef, is_custom_group};
+use landfall_core::plan::{Approved, DeleteReason, Guard, Kept, is_needed_by_pods};
+use landfall_core::resource::Resource;
+use serde_json::json;
+
+use crate::api::{Error, Request};
+use crate::client::CONCURRENCY;
+use crate::discovery::Discovery;
+use crate::session::Session;
+
+/// An object that may be deleted.
+#[derive(Clone)]
+pub struct Deletion {
+    pub resource: Resource,
+    approved: Approved,
+    reason: DeleteReason,
+    /// The seconds that a pod has to stop, where they are not its own.
+    grace: Option<u32>,
+}
+
+/// Asks the guard which of `objects` may be deleted, and which stay.
+pub async fn check(
+    session: &Arc<Session>,
+    mut guard: Guard,
+    objects: Vec<(Object, Resource)>,
+) -> Result<(Vec<Deletion>, Vec<Kept>), Error> {
+    if !guard.deletes_data {
+        (guard.pvc_owners, guard.has_seen_all_pvcs) = pvc_owners(session, &objects).await?;
+        for namespace in guard.own_namespaces.clone() {
+            if let Some(stranger) = stranger_in(session, &namespace, &objects).await? {
+                session
+                    .events
+                    .note(format!("the namespace {namespace} stays, since someone else has put {stranger} in it"));
+                guard.own_namespaces.remove(&namespace);
+            }
+        }
+    }
+    if !guard.kills_jobs {
+        guard.running_jobs = activity::running(session, &objects).await?;
+    }
+    if guard.reason == DeleteReason::Prune {
+        let needed = objects.iter().map(|(object, _)| object).filter(|object| is_needed_by_pods(object));
+        guard.usage.live = activity::users(session, &needed.map(Object::reference).collect()).await?;
+    }
+    objects.iter().for_each(|(object, resource)| guard.apply_rule(object, resource));
+    let key = |object: &Object| (object.api_version().to_owned(), object.kind().to_owned());
+    let kinds: HashMap<_, Resource> =
+        objects.iter().map(|(object, resource)| (key(object), resource.clone())).collect();
+    let (approved, kept) = guard.check(objects.into_iter().map(|(object, _)| object).collect());
+    let to_deletion = |approved: Approved| {
+        Some(Deletion {
+            resource: kinds.get(&key(approved.object()))?.clone(),
+            approved,
+            reason: guard.reason,
+            grace: None,
+        })
+    };
+    Ok((approved.into_iter().filter_map(to_deletion).collect(), kept))
+}
+
+impl Deletion {
+    pub fn object(&self) -> &Object {
+        self.approved.object()
+    }
+
+    pub fn with_grace_period(self, seconds: u32) -> Self {
+        Self { grace: Some(seconds), ..self }
+    }
+
+    /// Deletes the object, and returns it if it is still there. One that is already gone counts as deleted.
+    async fn delete(&self, session: &Session, is_dry: bool) -> Result<Option<Object>, Error> {
+        let object = self.object();
+        // In the foreground, an owner stays until its pods have gone. Nothing waits for a prune.
+        let has_pods = object.is_workload() && object.kind() != "Pod"
+            || object.kind() == "CronJob"
+            || is_custom_group(object.group());
+        let policy = if has_pods && self.reason != DeleteReason::Prune { "Foreground" } else { "Background" };
+        // The server reads a deletion's options from its body alone.
+        let dry_run = Vec::from_iter(is_dry.then_some("All"));
+        let options = json!({"propagationPolicy": policy, "gracePeriodSeconds": self.grace, "dryRun": dry_run});
+        let request = Request::delete(&self.resource, object, options);
+        match session.client.call(if is_dry { request.dry_run() } else { request }).await {
+            Err(error)
+                if error.code() == Some(404) || error.code() == Some(409) && error.to_string().contains("UID") =>
+            {
+                Ok(None)
+            }
+            reply => {
+                Ok(Some(reply?.object()?).filter(|answer| answer.uid() == object.uid() && answer.is_terminating()))
+            }
+        }
+    }
+}
+
+/// Deletes concurrently. Each result, in the order given, has the object if it is still terminating.
+pub async fn each(session: &Session, deletions: &[Deletion]) -> Vec<Result<Option<Object>, Error>> {
+    send(session, deletions, false).await
+}
+
+/// As [`each`], and fails if any does.
+pub async fn all(session: &Session, deletions: &[Deletion]) -> Result<(), Error> {
+    each(session, deletions).await.into_iter().try_for_each(|result| result.map(drop))
+}
+
+async fn send(session: &Session, deletions: &[Deletion], is_dry: bool) -> Vec<Result<Option<Object>, Error>> {
+    futures::stream::iter(0..deletions.len())
+        .map(|index| deletions[index].delete(session, is_dry))
+        .buffered(CONCURRENCY)
+        .collect()
+        .await
+}
+
+/// What the API would say against deleting these.
+pub async fn dry_run(session: &Session, deletions: &[Deletion]) -> Result<Vec<Fault>, Error> {
+    let mut faults = Vec::new();
+    for (deletions, result) in deletions.iter().zip(send(session, deletions, true).await) {
+        match result {
+            Err(Error::Refused(refusal, _)) => {
+                faults.extend(refusal.faults(&Manifest::generated(deletions.object().clone())));
+            }
+            other => drop(other?),
+        }
+    }
+    Ok(faults)
+}
+
+/// The UIDs of all that owns a claim, at any depth, where any of `objects` could; and whether all of that could be
+/// read.
+async fn pvc_owners(session: &Arc<Session>, objects: &[(Object, Resource)]) -> Result<(HashSet<String>, bool), Error> {
+    let claims = Resource::pvcs();
+    // An object of the whole cluster can own a claim in any namespace.
+    let scopes: BTreeSet<Option<&str>> = objects.iter().map(|(object, _)| object.namespace()).collect();
+    let mut dependents = Vec::new();
+    let mut is_complete = true;
+    for namespace in scopes {
+        let has_owner = |claim: Object| claim.at("metadata.ownerReferences").exists().then_some(claim);
+        let request = Request::collection(&claims, namespace).metadata_list();
+        let listed = session.client.list_if_allowed(&claims, request, has_owner).await?;
+        is_complete &= listed.is_some();
+        dependents.extend(listed.into_iter().flatten());
+    }
+    let (mut owners, mut discovery) = (HashSet::new(), Discovery::new(session));
+    while let Some(dependent) = dependents.pop() {
+        let text = |owner: &serde_json::Value, key: &str| owner[key].as_str().unwrap_or_default().to_owned();
+        let references: Vec<serde_json::Value> =
+            dependent.at("metadata.ownerReferences").items().map(|owner| owner.0.clone()).collect();
+        for owner in references {
+            let reference = ObjectRef::new(
+                &text(&owner, "apiVersion"),
+                &text(&owner, "kind"),
+                dependent.namespace(),
+                &text(&owner, "name"),
+            );
+            if owners.insert(text(&owner, "uid"))
+                && let Some(resource) = discovery.kind_in_any_version(&reference).await?
+            {
+                match session
+                    .client
+                    .find(Request::object(&resource, dependent.namespace(), &reference.name).metadata_only())
+                    .await
+                {
+                    Err(error) if error.code() == Some(403) => is_complete = false,
+                    found => dependents.extend(found?),
+                }
+            }
+        }
+    }
+    Ok((owners, is_complete))
+}
+
+/// A workload or a claim in a new namespace that is not among `own`, nor made for one of them.
+async fn stranger_in(
+    session: &Session,
+    namespace: &str,
+    own: &[(Object, Resource)],
+) -> Result<Option<ObjectRef>, Error> {
+    let is_own = |object: &Object| {
+        // A StatefulSet's claims have no owner, and have its name in theirs.
+        let is_its_claim =
+            |set: &Object| set.kind() == "StatefulSet" && object.name().contains(&format!("-{}-", set.name()));
+        object.at("metadata.ownerReferences").exists()
+            || object.is_terminating()
+            || own.iter().any(|(known, _)| known.uid() == object.uid() || is_its_claim(known))
+    };
+    let kinds =
+        [Resource::pods(), Resource::jobs(), Resource::pvcs(), Resource::deployments(), Resource::stateful_sets()];
+    for kind in kinds {
+        let is_foreign = |object| (!is_own(&object)).then_some(object);
+        let request = Request::collection(&kind, Some(namespace)).metadata_list();
+        if let Some(foreign) =
+            session.client.list_if_allowed(&kind, request, is_foreign).await?.unwrap_or_default().first()
+        {
+            return Ok(Some(foreign.reference()));
+        }
+    }
+    Ok(None)
+}

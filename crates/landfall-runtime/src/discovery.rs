@@ -1,0 +1,171 @@
+//! Which kinds the cluster serves. Only the groups that are needed are asked, so one that is down harms no other.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use landfall_core::check::usual_api_version;
+use landfall_core::field::Field;
+use landfall_core::object::{Object, ObjectRef, is_custom_group};
+use landfall_core::resource::Resource;
+use landfall_core::rules::Annotated;
+
+use crate::api::{Error, Request};
+use crate::client::CONCURRENCY;
+use crate::session::Session;
+
+/// What one operation has learned of the cluster's kinds.
+pub struct Discovery {
+    session: Arc<Session>,
+    versions: HashMap<String, Vec<Resource>>,
+    defined: HashMap<(String, String), Resource>,
+}
+
+impl Discovery {
+    pub fn new(session: &Arc<Session>) -> Self {
+        Self { session: session.clone(), versions: HashMap::new(), defined: HashMap::new() }
+    }
+
+    /// Asks about these API versions, side by side.
+    pub async fn learn(&mut self, api_versions: Vec<String>) -> Result<(), Error> {
+        self.fetch(api_versions, false).await
+    }
+
+    /// The kind of `object`, if the cluster serves it in that version.
+    pub async fn kind_of(&mut self, object: &ObjectRef) -> Result<Option<Resource>, Error> {
+        self.learn(vec![object.api_version.clone()]).await?;
+        let resource = self.served(&object.api_version).find(|resource| resource.kind == object.kind).cloned();
+        match resource {
+            Some(resource) => self.with_crd(resource).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// The kind of an object that was stored some time ago, when the cluster may have served other versions.
+    pub async fn kind_in_any_version(&mut self, object: &ObjectRef) -> Result<Option<Resource>, Error> {
+        self.learn(vec![object.api_version.clone()]).await?;
+        let same = self.served(&object.api_version).find(|resource| resource.kind == object.kind).cloned();
+        match same {
+            Some(resource) => Ok(Some(resource)),
+            None => Ok(self.group(object.group()).await?.into_iter().find(|resource| resource.kind == object.kind)),
+        }
+    }
+
+    /// The kinds in every version of a group, the preferred version's first.
+    pub async fn group(&mut self, group: &str) -> Result<Vec<Resource>, Error> {
+        let versions = if group.is_empty() {
+            vec!["v1".to_owned()]
+        } else {
+            let document = self.session.client.find(Request::at("/apis").below(group)).await?;
+            let versions = document.iter().flat_map(|document| document.at("versions").items());
+            versions.map(|version| version.key("groupVersion").text().to_owned()).collect()
+        };
+        self.kinds_in(versions).await
+    }
+
+    /// The kinds in the preferred version of each group that `is_wanted`. Groups that are down are passed over.
+    pub async fn preferred(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Resource>, Error> {
+        let groups = self.session.client.call(Request::at("/apis")).await?.object()?;
+        let wanted = groups.at("groups").items().filter(|group| is_wanted(group.key("name").text()));
+        let versions = wanted.map(|group| group.at("preferredVersion.groupVersion").text().to_owned());
+        let versions = is_wanted("").then(|| "v1".to_owned()).into_iter().chain(versions).collect();
+        self.kinds_in(versions).await
+    }
+
+    /// The custom kinds of other groups that have the name `word` too.
+    pub async fn namesakes(&mut self, word: &str, first: &Resource) -> Result<Vec<Resource>, Error> {
+        let mut kinds = self.preferred(|group| is_custom_group(group) && group != first.group()).await?;
+        kinds.retain(|resource| resource.is_called(word));
+        Ok(kinds)
+    }
+
+    /// The kind that kubectl would take `word` for (`deploy`, `widgets.example.com`), or else the names that it knows.
+    pub async fn kind_called(&mut self, word: &str) -> Result<Result<Resource, Vec<String>>, Error> {
+        let (name, group) = word.split_once('.').unwrap_or((word, ""));
+        let mut candidates = Vec::new();
+        if group.is_empty() {
+            let likely = usual_api_version(name).map_or(vec!["v1", "apps/v1", "batch/v1"], |version| vec![version]);
+            let likely: Vec<String> = likely.into_iter().map(str::to_owned).collect();
+            self.learn(likely.clone()).await?;
+            candidates = self.kinds_in(likely).await?;
+        }
+        if !candidates.iter().any(|resource| resource.is_called(name)) {
+            let after_version =
+                group.split_once('.').filter(|(version, _)| version.starts_with('v')).map(|(_, group)| group);
+            candidates = self.preferred(|served| served.starts_with(group) || Some(served) == after_version).await?;
+        }
+        match candidates.iter().find(|resource| resource.is_called(name)) {
+            Some(resource) => self.with_crd(resource.clone()).await.map(Ok),
+            None => Ok(Err(candidates.iter().map(|resource| resource.kind.to_lowercase()).collect())),
+        }
+    }
+
+    fn served(&self, api_version: &str) -> impl Iterator<Item = &Resource> + use<'_> {
+        self.versions.get(api_version).into_iter().flatten()
+    }
+
+    async fn kinds_in(&mut self, versions: Vec<String>) -> Result<Vec<Resource>, Error> {
+        self.fetch(versions.clone(), true).await?;
+        Ok(versions.iter().flat_map(|version| self.served(version)).cloned().collect())
+    }
+
+    async fn fetch(&mut self, mut versions: Vec<String>, may_be_down: bool) -> Result<(), Error> {
+        versions.sort();
+        versions.dedup();
+        versions.retain(|version| !self.versions.contains_key(version));
+        let session = &self.session;
+        let ask = |version: String| async move {
+            let request = Request::api_version("", &version);
+            let document =
+                match session.client.call_unless(request, |error| may_be_down && error.code() == Some(503)).await {
+                    Err(error) if error.code() == Some(404) || may_be_down && error.code().is_some() => {
+                        Object(Default::default())
+                    }
+                    reply => reply?.object()?,
+                };
+            Ok::<_, Error>((Resource::discovered(&version, Field(&document.0)), version))
+        };
+        let answers: Vec<_> = futures::stream::iter(versions).map(ask).buffer_unordered(CONCURRENCY).collect().await;
+        for answer in answers {
+            let (resources, version) = answer?;
+            self.versions.insert(version, resources);
+        }
+        Ok(())
+    }
+
+    /// Adds what only a custom kind's definition tells: its rule, and whether its schema can hold a status.
+    pub async fn with_crd(&mut self, resource: Resource) -> Result<Resource, Error> {
+        let key = (resource.api_version.clone(), resource.kind.clone());
+        if is_custom_group(resource.group()) && !self.defined.contains_key(&key) {
+            let defined = self.read_definition(resource.clone()).await?;
+            self.defined.insert(key.clone(), defined);
+        }
+        Ok(self.defined.get(&key).cloned().unwrap_or(resource))
+    }
+
+    async fn read_definition(&self, resource: Resource) -> Result<Resource, Error> {
+        let request =
+            Request::at("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").below(&resource.crd_name());
+        match self.session.client.find(request).await {
+            Ok(None) => Ok(resource),
+            Ok(Some(definition)) => {
+                let object = ObjectRef::new(&resource.api_version, &resource.kind, None, "");
+                let declares_status = Resource::defined_by(&definition, &object)
+                    .map_or(resource.declares_status, |defined| defined.declares_status);
+                Ok(Resource { declares_status, rule: Annotated::of(&definition), ..resource })
+            }
+            // Anyone may read the published schema, on all but the strictest clusters.
+            Err(error) if error.code() == Some(403) => {
+                let request = Request::api_version("/openapi/v3", &resource.api_version);
+                match self.session.client.call_unless(request, |error| error.code() == Some(503)).await {
+                    Ok(reply) => Ok(resource.with_published_schema(&reply.object()?)),
+                    Err(error) if error.code() == Some(404) || resource.declares_status && error.code().is_some() => {
+                        Ok(resource)
+                    }
+                    Err(error) => Err(error),
+                }
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

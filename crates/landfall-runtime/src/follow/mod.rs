@@ -1,0 +1,352 @@
+//! Driving the tracker with watches, logs and the clock. Every operation that waits, waits here.
+
+mod logs;
+mod owner_kinds;
+mod reports;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::OptionFuture;
+use jiff::Timestamp;
+use landfall_core::object::{Object, ObjectRef};
+use landfall_core::resource::Resource;
+use landfall_core::secrets::withhold_output;
+use landfall_core::track::{
+    Check, Decision, Ending, Importance, ObjectFilter, Policy, Report, Synced, Target, Tracked, Tracker, WatchSpec,
+    is_still_there, watch_specs,
+};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout};
+
+use self::logs::CauseLogs;
+use self::owner_kinds::OwnerKinds;
+pub use self::reports::secrets_behind;
+use self::reports::{Reporter, secrets_in};
+use crate::api::Request;
+use crate::logs::Streams;
+use crate::masking::{MAX_AGE, SecretRefs};
+use crate::session::{Session, Stop};
+use crate::watch::Watches;
+
+// How long each of the last steps may hold up the verdict.
+const LAST_LIST_TIMEOUT: Duration = Duration::from_secs(4);
+const CAUSE_LOGS_TIMEOUT: Duration = Duration::from_secs(8);
+const STREAMS_TIMEOUT: Duration = Duration::from_secs(10);
+/// For the Secrets to mask, after an interrupt or during an outage.
+const SHORT_SECRETS_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// A step looks at every object, so the more objects there are, the more events each step gathers.
+const PAUSE_FOR_AN_OBJECT: Duration = Duration::from_micros(20);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Debug)]
+pub struct FollowOptions {
+    pub policy: Policy,
+    /// How many lines of log a cause has at most.
+    pub log_lines: usize,
+    /// Whether what the pods write during the wait is emitted.
+    pub streams_logs: bool,
+}
+
+impl From<Policy> for FollowOptions {
+    fn from(policy: Policy) -> Self {
+        Self { policy, log_lines: 10, streams_logs: false }
+    }
+}
+
+pub struct Follower {
+    pub tracker: Tracker,
+    /// Whether changes of state are emitted.
+    pub is_reporting: bool,
+    session: Arc<Session>,
+    watches: Watches,
+    owner_kinds: OwnerKinds,
+    logs: CauseLogs,
+    reporter: Reporter,
+    streams: Option<Streams>,
+    /// At most one look-up of missing config. It gives its time, and what exists.
+    lookup: JoinSet<(Timestamp, Vec<ObjectRef>)>,
+    looked_up_at: Option<Timestamp>,
+    is_in_outage: bool,
+    awaits_verdict: bool,
+    pauses_until: Option<Instant>,
+    /// Whether the tracker has been told something that the next step is to judge at once.
+    is_dirty: bool,
+    /// Nothing is judged before the first watches have been listed.
+    is_synced: bool,
+}
+
+impl Follower {
+    pub fn new(session: &Arc<Session>, options: &FollowOptions, filter: ObjectFilter) -> Self {
+        Self {
+            tracker: Tracker::new(options.policy.clone(), session.now()),
+            is_reporting: true,
+            session: session.clone(),
+            watches: Watches::new(session, filter),
+            owner_kinds: OwnerKinds::default(),
+            logs: CauseLogs::new(session, options.log_lines),
+            reporter: Reporter::new(session),
+            streams: options.streams_logs.then(|| Streams::during_a_wait(session)),
+            lookup: JoinSet::new(),
+            looked_up_at: None,
+            is_in_outage: false,
+            awaits_verdict: false,
+            pauses_until: None,
+            is_dirty: false,
+            is_synced: false,
+        }
+    }
+
+    /// A follower of objects that are already in the cluster. It has not listed anything yet.
+    pub fn of_existing(session: &Arc<Session>, options: &FollowOptions, targets: &[Target]) -> Self {
+        let mut follower = Self::new(session, options, ObjectFilter::of(targets.iter().map(|target| &*target.object)));
+        follower.watch(watch_specs(targets));
+        targets.iter().for_each(|target| follower.tracker.follow(target));
+        follower
+    }
+
+    /// Starts these watches, unless they are running.
+    pub fn watch(&mut self, specs: Vec<WatchSpec>) {
+        specs.into_iter().for_each(|spec| self.watches.start(spec));
+    }
+
+    /// Waits until the watches of at least this importance have been listed.
+    pub async fn sync(&mut self, importance: Importance) -> Result<(), Stop> {
+        // Judging can discover more that is to be listed.
+        loop {
+            while !self.is_listed(importance) {
+                self.step().await;
+            }
+            self.check_permissions()?;
+            self.is_synced = true;
+            self.advance();
+            if self.is_listed(importance) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Lists the watches again, unless that is under way.
+    pub fn relist(&mut self, importance: Importance) {
+        if self.watches.are_listed(importance) {
+            self.watches.relist(importance);
+        }
+    }
+
+    /// Waits for one thing to happen, and takes it in. It can be cancelled at any point.
+    pub async fn step(&mut self) {
+        OptionFuture::from(self.pauses_until.map(tokio::time::sleep_until)).await;
+        let wake = self.tracker.next_wake().filter(|_| self.is_synced);
+        tokio::select! {
+            () = self.watches.receive(&mut self.tracker) => {}
+            (source, lines) = self.logs.next() => self.tracker.record_log(&source, lines),
+            () = self.reporter.step() => {}
+            spec = self.owner_kinds.next() => spec.into_iter().for_each(|spec| self.watches.start(spec)),
+            Some(Ok((time, found))) = self.lookup.join_next() => {
+                found.into_iter().for_each(|config| self.tracker.config_has_appeared(config, self.session.now()));
+                self.looked_up_at = Some(time);
+            }
+            () = self.session.api.clock.sleep_until(wake) => {}
+            Some(_) = OptionFuture::from(self.streams.as_mut().map(Streams::refusal)) => {
+                self.session.events.note(logs::FORBIDDEN.to_owned());
+                self.streams = None;
+            }
+            () = tokio::task::yield_now(), if self.is_dirty => {}
+        }
+        self.advance();
+        let pause = PAUSE_FOR_AN_OBJECT.saturating_mul(u32::try_from(self.tracker.all().len()).unwrap_or(u32::MAX));
+        self.pauses_until = (pause >= SHORTEST_PAUSE).then(|| Instant::now() + pause);
+    }
+
+    /// Has the next step advance even if nothing happens.
+    pub fn advance_soon(&mut self) {
+        self.is_dirty = true;
+    }
+
+    /// Judges what has changed, and emits it.
+    pub fn advance(&mut self) {
+        self.is_dirty = false;
+        let (now, outage) = (self.session.now(), self.watches.outage());
+        match (&outage, std::mem::replace(&mut self.is_in_outage, outage.is_some())) {
+            (Some((since, why)), false) => {
+                self.session.events.announce(format!("lost sight of the cluster, and trying again: {why}"));
+                self.tracker.begin_outage(*since, now);
+            }
+            (None, true) => {
+                self.session.events.announce("the cluster is in sight again".to_owned());
+                self.tracker.end_outage(now);
+            }
+            _ => {}
+        }
+        if self.is_synced {
+            let reports = self.tracker.advance(now);
+            if self.is_reporting {
+                self.reporter.send(&self.tracker, reports);
+            }
+            self.logs.request(&mut self.tracker, false);
+            self.streams.iter_mut().for_each(|streams| streams.update(self.tracker.pods()));
+        }
+        let discoveries = self.tracker.discoveries(self.watches.filter());
+        for kind in discoveries.kinds.into_iter().filter(|kind| !self.watches.has_all_of(kind)) {
+            self.owner_kinds.start(&self.session, kind);
+        }
+        if discoveries.has_missed {
+            self.watches.relist(Importance::Optional);
+        }
+        self.tracker.set_synced(self.synced());
+    }
+
+    pub fn synced(&self) -> Synced {
+        let (listed_at, is_complete) = (self.watches.listed_at(), self.is_listed(Importance::Optional));
+        Synced { listed_at, is_complete, looked_up_at: self.looked_up_at }
+    }
+
+    /// Starts what it takes to make an ending certain, unless that is under way.
+    pub fn confirm(&mut self, check: Check) {
+        match check {
+            Check::Relist(importance) => self.relist(importance),
+            Check::LookUpConfig if self.lookup.is_empty() => {
+                self.lookup.spawn(look_up(self.session.clone(), self.session.now(), self.tracker.missing_config()));
+            }
+            Check::LookUpConfig | Check::Wait => {}
+        }
+    }
+
+    /// Waits until all that is followed has landed, or something has failed.
+    pub async fn wait(&mut self) -> Result<(), Stop> {
+        while !self.has_landed()? {
+            self.step().await;
+        }
+        Ok(())
+    }
+
+    /// Whether all that is followed has landed, or else the failure, once that is certain.
+    pub fn has_landed(&mut self) -> Result<bool, Stop> {
+        self.awaits_verdict = true;
+        self.advance();
+        if self.tracker.all().iter().all(Tracked::has_started) {
+            self.session.set_start_timeout(None);
+        }
+        let Some(decision) = self.tracker.decision() else { return Ok(false) };
+        self.check_permissions()?;
+        decision.check.into_iter().for_each(|check| self.confirm(check));
+        match decision.confirmed() {
+            Some(Ending::Failed) => Err(Stop::Failed),
+            Some(Ending::Unknown) => {
+                Err(Stop::Unknown("an object ended while the cluster was out of sight, and is gone".to_owned()))
+            }
+            ending => Ok(ending.is_some()),
+        }
+    }
+
+    /// Waits until these objects, which have been deleted, and their pods are gone.
+    pub async fn wait_until_gone(&mut self, mut objects: Vec<&Object>) {
+        loop {
+            objects.retain(|object| is_still_there(&mut self.tracker, object));
+            self.advance();
+            if objects.is_empty() {
+                return;
+            }
+            self.step().await;
+        }
+    }
+
+    /// Stops following an object, and goes on with the others.
+    pub fn untrack(&mut self, object: &ObjectRef) {
+        self.tracker.untrack(object);
+        self.logs.forget_all_but(self.tracker.log_sources());
+    }
+
+    pub fn is_in_outage(&self) -> bool {
+        self.is_in_outage
+    }
+
+    pub fn check_permissions(&self) -> Result<(), Stop> {
+        self.watches.check_permissions()
+    }
+
+    /// Ends the following. A timeout is believed only if the cluster answers, and causes get their logs.
+    pub async fn finish(&mut self, mut result: Result<(), Stop>) -> (Result<(), Stop>, Vec<Report>) {
+        if self.is_dirty {
+            self.advance();
+        }
+        if matches!(result, Err(Stop::TimedOut)) {
+            result = self.confirm_timeout().await;
+        }
+        let has_time = matches!(result, Ok(()) | Err(Stop::Failed | Stop::TimedOut));
+        if has_time {
+            self.logs.request(&mut self.tracker, true);
+            let read_all = async {
+                while self.logs.is_busy() {
+                    let (source, lines) = self.logs.next().await;
+                    self.tracker.record_log(&source, lines);
+                }
+            };
+            let _ = timeout(CAUSE_LOGS_TIMEOUT, read_all).await;
+            if let Some(mut streams) = self.streams.take() {
+                let note = match timeout(STREAMS_TIMEOUT, streams.drain()).await {
+                    Ok(drained) => drained.err().map(|_| logs::FORBIDDEN),
+                    Err(_) => Some("the logs' last lines are not shown; landfall logs has them"),
+                };
+                note.into_iter().for_each(|note| self.session.events.note(note.to_owned()));
+            }
+        }
+        (result, self.last_reports(if has_time { CAUSE_LOGS_TIMEOUT } else { SHORT_SECRETS_TIMEOUT }).await)
+    }
+
+    fn is_listed(&self, importance: Importance) -> bool {
+        self.watches.are_listed(importance) && (importance == Importance::Required || self.owner_kinds.is_idle())
+    }
+
+    /// The final reports, once their Secrets have been read. What cannot be masked in time is left out.
+    async fn last_reports(&mut self, limit: Duration) -> Vec<Report> {
+        let mut reports = self.tracker.final_reports();
+        let secrets: Vec<SecretRefs> = reports.iter().map(|report| secrets_in(&self.tracker, report)).collect();
+        let all = secrets.iter().flatten().cloned().collect();
+        let read = async {
+            self.reporter.flush().await;
+            self.session.read_secrets(&all, MAX_AGE).await;
+        };
+        let is_late = timeout(limit, read).await.is_err();
+        // No report may come after the verdict.
+        self.reporter = Reporter::new(&self.session);
+        let masker = &self.session.events.masker;
+        for (report, secrets) in reports.iter_mut().zip(&secrets) {
+            masker.learn_use(&report.object, secrets);
+            if let Some(why) = masker.why_unmaskable(secrets).filter(|_| is_late) {
+                report.causes.iter_mut().for_each(|cause| withhold_output(cause, &why));
+            }
+        }
+        reports
+    }
+
+    /// The watches may have been silent while the last of the objects landed.
+    async fn confirm_timeout(&mut self) -> Result<(), Stop> {
+        if !self.is_in_outage {
+            self.watches.relist(Importance::Required);
+            if let Ok(synced) = timeout(LAST_LIST_TIMEOUT, self.sync(Importance::Required)).await {
+                let has_landed = self.awaits_verdict
+                    && self.tracker.all().iter().all(Tracked::is_written)
+                    && self.tracker.decision().and_then(Decision::confirmed) == Some(Ending::Succeeded);
+                return synced.and(has_landed.then_some(()).ok_or(Stop::TimedOut));
+            }
+        }
+        let why = self.watches.outage().map_or_else(|| "no answer".to_owned(), |(_, why)| why);
+        Err(Stop::Unknown(self.session.client.retry.unreachable(&why)))
+    }
+}
+
+async fn look_up(
+    session: Arc<Session>,
+    time: Timestamp,
+    missing: impl IntoIterator<Item = ObjectRef, IntoIter: Send>,
+) -> (Timestamp, Vec<ObjectRef>) {
+    let mut found = Vec::new();
+    for object in missing {
+        let resource = Resource::built_in("v1", &object.kind, &format!("{}s", object.kind.to_lowercase()), true);
+        let request = Request::object(&resource, object.namespace.as_deref(), &object.name).metadata_only();
+        found.extend(session.client.call(request).await.is_ok().then_some(object));
+    }
+    (time, found)
+}

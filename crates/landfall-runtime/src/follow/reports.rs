@@ -1,0 +1,80 @@
+//! Passing reports on in their order, each once the Secrets whose values it may hold have been read.
+
+use std::sync::Arc;
+
+use landfall_core::object::ObjectRef;
+use landfall_core::track::{Report, Tracker};
+use tokio::task::JoinSet;
+
+use crate::event::Event;
+use crate::masking::{MAX_AGE, SecretRefs, secrets_of};
+use crate::session::Session;
+
+pub(super) struct Reporter {
+    session: Arc<Session>,
+    waiting: Vec<Report>,
+    /// The Secrets of the reports that wait.
+    secrets: SecretRefs,
+    /// At most one batch.
+    under_way: JoinSet<()>,
+}
+
+/// The Secrets of an object's pod template and of its pods, which a webhook or an operator may have given more.
+pub fn secrets_behind<'a>(tracker: &Tracker, object: &ObjectRef, pods: impl Iterator<Item = &'a String>) -> SecretRefs {
+    let pod = |name: &String| ObjectRef::new("v1", "Pod", object.namespace.as_deref(), name);
+    let named = pods.filter_map(|name| tracker.find(&pod(name))).map(|pod| &**pod);
+    let own = tracker.find(object).map(|object| &**object);
+    secrets_of(own.into_iter().chain(own.into_iter().flat_map(|own| tracker.cache().descendants(own))).chain(named))
+}
+
+/// Nothing, unless the report has a cause or a log.
+pub(super) fn secrets_in(tracker: &Tracker, report: &Report) -> SecretRefs {
+    let has_output = !report.causes.is_empty() || report.nodes.iter().any(|node| node.has_output());
+    let pods = report.causes.iter().flat_map(|cause| &cause.pod);
+    if has_output { secrets_behind(tracker, &report.object, pods) } else { SecretRefs::new() }
+}
+
+impl Reporter {
+    pub(super) fn new(session: &Arc<Session>) -> Self {
+        Self { session: session.clone(), waiting: Vec::new(), secrets: SecretRefs::new(), under_way: JoinSet::new() }
+    }
+
+    pub(super) fn send(&mut self, tracker: &Tracker, reports: Vec<Report>) {
+        for report in reports {
+            let secrets = secrets_in(tracker, &report);
+            self.session.events.masker.learn_use(&report.object, &secrets);
+            self.secrets.extend(secrets);
+            self.waiting.push(report);
+        }
+        self.pass_on();
+    }
+
+    /// Returns when a batch has been passed on, and never while there is none.
+    pub(super) async fn step(&mut self) {
+        if self.under_way.join_next().await.is_none() {
+            return std::future::pending().await;
+        }
+        self.pass_on();
+    }
+
+    pub(super) async fn flush(&mut self) {
+        while !self.under_way.is_empty() {
+            self.step().await;
+        }
+    }
+
+    fn pass_on(&mut self) {
+        if !self.under_way.is_empty() {
+            return;
+        }
+        let (reports, secrets) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.secrets));
+        if secrets.is_empty() {
+            return reports.into_iter().for_each(|report| self.session.events.emit(Event::State(report)));
+        }
+        let session = self.session.clone();
+        self.under_way.spawn(async move {
+            session.read_secrets(&secrets, MAX_AGE).await;
+            reports.into_iter().for_each(|report| session.events.emit(Event::State(report)));
+        });
+    }
+}

@@ -1,0 +1,106 @@
+//! A Job on every node, for `run --each-node` and for DaemonJobs: the runner, driven by a node plan.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use landfall_core::nodes::{JobTemplate, NodePlan, Recorded, RunPolicy};
+use landfall_core::object::{Object, ObjectRef};
+use landfall_core::status::NodeResult;
+use landfall_core::track::{Importance, Policy, node_watch_specs};
+
+use super::{Console, Runner, Written, is_held, resume};
+use crate::follow::secrets_behind;
+use crate::masking::SecretRefs;
+use crate::session::{Session, Stop};
+
+/// A step looks at every node, so the more nodes there are, the more events each step gathers.
+const PAUSE_FOR_A_NODE: Duration = Duration::from_micros(30);
+
+pub struct NodeRunner {
+    pub plan: NodePlan,
+    pub runner: Runner,
+    wake: Option<Timestamp>,
+    deleted_strays: HashSet<ObjectRef>,
+    /// The UIDs of the held Jobs that have been told to start.
+    resumed: HashSet<String>,
+}
+
+impl NodeRunner {
+    pub async fn open(
+        session: &Arc<Session>,
+        judging: Policy,
+        template: JobTemplate,
+        policy: RunPolicy,
+        recorded: Option<Recorded>,
+    ) -> Result<Self, Stop> {
+        let mut runner = Runner::new(session, &judging.into(), template.filter());
+        runner.follower.watch(node_watch_specs(template.subject().namespace.as_deref()));
+        runner.follower.sync(Importance::Required).await?;
+        let plan = NodePlan::new(template, policy, &mut runner.follower.tracker, recorded);
+        Ok(Self { plan, runner, wake: None, deleted_strays: HashSet::new(), resumed: HashSet::new() })
+    }
+
+    /// Brings the plan up to date, and creates the Jobs that are due, each with a `console`.
+    ///
+    /// `retry` sees the pods before the plan does, and may have a node start over.
+    pub fn advance(&mut self, console: impl Fn() -> Option<Console>, mut retry: impl FnMut(&mut Self)) {
+        // Twice, since the plan tells the tracker which nodes it waits for, and goes by what that makes of it.
+        for _ in 0..2 {
+            self.runner.advance();
+            retry(self);
+            let stopped = self.plan.unstopped().filter(|(_, job)| self.runner.is_stopped(job));
+            stopped
+                .map(|(node, _)| node.to_owned())
+                .collect::<Vec<_>>()
+                .iter()
+                .for_each(|node| self.plan.stopped(node));
+            let actions = self.plan.advance(&mut self.runner.follower.tracker);
+            self.wake = actions.wake;
+            actions.jobs.into_iter().for_each(|job| self.runner.create(job, console()));
+            let strays = actions.strays.into_iter().filter(|job| self.deleted_strays.insert(job.reference()));
+            strays.for_each(|job| self.runner.delete_stray(job));
+        }
+    }
+
+    /// Waits for something to happen. It can be cancelled at any point.
+    pub async fn step(&mut self) -> Result<(), Stop> {
+        // A Job that had ended already is stopped without a write, and so without anything to wake for.
+        if self.plan.unstopped().any(|(_, job)| self.runner.is_stopped(job)) {
+            return Ok(());
+        }
+        self.runner.pause = PAUSE_FOR_A_NODE * u32::try_from(self.plan.results().count()).unwrap_or(u32::MAX);
+        let api = self.runner.session.api.clone();
+        tokio::select! {
+            stepped = self.runner.step() => stepped,
+            () = api.clock.sleep_until(self.wake) => Ok(()),
+        }
+    }
+
+    /// The Secrets whose values may be in a node's result.
+    pub fn secrets_behind(&self, result: &NodeResult) -> SecretRefs {
+        let (job, pods) = (self.plan.job_of(&result.node), result.causes.iter().flat_map(|cause| &cause.pod));
+        job.map(|job| secrets_behind(&self.runner.follower.tracker, job, pods)).unwrap_or_default()
+    }
+
+    /// The Jobs that wait for [`Self::resume_held_jobs`].
+    pub fn held_jobs(&self) -> impl Iterator<Item = &Arc<Object>> {
+        let jobs = self.plan.at_work().filter_map(|(_, job)| self.runner.follower.tracker.find(job));
+        jobs.filter(|job| is_held(job) && !self.resumed.contains(job.uid()))
+    }
+
+    /// Starts the Jobs that are held. Their nodes must have been recorded as running.
+    pub fn resume_held_jobs(&mut self) {
+        for job in self.held_jobs().cloned().collect::<Vec<_>>() {
+            self.resumed.insert(job.uid().to_owned());
+            let session = self.runner.session.clone();
+            self.runner.write(async move { resume(&session.client, &job).await.map(|_| Written::Nothing) });
+        }
+    }
+
+    /// Ends the Jobs of the nodes that have been given up. They stay, and keep their names from being used again.
+    pub fn stop_given_up_jobs(&mut self) {
+        self.plan.unstopped().for_each(|(_, job)| self.runner.finish(job, true));
+    }
+}

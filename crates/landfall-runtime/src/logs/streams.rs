@@ -1,0 +1,176 @@
+//! Following the logs of a set of pods that changes.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use jiff::Timestamp;
+use landfall_core::duration;
+use landfall_core::logs::{Entry, LogState};
+use landfall_core::object::Object;
+use tokio::sync::mpsc::Receiver;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::request::{ContainerRef, LogRange};
+use super::{LogEvent, reader};
+use crate::event::{Event, LogLine};
+use crate::masking::{MAX_AGE, MAX_AGE_IN_A_STREAM, SecretRefs, secrets_of};
+use crate::session::{Session, Stop};
+
+pub struct Streams {
+    session: Arc<Session>,
+    /// The only container to show, if one is named.
+    container: Option<String>,
+    tail: Option<u32>,
+    /// Where the logs of the pods that were there first start.
+    since: Option<Timestamp>,
+    /// Whether the logs stand beside a deploy, and so start with it and have Secrets' values masked.
+    is_during_a_wait: bool,
+    /// By pod UID and container.
+    readers: HashMap<(String, String), watch::Sender<LogState>>,
+    tasks: JoinSet<Result<(), Stop>>,
+    has_several_logs: Arc<AtomicBool>,
+}
+
+impl Streams {
+    pub fn new(session: &Arc<Session>, container: Option<String>, since: Option<Timestamp>, tail: Option<u32>) -> Self {
+        Self {
+            session: session.clone(),
+            container,
+            tail,
+            since,
+            is_during_a_wait: false,
+            readers: HashMap::new(),
+            tasks: JoinSet::new(),
+            has_several_logs: Arc::default(),
+        }
+    }
+
+    /// The logs from now on, for an operation that waits.
+    pub fn during_a_wait(session: &Arc<Session>) -> Self {
+        let (since, has_several_logs) = (Some(session.now()), Arc::new(true.into()));
+        Self { since, has_several_logs, is_during_a_wait: true, ..Self::new(session, None, None, None) }
+    }
+
+    /// Takes in the pods as they are now.
+    pub fn update<'a>(&mut self, pods: impl Iterator<Item = &'a Object>) {
+        let mut present = HashSet::new();
+        for pod in pods {
+            present.insert(pod.uid());
+            let chosen: Vec<_> = LogState::all_in(pod)
+                .filter(|(name, _)| self.container.as_deref().is_none_or(|only| only == *name))
+                .collect();
+            for (name, now) in &chosen {
+                match self.readers.get(&(pod.uid().to_owned(), (*name).to_owned())) {
+                    Some(reader_state) => reader::inform(reader_state, *now),
+                    None => self.start(pod, name, *now, chosen.len() > 1),
+                }
+            }
+        }
+        self.has_several_logs.fetch_or(self.readers.len() > 1, Ordering::Relaxed);
+        self.readers.retain(|(pod, _), _| present.contains(pod.as_str()));
+        self.tail = None;
+    }
+
+    /// Returns if a log may not be read.
+    pub async fn refusal(&mut self) -> Stop {
+        match self.join().await {
+            Ok(()) => std::future::pending().await,
+            Err(stop) => stop,
+        }
+    }
+
+    /// Shows what has been written until now, and stops.
+    pub async fn drain(&mut self) -> Result<(), Stop> {
+        self.readers.values().for_each(|reader_state| reader_state.send_modify(|state| state.is_final = true));
+        self.join().await
+    }
+
+    async fn join(&mut self) -> Result<(), Stop> {
+        while let Some(ended) = self.tasks.join_next().await {
+            ended.unwrap_or(Ok(()))?;
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, pod: &Object, name: &str, state: LogState, has_siblings: bool) {
+        // A node's clock may be behind, and a new pod's first lines must not be lost to that.
+        let is_new = self.is_during_a_wait && pod.created() >= self.since.map(duration::whole_second);
+        let (since, tail) = (self.since.filter(|_| !is_new), self.tail.filter(|_| state.run.is_some()));
+        let (source, range) =
+            (ContainerRef::new(pod, name), LogRange { is_previous: false, follows: true, since, tail });
+        let (reader_state, state) = watch::channel(state);
+        let (reader, found) = reader::open(&self.session, source.clone(), range, state);
+        let mut emitter = LineEmitter::new(&self.session, source, has_siblings, self.has_several_logs.clone());
+        emitter.secrets = self.is_during_a_wait.then(|| secrets_of([pod]));
+        self.tasks.spawn(async move { tokio::join!(reader, emitter.all(found)).1 });
+        self.readers.insert((pod.uid().to_owned(), name.to_owned()), reader_state);
+    }
+}
+
+/// Turns what is found in one log into events.
+pub struct LineEmitter {
+    session: Arc<Session>,
+    source: ContainerRef,
+    has_siblings: bool,
+    has_several_logs: Arc<AtomicBool>,
+    /// The Secrets that the pod uses, if values are to be masked.
+    secrets: Option<SecretRefs>,
+    is_mid_line: bool,
+}
+
+impl LineEmitter {
+    pub fn new(
+        session: &Arc<Session>,
+        source: ContainerRef,
+        has_siblings: bool,
+        has_several_logs: Arc<AtomicBool>,
+    ) -> Self {
+        Self { session: session.clone(), source, has_siblings, has_several_logs, secrets: None, is_mid_line: false }
+    }
+
+    pub async fn line(&mut self, entry: &Entry) {
+        let is_continued = std::mem::replace(&mut self.is_mid_line, !entry.bytes.ends_with(b"\n"));
+        let Some(text) = entry.text() else { return };
+        let ContainerRef { namespace, pod, container, node } = self.source.clone();
+        let name = node.as_ref().unwrap_or(&pod);
+        let label = match (self.has_several_logs.load(Ordering::Relaxed), self.has_siblings) {
+            (false, _) if node.is_none() => None,
+            (_, false) => Some(name.clone()),
+            (_, true) => Some(format!("{name}/{container}")),
+        };
+        let mut line = LogLine { namespace, pod, container, node, time: entry.time.into(), text, label };
+        if self.secrets.is_some() {
+            self.session.events.masker.mask_line(&mut line.text, is_continued);
+        }
+        self.session.events.emit_paced(Event::Log(line), entry.bytes.len()).await;
+    }
+
+    pub fn gap(&self, message: String) {
+        self.session.events.emit(self.source.gap(message));
+    }
+
+    async fn all(mut self, mut found: Receiver<LogEvent>) -> Result<(), Stop> {
+        let mut max_age = MAX_AGE;
+        while let Some(find) = found.recv().await {
+            match find {
+                LogEvent::Lines(lines) => {
+                    if let Some(secrets) = self.secrets.as_ref().filter(|_| !lines.is_empty()) {
+                        self.session.read_secrets(secrets, std::mem::replace(&mut max_age, MAX_AGE_IN_A_STREAM)).await;
+                    }
+                    for line in &lines {
+                        self.line(line).await;
+                    }
+                }
+                LogEvent::Gap(why) | LogEvent::Removed(why) | LogEvent::Lost(why) => self.gap(why),
+                LogEvent::Forbidden(why) => return Err(forbidden(&why)),
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn forbidden(why: &str) -> Stop {
+    Stop::Unknown(format!("reading logs is forbidden: {why}"))
+}

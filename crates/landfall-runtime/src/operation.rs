@@ -1,0 +1,103 @@
+//! An operation that is under way.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures::{Stream, StreamExt};
+use landfall_core::release::Outcome;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use crate::api::Api;
+use crate::event::{Event, Verdict};
+use crate::events::{Events, Queued};
+use crate::lock;
+use crate::session::{Interrupter, Session};
+
+/// An operation that is under way: a stream of events whose last is always [`Event::Verdict`].
+///
+/// Dropping it stops the operation where it is, without a verdict. [`Self::interrupter`] stops it with one.
+#[derive(Debug)]
+#[must_use = "dropping an operation stops it"]
+pub struct Operation {
+    events: UnboundedReceiver<Queued>,
+    answers: UnboundedSender<bool>,
+    interrupter: Interrupter,
+    started: Instant,
+    has_ended: bool,
+    task: JoinSet<()>,
+}
+
+/// Starts `work` on the current Tokio runtime.
+pub fn start<Work>(api: &Arc<Api>, work: impl FnOnce(Arc<Session>) -> Work) -> Operation
+where
+    Work: Future<Output = Verdict> + Send + 'static,
+{
+    let (session, mut operation) = open(api);
+    let work = work(session.clone());
+    operation.task.spawn(async move {
+        let verdict = work.await;
+        lock::release(&session).await;
+        session.events.emit(Event::Verdict(verdict));
+    });
+    operation
+}
+
+/// A session whose caller does the work itself, and the events that it emits.
+pub fn open(api: &Arc<Api>) -> (Arc<Session>, Operation) {
+    let ((sender, events), (answers, answered)) = (unbounded_channel(), unbounded_channel());
+    let session = Arc::new(Session::new(api.clone(), Events::new(api.clone(), sender, answered)));
+    let (interrupter, started) = (session.interrupter.clone(), Instant::now());
+    (session, Operation { events, answers, interrupter, started, has_ended: false, task: JoinSet::new() })
+}
+
+impl Operation {
+    /// A handle that interrupts this operation.
+    pub fn interrupter(&self) -> Interrupter {
+        self.interrupter.clone()
+    }
+
+    /// Answers an [`Event::Question`]. Without consent the operation is refused, and nothing is changed.
+    pub fn answer(&self, consents: bool) {
+        // An operation that has ended needs no answer.
+        let _ = self.answers.send(consents);
+    }
+
+    /// The next event, or nothing after the verdict. It can be cancelled without losing one.
+    pub async fn next_event(&mut self) -> Option<Event> {
+        self.next().await
+    }
+
+    /// Waits for the end. It passes over the events before it, such as a plan or a history, and answers no to a question.
+    pub async fn verdict(mut self) -> Verdict {
+        while let Some(event) = self.next().await {
+            match event {
+                Event::Verdict(verdict) => return verdict,
+                Event::Question {} => self.answer(false),
+                _ => {}
+            }
+        }
+        self.without_a_verdict()
+    }
+
+    fn without_a_verdict(&self) -> Verdict {
+        let message = Some("the operation stopped without a verdict".to_owned());
+        Verdict { message, ..Verdict::new(Outcome::Unknown, self.started.elapsed()) }
+    }
+}
+
+impl Stream for Operation {
+    type Item = Event;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event>> {
+        if self.has_ended {
+            return Poll::Ready(None);
+        }
+        let event = ready!(self.events.poll_recv(context));
+        let event = event.map_or_else(|| Event::Verdict(self.without_a_verdict()), |(event, _)| event);
+        self.has_ended = matches!(event, Event::Verdict(_));
+        Poll::Ready(Some(event))
+    }
+}

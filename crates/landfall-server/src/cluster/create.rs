@@ -1,0 +1,113 @@
+//! Making a workload's objects, and finding them again.
+
+use landfall_core::input::Manifest;
+use landfall_core::job::is_job;
+use landfall_core::object::{Object, is_custom_group};
+use landfall_core::resource::Resource;
+use landfall_core::status::{Cause, Outlook, rejection};
+use landfall_runtime::api::{Error, Request};
+use landfall_runtime::jobs;
+use landfall_runtime::write::{self, CreateOptions};
+
+use super::Cluster;
+use crate::workload::WORKLOAD;
+
+/// Why a workload's objects are not all made.
+#[derive(Debug)]
+pub(crate) enum CreateError {
+    /// The cluster refuses one for good.
+    Refused(Vec<Cause>),
+    /// It refuses one for now, as for a full quota.
+    Postponed(Vec<Cause>),
+    /// The workload is no longer the caller's to launch.
+    NotAssigned,
+    /// There is no answer, so the object may have been made.
+    Unanswered(Error),
+}
+
+impl From<Error> for CreateError {
+    fn from(error: Error) -> Self {
+        Self::Unanswered(error)
+    }
+}
+
+/// Whether the object may run something as soon as it is stored, so that a second request could run that twice.
+pub(crate) fn is_sent_once(object: &Object) -> bool {
+    let runs = object.is_workload() || object.group() == "batch" || is_custom_group(object.group());
+    runs && !jobs::is_held(object)
+}
+
+impl Cluster {
+    /// Makes an object, and answers with its UID. `may_send` is asked at the last moment before that.
+    ///
+    /// An object without the label of a workload is one that workloads share, and is made if it is missing.
+    pub(crate) async fn create(
+        &self,
+        object: &Object,
+        is_main: bool,
+        may_send: impl Future<Output = bool>,
+    ) -> Result<String, CreateError> {
+        let resource = self.kind_to_make(object).await?;
+        // What could not be followed must not be started. Jobs are watched from the start.
+        if is_main && !is_job(object) {
+            let list = Request::collection(&resource, object.namespace()).with("limit", 1).metadata_list();
+            self.session.client.call(list).await.map_err(|error| not_created(object, error))?;
+        }
+        if !may_send.await {
+            return Err(CreateError::NotAssigned);
+        }
+        Ok(self.create_one(object, &resource).await?.uid().to_owned())
+    }
+
+    /// The UID of an object that may have been made, if it is there.
+    pub(crate) async fn find_created(&self, object: &Object) -> Result<Option<String>, Error> {
+        let Some(resource) = self.kind_of(&object.reference()).await? else { return Ok(None) };
+        let found = self.session.client.get(&resource, object).await?;
+        Ok(found.filter(|found| found.label(WORKLOAD) == object.label(WORKLOAD)).map(|found| found.uid().to_owned()))
+    }
+
+    async fn kind_to_make(&self, object: &Object) -> Result<Resource, CreateError> {
+        match self.kind_of(&object.reference()).await? {
+            Some(resource) if resource.is_namespaced || object.label(WORKLOAD).is_none() => Ok(resource),
+            Some(_) => Err(refused(object, "kind", "a workload's objects must be in a namespace")),
+            None => Err(refused(
+                object,
+                "kind",
+                "the cluster does not serve this kind: its operator seems not to be installed",
+            )),
+        }
+    }
+
+    async fn create_one(&self, object: &Object, resource: &Resource) -> Result<Object, CreateError> {
+        let (client, owner) = (&self.session.client, object.label(WORKLOAD));
+        let options =
+            CreateOptions { is_strict: true, is_sent_once: is_sent_once(object), fails_if_webhook_down: true };
+        let created = async {
+            match if owner.is_none() { client.get(resource, object).await? } else { None } {
+                Some(shared) => Ok(shared),
+                None => write::create(client, resource, object, options).await,
+            }
+        };
+        let stored = created.await.map_err(|error| not_created(object, error))?;
+        if stored.label(WORKLOAD) == owner {
+            Ok(stored)
+        } else {
+            Err(refused(object, "metadata.name", "another object has this name"))
+        }
+    }
+}
+
+fn refused(object: &Object, field: &str, why: &str) -> CreateError {
+    CreateError::Refused(Vec::from_iter(rejection(&Manifest::generated(object.clone()).fault(field, why))))
+}
+
+fn not_created(object: &Object, error: Error) -> CreateError {
+    let Error::Refused(refusal, _) = error else { return error.into() };
+    let mut causes: Vec<Cause> =
+        refusal.faults(&Manifest::generated(object.clone())).iter().filter_map(rejection).collect();
+    if refusal.may_pass() {
+        causes.iter_mut().for_each(|cause| cause.patience = Outlook::Unlimited);
+        return CreateError::Postponed(causes);
+    }
+    CreateError::Refused(causes)
+}

@@ -1,0 +1,204 @@
+//! The logs of one workload's pods, as one text.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::stream::{self, BoxStream, SelectAll};
+use landfall_core::logs::{Entry, LogState};
+use landfall_core::object::ObjectRef;
+use landfall_core::resource::Resource;
+use landfall_runtime::api::{Error, REQUEST_TIMEOUT, Request};
+use landfall_runtime::logs::{ContainerRef, LogEvent, LogRange, reader};
+use landfall_runtime::masking::{MAX_AGE, MAX_AGE_IN_A_STREAM, Masker, SecretRefs};
+use landfall_runtime::session::Session;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use crate::workload::{Bookmark, Observation, PodLog};
+
+/// One container's log events; `None` ends them.
+type ReaderEvents = BoxStream<'static, (PodLog, Option<Result<LogEvent, Error>>)>;
+
+pub(crate) struct LogRelay {
+    session: Arc<Session>,
+    namespace: String,
+    /// How far the text has been returned.
+    pub(crate) bookmark: Bookmark,
+    /// Where the log is to be masked.
+    masker: Option<Arc<Masker>>,
+    secrets: SecretRefs,
+    /// Lines wait here while their Secrets are read.
+    unmasked: Option<(PodLog, Vec<Entry>)>,
+    /// The key of the log that was masked last, and whether its last line was whole.
+    last_masked: Option<(String, bool)>,
+    logs: Vec<PodLog>,
+    /// By the logs' keys, as are the two sets.
+    reader_states: HashMap<String, watch::Sender<LogState>>,
+    /// The logs that have been read to their end.
+    read: HashSet<String>,
+    /// The logs that cannot be read for now.
+    given_up: HashSet<String>,
+    readers: JoinSet<()>,
+    events: SelectAll<ReaderEvents>,
+    is_catching_up: bool,
+    has_begun: bool,
+    /// What is to be said of a log that was deleted before this began.
+    preface: Option<Vec<u8>>,
+}
+
+impl LogRelay {
+    pub(super) fn new(
+        session: &Arc<Session>,
+        main: &ObjectRef,
+        bookmark: Bookmark,
+        masker: Option<Arc<Masker>>,
+    ) -> Self {
+        Self {
+            session: session.clone(),
+            namespace: main.namespace.clone().unwrap_or_default(),
+            bookmark,
+            masker,
+            secrets: SecretRefs::new(),
+            unmasked: None,
+            last_masked: None,
+            logs: Vec::new(),
+            reader_states: HashMap::new(),
+            read: HashSet::new(),
+            given_up: HashSet::new(),
+            readers: JoinSet::new(),
+            events: SelectAll::new(),
+            is_catching_up: false,
+            has_begun: false,
+            preface: None,
+        }
+    }
+
+    /// Takes in which logs there are, and the Secrets whose values they may hold.
+    pub(crate) fn update(&mut self, observation: &Observation, secrets: &SecretRefs) {
+        self.logs.clone_from(&observation.logs);
+        self.secrets.clone_from(secrets);
+        self.bookmark.tidy(&self.logs);
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.preface = self.bookmark.remark_on_a_loss(observation);
+        }
+    }
+
+    /// Has [`Self::next`] return `None` once it has returned all that is written by now.
+    pub(crate) fn catch_up(&mut self) {
+        self.is_catching_up = true;
+    }
+
+    /// The next piece of the text. It can be cancelled at any point.
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Error> {
+        loop {
+            if let Some(text) = self.next_masked().await.or_else(|| self.preface.take()) {
+                return Ok(Some(text));
+            }
+            self.update_readers();
+            if self.events.is_empty() && std::mem::take(&mut self.is_catching_up) {
+                self.read.retain(|key| self.logs.iter().any(|log| log.key == *key && log.state.is_final));
+                return Ok(None);
+            } else if self.events.is_empty() {
+                return std::future::pending().await;
+            }
+            if let Some((log, event)) = self.events.next().await
+                && let Some(text) = self.take(&log, event.transpose()?)
+            {
+                return Ok(Some(text));
+            }
+        }
+    }
+
+    async fn next_masked(&mut self) -> Option<Vec<u8>> {
+        let (masker, (log, _)) = self.masker.clone().zip(self.unmasked.as_ref())?;
+        let last = self.last_masked.clone().filter(|(key, _)| *key == log.key);
+        let max_age = if last.is_some() { MAX_AGE_IN_A_STREAM } else { MAX_AGE };
+        self.session.client.read_secrets(&masker, &self.secrets, max_age).await;
+        let (log, mut entries) = self.unmasked.take()?;
+        let mut is_whole = last.as_ref().is_none_or(|(_, is_whole)| *is_whole);
+        for entry in &mut entries {
+            let is_continued = !std::mem::replace(&mut is_whole, entry.bytes.ends_with(b"\n"));
+            let mut text = String::from_utf8_lossy(&entry.bytes).into_owned();
+            masker.mask_line(&mut text, is_continued);
+            if text != String::from_utf8_lossy(&entry.bytes) {
+                entry.bytes = text.into_bytes();
+            }
+        }
+        self.last_masked = Some((log.key.clone(), is_whole));
+        let text = self.bookmark.take(&log, entries);
+        Some(match masker.why_unmaskable(&self.secrets) {
+            None => text,
+            Some(why) if last.is_none() => self.bookmark.remark(&why),
+            Some(_) => Vec::new(),
+        })
+    }
+
+    fn take(&mut self, log: &PodLog, event: Option<LogEvent>) -> Option<Vec<u8>> {
+        match event {
+            Some(LogEvent::Lines(entries)) if self.masker.is_some() => {
+                self.unmasked = Some((log.clone(), entries));
+                None
+            }
+            Some(LogEvent::Lines(entries)) => Some(self.bookmark.take(log, entries)),
+            Some(LogEvent::Gap(why)) => Some(self.bookmark.remark(&format!("lines may be missing: {why}"))),
+            Some(LogEvent::Removed(why) | LogEvent::Lost(why) | LogEvent::Forbidden(why)) => {
+                self.given_up.insert(log.key.clone());
+                Some(self.bookmark.remark(&format!("the rest of the log of pod {} is missing: {why}", log.pod)))
+            }
+            None => {
+                self.reader_states.remove(&log.key);
+                self.read.insert(log.key.clone());
+                while self.readers.try_join_next().is_some() {}
+                None
+            }
+        }
+    }
+
+    /// The logs of pods that have ended are read one after the other, so that attempts stand in their order.
+    fn update_readers(&mut self) {
+        let logs = std::mem::take(&mut self.logs);
+        self.reader_states.retain(|key, _| logs.iter().any(|log| log.key == *key));
+        let mut is_held_up = false;
+        for log in &logs {
+            let state = LogState { is_final: log.state.is_final || self.is_catching_up, ..log.state };
+            match self.reader_states.get(&log.key) {
+                Some(reader_state) => reader::inform(reader_state, state),
+                None if is_held_up || self.read.contains(&log.key) || self.given_up.contains(&log.key) => continue,
+                None => self.start(log, state),
+            }
+            is_held_up |= state.is_final;
+        }
+        self.logs = logs;
+    }
+
+    fn start(&mut self, log: &PodLog, state: LogState) {
+        let source = ContainerRef {
+            namespace: self.namespace.clone(),
+            pod: log.pod.clone(),
+            container: log.container.clone(),
+            node: None,
+        };
+        let (reader_state, state) = watch::channel(state);
+        let range = LogRange { follows: true, ..LogRange::default() };
+        let (reader, mut received) = reader::resume(&self.session, source, range, state, self.bookmark.place(log));
+        self.readers.spawn(reader);
+        self.reader_states.insert(log.key.clone(), reader_state);
+        let (session, log) = (self.session.clone(), log.clone());
+        let pod = Request::object(&Resource::pods(), Some(&self.namespace), &log.pod).metadata_only();
+        let events = stream::poll_fn(move |context| received.poll_recv(context));
+        let events = events.then(move |event| unless_unreachable(session.clone(), pod.clone(), event));
+        self.events.push(events.map(Some).chain(stream::iter([None])).map(move |event| (log.clone(), event)).boxed());
+    }
+}
+
+/// A log is only lost if the cluster says so. One that is out of sight may still have it.
+async fn unless_unreachable(session: Arc<Session>, pod: Request, event: LogEvent) -> Result<LogEvent, Error> {
+    match event {
+        LogEvent::Lost(_) => match session.api.call(&pod, REQUEST_TIMEOUT).await {
+            Err(error) if !matches!(error.code(), Some(403 | 404)) => Err(error),
+            _ => Ok(event),
+        },
+        event => Ok(event),
+    }
+}

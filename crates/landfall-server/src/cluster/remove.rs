@@ -1,0 +1,87 @@
+//! Removing a workload's objects, as far as the guard allows. It is safe to repeat.
+
+use landfall_core::object::Object;
+use landfall_core::plan::{DeleteReason, Guard, Kept};
+use landfall_core::resource::Resource;
+use landfall_core::status::{Cause, CauseCode};
+use landfall_runtime::api::{Error, Request};
+use landfall_runtime::delete;
+use serde_json::{Value, json};
+
+use super::Cluster;
+use crate::workload::{Placement, WORKLOAD};
+
+/// A main object that the guard has kept.
+#[derive(Debug)]
+pub(crate) struct Leftover {
+    /// What to tell the user.
+    pub(crate) cause: Cause,
+    /// Whether its pods have been told to stop.
+    pub(crate) is_stopped: bool,
+}
+
+impl Cluster {
+    /// Deletes the objects of the workload `id`. One that the guard keeps is halted, where that loses no data.
+    pub(crate) async fn remove(&self, id: &str, placement: &Placement) -> Result<Option<Leftover>, Error> {
+        let (session, mut leftover) = (&self.session, None);
+        for reference in placement.objects.iter().rev() {
+            let Some(resource) = self.kind_of(reference).await? else { continue };
+            let request = Request::object(&resource, reference.namespace.as_deref(), &reference.name);
+            let found = match session.client.find(request).await {
+                // What may not be read was not made either.
+                Err(error) if error.code() == Some(403) => {
+                    session.events.announce(format!("{reference} cannot be removed: {error}"));
+                    continue;
+                }
+                found => found?.filter(|object| object.label(WORKLOAD) == Some(id) && !object.is_terminating()),
+            };
+            let Some(object) = found else { continue };
+            let objects = vec![(object.clone(), resource.clone())];
+            let (deletions, kept) =
+                delete::check(session, Guard { has_cli: false, ..Guard::new(DeleteReason::Deletion) }, objects).await?;
+            delete::all(session, &deletions).await?;
+            let Some(Kept { reason: why, .. }) = kept.first() else { continue };
+            session.events.announce(format!("{reference} is kept, since {why}"));
+            let is_stopped = self.stop(&object, &resource).await?;
+            if *reference == placement.main {
+                let state = if is_stopped { "its pods are stopped" } else { "it may still be running" };
+                let message = format!("{reference} is kept, since {why}; {state}");
+                let hint = "an administrator can delete it, with its data";
+                let cause = Cause::new(CauseCode::ResourceDegraded, reference.clone(), message, Some(hint));
+                leftover = Some(Leftover { cause, is_stopped });
+            }
+        }
+        Ok(leftover)
+    }
+
+    /// Answers whether the object's pods will stop.
+    async fn stop(&self, object: &Object, resource: &Resource) -> Result<bool, Error> {
+        let Some(spec) = stopping(object) else { return Ok(false) };
+        let patch = json!({"metadata": {"uid": object.uid()}, "spec": spec});
+        match self.session.client.find(Request::merge(resource, object, &patch)).await {
+            Err(error @ Error::Refused(..)) => {
+                self.session.events.announce(format!("{} cannot be stopped: {error}", object.reference()));
+                Ok(false)
+            }
+            patched => Ok(patched.map(|_| true)?),
+        }
+    }
+}
+
+/// The change that stops an object's pods and deletes no claim, if there is one.
+fn stopping(object: &Object) -> Option<Value> {
+    let claims_go_with_pods = object.at("spec.persistentVolumeClaimRetentionPolicy.whenScaled").text() == "Delete"
+        || object.pod_spec().key("volumes").items().any(|volume| volume.key("ephemeral").exists());
+    match object.group_kind() {
+        ("", "Pod") => Some(json!({"activeDeadlineSeconds": 1})),
+        _ if claims_go_with_pods => None,
+        ("apps", "DaemonSet") => {
+            Some(json!({"template": {"spec": {"nodeSelector": {"landfall.dev/stopped": "true"}}}}))
+        }
+        ("batch", "Job" | "CronJob") => Some(json!({"suspend": true})),
+        ("apps", "Deployment" | "StatefulSet" | "ReplicaSet") | ("", "ReplicationController") => {
+            Some(json!({"replicas": 0}))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,51 @@
+//! How one workload stands, masked for storing.
+
+use std::sync::Arc;
+
+use landfall_runtime::api::Error;
+use landfall_runtime::masking::{MAX_AGE, Masker, SecretRefs};
+use landfall_runtime::session::Session;
+use tokio::sync::watch;
+
+use super::shared_watch::Observed;
+use crate::workload::Observation;
+
+/// The workload is followed until this is dropped.
+pub(crate) struct StatusWatch {
+    session: Arc<Session>,
+    observed: watch::Receiver<Observed>,
+    masker: Arc<Masker>,
+    /// Its own Secrets, and those that its pods have used.
+    pub(crate) secrets: SecretRefs,
+    /// It waits here while its Secrets are read.
+    unmasked: Option<Observation>,
+}
+
+impl StatusWatch {
+    pub(super) fn new(
+        session: &Arc<Session>,
+        observed: watch::Receiver<Observed>,
+        masker: Arc<Masker>,
+        secrets: SecretRefs,
+    ) -> Self {
+        Self { session: session.clone(), observed, masker, secrets, unmasked: None }
+    }
+
+    /// The next change. It can be cancelled at any point.
+    pub(crate) async fn next(&mut self) -> Result<Observation, Error> {
+        loop {
+            if self.unmasked.as_ref().is_some_and(|observation| !observation.causes.is_empty()) {
+                self.session.client.read_secrets(&self.masker, &self.secrets, MAX_AGE).await;
+            }
+            if let Some(mut observation) = self.unmasked.take() {
+                self.masker.mask_for_storing(&mut observation.causes, &self.secrets);
+                return Ok(observation);
+            }
+            self.observed.changed().await.map_err(|_| Error::Unreachable("the watches have ended".to_owned()))?;
+            if let Some((observation, secrets)) = self.observed.borrow_and_update().clone() {
+                self.secrets.extend(secrets);
+                self.unmasked = Some(observation);
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The requests that tests make all the time. They share one `kubectl proxy`, since each kubectl costs 0.1 s of CPU.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::namespace::kubeconfig;
+
+/// The API version, the plural, and the other names by which tests call each kind.
+const KINDS: [(&str, &str, &[&str]); 19] = [
+    ("v1", "configmaps", &[]),
+    ("v1", "events", &[]),
+    ("v1", "namespaces", &[]),
+    ("v1", "nodes", &[]),
+    ("v1", "persistentvolumeclaims", &["pvc"]),
+    ("v1", "pods", &[]),
+    ("v1", "resourcequotas", &["quota"]),
+    ("v1", "secrets", &[]),
+    ("v1", "serviceaccounts", &[]),
+    ("v1", "services", &[]),
+    ("apps/v1", "daemonsets", &[]),
+    ("apps/v1", "deployments", &["deploy"]),
+    ("apps/v1", "statefulsets", &[]),
+    ("batch/v1", "cronjobs", &[]),
+    ("batch/v1", "jobs", &[]),
+    ("coordination.k8s.io/v1", "leases", &[]),
+    ("landfall.dev/v1", "daemonjobs", &["daemonjobs.landfall.dev"]),
+    ("networking.k8s.io/v1", "ingresses", &["ingress"]),
+    ("sparkoperator.k8s.io/v1beta2", "sparkapplications", &[]),
+];
+
+/// The proxy ends when this process does, which closes its standard input.
+static PROXY: LazyLock<(String, ureq::Agent, Child)> = LazyLock::new(|| {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "kubectl proxy --port=0 --address=127.0.0.1 2>/dev/null & read _; kill $!"]);
+    let mut child = shell.env("KUBECONFIG", kubeconfig()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
+    (format!("http://{}", line.rsplit(' ').next().unwrap()), agent, child)
+});
+
+/// The path of `KIND` or `KIND/NAME`, for the kinds that are known here.
+pub fn path_of(namespace: &str, object: &str) -> Option<String> {
+    let (word, name) = object.split_at(object.find('/').unwrap_or(object.len()));
+    let is_called = |plural: &str| [Some(plural), plural.strip_suffix('s')].contains(&Some(word));
+    let (version, plural, _) = KINDS.iter().find(|(_, plural, others)| is_called(plural) || others.contains(&word))?;
+    let root = if version.contains('/') { "apis" } else { "api" };
+    let scope =
+        if matches!(*plural, "namespaces" | "nodes") { String::new() } else { format!("/namespaces/{namespace}") };
+    Some(format!("/{root}/{version}{scope}/{plural}{name}"))
+}
+
+/// The answer, unless it is "not found".
+#[track_caller]
+pub fn request(method: &str, path: &str, body: Option<Value>) -> Option<Value> {
+    let (address, agent, _) = &*PROXY;
+    let request = ureq::http::Request::builder().method(method).uri(format!("{address}{path}"));
+    let body = body.map(|body| body.to_string()).unwrap_or_default();
+    let mut answer = agent.run(request.header("content-type", "application/json").body(body).unwrap()).unwrap();
+    let (status, text) = (answer.status(), answer.body_mut().read_to_string().unwrap());
+    assert!(status.is_success() || status == 404, "{method} {path}: {status} {text}");
+    status.is_success().then(|| serde_json::from_str(&text).unwrap())
+}
