@@ -1,6 +1,6 @@
-//! How a controller has answered the last change of an object whose status names no generation.
+//! Whether a controller has acted on the last change of an object whose status has no `observedGeneration`.
 //!
-//! A controller that cannot carry out a change often leaves the old status as it is, and only sends a Warning event.
+//! A controller that cannot apply a change often leaves the old status as it is, and only sends a Warning event.
 
 use std::time::Duration;
 
@@ -11,18 +11,19 @@ use super::{Case, Write, is_newer};
 use crate::duration;
 use crate::object::Object;
 
-/// Controllers retry at least every 1000 s. A warning that was being repeated, and has not been for this long, is over.
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(20 * 60);
+/// Controllers retry at least every 1000 s, so a repeated warning that has stopped for this long is resolved.
+const MAX_BACKOFF: Duration = Duration::from_secs(20 * 60);
 
-/// Parts of the reasons of warnings that are advice, or about a Service's endpoints, and hold up no change.
+/// Fragments of warning reasons that block no change: they are advice, or about a Service's endpoints.
 const HARMLESS: [&str; 4] = ["deprecat", "withwarning", "toupdateendpoint", "topologyaware"];
 
-/// The object's latest warning, unless its sender has reported something better since.
+/// The object's latest warning, unless the same component has sent a Normal event since.
 pub(super) fn open_warning<'a>(case: &Case<'a>) -> Option<Event<'a>> {
     let events = case.cache.events(case.object);
     let is_open = |(position, warning): &(usize, &Event<'_>)| {
-        let is_better =
-            |later: &Event<'_>| !later.is_warning() && !later.is_an_attempt() && later.has_sender_of(**warning);
+        let is_better = |later: &Event<'_>| {
+            !later.is_warning() && !later.is_ensuring_load_balancer() && later.has_same_source(**warning)
+        };
         let reason = warning.reason().to_lowercase();
         warning.is_warning()
             && !HARMLESS.iter().any(|part| reason.contains(part))
@@ -35,12 +36,12 @@ pub(super) fn open_warning<'a>(case: &Case<'a>) -> Option<Event<'a>> {
 pub(super) fn warning<'a>(case: &mut Case<'a>) -> Option<Event<'a>> {
     let warning = open_warning(case).filter(|warning| is_after_the_change(case, *warning))?;
     let repeated_at = warning.time().filter(|_| case.context.is_live && warning.count() > 1);
-    (!repeated_at.is_some_and(|time| case.has_passed(duration::after(time, LONGEST_BACK_OFF)))).then_some(warning)
+    (!repeated_at.is_some_and(|time| case.has_passed(duration::after(time, MAX_BACKOFF)))).then_some(warning)
 }
 
 /// Whether the event came after the object, or its status, was last written. Times are whole seconds.
 pub(super) fn is_after_the_change(case: &Case<'_>, event: Event<'_>) -> bool {
-    // A write of only labels mends nothing.
+    // A write that changes only labels resolves no warning.
     let earlier =
         case.write.filter(|write| !is_changed_here(case) && write.after.at("status") == case.object.at("status"));
     let object = earlier.and_then(|write| write.before.as_deref()).unwrap_or(case.object);
@@ -52,17 +53,16 @@ pub(super) fn is_after_the_change(case: &Case<'_>, event: Event<'_>) -> bool {
     }
 }
 
-/// Whether the event is not from before the last write of anything but the status.
 pub(super) fn is_after_the_spec(case: &Case<'_>, event: Event<'_>) -> bool {
     event.time() >= last_written(case.object, false)
 }
 
-/// When the object was changed, if its status is still the one from before.
+/// When the object was changed, if its status has not been updated since.
 pub(super) fn unanswered_since(case: &Case<'_>) -> Option<Timestamp> {
     let object = case.object;
     match case.write {
         Some(write) => (is_changed_here(case) && write.after.at("status") == object.at("status")).then_some(case.since),
-        // A wait follows what another tool has just applied.
+        // `landfall wait` may follow a change that another tool has just applied.
         None if case.context.awaits_verdict() => last_written(object, false)
             .filter(|time| Some(*time) > last_written(object, true))
             .map(|time| duration::after(time, Duration::from_secs(1))),
@@ -70,7 +70,7 @@ pub(super) fn unanswered_since(case: &Case<'_>) -> Option<Timestamp> {
     }
 }
 
-/// When the status was last written, or else anything but the status.
+/// The last write of the status or, without `is_status`, of anything else.
 pub(super) fn last_written(object: &Object, is_status: bool) -> Option<Timestamp> {
     let entries = object.at("metadata.managedFields").items();
     let entries = entries.filter(|entry| (entry.key("subresource").text() == "status") == is_status);

@@ -2,7 +2,6 @@
 
 use crate::status::State;
 
-/// A state, and a few words on it.
 pub(crate) struct Assessment {
     pub(crate) state: State,
     pub(crate) summary: String,

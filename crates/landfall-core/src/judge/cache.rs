@@ -1,4 +1,4 @@
-//! The objects and events in view, and how they belong together.
+//! The watched objects and events, indexed by owner.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,13 +7,12 @@ use super::event::Event;
 use crate::field::Field;
 use crate::object::{Identity, Object, ObjectRef, group_of};
 
-/// The objects and events in view.
 #[derive(Debug, Default)]
 pub struct Cache {
     objects: BTreeMap<Identity, Arc<Object>>,
     /// What each object owns, and the events about it.
     dependents: BTreeMap<Identity, BTreeSet<Identity>>,
-    /// Whether all of the cluster's nodes are in view.
+    /// Whether nodes have been listed, so that one that is not cached does not exist.
     pub(crate) has_nodes: bool,
     /// Whether pods could be listed.
     pub(crate) has_pods: bool,
@@ -59,7 +58,7 @@ impl Cache {
             .map(|(_, object)| object)
     }
 
-    /// `object`, its owner, and so on up, as far as they are in view.
+    /// `object` and its chain of owners, as far as they are cached.
     pub(crate) fn lineage(&self, object: &Object) -> Vec<Identity> {
         let mut lineage = vec![Identity::from(object)];
         let mut next = parent_of(object);
@@ -84,9 +83,13 @@ impl Cache {
         self.owned(owner, "Pod")
     }
 
-    /// Whether a watch has brought this very object, and not yet its deletion.
+    /// Whether the cache has this object, with the same UID.
     pub fn contains(&self, object: &Object) -> bool {
         self.get(&Identity::from(object)).is_some_and(|seen| seen.uid() == object.uid())
+    }
+
+    pub(crate) fn pod(&self, namespace: Option<&str>, name: &str) -> Option<&Object> {
+        self.find("", "Pod", namespace, name)
     }
 
     pub(crate) fn node(&self, name: &str) -> Option<&Object> {
@@ -104,14 +107,12 @@ impl Cache {
 
     /// All that `owner` owns, at any depth.
     pub fn descendants(&self, owner: &Object) -> Vec<&Object> {
-        let mut found: Vec<&Object> =
-            self.dependents_of(owner, None).filter(|child| Identity::from(*child) != Identity::from(owner)).collect();
+        let is_not_owner = |child: &&Object| Identity::from(*child) != Identity::from(owner);
+        let mut found: Vec<&Object> = self.dependents_of(owner, None).filter(is_not_owner).collect();
         let mut next = 0;
-        // Each object has one parent here, so only the first can come round again.
+        // Each object has one parent here, so a cycle can only lead back to `owner`.
         while let Some(parent) = found.get(next).copied() {
-            found.extend(
-                self.dependents_of(parent, None).filter(|child| Identity::from(*child) != Identity::from(owner)),
-            );
+            found.extend(self.dependents_of(parent, None).filter(is_not_owner));
             next += 1;
         }
         found.retain(|object| object.kind() != "Event");
@@ -140,7 +141,6 @@ impl Cache {
         pods.map(|pod| pod.name.as_str())
     }
 
-    /// The latest event about `object` that has one of these reasons.
     pub(super) fn latest_event(&self, object: &Object, reasons: &[&str]) -> Option<Event<'_>> {
         self.events(object).into_iter().rfind(|event| reasons.contains(&event.reason()))
     }
@@ -155,7 +155,7 @@ impl Cache {
     }
 }
 
-/// Whether `object` is a later version than `resource_version`. Where versions are not numbers, nothing is.
+/// Whether `object` is newer than `resource_version`. False if either version is not a number.
 pub(crate) fn is_newer(object: &Object, resource_version: &str) -> bool {
     matches!((object.resource_version().parse::<u64>(), resource_version.parse::<u64>()), (Ok(a), Ok(b)) if a > b)
 }

@@ -1,4 +1,4 @@
-//! Everything that one judgement reads, and what it leaves behind.
+//! The inputs and the result of judging one object.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,10 +14,9 @@ use crate::object::{Object, ObjectRef};
 use crate::rules::{NamedPods, Rule};
 use crate::status::{CauseCode, Explanation, NodeResult, Replicas, State};
 
-/// How long a controller has to answer before its silence is worth a word.
+/// How long a controller may take to respond before that is reported.
 pub(super) const CONTROLLER_GRACE: Duration = Duration::from_secs(10);
 
-/// The way out where no controller will ever answer.
 pub(super) const SKIP_THE_WAIT: &str = "the annotation landfall.dev/wait: \"false\" skips the wait for this object";
 
 /// What is the same for every object of an operation.
@@ -25,47 +24,45 @@ pub(super) const SKIP_THE_WAIT: &str = "the annotation landfall.dev/wait: \"fals
 pub(crate) struct Context {
     pub(crate) now: Timestamp,
     pub(crate) began: Timestamp,
-    /// Until when trouble from before the operation is not believed, and the cluster's next attempt is waited for.
-    pub(crate) doubts_until: Timestamp,
-    /// Whether the scene holds all that the object owns. Saved objects may come alone.
+    /// Until this time, failures from before the operation are ignored, to give the cluster a chance to retry.
+    pub(crate) stale_until: Timestamp,
+    /// Whether the cache comes from a cluster, and so has all that the object owns. Saved objects may come alone.
     pub(crate) is_live: bool,
     pub(crate) outage: Option<Outage>,
 }
 
 impl Context {
-    /// Whether someone waits for a verdict, rather than looking at how things stand.
+    /// Whether the operation waits for a verdict, rather than reporting the current status.
     pub(super) fn awaits_verdict(&self) -> bool {
-        self.doubts_until > self.began
+        self.stale_until > self.began
     }
 
-    /// Whether something that happened at `time` proves nothing for now.
-    pub(crate) fn doubts(&self, time: Timestamp) -> bool {
-        time < duration::whole_second(self.began) && self.now < self.doubts_until
+    /// Whether something that happened at `time` predates the operation, and is ignored for now.
+    pub(crate) fn is_stale(&self, time: Timestamp) -> bool {
+        time < duration::whole_second(self.began) && self.now < self.stale_until
     }
 }
 
-/// The last time that the cluster could not be seen, or could not report.
+/// The last period in which the API server was unreachable, or the kubelets had yet to catch up.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Outage {
     pub(crate) from: Timestamp,
     pub(crate) until: Timestamp,
 }
 
-/// What the operation did to the object.
 #[derive(Clone, Debug)]
 pub(crate) struct Write {
     pub(crate) before: Option<Arc<Object>>,
-    /// The API's answer to the write.
+    /// The API server's response to the write.
     pub(crate) after: Arc<Object>,
 }
 
-/// One object before the judge.
 pub(crate) struct Case<'a> {
-    /// The object, or the last that was seen of it.
+    /// The last known version, if the object is gone.
     pub(crate) object: &'a Object,
     pub(crate) is_gone: bool,
-    /// Whether it went while nobody was watching.
-    pub(crate) went_unseen: bool,
+    /// Whether its deletion was found by a relist, so that its final state is unknown.
+    pub(crate) missed_deletion: bool,
     pub(crate) write: Option<&'a Write>,
     pub(crate) declares_status: bool,
     pub(crate) rule: Result<Option<&'a Rule>, &'a Fault>,
@@ -74,8 +71,8 @@ pub(crate) struct Case<'a> {
     /// When it was written, or else first followed.
     pub(crate) since: Timestamp,
     pub(crate) soak: Duration,
-    /// Whether the user has set the soak, which then holds for every container that keeps running.
-    pub(crate) is_soak_given: bool,
+    /// A soak that the user has set also applies to containers with a readiness probe.
+    pub(crate) is_soak_explicit: bool,
     pub(crate) until_running: bool,
     pub(crate) cache: &'a Cache,
     pub(crate) context: Context,
@@ -83,7 +80,6 @@ pub(crate) struct Case<'a> {
     pub(crate) judgement: Judgement,
 }
 
-/// What the judge says of an object.
 #[derive(Clone, Debug)]
 pub(crate) struct Judgement {
     pub(crate) state: State,
@@ -94,30 +90,30 @@ pub(crate) struct Judgement {
     pub(crate) nodes: Vec<NodeResult>,
     /// How many pods of the current revision there are.
     pub(crate) pods: u32,
-    /// The pods by which it counts as running.
+    /// The pods that decide whether it is running.
     pub(crate) members: Vec<ObjectRef>,
     pub(crate) named_pods: NamedPods,
-    /// Whether its success holds only if its pods and events are in view, which they need not be for most verdicts.
-    pub(crate) rests_on_pods: bool,
-    /// Whether its operator says that it runs.
+    /// Whether its success also needs the optional watches (pods and events) to be synced.
+    pub(crate) depends_on_pods: bool,
+    /// Whether its operator reports it as running.
     pub(crate) is_said_to_run: bool,
     /// Whether it runs, or has landed.
     pub(crate) has_started: bool,
     pub(crate) main_pod: Option<MainPod>,
     pub(crate) explanation: Option<Explanation>,
-    /// That a Job's last pod was deleted or evicted in mid-run.
+    /// Set if a Job's last pod was deleted or evicted while it ran.
     pub(crate) interruption: Option<Finding>,
-    /// Whether that pod was seen being told to stop, so that no earlier observer can know better.
+    /// Whether this tracker saw that pod's deletion begin, so that no earlier observer has better evidence.
     pub(crate) has_seen_the_stop: bool,
-    /// Pods of an earlier revision that only their deletion would get out of the way.
+    /// Pods of an earlier revision that block the rollout until they are deleted.
     pub(crate) stuck_pods: Vec<Object>,
-    /// When the answer may change though nothing happens.
+    /// When to judge again even without a watch event.
     pub(crate) wake: Option<Timestamp>,
-    /// The answer holds only if nothing happened until this time, so the cluster must have been in sight until then.
-    pub(crate) rests_on: Option<Timestamp>,
-    /// Whether all the pods of a failed Job have been seen to end, so that no list can add to its causes.
+    /// The result assumes that nothing happened until this time, so the watches must be synced up to it.
+    pub(crate) needs_sync_at: Option<Timestamp>,
+    /// Whether all pods of a failed Job were seen to end, so that a relist cannot add to its causes.
     pub(crate) is_fully_explained: bool,
-    /// How the command of a `run` has exited.
+    /// How the command of a `run` exited.
     pub(crate) exit: Option<Exit>,
     /// The object has ended, and there is no way left to learn how.
     pub(crate) is_result_lost: bool,
@@ -135,7 +131,7 @@ impl Default for Judgement {
             pods: 0,
             members: Vec::new(),
             named_pods: NamedPods::default(),
-            rests_on_pods: false,
+            depends_on_pods: false,
             is_said_to_run: false,
             has_started: false,
             main_pod: None,
@@ -144,7 +140,7 @@ impl Default for Judgement {
             has_seen_the_stop: false,
             stuck_pods: Vec::new(),
             wake: None,
-            rests_on: None,
+            needs_sync_at: None,
             is_fully_explained: false,
             exit: None,
             is_result_lost: false,
@@ -152,7 +148,7 @@ impl Default for Judgement {
     }
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
     pub(super) fn report(&mut self, finding: Finding) {
         self.judgement.findings.push(finding);
     }
@@ -165,33 +161,31 @@ impl Case<'_> {
         self.judgement.replicas = Some(Replicas { ready, wanted });
     }
 
-    /// Reports that the object has ended badly.
     pub(super) fn fail(&mut self, finding: Finding) -> Assessment {
         self.report(finding.weight(Weight::Final));
         State::Failed.with("")
     }
 
-    /// Whether `time` has come. Rules read the clock only this way, so that they are asked again when it has.
+    /// Rules compare with the clock only through this, so that they are run again when `time` comes.
     pub(super) fn has_passed(&mut self, time: Timestamp) -> bool {
         let has_passed = self.context.now >= time;
         if has_passed {
-            self.judgement.rests_on = self.judgement.rests_on.max(Some(time));
+            self.judgement.needs_sync_at = self.judgement.needs_sync_at.max(Some(time));
         } else {
             self.judgement.wake = Some(self.judgement.wake.map_or(time, |wake| wake.min(time)));
         }
         has_passed
     }
 
-    /// A success that holds only if nothing against it is still on its way on the watches of pods and events.
+    /// A success that is certain only once the pod and event watches have caught up.
     pub(super) fn succeed_once_confirmed(&mut self, ended: Option<Timestamp>) -> Assessment {
         let seen_at = *self.memory.succeeded_at.get_or_insert(self.context.now);
         let ended = ended.map_or(seen_at, |time| duration::after(time, Duration::from_secs(1)).min(seen_at));
-        self.judgement.rests_on = self.judgement.rests_on.max(Some(ended));
-        self.judgement.rests_on_pods = true;
+        self.judgement.needs_sync_at = self.judgement.needs_sync_at.max(Some(ended));
+        self.judgement.depends_on_pods = true;
         State::Succeeded.with("")
     }
 
-    /// Whether the object's controller has had its time to answer.
     pub(super) fn controller_is_overdue(&mut self) -> bool {
         let since = match self.object.created() {
             Some(created) if !self.has_new_spec() && self.context.is_live => created,
@@ -200,37 +194,36 @@ impl Case<'_> {
         self.has_passed(duration::after(since, CONTROLLER_GRACE))
     }
 
-    /// Whether the operation changed the specification of an object that was already there.
+    /// Whether the operation changed the spec of an existing object.
     pub(super) fn has_new_spec(&self) -> bool {
         self.write.is_some_and(|Write { before, after }| {
             before.as_ref().is_some_and(|before| before.at("metadata.generation") != after.at("metadata.generation"))
         })
     }
 
-    /// Whether the operation made the object, or changed its specification.
-    pub(super) fn has_changed_it(&self) -> bool {
+    pub(super) fn was_created_or_changed(&self) -> bool {
         self.has_new_spec() || self.write.is_some_and(|write| write.before.is_none())
     }
 
-    /// Whether the status speaks of the present specification.
     pub(super) fn is_observed(&self) -> bool {
         self.object.at("status.observedGeneration").int() >= self.object.at("metadata.generation").int()
     }
 
-    /// Waits for a built-in controller to take up the present specification.
+    /// Waits for a built-in controller to observe the current generation.
     pub(super) fn await_controller(&mut self) -> Assessment {
         if self.context.is_live && self.controller_is_overdue() {
-            let finding = Finding::new(CauseCode::NotReady, "its controller has not taken up this change");
+            let finding = Finding::new(CauseCode::NotReady, "its controller has not observed this change");
             self.report(finding.hint("check that the cluster's controller manager is running"));
         }
         State::Progressing.with("waiting for its controller")
     }
 
-    pub(super) fn has_lost_its_result(&self) -> bool {
-        self.judgement.is_result_lost
+    pub(super) fn member_pods(&self) -> Vec<&'a Object> {
+        let cache = self.cache;
+        self.judgement.members.iter().filter_map(|pod| cache.pod(pod.namespace.as_deref(), &pod.name)).collect()
     }
 
-    /// Puts `finding` in the place of all others, and keeps the evidence of the last failure with it.
+    /// Replaces all findings with this final one, and keeps the evidence of the last failure.
     pub(super) fn replace_findings(&mut self, finding: Finding) {
         self.judgement.findings.clear();
         let finding = self.with_last_failure(finding);
@@ -240,12 +233,12 @@ impl Case<'_> {
     /// `finding`, with the pod, exit code and log of the last failure that was seen.
     pub(super) fn with_last_failure(&self, finding: Finding) -> Finding {
         let Some((_, failure)) = self.memory.last_failure.clone() else { return finding };
-        let words = [finding.words, failure.words].join("\n").trim().to_owned();
+        let detail = [finding.detail, failure.detail].join("\n").trim().to_owned();
         Finding {
             code: finding.code,
             headline: format!("{}: {}", finding.headline, failure.headline),
             facts: [failure.facts, finding.facts].concat(),
-            words,
+            detail,
             hint: finding.hint.or(failure.hint),
             cli_hint: finding.cli_hint,
             topic: finding.topic,

@@ -1,8 +1,8 @@
 //! Whether a Job that is `Complete` has done its work.
 //!
-//! The Job controller counts a pod that exits with 0 as succeeded, even if it was stopped from outside. It may also count
-//! such a pod as failed, or not at all, and replace it. So a stopped pod fails the Job only if it cannot have been
-//! replaced. Where the evidence leaves that open, the Job is believed.
+//! The Job controller counts a pod that exits with 0 as succeeded, even if it was stopped from outside. It may also
+//! count such a pod as failed, or not at all, and replace it. So a stopped pod fails the Job only if it cannot have
+//! been replaced. If the evidence is inconclusive, the Job's status is trusted.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -28,7 +28,7 @@ const LONGEST_UNCUT_NAME: usize = 50;
 pub(super) enum Completion {
     /// Enough of its pods were seen to finish.
     Proven,
-    /// Nothing speaks against it so far.
+    /// There is no evidence of a stopped pod so far.
     Unproven,
     Stopped(Box<Finding>),
 }
@@ -48,7 +48,7 @@ enum End {
     Unknown,
 }
 
-/// One way for the Job to succeed: with so many completions among these indexes.
+/// One way for the Job to succeed: `count` completions among `indexes`.
 struct Goal {
     indexes: Indexes,
     count: u64,
@@ -56,7 +56,7 @@ struct Goal {
 
 struct Indexes(Vec<RangeInclusive<u32>>);
 
-/// Why a complete Job has not succeeded, in one line, if its annotation, its pods or their events show that it was stopped.
+/// A one-line reason, if the annotation, the pods or their events show that a complete Job was stopped.
 pub fn why_stopped(job: &Object, pods_and_events: impl IntoIterator<Item = Object>) -> Option<String> {
     job.condition_with("Complete", "True")?;
     let mut cache = Cache::default();
@@ -67,13 +67,13 @@ pub fn why_stopped(job: &Object, pods_and_events: impl IntoIterator<Item = Objec
     }
 }
 
-/// `is_seen_from_the_start` says that each pod that the Job ever had is in `memory`.
+/// `is_seen_from_the_start` means that `memory` has every pod that the Job ever had.
 pub(super) fn examine(job: &Object, cache: &Cache, memory: &mut Memory, is_seen_from_the_start: bool) -> Completion {
     if let Some(message) = job.annotation(STOPPED) {
         let finding = Finding::new(CauseCode::PodFailed, "it was stopped from outside before it had finished");
-        return Completion::Stopped(finding.words(message).hint("its work may be half done: run it again").into());
+        return Completion::Stopped(finding.detail(message).hint("its work may be half done: run it again").into());
     }
-    memory.witness_pods_of(job, cache);
+    memory.record_pods_of(job, cache);
     let mut attempts: BTreeMap<String, Attempt> =
         memory.pods_of(job).map(|history| (history.pod.name().to_owned(), Attempt::of(job, cache, history))).collect();
     let goals = goals(job);
@@ -146,7 +146,7 @@ fn find_unreplaced<'a>(job: &Object, goals: &[Goal], attempts: &[&'a Attempt]) -
     stopped.first().map(|(_, stop)| *stop).filter(|_| !goals.iter().any(is_met))
 }
 
-/// Whether the Job's counters leave no doubt that a stopped pod is among the successes that it needs.
+/// Whether the Job's counters prove that a stopped pod is among the successes that it needs.
 fn counts_a_stopped_pod(job: &Object, cache: &Cache, attempts: &[&Attempt]) -> bool {
     let deleted = pods_named_in(job, cache, "SuccessfulDelete");
     let resumed_at = job.condition("Suspended").and_then(|condition| condition.key("lastTransitionTime").time());
@@ -168,7 +168,7 @@ fn has_all_events(job: &Object, cache: &Cache) -> bool {
         && first.zip(job.created()).is_some_and(|(first, created)| first <= duration::after(created, EVENT_SLACK))
 }
 
-/// Adds the pods of which only events are left. The Job's own name only its first few, and expire sooner.
+/// Adds the pods of which only events are left. The Job's own events name only its first few pods, and expire sooner.
 fn add_gone_pods(job: &Object, cache: &Cache, attempts: &mut BTreeMap<String, Attempt>) {
     let named = pods_named_in(job, cache, "SuccessfulCreate");
     let prefix = format!("{}-", job.name());
@@ -178,12 +178,12 @@ fn add_gone_pods(job: &Object, cache: &Cache, attempts: &mut BTreeMap<String, At
     });
     let latest = job.at("status.completionTime").time().map(|time| duration::after(time, EVENT_SLACK));
     for name in named.keys().copied().chain(alike).collect::<BTreeSet<&str>>() {
-        if attempts.contains_key(name) || cache.find("", "Pod", job.namespace(), name).is_some() {
+        if attempts.contains_key(name) || cache.pod(job.namespace(), name).is_some() {
             continue;
         }
         let events = cache.events(&Object::named(&ObjectRef::new("v1", "Pod", job.namespace(), name)));
         let stop = Stop::from_events(name, &events).filter(|stop| latest.is_none() || stop.time <= latest);
-        // An earlier Job of this name may have had its pod stopped just as this one was made.
+        // An earlier Job of this name may have had its pod stopped just as this one was created.
         let slack = if events.first().is_some_and(|event| event.reason() == "Killing") { 1 } else { 0 };
         let earliest = job.created().map(|time| duration::after(time, slack * EVENT_SLACK));
         let first = events.first().and_then(|event| event.time()).filter(|time| Some(*time) >= earliest);
@@ -211,7 +211,7 @@ impl Attempt {
         let end = match history.stop(&cache.events(pod)) {
             _ if pod.at("status.phase").text() == "Failed" => End::Failed,
             Some(stop) => End::Stopped(stop.into()),
-            None if history.has_exited_well() => {
+            None if history.has_exited_with_zero() => {
                 End::Finished { needs_events: history.needs_events() || !pod::has_ended(pod) }
             }
             None => End::Unknown,

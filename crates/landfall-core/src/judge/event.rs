@@ -1,4 +1,4 @@
-//! Kubernetes events, in either of their two shapes.
+//! Kubernetes events, from either `v1` or `events.k8s.io/v1`.
 
 use jiff::Timestamp;
 
@@ -21,19 +21,18 @@ impl<'a> Event<'a> {
         self.0.at("type").text() == "Warning"
     }
 
-    /// Whether it only says that a load balancer's controller begins an attempt, as it does before each retry too.
-    pub(super) fn is_an_attempt(self) -> bool {
+    /// A load balancer controller sends this before every attempt, retries included, so it proves no progress.
+    pub(super) fn is_ensuring_load_balancer(self) -> bool {
         self.reason() == "EnsuringLoadBalancer"
     }
 
     /// Whether one component may have sent both events.
-    pub(super) fn has_sender_of(self, other: Event<'_>) -> bool {
+    pub(super) fn has_same_source(self, other: Event<'_>) -> bool {
         let paths = ["source.component", "reportingComponent", "reportingController"];
         let [own, others] = [self.0, other.0].map(|event| paths.into_iter().find_map(|path| event.at(path).nonempty()));
         own.zip(others).is_none_or(|(own, others)| own == others)
     }
 
-    /// How often it has happened.
     pub(super) fn count(self) -> u32 {
         let counts = ["series.count", "count", "deprecatedCount"].map(|path| self.0.at(path).count());
         counts.into_iter().fold(1, u32::max)

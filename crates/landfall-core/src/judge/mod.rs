@@ -1,7 +1,7 @@
-//! The judge: an object, what it owns, their events and the time go in; a state and what is wrong come out.
+//! The judge: computes a state and findings from an object, what it owns, their events and the time.
 //!
 //! `kinds` has a file for each kind. `pod` examines one pod for whatever owns it, and `replicas` a set of them. The
-//! judge only reports trouble: how long trouble is put up with is decided in [`crate::track`].
+//! judge only reports problems: how long they are tolerated is decided in [`crate::track`].
 
 mod answer;
 mod assessment;
@@ -32,21 +32,20 @@ pub use self::running::MainPod;
 use crate::status::{CauseCode, State};
 use crate::wording::listed;
 
-/// Judges the object of `case`.
 pub(crate) fn judge(mut case: Case<'_>) -> Judgement {
     let assessment = kinds::rule(&mut case);
     pod::share_scale_up(&mut case);
-    // A Job that has ended keeps its result while its time to live removes it.
+    // A finished Job keeps its result while the TTL controller deletes it.
     let has_ended = matches!(assessment.state, State::Succeeded | State::Failed);
     if has_ended || !(case.is_gone || case.object.is_terminating()) {
         let assessment = running::soak_custom(&mut case, assessment);
-        let assessment = running::consider(&mut case, assessment);
+        let assessment = running::examine(&mut case, assessment);
         case.judgement.has_started |= assessment.state.has_landed();
         return case.conclude(assessment);
     }
     let assessment =
         if case.is_gone { State::Missing.with("deleted") } else { State::Terminating.with("being deleted") };
-    if !case.has_lost_its_result() {
+    if !case.judgement.is_result_lost {
         let finalizers: Vec<&str> = case.object.at("metadata.finalizers").items().map(|name| name.text()).collect();
         let finding = match finalizers.as_slice() {
             _ if case.is_gone => Finding::new(CauseCode::Deleted, "it was deleted"),

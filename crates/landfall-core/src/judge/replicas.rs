@@ -1,4 +1,4 @@
-//! A set of pods that should keep running, as every controller of such pods has one.
+//! The logic shared by Deployments, ReplicaSets, StatefulSets and DaemonSets.
 
 use std::time::Duration;
 
@@ -12,26 +12,26 @@ use crate::object::Object;
 use crate::status::{CauseCode, State};
 use crate::wording::shell_word;
 
-/// A controller replaces a failed pod at once, so only a run of them shows that the template is at fault.
+/// A controller replaces a failed pod at once, so only repeated failures show that the template is at fault.
 const FAILED_PODS_TOLERATED: usize = 2;
 
 /// How long past its grace period a pod may still be expected to go.
 const TERMINATION_SLACK: Duration = Duration::from_secs(10);
-/// The scheduler's longest back-off for a pod that did not fit, and the second that the clock is rounded by.
-const SCHEDULER_BACK_OFF: Duration = Duration::from_secs(11);
+/// The scheduler's longest backoff for a pod that did not fit, plus a second for rounding.
+const SCHEDULER_BACKOFF: Duration = Duration::from_secs(11);
 
-/// How the pods of the current revision stand.
+/// Counts the pods of the current revision.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct PodCounts {
     /// Neither ended nor being deleted.
     pub(super) active: u32,
     pub(super) ready: u32,
     pub(super) soaking: u32,
-    /// On a node, and on their way with no sign of failing.
+    /// Scheduled, and starting with no sign of failure.
     starting: u32,
 }
 
-impl Tally {
+impl PodCounts {
     /// For saved objects that come without their pods: the controller's own count.
     pub(super) fn reported(ready: u32) -> Self {
         Self { active: ready, ready, ..Self::default() }
@@ -43,8 +43,8 @@ pub(super) fn is_active(pod: &Object) -> bool {
 }
 
 /// Examines the pods of the current revision.
-pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object]) -> Tally {
-    let mut counts = Tally::default();
+pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object]) -> PodCounts {
+    let mut counts = PodCounts::default();
     for pod in pods.iter().filter(|pod| is_active(pod)) {
         counts.active += 1;
         case.judgement.members.push(pod.reference());
@@ -79,41 +79,41 @@ fn examine_failed(case: &mut Case<'_>, pods: &[&Object]) {
     }
 }
 
-/// Pauses the patience of pods that lack room, while the rollout itself is about to make some.
-pub(super) fn allow_for_turnover(case: &mut Case<'_>, counts: Tally, all: &[&Object]) {
+/// Pauses the patience of pods that lack capacity, while the rollout itself is about to free some.
+pub(super) fn pause_for_rollout(case: &mut Case<'_>, counts: PodCounts, all: &[&Object]) {
     let has_old_pods = all.iter().filter(|pod| is_active(pod)).count() > counts.active as usize;
     // A pod's deletion timestamp is the end of its grace period.
     let leaving = all.iter().filter_map(|pod| pod.at("metadata.deletionTimestamp").time()).max();
     let is_leaving = leaving.is_some_and(|end| !case.has_passed(duration::after(end, TERMINATION_SLACK)));
-    pause_for_room(case, (is_leaving || has_old_pods && counts.starting > 0).then_some("while old pods make room"));
+    pause_for_capacity(case, (is_leaving || has_old_pods && counts.starting > 0).then_some("while old pods make room"));
 }
 
-/// Pauses the patience of pods that lack room, while there is a `reason` to expect some.
-pub(super) fn pause_for_room(case: &mut Case<'_>, reason: Option<&'static str>) {
+/// Pauses the patience of pods that lack capacity, while there is a `reason` to expect some.
+pub(super) fn pause_for_capacity(case: &mut Case<'_>, reason: Option<&'static str>) {
     let now = duration::whole_second(case.context.now);
-    if reason.is_some() || case.memory.room_made == Some(Timestamp::MAX) {
-        case.memory.room_made = Some(if reason.is_some() { Timestamp::MAX } else { now });
+    if reason.is_some() || case.memory.capacity_freed_at == Some(Timestamp::MAX) {
+        case.memory.capacity_freed_at = Some(if reason.is_some() { Timestamp::MAX } else { now });
     }
     let is_unscheduled = case.judgement.findings.iter().any(|finding| finding.code == CauseCode::Unschedulable);
-    let room_made = case.memory.room_made.filter(|_| is_unscheduled && reason.is_none());
-    let is_backing_off = room_made.is_some_and(|time| !case.has_passed(duration::after(time, SCHEDULER_BACK_OFF)));
-    let lacks_room = [CauseCode::Unschedulable, CauseCode::VolumeUnavailable, CauseCode::PodRejected];
-    for finding in case.judgement.findings.iter_mut().filter(|finding| lacks_room.contains(&finding.code)) {
-        // A controller that was refused backs off, and does not hear that there is room again.
-        let is_stale = finding.last_attempt.is_some() && finding.last_attempt < case.memory.room_made;
+    let capacity_freed_at = case.memory.capacity_freed_at.filter(|_| is_unscheduled && reason.is_none());
+    let is_backing_off =
+        capacity_freed_at.is_some_and(|time| !case.has_passed(duration::after(time, SCHEDULER_BACKOFF)));
+    let lacks_capacity = [CauseCode::Unschedulable, CauseCode::VolumeUnavailable, CauseCode::PodRejected];
+    for finding in case.judgement.findings.iter_mut().filter(|finding| lacks_capacity.contains(&finding.code)) {
+        // A controller whose pod was rejected backs off, and is not notified when quota is freed.
+        let is_stale = finding.last_attempt.is_some() && finding.last_attempt < case.memory.capacity_freed_at;
         let is_stale = is_stale || is_backing_off && finding.code == CauseCode::Unschedulable;
         finding.pause = finding.pause.or(reason).or(is_stale.then_some("until the cluster tries again"));
     }
 }
 
-/// The finding of a pod that is not ready, and that the update strategy leaves as it is.
-pub(super) fn left_behind(pod: &Object, hint: String) -> Finding {
+/// For a pod that is not ready, and that the update strategy does not replace.
+pub(super) fn unready_old_pod(pod: &Object, hint: String) -> Finding {
     Finding::new(CauseCode::NotReady, "a pod of an earlier revision is not ready, and is not replaced")
         .cli_hint(hint)
         .in_pod(pod)
 }
 
-/// The hint for a pod that only its deletion would update.
 pub(super) fn deletion_hint(pod: &Object) -> String {
     let (namespace, name) = (shell_word(pod.namespace().unwrap_or("default")), shell_word(pod.name()));
     format!("apply with --no-rollback, and then run kubectl delete pod -n {namespace} {name}")
@@ -130,8 +130,8 @@ pub(super) fn superseded(case: &mut Case<'_>) -> Option<Assessment> {
     })
 }
 
-/// The state of a workload that wants `wanted` pods. `obstacle` is what else its controller still reports.
-pub(super) fn conclude(case: &mut Case<'_>, counts: Tally, wanted: u32, obstacle: Option<String>) -> Assessment {
+/// `obstacle` is anything else that keeps the workload from being ready.
+pub(super) fn conclude(case: &mut Case<'_>, counts: PodCounts, wanted: u32, obstacle: Option<String>) -> Assessment {
     case.count((counts.ready + counts.soaking).min(wanted), wanted);
     if counts.ready + counts.soaking < wanted {
         State::Progressing.with("")
@@ -147,8 +147,8 @@ pub(super) fn conclude(case: &mut Case<'_>, counts: Tally, wanted: u32, obstacle
     }
 }
 
-/// What a controller's own counters still lack. It has seen `ready` pods ready, and `available` ones for long enough.
-pub(super) fn counters_lack(object: &Object, ready: u32, available: u32, wanted: u32) -> Option<String> {
+/// What the counters in the workload's status still lack, as a summary.
+pub(super) fn unmet_counters(object: &Object, ready: u32, available: u32, wanted: u32) -> Option<String> {
     // Saved objects of the other kinds are often trimmed to the ready count.
     let counts_available = available > 0 || object.kind() == "Deployment";
     if ready >= wanted && available < wanted && object.at("spec.minReadySeconds").count() > 0 {

@@ -1,4 +1,4 @@
-//! Whether a workload runs, which comes before it is ready or has ended, and where.
+//! Whether and where a workload is running, which comes before it is ready or has ended.
 
 use serde::Serialize;
 
@@ -24,17 +24,15 @@ pub struct MainPod {
     pub node_ip: String,
 }
 
-/// An operator's word that a custom resource is ready does not shorten a soak that the user has set.
+/// Applies a soak that the user has set to a custom resource's pods, even if its operator reports it ready.
 pub(super) fn soak_custom(case: &mut Case<'_>, assessment: Assessment) -> Assessment {
-    let is_asked_for = case.is_soak_given && !case.soak.is_zero();
+    let is_asked_for = case.is_soak_explicit && !case.soak.is_zero();
     if !is_asked_for || assessment.state != State::Ready || !is_custom_group(case.object.group()) {
         return assessment;
     }
-    case.judgement.rests_on_pods = true;
+    case.judgement.depends_on_pods = true;
     case.judgement.findings.clear();
-    let (cache, members) = (case.cache, case.judgement.members.clone());
-    let pods = members.iter().filter_map(|pod| cache.find("", "Pod", pod.namespace.as_deref(), &pod.name));
-    let servers = pods.filter(|pod| pod::keeps_running(pod) && !pod::has_ended(pod));
+    let servers = case.member_pods().into_iter().filter(|pod| pod::keeps_running(pod) && !pod::has_ended(pod));
     let phases: Vec<Phase> = servers.map(|pod| pod::examine(case, pod, Retry::ByNode)).collect();
     match phases.iter().all(|phase| *phase == Phase::Ready) {
         true => assessment,
@@ -42,19 +40,15 @@ pub(super) fn soak_custom(case: &mut Case<'_>, assessment: Assessment) -> Assess
     }
 }
 
-/// Notes whether the object runs. Where no more is asked for, that is its success.
-pub(super) fn consider(case: &mut Case<'_>, assessment: Assessment) -> Assessment {
+/// Records whether the object is running. With `until_running`, that makes it ready.
+pub(super) fn examine(case: &mut Case<'_>, assessment: Assessment) -> Assessment {
     let (cache, is_custom) = (case.cache, is_custom_group(case.object.group()));
-    let members = case.judgement.members.iter();
-    let mut pods: Vec<&Object> = match case.object.group_kind() {
-        ("", "Pod") => vec![case.object],
-        _ => members.filter_map(|pod| cache.find("", "Pod", pod.namespace.as_deref(), &pod.name)).collect(),
-    };
+    let mut pods = if case.object.group_kind() == ("", "Pod") { vec![case.object] } else { case.member_pods() };
     pods.sort_by_key(|pod| (!pod::runs(pod), pod.created(), pod.name()));
     pods.dedup_by_key(|pod| pod.name());
     let main = pods.first().copied();
     let pods_run = main.is_some_and(pod::runs) && pods.iter().all(|pod| pod::runs(pod) || pod::has_ended(pod));
-    // A pod that only prepares a custom resource is not that resource running, where that is what is waited for.
+    // With `until_running`, a pod that only prepares a custom resource does not count as that resource running.
     case.judgement.has_started = assessment.state.has_landed() || pods_run || case.judgement.is_said_to_run;
     case.judgement.has_started &= !(is_custom && case.until_running);
     if !case.until_running {
@@ -68,21 +62,21 @@ pub(super) fn consider(case: &mut Case<'_>, assessment: Assessment) -> Assessmen
         node: text(pod, "spec.nodeName"),
         node_ip: text(pod, "status.hostIP"),
     });
-    // The operator's word can come before the pod's on another watch. The pods may also be out of sight for good.
+    // The operator's status can arrive before the pod's, and RBAC may forbid listing pods at all.
     let awaits_its_pod = is_custom && case.judgement.named_pods.has_main && !main.is_some_and(pod::runs);
     let is_up = case.judgement.is_said_to_run || is_custom && assessment.state == State::Ready;
     if is_up && awaits_its_pod && (cache.has_pods || !has_waited(case, super::case::CONTROLLER_GRACE)) {
         return State::Progressing.with("waiting for its pod");
     }
-    let is_troubled = case.judgement.findings.iter().any(|finding| {
+    let has_problem = case.judgement.findings.iter().any(|finding| {
         finding.code != CauseCode::NotReady && (finding.weight != Weight::Evidence || finding.topic == "runs")
     });
-    if assessment.state != State::Progressing || is_troubled || !(if is_custom { is_up } else { pods_run }) {
+    if assessment.state != State::Progressing || has_problem || !(if is_custom { is_up } else { pods_run }) {
         case.memory.running_since = case.memory.running_since.filter(|_| is_up);
         return assessment;
     }
-    // A server that crashes at once has run too.
-    if (!is_custom || case.is_soak_given) && main.is_some_and(pod::keeps_running) && !has_waited(case, case.soak) {
+    // Soak first: a server that crashes at once is briefly running too.
+    if (!is_custom || case.is_soak_explicit) && main.is_some_and(pod::keeps_running) && !has_waited(case, case.soak) {
         return State::Progressing.with("making sure that it stays up");
     }
     State::Ready.with("running")

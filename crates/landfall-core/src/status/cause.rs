@@ -11,7 +11,7 @@ use crate::object::ObjectRef;
 
 macro_rules! cause_codes {
     ($($(#[$doc:meta])* $name:ident,)*) => {
-        /// The kind of trouble. In JSON and in `--patience` it is written in kebab case: `crash-loop`.
+        /// The kind of problem. In JSON and in `--patience` it is written in kebab case: `crash-loop`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(rename_all = "kebab-case")]
         #[non_exhaustive]
@@ -26,7 +26,7 @@ macro_rules! cause_codes {
 }
 
 cause_codes! {
-    /// The API refused the object.
+    /// The API server rejected the object.
     Rejected,
     /// The image reference is malformed.
     InvalidImage,
@@ -48,17 +48,17 @@ cause_codes! {
     Superseded,
     /// A container keeps exiting.
     CrashLoop,
-    /// A container is killed for the memory that it uses.
+    /// A container is OOM-killed.
     OutOfMemory,
     /// A container is killed because its liveness or startup probe fails.
     LivenessFailed,
-    /// A Secret, ConfigMap, key or service account is missing.
+    /// A Secret, ConfigMap, key or ServiceAccount is missing.
     MissingConfig,
-    /// The node refuses the container's settings.
+    /// The node rejects the container's settings.
     InvalidContainer,
-    /// A quota or admission control refuses the pod.
+    /// A quota, admission control or the node rejects the pod.
     PodRejected,
-    /// The registry refuses access to the image.
+    /// The registry denies access to the image.
     ImageDenied,
     /// No node fits the pod.
     Unschedulable,
@@ -68,9 +68,9 @@ cause_codes! {
     RegistryUnavailable,
     /// The node cannot set up the pod's sandbox or network.
     SandboxFailed,
-    /// An object's controller reports trouble.
+    /// An object's controller reports a problem.
     ResourceDegraded,
-    /// A probe, a gate or a controller has not said "ready" yet.
+    /// A probe, a readiness or scheduling gate, or a controller is not ready yet.
     NotReady,
     /// A pod's node is not ready.
     NodeUnavailable,
@@ -96,27 +96,27 @@ impl FromStr for CauseCode {
     }
 }
 
-/// One kind of trouble with one object, with enough evidence to act on.
+/// One problem with one object, with enough evidence to act on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Cause {
-    /// The kind of trouble.
+    /// The kind of problem.
     pub code: CauseCode,
     /// The object that was applied or waited for.
     pub object: ObjectRef,
-    /// One line that says what is wrong. Further lines are the cluster's own words.
+    /// One line that says what is wrong. Further lines quote the cluster's message.
     pub message: String,
-    /// A pod that has this trouble. The container, node, exit code and log are that pod's.
+    /// One affected pod. The container, node, exit code and log are that pod's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
-    /// How many pods have this trouble.
+    /// How many pods are affected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<u32>,
-    /// The container.
+    /// The affected container's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub container: Option<String>,
-    /// The node.
+    /// The affected node's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     /// The exit code of the container's last ended run.
@@ -133,7 +133,7 @@ pub struct Cause {
 }
 
 impl Cause {
-    /// A cause that is final, and has no pod behind it.
+    /// A cause that has no patience left, and concerns no pod.
     pub fn new(code: CauseCode, object: ObjectRef, message: String, hint: Option<&str>) -> Self {
         Self {
             code,
@@ -151,7 +151,7 @@ impl Cause {
     }
 }
 
-/// The cause of an object that was refused before the first write.
+/// The cause for an object that was rejected before the first write.
 pub fn rejection(fault: &Fault) -> Option<Cause> {
     let message = Fault { object: None, ..fault.clone() }.to_string();
     Some(Cause::new(CauseCode::Rejected, *fault.object.clone()?, message, fault.hint.as_deref()))
@@ -164,20 +164,20 @@ pub fn rejection(fault: &Fault) -> Option<Cause> {
 pub enum Outlook {
     /// None: this cause ends the wait.
     Spent,
-    /// It runs out at a time.
+    /// It runs out at a fixed time.
     #[non_exhaustive]
     Timed {
-        /// That time.
+        /// When it runs out.
         #[serde(serialize_with = "crate::serialized::time", deserialize_with = "crate::serialized::read_time")]
         until: SystemTime,
     },
-    /// It runs out when the container has ended some more times.
+    /// It runs out after more exits of the container.
     #[non_exhaustive]
     Counted {
-        /// How many more.
+        /// How many more exits.
         runs: u32,
     },
-    /// It is not running out for now.
+    /// It is paused.
     #[non_exhaustive]
     Paused {
         /// Why, as a clause: `while deployment/db comes up`.

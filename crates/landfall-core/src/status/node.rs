@@ -1,4 +1,4 @@
-//! How a run stands on each node.
+//! The result of a run on each node.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,24 +10,24 @@ use crate::object::Object;
 use crate::status::Cause;
 use crate::wording::listed;
 
-/// Where a run stands on one node.
+/// The state of a run on one node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum NodeState {
-    /// Its turn has not come, or the node is not ready.
+    /// The node's Job has not been created yet, or the node is not ready.
     Pending,
-    /// It has its Job.
+    /// The node's Job has been created.
     Running,
     /// The command has succeeded there.
     Succeeded,
     /// The command has failed or could not start, or the node stayed unavailable.
     Failed,
-    /// The node is not one of the run's.
+    /// The run does not target the node.
     Skipped,
-    /// The run ended before the node's turn.
+    /// The run ended before the node's Job was created.
     NotRun,
-    /// The run was cut short while the node had its Job.
+    /// The run was stopped while the node's Job was active.
     Stopped,
 }
 
@@ -44,29 +44,29 @@ impl fmt::Display for NodeState {
     }
 }
 
-/// How a run stands on one node, and why.
+/// The result of a run on one node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct NodeResult {
     /// The node's name.
     pub node: String,
-    /// Where the run stands there.
+    /// The state of the run on this node.
     pub state: NodeState,
     /// The command's exit code, if it has ended.
     #[serde(default)]
     pub exit_code: Option<i32>,
-    /// What is wrong, the gravest first.
+    /// What is wrong, the most severe first.
     #[serde(default, deserialize_with = "crate::serialized::known_items")]
     pub causes: Vec<Cause>,
     /// Why the node is skipped, waits, or has no log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// How long it took from the making of its Job.
+    /// The time since the node's Job was created.
     #[serde(rename = "seconds", with = "crate::serialized::optional_seconds")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub elapsed: Option<Duration>,
-    /// The last lines of a success, where a DaemonJob has kept them. Those of a failure are in its cause.
+    /// The last log lines of a successful run, if a DaemonJob has kept them. A failure's log is in its cause.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub log: Vec<String>,
 }
@@ -88,12 +88,11 @@ impl NodeResult {
 pub struct NodeCounts([usize; 7]);
 
 impl NodeCounts {
-    /// How many are in this state.
     pub fn of(self, state: NodeState) -> usize {
         self.0[state as usize]
     }
 
-    /// How many are not skipped.
+    /// How many nodes are not skipped.
     pub fn targets(self) -> usize {
         self.0.iter().sum::<usize>() - self.of(NodeState::Skipped)
     }
@@ -107,7 +106,7 @@ impl FromIterator<NodeState> for NodeCounts {
     }
 }
 
-/// The nodes' causes, where those that read the same are one that names its nodes.
+/// Merges the causes that read the same into one that names its nodes.
 pub(crate) fn group_causes<'a>(results: impl Iterator<Item = &'a NodeResult>) -> Vec<Cause> {
     let mut groups: BTreeMap<_, (&Cause, Vec<&str>)> = BTreeMap::new();
     for result in results.filter(|result| result.state != NodeState::Skipped) {
@@ -129,7 +128,6 @@ pub(crate) fn group_causes<'a>(results: impl Iterator<Item = &'a NodeResult>) ->
     groups.into_values().map(with_its_nodes).collect()
 }
 
-/// The results that a DaemonJob's status lists.
 pub fn results_in_status(daemon_job: &Object) -> Vec<NodeResult> {
     daemon_job.at("status.nodes").items().filter_map(|result| Deserialize::deserialize(result.0).ok()).collect()
 }

@@ -1,23 +1,23 @@
-//! Where an object stands.
+//! The state of an object.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Where an object stands.
+/// The state of an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum State {
-    /// On its way, and nothing is known to be wrong.
+    /// Not ready yet, and nothing is known to be wrong.
     Progressing,
-    /// A cause is known, and it may still heal.
+    /// It has a cause, but may still recover.
     Degraded,
     /// Running as specified.
     Ready,
-    /// It ran to its end, successfully.
+    /// It ran to completion.
     Succeeded,
-    /// It ended badly, or a cause has used up its patience.
+    /// It has failed, or a cause has used up its patience.
     Failed,
     /// Paused on purpose.
     Suspended,
@@ -40,11 +40,11 @@ impl fmt::Display for State {
     }
 }
 
-/// How many of a workload's pods are there: ready for a service, succeeded for a Job.
+/// A workload's pod counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Replicas {
-    /// Those of the current revision that are there.
+    /// The ready pods of the current revision or, for a Job, the succeeded ones.
     pub ready: u32,
     /// How many there should be.
     pub wanted: u32,
@@ -56,6 +56,6 @@ pub struct Replicas {
 pub struct Explanation {
     /// The rule, in words.
     pub rule: String,
-    /// A line for each field of a custom resource that was weighed, the deciding one first.
+    /// A line for each field of a custom resource that was considered, the deciding one first.
     pub fields: Vec<String>,
 }

@@ -33,7 +33,7 @@ pub fn is_still_there(tracker: &mut Tracker, old: &Object) -> bool {
     let finalizers = (remains.iter().filter(|object| object.is_terminating()))
         .flat_map(|object| object.at("metadata.finalizers").items().chain(object.at("spec.finalizers").items()))
         .map(|name| name.text())
-        // These two are the cluster's own way of waiting for pods.
+        // Kubernetes uses these two only to wait for pods.
         .filter(|name| !matches!(*name, "foregroundDeletion" | "batch.kubernetes.io/job-tracking"));
     let (is_there, finalizers) = (!remains.is_empty(), listed(finalizers.collect::<BTreeSet<_>>()));
     if finalizers.is_empty() {

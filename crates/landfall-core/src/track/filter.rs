@@ -1,4 +1,4 @@
-//! Which of the objects on a feed are worth keeping.
+//! Which watched objects are cached, and which of their fields.
 
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -10,40 +10,38 @@ use crate::field::{self, Field};
 use crate::job::{EACH_NODE, is_daemon_job};
 use crate::object::{Object, is_custom_group};
 
-/// The API cuts a name to this length before it adds a random suffix.
+/// The API server cuts `generateName` to this length before it adds a random suffix.
 const GENERATED_PREFIX: usize = 58;
-/// Room for the hash or index that a controller puts between its own name and that suffix.
+/// Leaves room for the hash or index that a controller puts between its own name and that suffix.
 const CUT_PREFIX: usize = 45;
 
-/// Tells the objects that may matter from the rest, so that a busy namespace costs no lasting memory.
+/// Drops irrelevant objects, so that a busy namespace does not fill the cache.
 ///
-/// It goes by names and labels, because a pod can be seen before its owner is. That lets through too much, never too
-/// little; the judge then goes by UID.
+/// It matches names and labels, because a pod can be seen before its owner. That keeps too much, never too little; the
+/// judge then matches by UID.
 #[derive(Debug, Default)]
 pub struct ObjectFilter {
     is_universal: bool,
     names: HashSet<String>,
     cut_names: HashSet<String>,
     selectors: Vec<Value>,
-    claim_prefixes: HashSet<String>,
+    pvc_prefixes: HashSet<String>,
     services: Vec<Object>,
-    /// A Job that is made from a CronJob by hand can have any name.
+    /// A Job that is created from a CronJob by hand can have any name.
     has_cron_job: bool,
     has_daemon_job: bool,
-    /// Whether all whose name starts with one of `names` is wanted.
     names_are_prefixes: bool,
-    /// A run on every node.
+    /// The ID of a run on every node.
     run: Option<String>,
     descendants: Mutex<Descendants>,
 }
 
 impl ObjectFilter {
-    /// An interest in everything.
     pub fn universal() -> Self {
         Self { is_universal: true, ..Self::default() }
     }
 
-    /// An interest in `objects`, what they own, their claims and their events.
+    /// Keeps `objects`, what they own, their PVCs and their events.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let mut filter = Self::default();
         for object in objects {
@@ -59,10 +57,10 @@ impl ObjectFilter {
                 filter.selectors.push(object.at("spec.selector.matchLabels").0.clone());
             }
             let volumes = object.pod_spec().key("volumes").items();
-            let claims = volumes.filter_map(|volume| volume.at("persistentVolumeClaim.claimName").nonempty());
-            filter.claim_prefixes.extend(claims.map(str::to_owned));
+            let pvcs = volumes.filter_map(|volume| volume.at("persistentVolumeClaim.claimName").nonempty());
+            filter.pvc_prefixes.extend(pvcs.map(str::to_owned));
             let templates = object.at("spec.volumeClaimTemplates").items();
-            filter.claim_prefixes.extend(templates.map(|claim| format!("{}-{name}", claim.at("metadata.name").text())));
+            filter.pvc_prefixes.extend(templates.map(|pvc| format!("{}-{name}", pvc.at("metadata.name").text())));
         }
         filter
     }
@@ -72,7 +70,7 @@ impl ObjectFilter {
         Self { names: [job_prefix, owner].map(str::to_owned).into(), run: Some(run.to_owned()), ..Self::default() }
     }
 
-    /// An interest in all whose name starts with `prefix` and a dash.
+    /// Keeps every object whose name starts with `prefix` and a dash.
     pub fn of_prefix(prefix: &str) -> Self {
         Self { names: [prefix.to_owned()].into(), names_are_prefixes: true, ..Self::default() }
     }
@@ -90,7 +88,7 @@ impl ObjectFilter {
         (self.descendants().admits(&object, is_wanted) || is_wanted).then(|| trimmed(object))
     }
 
-    /// Whether [`super::Tracker::discoveries`] has something to tell.
+    /// Whether [`super::Tracker::discoveries`] has anything new.
     pub fn has_discoveries(&self) -> bool {
         self.descendants().has_discoveries()
     }
@@ -120,12 +118,12 @@ impl ObjectFilter {
     /// Whether `name` is one of ours, or one that a controller would make from it.
     fn is_derived(&self, name: &str) -> bool {
         let mut prefixes = name.match_indices('-').map(|(end, _)| &name[..end]).chain([name]);
-        prefixes.any(|prefix| self.names.contains(prefix) || self.claim_prefixes.contains(prefix))
+        prefixes.any(|prefix| self.names.contains(prefix) || self.pvc_prefixes.contains(prefix))
             || name.len() > GENERATED_PREFIX && name.get(..CUT_PREFIX).is_some_and(|cut| self.cut_names.contains(cut))
     }
 }
 
-fn trim_one_of_thousands(pod: &mut Object) {
+fn trim_node_run_pod(pod: &mut Object) {
     for path in [["spec", "tolerations"], ["status", "hostIPs"], ["status", "podIPs"]] {
         pod.remove(&path);
     }
@@ -143,7 +141,7 @@ fn trim_one_of_thousands(pod: &mut Object) {
     }
 }
 
-/// When a manager last wrote, and to which top-level fields.
+/// Reduces a `managedFields` entry to its time and its top-level fields.
 fn outline(manager: Field<'_>) -> Value {
     let fields: Map<String, Value> =
         manager.key("fieldsV1").entries().map(|(key, _)| (key.into(), json!({}))).collect();
@@ -153,8 +151,8 @@ fn outline(manager: Field<'_>) -> Value {
 /// Drops the bulky fields that no rule reads.
 pub(super) fn trimmed(mut object: Object) -> Object {
     let managers = object.remove(&["metadata", "managedFields"]);
-    let is_dated = matches!(object.kind(), "Ingress" | "Service" | "PersistentVolumeClaim" | "CronJob");
-    if let Some(managers) = managers.filter(|_| is_dated || is_custom_group(object.group())) {
+    let needs_write_times = matches!(object.kind(), "Ingress" | "Service" | "PersistentVolumeClaim" | "CronJob");
+    if let Some(managers) = managers.filter(|_| needs_write_times || is_custom_group(object.group())) {
         object.set(&["metadata", "managedFields"], Field(&managers).items().map(outline).collect::<Value>());
     }
     object.remove(&["metadata", "annotations", crate::secrets::LAST_APPLIED]);
@@ -172,7 +170,7 @@ pub(super) fn trimmed(mut object: Object) -> Object {
         ("batch", "Job") if object.label(EACH_NODE).is_some() => {
             ["template", "selector"].into_iter().for_each(|key| drop(object.remove(&["spec", key])));
         }
-        ("", "Pod") if object.label(EACH_NODE).is_some() => trim_one_of_thousands(&mut object),
+        ("", "Pod") if object.label(EACH_NODE).is_some() => trim_node_run_pod(&mut object),
         _ if object.is_crd() => drop(object.remove(&["spec", "versions"])),
         _ => {}
     }

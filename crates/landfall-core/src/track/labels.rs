@@ -1,4 +1,4 @@
-//! Having the API server leave out the pods that are not the operation's.
+//! Label selectors that limit a pod watch to the operation's pods.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -8,12 +8,12 @@ use crate::object::Object;
 /// With more workloads than this, their pods are much of the namespace anyway.
 const MOST_WORKLOADS: usize = 50;
 
-/// The values that each of some labels may have. With no labels, it selects everything.
+/// A set-based label selector. An empty one selects everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels(BTreeMap<String, BTreeSet<String>>);
 
 impl Labels {
-    /// Selectors that together take in all pods of these workloads: one for the Jobs, and one for the others.
+    /// Selectors that together match all pods of these workloads: one for the Jobs, and one for the others.
     pub(super) fn of_pods(workloads: &[&Object]) -> Vec<Self> {
         let (jobs, others): (Vec<&Object>, Vec<&Object>) =
             workloads.iter().partition(|workload| workload.kind() == "Job");
@@ -46,7 +46,6 @@ impl Labels {
         self
     }
 
-    /// Whether it selects everything.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -60,7 +59,7 @@ impl Labels {
     }
 }
 
-/// As the API takes it.
+/// The `labelSelector` syntax.
 impl fmt::Display for Labels {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let term = |(key, values): (&String, &BTreeSet<String>)| {

@@ -1,4 +1,4 @@
-//! The logs that have been read, kept because their pods may not be.
+//! Logs that have been fetched, kept because their pods may be deleted.
 
 use std::collections::HashMap;
 
@@ -14,12 +14,11 @@ pub(super) struct Logs {
 
 type Key = (String, String, String);
 
-/// What is kept of a log.
 #[derive(Debug, Default)]
 pub struct Excerpt {
-    /// Its last lines.
+    /// The last lines of the log.
     pub lines: Vec<String>,
-    /// The exception that ended the program, where that was looked for.
+    /// The exception that ended the program, if the log was searched for one.
     pub exception: Option<String>,
 }
 
@@ -32,7 +31,7 @@ impl Logs {
         self.expected.contains_key(&key(source))
     }
 
-    /// An empty answer replaces nothing: it is also what the kubelet gives for a container that it has just removed.
+    /// An empty log replaces nothing: the kubelet also returns one for a container that it has just removed.
     pub(super) fn record(&mut self, source: &LogSource, excerpt: Excerpt) {
         if let Some(reads @ 2..) = self.expected.remove(&key(source)) {
             self.expected.insert(key(source), reads - 1);

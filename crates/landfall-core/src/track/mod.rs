@@ -1,7 +1,7 @@
-//! Tracking objects through time, until their ending is certain.
+//! Tracks objects over time, until their outcome is certain.
 //!
-//! The [`Tracker`] is a state machine. It is told what was written, what the watches saw and what time it is. It asks
-//! [`crate::judge`] about each object that may have changed, and weighs the findings against their patience.
+//! The [`Tracker`] is a state machine. It is told what was written, what the watches saw and what time it is. It runs
+//! [`crate::judge`] on each object that may have changed, and weighs the findings against their patience.
 
 mod blockers;
 mod descendants;

@@ -11,17 +11,17 @@ use crate::judge::{Context, Finding, Weight};
 use crate::object::ObjectRef;
 use crate::status::{CauseCode, Outlook};
 
-/// What bears on one object's patience, beside its own findings.
-pub(super) struct Allowances<'a> {
+/// What affects an object's patience, besides its own findings.
+pub(super) struct PatienceInputs<'a> {
     pub(super) context: Context,
-    /// Another workload that is still coming up.
-    pub(super) excuser: Option<&'a ObjectRef>,
+    /// Another workload of the operation that is still coming up, and that this one may depend on.
+    pub(super) starting_peer: Option<&'a ObjectRef>,
     /// A crash counts against the object only if its run started after this.
     pub(super) fresh_after: Option<Timestamp>,
     /// And, in a pod from before the operation, after this.
     pub(super) old_pods_fresh_after: Option<Timestamp>,
-    /// Objects that were missing and have appeared, and until when the cluster may take to notice.
-    pub(super) reprieves: &'a HashMap<ObjectRef, Timestamp>,
+    /// Missing config that has appeared, and until when the kubelet may take to notice.
+    pub(super) appeared_config: &'a HashMap<ObjectRef, Timestamp>,
 }
 
 /// How long each of an object's findings has been going on.
@@ -37,9 +37,9 @@ struct Timer {
 }
 
 impl Timers {
-    /// The outlook of each finding. The timers of trouble that has passed are dropped.
-    pub(super) fn weigh(&mut self, findings: &[Finding], policy: &Policy, allowances: &Allowances<'_>) -> Vec<Outlook> {
-        let now = allowances.context.now;
+    /// The outlook of each finding. The timers of findings that are gone are dropped.
+    pub(super) fn weigh(&mut self, findings: &[Finding], policy: &Policy, inputs: &PatienceInputs<'_>) -> Vec<Outlook> {
+        let now = inputs.context.now;
         let earlier = std::mem::take(&mut self.0);
         let weigh = |finding: &Finding| {
             let key = (
@@ -49,18 +49,18 @@ impl Timers {
             );
             let mut timer = earlier.get(&key).copied().unwrap_or(Timer { start: now, paused_at: None });
             let patience = policy.patience(finding.code);
-            let pause = pause(finding, patience, allowances);
+            let pause = pause(finding, patience, inputs);
             if let Some(paused_at) = timer.paused_at.take() {
                 timer.start = duration::after(timer.start, duration::between(paused_at, now));
             }
             timer.paused_at = pause.is_some().then_some(now);
             self.0.insert(key, timer);
-            outlook(finding, patience, pause, timer.start, allowances)
+            outlook(finding, patience, pause, timer.start, inputs)
         };
         findings.iter().map(weigh).collect()
     }
 
-    /// Gives back time that had run before it was known that the cluster was out of sight.
+    /// Gives back the time between the start of an outage and its detection.
     pub(super) fn refund(&mut self, since: Timestamp, now: Timestamp) {
         for timer in self.0.values_mut().filter(|timer| timer.paused_at.is_none()) {
             timer.start = duration::after(timer.start, duration::between(since.max(timer.start), now));
@@ -68,20 +68,20 @@ impl Timers {
     }
 }
 
-fn pause(finding: &Finding, patience: Patience, allowances: &Allowances<'_>) -> Option<String> {
-    let Context { now, outage, .. } = allowances.context;
-    let is_excusable = matches!(finding.weight, Weight::Runs { .. }) || finding.code == CauseCode::MissingConfig;
-    let is_reprieved = finding.awaits.as_ref().and_then(|object| allowances.reprieves.get(object)) > Some(&now);
-    let is_stale = finding.last_attempt.is_some_and(|time| allowances.context.doubts(time));
+fn pause(finding: &Finding, patience: Patience, inputs: &PatienceInputs<'_>) -> Option<String> {
+    let Context { now, outage, .. } = inputs.context;
+    let may_need_peer = matches!(finding.weight, Weight::Runs { .. }) || finding.code == CauseCode::MissingConfig;
+    let has_appeared = finding.awaits.as_ref().and_then(|object| inputs.appeared_config.get(object)) > Some(&now);
+    let is_stale = finding.last_attempt.is_some_and(|time| inputs.context.is_stale(time));
     let is_timed = matches!(patience, Patience::Time(limit) if limit > Duration::ZERO);
-    if let Some(excuser) = allowances.excuser.filter(|_| is_excusable) {
-        Some(format!("while {excuser} comes up"))
+    if let Some(starting_peer) = inputs.starting_peer.filter(|_| may_need_peer) {
+        Some(format!("while {starting_peer} comes up"))
     } else if let Some(reason) = finding.pause {
         Some(reason.to_owned())
-    } else if is_reprieved || is_stale {
+    } else if has_appeared || is_stale {
         Some("until the cluster tries again".to_owned())
     } else if is_timed && outage.is_some_and(|outage| now < outage.until) {
-        Some("while the cluster is out of sight".to_owned())
+        Some("while the cluster is unreachable".to_owned())
     } else {
         None
     }
@@ -92,15 +92,15 @@ fn outlook(
     patience: Patience,
     pause: Option<String>,
     start: Timestamp,
-    allowances: &Allowances<'_>,
+    inputs: &PatienceInputs<'_>,
 ) -> Outlook {
-    // A run that is going on may be the one that works.
+    // Never fail while the container runs: this run may be the one that works.
     let may_end = match finding.weight {
         Weight::Final => return Outlook::Spent,
         Weight::Evidence => return Outlook::Unlimited,
         Weight::Ordinary => true,
         Weight::Runs { last_started, is_down, is_new, .. } => {
-            let fresh_after = allowances.fresh_after.max(allowances.old_pods_fresh_after.filter(|_| !is_new));
+            let fresh_after = inputs.fresh_after.max(inputs.old_pods_fresh_after.filter(|_| !is_new));
             is_down && fresh_after.is_none_or(|time| last_started > Some(time))
         }
     };
@@ -109,7 +109,7 @@ fn outlook(
         (Patience::Unlimited, _) => Outlook::Unlimited,
         (_, Some(reason)) => Outlook::Paused { reason },
         (Patience::Runs(limit), None) if ended < limit => Outlook::Counted { runs: limit - ended },
-        (Patience::Time(limit), None) if allowances.context.now < duration::after(start, limit) => {
+        (Patience::Time(limit), None) if inputs.context.now < duration::after(start, limit) => {
             Outlook::Timed { until: duration::after(start, limit).into() }
         }
         _ if may_end => Outlook::Spent,

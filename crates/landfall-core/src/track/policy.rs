@@ -1,4 +1,4 @@
-//! How long each kind of trouble is put up with.
+//! How long each cause is tolerated, and the other settings for a wait.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -25,7 +25,7 @@ pub struct PatienceRule {
 }
 
 impl PatienceRule {
-    /// Gives up on `code` after `limit`; never, where that is `None`.
+    /// Gives up on `code` after `limit`, or never if that is `None`.
     pub fn new(code: CauseCode, limit: Option<Duration>) -> Self {
         Self { code, limit }
     }
@@ -61,11 +61,10 @@ pub(super) enum Patience {
     Unlimited,
 }
 
-/// The settings by which objects are followed.
 #[derive(Clone, Debug)]
 pub struct Policy {
     overrides: BTreeMap<CauseCode, Patience>,
-    /// How long a container must stay up, with a readiness probe or without, if the user has said so.
+    /// The soak that the user has set, which applies with or without a readiness probe.
     pub soak: Option<Duration>,
     /// Whether objects are waited for at all.
     pub waits: bool,
@@ -102,7 +101,6 @@ impl Policy {
         policy
     }
 
-    /// Changes the patience for one code.
     pub fn set(&mut self, PatienceRule { code, limit }: PatienceRule) {
         self.overrides.insert(code, limit.map_or(Patience::Unlimited, Patience::Time));
     }
@@ -121,7 +119,7 @@ impl Policy {
         })
     }
 
-    /// This policy as the object's annotations change it, and the annotations that cannot be read.
+    /// This policy with the object's annotations applied, and the annotations that are invalid.
     pub(super) fn for_object(&self, object: &Object) -> (Self, Vec<(&'static str, InvalidValue)>) {
         let (mut policy, mut errors) = (self.clone(), Vec::new());
         let rules = object.annotation(PATIENCE).unwrap_or_default().split([',', '\n']);
@@ -147,7 +145,7 @@ impl Policy {
     }
 }
 
-/// What is wrong with the annotations by which a manifest changes the policy.
+/// The errors in a manifest's patience, soak and wait annotations.
 pub fn annotation_faults(manifest: &Manifest) -> Vec<Fault> {
     let (_, errors) = Policy::default().for_object(&manifest.object);
     errors

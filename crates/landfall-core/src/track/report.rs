@@ -1,4 +1,4 @@
-//! What is said of one object.
+//! The report on one object, and how findings become its causes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -17,11 +17,11 @@ use crate::wording::listed;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Action {
-    /// It made the object.
+    /// It created the object.
     Created,
     /// It changed the object.
     Changed,
-    /// It deleted the object and made it anew.
+    /// It deleted the object and created it again.
     Replaced,
     /// It ran the Job again.
     Rerun,
@@ -29,7 +29,7 @@ pub enum Action {
     Restarted,
     /// The object was already as the input describes it.
     Unchanged,
-    /// It sent a write, and got no answer.
+    /// It sent a write, and got no response.
     Unconfirmed,
 }
 
@@ -39,7 +39,7 @@ impl fmt::Display for Action {
     }
 }
 
-/// How one object stands, and why.
+/// The state of one object, and the reasons for it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -47,24 +47,24 @@ pub struct Report {
     pub object: ObjectRef,
     /// Its state.
     pub state: State,
-    /// What is wrong with it, the gravest first.
+    /// What is wrong with it, the most severe first.
     pub causes: Vec<Cause>,
     /// What the operation did to it, if anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<Action>,
-    /// How many of its pods are there.
+    /// Its pod counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replicas: Option<Replicas>,
-    /// A few words on the state; may be empty.
+    /// A short description of the state; may be empty.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub summary: String,
-    /// What is worth knowing, though it is not trouble.
+    /// Remarks that are not problems.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// A DaemonJob's nodes, as far as its status lists them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<NodeResult>,
-    /// Where it runs, if it was waited for until it does.
+    /// Where it runs, if the wait was only until it is running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<MainPod>,
     /// Which rule and which fields decided, if that was asked for.
@@ -94,7 +94,7 @@ pub(super) fn causes<'a>(
 ) -> Vec<(Cause, Option<LogSource>)> {
     let mut groups: BTreeMap<_, Vec<(&Finding, &Outlook)>> = BTreeMap::new();
     for (finding, outlook) in findings {
-        // A container's first exit and its third are worded differently, and are one trouble.
+        // A container's first exit and its third are worded differently, but are one cause.
         let wording = if finding.topic == "runs" { "" } else { finding.headline.as_str() };
         groups.entry((finding.code, &finding.container, wording)).or_default().push((finding, outlook));
     }
@@ -117,8 +117,8 @@ fn cause(
     has_cli: bool,
 ) -> Option<(Cause, Option<LogSource>)> {
     let runs = |finding: &Finding| if let Weight::Runs { ended, .. } = finding.weight { ended } else { 0 };
-    let gravity = |(finding, outlook): &&(&Finding, &Outlook)| (urgency(outlook), std::cmp::Reverse(runs(finding)));
-    let (finding, outlook) = *group.iter().min_by_key(gravity)?;
+    let severity = |(finding, outlook): &&(&Finding, &Outlook)| (urgency(outlook), std::cmp::Reverse(runs(finding)));
+    let (finding, outlook) = *group.iter().min_by_key(severity)?;
     let count = u32::try_from(group.len()).unwrap_or(u32::MAX);
     let mut facts = finding.facts.clone();
     if finding.pod.is_some() && pods > 1 && count <= pods {
@@ -137,8 +137,8 @@ fn cause(
     if exception.is_some() {
         message += &format!("\n{}", finding.headline);
     }
-    if !finding.words.is_empty() {
-        message += &format!("\n{}", finding.words);
+    if !finding.detail.is_empty() {
+        message += &format!("\n{}", finding.detail);
     }
     let cause = Cause {
         code: finding.code,

@@ -10,7 +10,7 @@ use crate::object::Object;
 use crate::resource::Resource;
 use crate::secrets::Redactor;
 
-/// Reports on each of `objects` as of `now`. Events, and the parts of a workload that is there too, are only evidence.
+/// Reports on each of `objects` as of `now`. Events, and objects whose workload is among them, are only evidence.
 pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec<Report> {
     let objects: Vec<Arc<Object>> = objects.into_iter().map(Arc::new).collect();
     let workloads: HashSet<_> = objects
@@ -24,12 +24,12 @@ pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec
             .any(|owner| workloads.contains(&(object.namespace(), owner.key("kind").text(), owner.key("name").text())));
         object.kind() == "Event" && !workloads.is_empty() || is_owned && object.is_workload()
     };
-    let definitions: Vec<&Arc<Object>> = objects.iter().filter(|object| object.is_crd()).collect();
+    let crds: Vec<&Arc<Object>> = objects.iter().filter(|object| object.is_crd()).collect();
     let mut tracker = Tracker::for_saved(policy.clone(), now, &objects);
     for object in objects.iter().filter(|object| !is_evidence(object)) {
         let reference = object.reference();
-        let defined = definitions.iter().find_map(|definition| Resource::defined_by(definition, &reference));
-        // Without its definition, a custom resource may well be waiting for a status.
+        let defined = crds.iter().find_map(|crd| Resource::defined_by(crd, &reference));
+        // Without its CRD, assume that a custom resource has a status to wait for.
         let resource = defined.unwrap_or_else(|| Resource::built_in(object.api_version(), object.kind(), "", true));
         tracker.follow(&Target { is_waited_for: true, ..Target::new(object.clone(), resource, policy) });
     }

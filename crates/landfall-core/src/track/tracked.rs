@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::logs::Logs;
-use super::patience::{Allowances, Timers};
+use super::patience::{PatienceInputs, Timers};
 use super::policy::Policy;
 use super::report::{self, Action, Report};
 use crate::duration;
@@ -19,8 +19,8 @@ use crate::resource::Resource;
 use crate::rules::Rule;
 use crate::status::{CauseCode, Explanation, Outlook, State};
 
-/// A Job or a custom resource may run for hours, and nothing says that the others depend on it.
-const LONGEST_LOOSE_EXCUSE: Duration = Duration::from_secs(120);
+/// How long a Job or a custom resource may pause others' patience. It may run for hours, and they may not depend on it.
+const MAX_JOB_STARTUP: Duration = Duration::from_secs(120);
 
 /// How long a container without a readiness probe must stay up, unless the user says otherwise.
 const DEFAULT_SOAK: Duration = Duration::from_secs(5);
@@ -30,9 +30,7 @@ const DEFAULT_SOAK: Duration = Duration::from_secs(5);
 pub struct Target {
     /// The object as it is wanted, or as it was found.
     pub object: Arc<Object>,
-    /// Its kind.
     pub resource: Resource,
-    /// Whether the operation waits for it.
     pub is_waited_for: bool,
     /// Whether it is watched even if its kind has no state to wait for, so that its deletion is seen.
     pub is_always_watched: bool,
@@ -40,7 +38,7 @@ pub struct Target {
     pub until_running: bool,
     /// For the Job of a `run`, the container whose exit is the Job's result.
     pub command: Option<String>,
-    /// The rule for its kind, or what is wrong with the one in its definition.
+    /// The rule for its kind, or the error in the rule in its CRD.
     pub rule: Result<Option<Arc<Rule>>, Fault>,
 }
 
@@ -56,7 +54,7 @@ impl Target {
         Self { object, resource, is_waited_for, is_always_watched: false, until_running, command: None, rule }
     }
 
-    /// Whether it is a custom resource whose operator may make pods in its namespace.
+    /// Whether it is a custom resource whose operator may create pods in its namespace.
     pub(super) fn has_an_operator(&self) -> bool {
         let object = &self.object;
         crate::object::is_custom_group(object.group())
@@ -65,7 +63,6 @@ impl Target {
             && !is_daemon_job(object)
     }
 
-    /// Whether pods can belong to the object.
     pub fn may_have_pods(&self) -> bool {
         self.object.is_workload()
             || self.object.is_service()
@@ -90,11 +87,9 @@ impl Target {
 /// How far the operation has got with an object.
 #[derive(Debug)]
 pub(super) enum Status {
-    /// Its turn has not come.
     Queued,
-    /// What has its name is being deleted.
+    /// The existing object of that name is being deleted.
     Deleting,
-    /// Something is in the way.
     Blocked(Box<Finding>),
     /// A Job that has succeeded earlier, and is gone.
     Done,
@@ -108,10 +103,10 @@ pub struct Tracked {
     pub(super) status: Status,
     pub(super) action: Option<Action>,
     pub(super) write: Option<Write>,
-    /// The last that was seen of the object.
+    /// The last known version, kept after a deletion.
     pub(super) latest: Option<Arc<Object>>,
     pub(super) is_gone: bool,
-    pub(super) went_unseen: bool,
+    pub(super) missed_deletion: bool,
     pub(super) is_waited_for: bool,
     /// Whether it has ever been seen to run, or to have landed.
     has_started: bool,
@@ -128,8 +123,8 @@ pub struct Tracked {
     policy: Policy,
     policy_notes: Vec<String>,
     pub(super) memory: Memory,
-    has_been_under_way: bool,
-    has_arrived: bool,
+    was_coming_up: bool,
+    has_come_up: bool,
 }
 
 impl Tracked {
@@ -156,7 +151,7 @@ impl Tracked {
             write: None,
             latest,
             is_gone: false,
-            went_unseen: false,
+            missed_deletion: false,
             is_waited_for: target.is_waited_for,
             judgement: Judgement { state: State::Missing, summary: NOT_APPLIED.to_owned(), ..Judgement::default() },
             timers: Timers::default(),
@@ -174,8 +169,8 @@ impl Tracked {
                 .map(|(key, error)| format!("the annotation {key} is ignored: {error}"))
                 .collect(),
             memory: Memory::default(),
-            has_been_under_way: false,
-            has_arrived: false,
+            was_coming_up: false,
+            has_come_up: false,
         }
     }
 
@@ -202,27 +197,26 @@ impl Tracked {
         self.is_written() && (self.has_started || !self.is_followed())
     }
 
-    /// Whether its operator says that it runs.
     pub fn is_said_to_run(&self) -> bool {
         self.judgement.is_said_to_run
     }
 
-    /// How the command of a `run` has exited.
+    /// How the command of a `run` exited.
     pub fn exit(&self) -> Option<Exit> {
         self.judgement.exit
     }
 
-    /// The pod of a Job that was deleted or evicted in mid-run, and the cluster's reason.
+    /// The Job's pod that was deleted or evicted while it ran, and the cluster's reason.
     pub fn interruption(&self) -> Option<(Option<&str>, &str)> {
-        self.judgement.interruption.as_ref().map(|stop| (stop.pod.as_deref(), stop.words.as_str()))
+        self.judgement.interruption.as_ref().map(|stop| (stop.pod.as_deref(), stop.detail.as_str()))
     }
 
-    /// Whether this tracker saw the Job's pod being told to stop, so that no earlier observer can know better.
+    /// Whether this tracker saw the deletion of the Job's pod begin, so that no earlier observer has better evidence.
     pub fn has_seen_the_stop(&self) -> bool {
         self.judgement.has_seen_the_stop
     }
 
-    /// The pods of earlier revisions that keep a StatefulSet, which the operation has written, from rolling on.
+    /// The pods of earlier revisions that block the rollout of a StatefulSet that the operation has written.
     pub fn stuck_pods(&self) -> &[Object] {
         if self.write.is_some() { &self.judgement.stuck_pods } else { &[] }
     }
@@ -234,10 +228,10 @@ impl Tracked {
         Some(self.judgement.findings.first()?.line())
     }
 
-    /// Asks the judge. Answers whether a workload that was under way has now arrived, for the first time.
+    /// Runs the judge. Returns whether a workload that was coming up has just landed for the first time.
     pub(super) fn judge(&mut self, cache: &Cache, context: Context) -> bool {
         let plain = |state, summary: &str| Judgement { state, summary: summary.to_owned(), ..Judgement::default() };
-        let unwritten = match self.latest.as_deref().filter(|_| !self.is_gone) {
+        let unwritten = match self.live() {
             None => State::Missing,
             Some(object) if object.is_terminating() => State::Terminating,
             Some(_) => State::Progressing,
@@ -252,14 +246,14 @@ impl Tracked {
                 let judgement = judge::judge(Case {
                     object,
                     is_gone: self.is_gone,
-                    went_unseen: self.went_unseen,
+                    missed_deletion: self.missed_deletion,
                     write: self.write.as_ref(),
                     declares_status: self.declares_status,
                     rule: self.rule.as_ref().map(Option::as_deref),
                     command: self.command.as_deref(),
                     since: *since,
                     soak: self.policy.soak.unwrap_or(DEFAULT_SOAK),
-                    is_soak_given: self.policy.soak.is_some(),
+                    is_soak_explicit: self.policy.soak.is_some(),
                     until_running: self.policy.until_running,
                     cache,
                     context,
@@ -274,43 +268,43 @@ impl Tracked {
         self.succeeded_at =
             (self.judgement.state == State::Succeeded).then(|| self.succeeded_at.unwrap_or(context.now));
         self.has_started |= self.judgement.has_started;
-        let arrives = has_landed && self.has_been_under_way && !self.has_arrived && self.excuse_ends().is_some();
-        self.has_been_under_way |= self.is_followed() && !has_landed;
-        self.has_arrived |= arrives;
-        arrives
+        let comes_up = has_landed && self.was_coming_up && !self.has_come_up && self.coming_up_until().is_some();
+        self.was_coming_up |= self.is_followed() && !has_landed;
+        self.has_come_up |= comes_up;
+        comes_up
     }
 
-    /// Until when this object can excuse the crashes of others, if it is of a kind that can.
-    pub(super) fn excuse_ends(&self) -> Option<Timestamp> {
+    /// Until when this object may pause the patience for others' crashes, if its kind can.
+    pub(super) fn coming_up_until(&self) -> Option<Timestamp> {
         let (Status::Followed(since), Some(object)) = (&self.status, &self.latest) else { return None };
         if object.group_kind() == ("batch", "Job") || crate::object::is_custom_group(object.group()) {
-            Some(duration::after(*since, LONGEST_LOOSE_EXCUSE))
+            Some(duration::after(*since, MAX_JOB_STARTUP))
         } else {
             object.is_workload().then_some(Timestamp::MAX)
         }
     }
 
-    /// Whether it is still coming up, with no ended run or missing config of its own.
-    pub(super) fn excuses(&self, now: Timestamp) -> bool {
-        let is_own_trouble = |finding: &Finding| {
+    /// Whether it is still starting, with no exit or missing config of its own. Others may crash until it is up.
+    pub(super) fn is_coming_up(&self, now: Timestamp) -> bool {
+        let is_own_problem = |finding: &Finding| {
             finding.code == CauseCode::MissingConfig || finding.exit_code.is_some() || finding.weight == Weight::Final
         };
         matches!(self.judgement.state, State::Progressing | State::Degraded)
             && self.is_followed()
             && self.failed_at.is_none()
-            && self.excuse_ends().is_some_and(|end| now < end)
-            && !self.judgement.findings.iter().any(is_own_trouble)
+            && self.coming_up_until().is_some_and(|end| now < end)
+            && !self.judgement.findings.iter().any(is_own_problem)
     }
 
-    /// Weighs the findings. Answers whether any outlook has changed.
-    pub(super) fn weigh(&mut self, allowances: &Allowances<'_>) -> bool {
-        let outlooks = self.timers.weigh(&self.judgement.findings, &self.policy, allowances);
+    /// Returns whether any outlook has changed.
+    pub(super) fn weigh(&mut self, inputs: &PatienceInputs<'_>) -> bool {
+        let outlooks = self.timers.weigh(&self.judgement.findings, &self.policy, inputs);
         let has_ended = outlooks.contains(&Outlook::Spent) || self.judgement.is_result_lost;
-        self.failed_at = has_ended.then(|| self.failed_at.unwrap_or(allowances.context.now));
+        self.failed_at = has_ended.then(|| self.failed_at.unwrap_or(inputs.context.now));
         std::mem::replace(&mut self.outlooks, outlooks) != self.outlooks
     }
 
-    /// Writes the report anew. Answers whether it has changed.
+    /// Returns whether the report has changed.
     pub(super) fn update_report(&mut self, logs: &Logs) -> bool {
         let Judgement { state, summary, replicas, findings, notes, nodes, pods, .. } = &self.judgement;
         let causes =
@@ -345,7 +339,7 @@ impl Tracked {
         self.judgement.explanation.clone().unwrap_or(Explanation { rule, fields: Vec::new() })
     }
 
-    /// When it must be looked at again though nothing happens.
+    /// When to judge or weigh it again even without a watch event.
     pub(super) fn next_wake(&self) -> Option<Timestamp> {
         let expiries = self.outlooks.iter().filter_map(|outlook| match outlook {
             Outlook::Timed { until } => Some(crate::serialized::timestamp(*until)),

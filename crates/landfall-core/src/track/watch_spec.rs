@@ -1,4 +1,4 @@
-//! Which watches an operation needs, and what comes out of them.
+//! The watches that an operation needs, and their events.
 
 use std::collections::BTreeMap;
 
@@ -10,35 +10,30 @@ use crate::resource::Resource;
 /// The objects of one kind in one namespace, listed and then watched over one connection.
 #[derive(Clone, Debug)]
 pub struct WatchSpec {
-    /// The kind.
     pub resource: Resource,
-    /// The namespace; none for all of them.
+    /// `None` for all namespaces.
     pub namespace: Option<String>,
-    /// The one object that is wanted, where there is only one.
+    /// Set if only one object is wanted.
     pub name: Option<String>,
-    /// The labels of the objects that are wanted.
     pub labels: Labels,
-    /// What its absence costs.
     pub importance: Importance,
 }
 
-/// What a feed's absence costs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Importance {
-    /// Causes are explained less well.
+    /// Without the watch, causes have less detail.
     Optional,
-    /// There can be no verdict.
+    /// Without the watch, there can be no verdict.
     Required,
 }
 
-/// What a feed saw.
 #[derive(Debug)]
 pub enum WatchEvent {
-    /// These are all the objects of interest, as of this version.
+    /// A complete list, and its resource version.
     Listed(Vec<Object>, String),
-    /// An object was made or changed.
+    /// An object was added or modified.
     Stored(Object),
-    /// An object went; this is how it last was.
+    /// The last version of a deleted object.
     Deleted(Object),
 }
 
@@ -49,7 +44,7 @@ impl WatchSpec {
             && self.labels.selects(object)
     }
 
-    /// Whether this feed brings all that `other` would.
+    /// Whether this watch delivers all that `other` would.
     pub fn includes(&self, other: &Self) -> bool {
         (self.resource.group(), &self.resource.kind, &self.namespace)
             == (other.resource.group(), &other.resource.kind, &other.namespace)
@@ -57,20 +52,19 @@ impl WatchSpec {
             && self.labels.includes(&other.labels)
     }
 
-    /// The feeds that explain trouble: events, nodes and storage classes.
+    /// The watches that explain failures: events, nodes and StorageClasses.
     pub fn evidence(namespace: Option<&str>) -> [Self; 3] {
         let kinds = [Resource::events(), Resource::nodes(), Resource::storage_classes()];
         kinds.map(|resource| Self::of_all(resource, namespace, Importance::Optional))
     }
 
-    /// Every object of a kind.
     pub fn of_all(resource: Resource, namespace: Option<&str>, importance: Importance) -> Self {
         let namespace = namespace.filter(|_| resource.is_namespaced).map(str::to_owned);
         Self { resource, namespace, name: None, labels: Labels::default(), importance }
     }
 }
 
-/// The feeds that following `targets` takes. Their number depends on kinds and namespaces, not on objects.
+/// The watches needed to follow `targets`. Their number depends on kinds and namespaces, not on objects.
 pub fn watch_specs<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<WatchSpec> {
     let (targets, others): (Vec<&Target>, Vec<&Target>) =
         targets.into_iter().partition(|target| target.is_judged() || target.is_always_watched);
@@ -85,7 +79,7 @@ pub fn watch_specs<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Wat
         let object = &target.object;
         let whole = |resource, importance| WatchSpec::of_all(resource, object.namespace(), importance);
         add(WatchSpec { name: Some(object.name().to_owned()), ..whole(target.resource.clone(), Importance::Required) });
-        let claims = Resource::pvcs();
+        let pvcs = Resource::pvcs();
         let [events, nodes, classes] = WatchSpec::evidence(object.namespace());
         if object.is_workload() {
             add(whole(Resource::pods(), Importance::Required));
@@ -93,18 +87,19 @@ pub fn watch_specs<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Wat
             if object.kind() == "Deployment" {
                 add(whole(Resource::replica_sets(), Importance::Required));
             }
-            if uses_claims(object) {
-                add(whole(claims, Importance::Optional));
+            if uses_pvcs(object) {
+                add(whole(pvcs, Importance::Optional));
             }
             add(events);
         } else if is_daemon_job(object) {
             // Only for their logs: its status has all that a verdict needs.
             [Resource::jobs(), Resource::pods()].into_iter().for_each(|kind| add(whole(kind, Importance::Optional)));
         } else if target.has_an_operator() {
-            // Any other kind that is found to own something is added then. These may have no pod to show for them.
-            let makers = [("apps/v1", "ReplicaSet", "replicasets"), ("apps/v1", "StatefulSet", "statefulsets")];
-            let makers = makers.map(|(version, kind, plural)| Resource::built_in(version, kind, plural, true));
-            let kinds = makers.into_iter().chain([Resource::jobs(), Resource::pods(), claims]);
+            // Other owner kinds are added as they are discovered. These may fail to create any pod, so are always
+            // watched.
+            let owners = [("apps/v1", "ReplicaSet", "replicasets"), ("apps/v1", "StatefulSet", "statefulsets")];
+            let owners = owners.map(|(version, kind, plural)| Resource::built_in(version, kind, plural, true));
+            let kinds = owners.into_iter().chain([Resource::jobs(), Resource::pods(), pvcs]);
             kinds.map(|kind| whole(kind, Importance::Optional)).chain([events, nodes]).for_each(&mut add);
             if let Some(source) = crate::rules::template_source(object) {
                 let kind = Resource::deployments();
@@ -117,7 +112,7 @@ pub fn watch_specs<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Wat
             add(events);
         }
     }
-    // Only an event tells that a CronJob cannot make its Jobs.
+    // Only an event shows that a CronJob cannot create its Jobs.
     for target in others.iter().filter(|target| target.is_waited_for && target.object.kind() == "CronJob") {
         let [events, ..] = WatchSpec::evidence(target.object.namespace());
         add(events);
@@ -125,7 +120,7 @@ pub fn watch_specs<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Wat
     watch_specs.into_values().flat_map(|spec| narrowed(spec, &targets)).collect()
 }
 
-/// A feed of pods takes only those with their workloads' labels, so that a crowded namespace costs no time.
+/// Limits a pod watch to the workloads' labels, so that a crowded namespace costs no time.
 fn narrowed(spec: WatchSpec, targets: &[&Target]) -> Vec<WatchSpec> {
     let is_concerned = |target: &&&Target| target.may_have_pods() && !target.object.is_service();
     let concerned =
@@ -139,7 +134,7 @@ fn narrowed(spec: WatchSpec, targets: &[&Target]) -> Vec<WatchSpec> {
     Labels::of_pods(&workloads).into_iter().map(|labels| WatchSpec { labels, ..spec.clone() }).collect()
 }
 
-/// The feeds that finding all the pods of `targets` takes, and seeing the targets go.
+/// The watches needed to find all pods of `targets`, and to see the targets deleted.
 pub fn pod_watch_specs(targets: &[Target]) -> Vec<WatchSpec> {
     let watched: Vec<Target> =
         targets.iter().map(|target| Target { is_always_watched: true, ..target.clone() }).collect();
@@ -153,14 +148,14 @@ pub fn pod_watch_specs(targets: &[Target]) -> Vec<WatchSpec> {
     all
 }
 
-/// The feeds that a run on every node takes.
+/// The watches for a run on every node.
 pub fn node_watch_specs(namespace: Option<&str>) -> Vec<WatchSpec> {
     let [events, nodes, _] = WatchSpec::evidence(namespace);
     let essential = [Resource::jobs(), Resource::pods(), nodes.resource];
     essential.into_iter().map(|kind| WatchSpec::of_all(kind, namespace, Importance::Required)).chain([events]).collect()
 }
 
-fn uses_claims(workload: &Object) -> bool {
+fn uses_pvcs(workload: &Object) -> bool {
     let mut volumes = workload.pod_spec().key("volumes").items();
     volumes.any(|volume| volume.key("persistentVolumeClaim").exists() || volume.key("ephemeral").exists())
         || workload.at("spec.volumeClaimTemplates").items().next().is_some()

@@ -8,12 +8,12 @@ use crate::status::{CauseCode, State};
 
 pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let service = case.object;
-    // Its status does not say which specification it is about, and does not move if the new one works too.
-    let is_unmoved = case.write.is_some_and(|Write { before, after }| {
+    // Its status has no `observedGeneration`, and does not change if the new spec works too.
+    let is_status_unchanged = case.write.is_some_and(|Write { before, after }| {
         before.as_ref().is_some_and(|before| before.at("spec") != after.at("spec"))
             && after.at("status") == service.at("status")
     });
-    if is_unmoved && !case.has_passed(duration::after(case.since, CONTROLLER_GRACE)) {
+    if is_status_unchanged && !case.has_passed(duration::after(case.since, CONTROLLER_GRACE)) {
         return State::Progressing.with("waiting for its controller");
     }
     if service.condition_with("Available", "True").is_some() {

@@ -7,10 +7,10 @@ use crate::judge::pod::{self, History};
 use crate::judge::{Case, CommandState, Finding};
 use crate::status::{CauseCode, State};
 
-/// Nothing, where it is still for the Job's conditions to decide.
+/// `None` leaves the decision to the Job's conditions.
 pub(super) fn rule(case: &mut Case<'_>) -> Option<Assessment> {
     let (job, container) = (case.object, case.command?);
-    case.memory.witness_pods_of(job, case.cache);
+    case.memory.record_pods_of(job, case.cache);
     let last: History = case.memory.pods_of(job).max_by_key(|attempt| attempt.pod.created())?.clone();
     let reported = case.memory.reported_exit.as_ref().filter(|(uid, _)| uid == last.pod.uid()).map(|(_, exit)| *exit);
     let stop = last.stop(&case.cache.events(&last.pod));

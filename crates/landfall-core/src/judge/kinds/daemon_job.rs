@@ -1,4 +1,4 @@
-//! DaemonJobs. Their controller has judged each node, with this same judge, and their status says what it found.
+//! DaemonJobs. Their controller judges each node, and records the results in their status.
 
 use crate::job::daemon_job_is_complete;
 use crate::judge::assessment::Assessment;
@@ -27,12 +27,12 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let (reason, message) = (condition.key("reason").text(), condition.key("message").text());
     let has_failed =
         object.condition_with("Failed", "True").is_some() || matches!(reason, "Paused" | "Suspended") && failed > 0;
-    let explained = |code, headline: &str, hint: &str| Finding::new(code, headline).words(message).hint(hint);
+    let explained = |code, headline: &str, hint: &str| Finding::new(code, headline).detail(message).hint(hint);
     let mut findings = match reason {
         "InvalidSpec" => {
             vec![
                 Finding::new(CauseCode::ResourceFailed, "its specification is not valid")
-                    .words(message)
+                    .detail(message)
                     .cli_hint("correct it, and apply again"),
             ]
         }
@@ -42,11 +42,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
             "check the template against the nodes",
         )],
         "Stalled" => {
-            case.report(explained(
-                CauseCode::ResourceDegraded,
-                "its controller cannot go on",
-                "check the controller's rights",
-            ));
+            let hint = "check the controller's permissions";
+            case.report(explained(CauseCode::ResourceDegraded, "its controller cannot go on", hint));
             Vec::new()
         }
         _ => group_causes(case.judgement.nodes.iter()).into_iter().map(finding).collect(),
@@ -72,8 +69,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
 }
 
 fn finding(cause: Cause) -> Finding {
-    let (headline, words) = cause.message.split_once('\n').unwrap_or((&cause.message, ""));
-    let finding = Finding::new(cause.code, headline).words(words);
+    let (headline, detail) = cause.message.split_once('\n').unwrap_or((&cause.message, ""));
+    let finding = Finding::new(cause.code, headline).detail(detail);
     let Cause { pod, container, node, exit_code, hint, log, .. } = cause;
     Finding { pod, container, node, exit_code, hint, lines: log, ..finding }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::judge::assessment::Assessment;
-use crate::judge::pod::node_is_down;
-use crate::judge::replicas::{self, Tally};
+use crate::judge::pod::{is_ready, node_is_down};
+use crate::judge::replicas::{self, PodCounts};
 use crate::judge::{Case, Finding, creation, pinned_to};
 use crate::object::Object;
 use crate::status::CauseCode;
@@ -26,15 +26,15 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let all = cache.owned(set, "Pod");
     if all.is_empty() && !case.context.is_live {
         let updated = if is_on_delete { desired } else { status("updatedNumberScheduled") };
-        let obstacle = replicas::counters_lack(set, status("numberReady"), status("numberAvailable"), desired);
-        return replicas::conclude(case, Tally::reported(updated.min(status("numberReady"))), desired, obstacle);
+        let obstacle = replicas::unmet_counters(set, status("numberReady"), status("numberAvailable"), desired);
+        return replicas::conclude(case, PodCounts::reported(updated.min(status("numberReady"))), desired, obstacle);
     }
 
     let (lost, reachable): (Vec<&Object>, Vec<&Object>) =
         all.iter().partition(|pod| pinned_to(pod).is_some_and(|node| node_is_down(cache, node)));
     let lost_nodes: BTreeSet<&str> = lost.iter().filter_map(|pod| pinned_to(pod)).collect();
     // The controller counts a node that is down for as long as the template tolerates its taints.
-    let still_counted = lost_nodes.iter().filter_map(|name| cache.find("", "Node", None, name));
+    let still_counted = lost_nodes.iter().filter_map(|name| cache.node(name));
     let still_counted = still_counted.filter(|node| is_tolerated(set, node)).count();
     let wanted = desired.saturating_sub(u32::try_from(still_counted).unwrap_or(u32::MAX));
 
@@ -45,15 +45,14 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     if current.len() + outdated.len() < wanted as usize {
         creation::examine(case, set, &all);
     }
-    replicas::allow_for_turnover(case, counts, &reachable);
+    replicas::pause_for_rollout(case, counts, &reachable);
 
     let unreachable = unreachable_nodes(case, lost_nodes);
-    let mut obstacle = replicas::counters_lack(set, status("numberReady"), status("numberAvailable"), wanted);
+    let mut obstacle = replicas::unmet_counters(set, status("numberReady"), status("numberAvailable"), wanted);
     if is_on_delete && !outdated.is_empty() {
-        counts.ready +=
-            outdated.iter().map(|pod| u32::from(pod.condition_with("Ready", "True").is_some())).sum::<u32>();
-        if let Some(pod) = outdated.iter().find(|pod| pod.condition_with("Ready", "True").is_none()) {
-            case.report(replicas::left_behind(pod, replicas::deletion_hint(pod)));
+        counts.ready += outdated.iter().map(|pod| u32::from(is_ready(pod))).sum::<u32>();
+        if let Some(pod) = outdated.iter().find(|pod| !is_ready(pod)) {
+            case.report(replicas::unready_old_pod(pod, replicas::deletion_hint(pod)));
         }
         let pods = counted(outdated.len(), "pod");
         case.note(format!("the earlier revision stays in {pods}, until deleted (strategy OnDelete)"));
@@ -75,7 +74,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     replicas::conclude(case, counts, wanted, obstacle)
 }
 
-/// A pod from an earlier generation is up to date too if the template has since come back to what it was then.
+/// A pod from an earlier generation is up to date too if the template has been reverted to that generation's.
 fn is_updated(set: &Object, all: &[&Object], pod: &Object) -> bool {
     let generation = set.annotation("deprecated.daemonset.template.generation");
     let is_this_generation = |pod: &Object| generation.is_none() || pod.label("pod-template-generation") == generation;

@@ -2,7 +2,7 @@
 
 use crate::field::{self, Field};
 use crate::judge::assessment::Assessment;
-use crate::judge::replicas::{self, Tally};
+use crate::judge::replicas::{self, PodCounts};
 use crate::judge::{Case, Finding, creation};
 use crate::object::Object;
 use crate::status::{CauseCode, State};
@@ -30,31 +30,31 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let old = status("replicas").saturating_sub(status("updatedReplicas"));
 
     let counts = if all.is_empty() && !case.context.is_live {
-        Tally::reported(ready.saturating_sub(old).min(status("updatedReplicas")))
+        PodCounts::reported(ready.saturating_sub(old).min(status("updatedReplicas")))
     } else {
         replicas::examine(case, &current)
     };
     if counts.active < wanted {
-        // The Deployment copies the condition from any of its sets, so it is only used where they are not in view.
+        // The Deployment copies the condition from any of its ReplicaSets, so it is used only if they are missing.
         let alone = (sets.is_empty() && !case.context.is_live).then_some(deployment);
         if let Some(creator) = current_set.or(alone) {
             creation::examine(case, creator, &current);
         }
     }
-    replicas::allow_for_turnover(case, counts, &all);
+    replicas::pause_for_rollout(case, counts, &all);
 
     let obstacle = if old > 0 {
         Some(format!("waiting for {} to go", counted(old, "old pod")))
     } else {
-        replicas::counters_lack(deployment, ready.min(status("updatedReplicas")), status("availableReplicas"), wanted)
+        replicas::unmet_counters(deployment, ready.min(status("updatedReplicas")), status("availableReplicas"), wanted)
     };
     let assessment = replicas::conclude(case, counts, wanted, obstacle);
     match missed_deadline(case, current_set) {
         Some(condition) if assessment.state != State::Ready && counts.ready + counts.soaking < wanted => {
             let seconds = deployment.at("spec.progressDeadlineSeconds").count_or(600);
             let finding = Finding::new(CauseCode::DeadlineExceeded, format!("it made no progress for {seconds} s"))
-                .words(condition.key("message").text())
-                .hint("mend what keeps its pods from becoming ready, or raise progressDeadlineSeconds");
+                .detail(condition.key("message").text())
+                .hint("fix what keeps its pods from becoming ready, or raise progressDeadlineSeconds");
             case.report(finding);
             assessment
         }
@@ -62,8 +62,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     }
 }
 
-/// The set is found by its template, as the controller finds it. The revision annotation still names the old set while
-/// the `Recreate` strategy waits for the old pods to go.
+/// Matches by template, as the controller does. The revision annotation still names the old ReplicaSet while the
+/// `Recreate` strategy waits for the old pods to go.
 fn current_set<'a>(case: &Case<'_>, sets: &[&'a Object]) -> Option<&'a Object> {
     let template = |object: &Object| {
         let mut template = object.at("spec.template").0.clone();
@@ -89,7 +89,7 @@ fn missed_deadline<'a>(case: &mut Case<'a>, current_set: Option<&Object>) -> Opt
         && case.context.is_live
         && !current_set.is_some_and(|set| message.contains(&format!("{:?}", set.name())));
     let is_from_before = case.write.is_some_and(|write| write.after.condition("Progressing") == Some(condition))
-        && !case.has_passed(case.context.doubts_until);
+        && !case.has_passed(case.context.stale_until);
     (condition.key("reason").text() == "ProgressDeadlineExceeded" && !names_another_set && !is_from_before)
         .then_some(condition)
 }

@@ -11,14 +11,14 @@ use crate::status::{CauseCode, State};
 
 pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let ingress = case.object;
-    let trouble = Finding::new(CauseCode::ResourceDegraded, "its controller reports trouble")
+    let on_warning = Finding::new(CauseCode::ResourceDegraded, "its controller reports trouble")
         .hint("check ingressClassName, the annotations, and the Services and Secrets that it names");
     if let Some(address) = load_balancer::address(ingress) {
-        return load_balancer::with_address(case, address, trouble);
+        return load_balancer::with_address(case, address, on_warning);
     }
-    case.judgement.rests_on_pods = true;
+    case.judgement.depends_on_pods = true;
     if let Some(warning) = answer::open_warning(case) {
-        load_balancer::report(case, warning, trouble);
+        load_balancer::report(case, warning, on_warning);
     } else if case.context.is_live && case.controller_is_overdue() && !is_just_changed(case) {
         if ingress.at("metadata.finalizers").items().next().is_none() {
             case.note("no controller has published an address for it, so Landfall cannot tell whether it is served");

@@ -14,7 +14,7 @@ use crate::wording::counted;
 const FAILURE_REASONS: [&str; 5] =
     ["BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy", "MaxFailedIndexesExceeded", "FailedIndexes"];
 
-/// How far the watch of pods may be behind that of Jobs before a fresh list is asked for, which loses what is in between.
+/// How far the pod watch may lag behind the Job watch before a relist, which loses the states in between.
 const WATCH_LAG: Duration = Duration::from_secs(2);
 
 pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
@@ -38,7 +38,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     if let Some(condition) = job.condition_with("Failed", "True").or(job.condition_with("FailureTarget", "True")) {
         return fail(case, condition.key("reason").text(), condition.key("message").text());
     }
-    if case.went_unseen {
+    if case.missed_deletion {
         return recover_result(case);
     }
     if job.at("spec.suspend").is_true() {
@@ -56,10 +56,10 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     if active.is_empty() {
         creation::examine(case, job, &pods);
     }
-    let is_at_work = active.iter().any(|pod| pod.at("spec.nodeName").exists());
-    replicas::pause_for_room(case, is_at_work.then_some("while its other pods finish"));
+    let has_scheduled_pod = active.iter().any(|pod| pod.at("spec.nodeName").exists());
+    replicas::pause_for_capacity(case, has_scheduled_pod.then_some("while its other pods finish"));
     if let Some((_, failure)) = case.memory.last_failure.clone().filter(|_| case.judgement.findings.is_empty()) {
-        // A pod that is never restarted fails before it can be seen unable to start.
+        // With `restartPolicy: Never`, a pod that cannot start is only ever seen as failed.
         let weight = if failure.code == CauseCode::CannotStart { Weight::Ordinary } else { Weight::Evidence };
         case.report(failure.weight(weight));
     }
@@ -76,7 +76,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
 /// A Job that someone suspends during the wait has its work half done, so it is waited for.
 fn suspended(case: &mut Case<'_>, why: &str) -> Assessment {
     if case.memory.was_active && case.context.awaits_verdict() {
-        let finding = Finding::new(CauseCode::NotReady, "it was suspended before it had finished").words(why);
+        let finding = Finding::new(CauseCode::NotReady, "it was suspended before it had finished").detail(why);
         case.report(finding.hint("resume it, or find out what suspends it"));
         return State::Progressing.with("suspended");
     }
@@ -109,15 +109,16 @@ fn complete(case: &mut Case<'_>) -> Assessment {
     }
 }
 
-/// Notes that the Job's one pod was deleted or evicted, unless it is the Job's controller that does so.
+/// Records that the Job's only pod was deleted or evicted, unless the Job controller did it.
 fn note_interruption(case: &mut Case<'_>) {
     let job = case.object;
     if !completion::has_one_pod(job) || job.is_terminating() || job.at("spec.suspend").is_true() {
         return;
     }
-    case.memory.witness_pods_of(job, case.cache);
-    let last = case.memory.pods_of(job).max_by_key(|history| (history.pod.created(), history.told_at.is_none()));
-    let deleted = last.filter(|history| history.told_at.is_some() && history.pod.is_terminating());
+    case.memory.record_pods_of(job, case.cache);
+    let last =
+        case.memory.pods_of(job).max_by_key(|history| (history.pod.created(), history.stop_requested_at.is_none()));
+    let deleted = last.filter(|history| history.stop_requested_at.is_some() && history.pod.is_terminating());
     if let Some(history) = deleted.filter(|history| history.pod.at("spec.restartPolicy").text() == "Never") {
         let stop = history.stop(&case.cache.events(&history.pod));
         case.judgement.interruption = stop.map(|stop| stop.finding).filter(|_| !crate::job::is_complete(job));
@@ -138,18 +139,18 @@ fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Assessment {
     } else {
         Finding::new(CauseCode::JobFailed, "it gave up")
     };
-    let mut finding = case.with_last_failure(finding.words(message));
+    let mut finding = case.with_last_failure(finding.detail(message));
     if let Some(indexes) = job.at("status.failedIndexes").nonempty() {
         finding = finding.fact(format!("failed indexes {indexes}"));
     }
-    case.memory.witness_pods_of(job, case.cache);
+    case.memory.record_pods_of(job, case.cache);
     let attempts: Vec<&History> = case.memory.pods_of(job).collect();
     case.judgement.is_fully_explained = attempts.len() > job.at("spec.backoffLimit").count_or(6) as usize
         && attempts.iter().all(|attempt| pod::has_ended(&attempt.pod) && !attempt.needs_events());
     case.fail(finding.or_cli_hint("its pods are gone; run it again to see their logs"))
 }
 
-/// A Job with a short time to live can end and go while the cluster is out of sight. Its events outlive it.
+/// A Job with a short TTL can finish and be deleted during an outage. Its events outlive it.
 fn recover_result(case: &mut Case<'_>) -> Assessment {
     let events = case.cache.events(case.object);
     if events.iter().any(|event| event.reason() == "Completed") {
@@ -160,7 +161,7 @@ fn recover_result(case: &mut Case<'_>) -> Assessment {
     }
     if case.object.at("spec.ttlSecondsAfterFinished").exists() {
         case.judgement.is_result_lost = true;
-        case.note("it was removed while the cluster was out of sight, and left no record of how it ended");
+        case.note("it was removed while the cluster was unreachable, and left no record of how it ended");
     }
     State::Missing.with("")
 }

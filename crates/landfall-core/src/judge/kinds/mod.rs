@@ -1,20 +1,20 @@
-//! One rule a kind. A new kind is a new file, and a line in [`built_in_rule`].
+//! One rule per kind. A new kind needs a file, and a line in [`built_in_rule`].
 
 mod api_service;
-mod autoscaler;
-mod claim;
 mod command;
+mod crd;
 mod cron_job;
 mod custom;
 mod daemon_job;
 mod daemon_set;
-mod definition;
 mod deployment;
-mod disruption_budget;
+mod hpa;
 mod ingress;
 mod job;
 mod namespace;
+mod pdb;
 mod pod;
+mod pvc;
 mod replica_set;
 mod service;
 mod stateful_set;
@@ -29,20 +29,20 @@ type Rule = fn(&mut Case<'_>) -> Assessment;
 fn built_in_rule(group: &str, kind: &str) -> Option<Rule> {
     Some(match (group, kind) {
         ("", "Namespace") => namespace::rule,
-        ("", "PersistentVolumeClaim") => claim::rule,
+        ("", "PersistentVolumeClaim") => pvc::rule,
         ("", "Pod") => pod::rule,
         ("", "ReplicationController") | ("apps", "ReplicaSet") => replica_set::rule,
         ("", "Service") => service::rule,
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => definition::rule,
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => crd::rule,
         ("apiregistration.k8s.io", "APIService") => api_service::rule,
         ("apps", "DaemonSet") => daemon_set::rule,
         ("apps", "Deployment") => deployment::rule,
         ("apps", "StatefulSet") => stateful_set::rule,
-        ("autoscaling", "HorizontalPodAutoscaler") => autoscaler::rule,
+        ("autoscaling", "HorizontalPodAutoscaler") => hpa::rule,
         ("batch", "CronJob") => cron_job::rule,
         ("batch", "Job") => job::rule,
         ("networking.k8s.io", "Ingress") => ingress::rule,
-        ("policy", "PodDisruptionBudget") => disruption_budget::rule,
+        ("policy", "PodDisruptionBudget") => pdb::rule,
         _ => return None,
     })
 }

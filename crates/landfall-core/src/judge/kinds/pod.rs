@@ -10,7 +10,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let history = (pod::has_ended(pod) && !pod::keeps_running(pod)).then(|| case.memory.history_of(pod));
     let stop = history.as_ref().and_then(|history| history.stop(&case.cache.events(pod)));
     let has_failure = pod::remember_failure(case, pod);
-    // With one container failed for good, the others cannot save it.
+    // Once a container has failed for good, so has the pod, even if others still run.
     let is_doomed = has_failure && pod.at("spec.restartPolicy").text() == "Never" && !restarts_a_container(case);
     match pod.at("status.phase").text() {
         // A server that is deleted may well exit with 0.

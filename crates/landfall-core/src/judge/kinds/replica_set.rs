@@ -1,7 +1,7 @@
 //! ReplicaSets, and ReplicationControllers, which differ only in their selector.
 
 use crate::judge::assessment::Assessment;
-use crate::judge::replicas::{self, Tally};
+use crate::judge::replicas::{self, PodCounts};
 use crate::judge::{Case, creation};
 use crate::object::Object;
 use crate::wording::counted;
@@ -15,7 +15,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let status = |name: &str| set.at("status").key(name).count();
     let pods = case.cache.owned(set, "Pod");
     let counts = if pods.is_empty() && !case.context.is_live {
-        Tally::reported(status("readyReplicas"))
+        PodCounts::reported(status("readyReplicas"))
     } else {
         replicas::examine(case, &pods)
     };
@@ -31,7 +31,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
         case.note(format!("another image stays in {}: this kind never updates a pod", counted(outdated, "pod")));
     }
     let obstacle = match status("replicas").saturating_sub(wanted) {
-        0 => replicas::counters_lack(set, status("readyReplicas"), status("availableReplicas"), wanted),
+        0 => replicas::unmet_counters(set, status("readyReplicas"), status("availableReplicas"), wanted),
         surplus => Some(format!("waiting for {} to go", counted(surplus, "pod"))),
     };
     replicas::conclude(case, counts, wanted, obstacle)

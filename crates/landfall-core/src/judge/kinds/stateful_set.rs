@@ -1,7 +1,8 @@
 //! StatefulSets.
 
 use crate::judge::assessment::Assessment;
-use crate::judge::replicas::{self, Tally};
+use crate::judge::pod::is_ready;
+use crate::judge::replicas::{self, PodCounts};
 use crate::judge::{Case, creation};
 use crate::object::Object;
 use crate::wording::counted;
@@ -31,14 +32,16 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let (spared, due): (Vec<&Object>, Vec<&Object>) =
         outdated.iter().filter(|pod| replicas::is_active(pod)).partition(|pod| index(pod) < Some(partition));
 
-    let is_alone = all.is_empty() && !case.context.is_live;
-    let mut counts =
-        if is_alone { Tally::reported(status("readyReplicas")) } else { replicas::examine(case, &current) };
+    let has_no_saved_pods = all.is_empty() && !case.context.is_live;
+    let mut counts = if has_no_saved_pods {
+        PodCounts::reported(status("readyReplicas"))
+    } else {
+        replicas::examine(case, &current)
+    };
     if current.len() + outdated.len() < wanted as usize {
         creation::examine(case, set, &all);
     }
-    replicas::allow_for_turnover(case, counts, &all);
-    let is_ready = |pod: &Object| pod.condition_with("Ready", "True").is_some();
+    replicas::pause_for_rollout(case, counts, &all);
     for pod in &spared {
         counts.ready += u32::from(is_ready(pod));
     }
@@ -46,11 +49,11 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     if let Some(pod) = spared.iter().chain(&due).find(|pod| !is_ready(pod)) {
         let is_below_partition = !is_on_delete && index(pod) < Some(partition);
         let hint = if is_below_partition {
-            "lower the partition, or mend that revision".to_owned()
+            "lower the partition, or fix that revision".to_owned()
         } else {
             replicas::deletion_hint(pod)
         };
-        case.report(replicas::left_behind(pod, hint));
+        case.report(replicas::unready_old_pod(pod, hint));
     }
     case.judgement.stuck_pods = due.iter().filter(|pod| !is_ready(pod)).map(|pod| (*pod).clone()).collect();
     if !spared.is_empty() {
@@ -61,10 +64,10 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let has_one_revision = set.at("status.currentRevision").present() == Some(set.at("status.updateRevision"));
     let obstacle = if status("replicas") > wanted {
         Some(format!("waiting for {} to go", counted(status("replicas") - wanted, "pod")))
-    } else if is_alone && !has_one_revision && status("updatedReplicas") < wanted.saturating_sub(partition) {
+    } else if has_no_saved_pods && !has_one_revision && status("updatedReplicas") < wanted.saturating_sub(partition) {
         Some("updating its pods".to_owned())
     } else {
-        replicas::counters_lack(set, status("readyReplicas"), status("availableReplicas"), wanted)
+        replicas::unmet_counters(set, status("readyReplicas"), status("availableReplicas"), wanted)
     };
     replicas::conclude(case, counts, wanted, obstacle)
 }

@@ -5,27 +5,22 @@ use crate::field::Field;
 use crate::gate;
 use crate::object::Object;
 
-/// How far a command has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommandState {
-    /// Its container has not started.
     Pending,
-    /// Its container runs.
     Running,
     /// It has not run, since the image has no shell for its gate.
     NoShell,
     /// It has not run, since its gate was never opened.
     GateClosed,
-    /// It has not run, and will not. If that is the program's fault, this is what a shell would exit with.
+    /// It will never run. If the program is missing or not executable, this is the exit code that a shell would give.
     CannotStart(Option<i32>),
-    /// It has ended, with this exit code.
     Exited(i32),
     /// The node has lost track of it.
     Lost,
 }
 
 impl CommandState {
-    /// The fate of the command in this container.
     pub fn of(pod: &Object, container: &str) -> Self {
         let status = pod.at("status.containerStatuses").find("name", container).unwrap_or(Field::ABSENT);
         let Some(run) = status.at("state.terminated").present() else {
@@ -60,7 +55,7 @@ impl CommandState {
     }
 }
 
-/// Whether a container's ended run is one in which its program never began.
+/// Whether a terminated container's program never started.
 pub fn never_began(run: Field<'_>) -> bool {
     matches!(run.key("reason").text(), "StartError" | "ContainerCannotRun")
         || run.key("message").text().starts_with(gate::SIGNATURE)
@@ -70,7 +65,7 @@ pub fn never_began(run: Field<'_>) -> bool {
 #[test]
 fn a_program_that_the_runtime_cannot_execute_is_recognised_on_cri_o_and_with_crun() {
     let runc = r#"level=error msg="runc create failed: unable to start container process: exec: \"/bin/sh\": stat /bin/sh: no such file or directory""#;
-    for (message, fate) in [
+    for (message, expected) in [
         (runc, CommandState::NoShell),
         ("executable file `/bin/sh` not found: No such file or directory", CommandState::NoShell),
         ("executable file `app` not found in $PATH: No such file or directory", CommandState::CannotStart(Some(127))),
@@ -85,7 +80,7 @@ fn a_program_that_the_runtime_cannot_execute_is_recognised_on_cri_o_and_with_cru
         let ended = serde_json::json!({"terminated": {"reason": "StartError", "exitCode": 128, "message": message}});
         for state in [waiting, ended] {
             let pod = Object(serde_json::json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}}));
-            assert_eq!(CommandState::of(&pod, "run"), fate, "{message}");
+            assert_eq!(CommandState::of(&pod, "run"), expected, "{message}");
         }
     }
     let state =

@@ -1,4 +1,4 @@
-//! One container's specification and status, side by side.
+//! One container's spec and status.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub(super) struct Container<'a> {
     is_listed_as_init: bool,
 }
 
-/// A run that has ended.
+/// A container's `terminated` state.
 #[derive(Clone, Copy)]
 pub(super) struct Run<'a>(pub(super) Field<'a>);
 
@@ -34,7 +34,7 @@ impl<'a> Run<'a> {
         self.0.key("message").text()
     }
 
-    /// A run that never started has the time zero.
+    /// For a run that never started, `startedAt` is the Unix epoch.
     pub(super) fn started(self) -> Option<Timestamp> {
         self.0.key("startedAt").time().filter(|time| time.as_second() > 0).or(self.ended())
     }
@@ -49,7 +49,7 @@ impl<'a> Run<'a> {
 }
 
 impl<'a> Container<'a> {
-    /// The init containers, then the others. A hand-trimmed pod may have a status without its specification.
+    /// The init containers, then the others. A saved pod may have been trimmed to its status.
     pub(super) fn all(pod: &'a Object) -> impl Iterator<Item = Self> {
         let lists = [("initContainers", "initContainerStatuses", true), ("containers", "containerStatuses", false)];
         lists.into_iter().flat_map(move |(specs, statuses, is_listed_as_init)| {
@@ -109,7 +109,7 @@ impl<'a> Container<'a> {
         self.status.at("state.running.startedAt").time()
     }
 
-    /// The reason and the message, while it waits.
+    /// The reason and the message of the `waiting` state.
     pub(super) fn waiting(self) -> (&'a str, &'a str) {
         (self.status.at("state.waiting.reason").text(), self.status.at("state.waiting.message").text())
     }
@@ -131,19 +131,17 @@ impl<'a> Container<'a> {
         Finding { container: Some(self.name().to_owned()), ..finding.in_pod(self.pod) }
     }
 
-    /// The log of the last ended run.
     pub(super) fn ended_log(self, run: Run<'_>) -> LogSource {
         LogSource {
             started: run.started(),
             ended: run.ended().or(Some(Timestamp::MAX)),
             run: self.ended_runs().saturating_sub(1),
             is_previous: self.is_running(),
-            ..self.present_log()
+            ..self.current_log()
         }
     }
 
-    /// The log of the run that is going on.
-    pub(super) fn present_log(self) -> LogSource {
+    pub(super) fn current_log(self) -> LogSource {
         LogSource {
             namespace: self.pod.namespace().unwrap_or_default().to_owned(),
             pod: self.pod.name().to_owned(),

@@ -10,15 +10,15 @@ use crate::status::CauseCode;
 /// After this many events about one pod, the kubelet drops all but one in five minutes.
 const EVENT_BURST: u64 = 25;
 
-/// Why `run` ended. `is_repeated` says that it is not the first to end so.
+/// Why `run` ended. `is_repeated` means that earlier runs have ended too.
 pub(super) fn explain(container: Container<'_>, run: Run<'_>, events: &[Event<'_>], is_repeated: bool) -> Finding {
     let title = container.title();
-    // Once the kubelet has fallen silent, a run that a signal ends is taken to have ended as an earlier one did.
-    let is_untold = matches!(run.exit_code(), 137 | 143)
+    // Once the kubelet drops events, a run that a signal ended is assumed to have the same cause as an earlier one.
+    let are_events_dropped = matches!(run.exit_code(), 137 | 143)
         && events.iter().map(|event| u64::from(event.count())).sum::<u64>() >= EVENT_BURST;
     let during_the_run = |reason: &str, phrase: &str| {
         events.iter().rfind(|event| {
-            let is_in_time = is_untold || event.time() >= run.started();
+            let is_in_time = are_events_dropped || event.time() >= run.started();
             event.reason() == reason
                 && event.concerns(container.name())
                 && event.message().contains(phrase)
@@ -29,22 +29,23 @@ pub(super) fn explain(container: Container<'_>, run: Run<'_>, events: &[Event<'_
         .into_iter()
         .find(|(probe, _)| during_the_run("Killing", &format!("failed {probe} probe")).is_some());
     let limit = container.spec.at("resources.limits.memory").nonempty();
-    // The runtime can miss the kernel's notice when a process dies at once, and then reports only the signal.
-    let was_the_same =
+    // The runtime can miss the kernel's OOM notification when a process dies at once, and then reports only the signal.
+    let was_oom_before =
         container.status.at("lastState.terminated.reason").text() == "OOMKilled" && run.exit_code() == 137;
-    let finding = if run.reason() == "OOMKilled" || was_the_same && failed_probe.is_none() {
+    let finding = if run.reason() == "OOMKilled" || was_oom_before && failed_probe.is_none() {
         let finding = Finding::new(CauseCode::OutOfMemory, format!("{title} ran out of memory"));
         match limit {
             Some(limit) => finding.fact(format!("limit {limit}")).hint("raise resources.limits.memory, or use less"),
-            None => finding.hint("the node itself ran short: set resources.requests.memory to what the program needs"),
+            None => finding
+                .hint("the node itself ran low on memory: set resources.requests.memory to what the program needs"),
         }
     } else if let Some((probe, prefix)) = failed_probe {
         Finding::new(CauseCode::LivenessFailed, format!("{title} was killed by its {probe} probe"))
-            .words(during_the_run("Unhealthy", prefix).map_or("", |event| event.message()))
-            .hint("check the probe's port and path; a program that starts slowly needs a patient startupProbe")
+            .detail(during_the_run("Unhealthy", prefix).map_or("", |event| event.message()))
+            .hint("check the probe's port and path; a slow-starting program needs a startupProbe that waits longer")
     } else if let Some(hook) = during_the_run("FailedPostStartHook", "") {
         Finding::new(CauseCode::CrashLoop, format!("{title} was killed because its postStart hook failed"))
-            .words(hook.message())
+            .detail(hook.message())
             .hint("check lifecycle.postStart")
     } else {
         let verb = match (run.exit_code(), is_repeated) {
@@ -52,7 +53,7 @@ pub(super) fn explain(container: Container<'_>, run: Run<'_>, events: &[Event<'_
             (_, true) => "keeps crashing",
             (_, false) => "exited",
         };
-        let finding = Finding::new(CauseCode::CrashLoop, format!("{title} {verb}")).words(run.message());
+        let finding = Finding::new(CauseCode::CrashLoop, format!("{title} {verb}")).detail(run.message());
         match (run.exit_code(), limit) {
             (137, Some(limit)) => {
                 finding.hint(format!("it was killed, most likely out of memory: its limit is {limit}"))
@@ -69,7 +70,7 @@ fn exit_hint(code: i32) -> &'static str {
         0 => "this container must keep running: keep its program in the foreground, or use a Job",
         126 => "a command could not be executed: check its permissions and the image's platform",
         127 => "a command was not found: check the script and the image's PATH",
-        132 | 134 | 135 | 136 | 139 => "the program was ended by a fault of its own, such as a segmentation fault",
+        132 | 134 | 135 | 136 | 139 => "the program crashed with a fatal signal, such as a segmentation fault",
         137 | 143 => "the program was stopped by a signal from outside",
         _ => "the program exits by itself; its log should say why",
     }
@@ -82,7 +83,7 @@ pub(in crate::judge) fn failure(cache: &Cache, pod: &Object) -> Finding {
         never_started.unwrap_or_else(|| explain(container, run, &cache.events(pod), false))
     });
     let disruption = pod.condition_with("DisruptionTarget", "True");
-    let words = pod.at("status.message").nonempty().or(disruption.map(|condition| condition.key("message").text()));
+    let detail = pod.at("status.message").nonempty().or(disruption.map(|condition| condition.key("message").text()));
     let reason = pod.at("status.reason").nonempty().or(disruption.map(|condition| condition.key("reason").text()));
     let (code, headline, hint) = match (reason, exit.as_ref()) {
         (None, Some(exit)) if exit.code == CauseCode::CannotStart => return exit.clone(),
@@ -105,10 +106,10 @@ pub(in crate::judge) fn failure(cache: &Cache, pod: &Object) -> Finding {
         ),
     };
     let evidence = exit.unwrap_or_else(|| Finding::new(code, "").in_pod(pod));
-    Finding { code, headline, ..evidence }.words(words.unwrap_or_default()).hint(hint)
+    Finding { code, headline, ..evidence }.detail(detail.unwrap_or_default()).hint(hint)
 }
 
-/// Keeps the pod's failure, if it has one and it is the latest, for when the pod is gone.
+/// Keeps the pod's failure, if it is the latest, for when the pod is gone. Returns whether the pod has one.
 pub(in crate::judge) fn remember_failure(case: &mut Case<'_>, pod: &Object) -> bool {
     let run = failed_container(pod).map(|(_, run)| run);
     if run.is_none() && pod.at("status.phase").text() != "Failed" {
@@ -129,12 +130,12 @@ pub(in crate::judge) fn remember_failure(case: &mut Case<'_>, pod: &Object) -> b
     true
 }
 
-/// A pod that is deleted in mid-run takes its log with it.
+/// The log of a running pod that is being deleted must be fetched before the pod is gone.
 fn remember_interruption(case: &mut Case<'_>, pod: &Object) {
     let is_doomed = pod.is_terminating() || case.object.condition_with("FailureTarget", "True").is_some();
     let running = Container::all(pod).find(|container| container.is_running() && !container.is_sidecar());
     if let Some(container) = running.filter(|_| is_doomed && case.memory.last_failure.is_none()) {
-        let mut log = container.present_log();
+        let mut log = container.current_log();
         log.is_vanishing = true;
         let finding = Finding::new(CauseCode::PodFailed, format!("{} was stopped in mid-run", container.title()));
         case.memory.last_failure = Some((None, container.attribute(Finding { log: Some(log), ..finding })));

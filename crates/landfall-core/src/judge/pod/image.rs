@@ -43,7 +43,7 @@ const NOT_FOUND: [&str; 9] = [
 pub(super) fn examine(container: Container<'_>, events: &[Event<'_>], write: Option<&Write>) -> Option<Finding> {
     let image = container.spec.key("image").text();
     let (reason, message) = container.waiting();
-    // A bare pod's status goes on about its old image until the node has tried the new one.
+    // A bare pod's status describes its old image until the node has tried the new one.
     let old = container.before(write).filter(|old| old.spec.key("image").text() != image);
     if old.is_some_and(|old| {
         old.waiting() == (reason, message) || message.contains(&format!("{}\"", old.spec.key("image").text()))
@@ -53,9 +53,9 @@ pub(super) fn examine(container: Container<'_>, events: &[Event<'_>], write: Opt
     let attempt = events.iter().rfind(|event| {
         event.concerns(container.name()) && event.message().starts_with(&format!("Failed to pull image {image:?}"))
     });
-    let words = match message.split_once("ErrImagePull: ") {
+    let detail = match message.split_once("ErrImagePull: ") {
         Some((_, error)) => error,
-        // Before Kubernetes 1.32, the back-off's message does not say what went wrong.
+        // Before Kubernetes 1.32, the backoff's message does not say what went wrong.
         None if reason == "ImagePullBackOff" => attempt.map_or(message, |event| event.message()),
         None => message,
     };
@@ -64,7 +64,7 @@ pub(super) fn examine(container: Container<'_>, events: &[Event<'_>], write: Opt
         "ErrImageNeverPull" => CauseCode::ImageNotFound,
         "SignatureValidationFailed" => CauseCode::ImageDenied,
         "RegistryUnavailable" | "ImageInspectError" => CauseCode::RegistryUnavailable,
-        "ErrImagePull" | "ImagePullBackOff" => classify(words, image),
+        "ErrImagePull" | "ImagePullBackOff" => classify(detail, image),
         _ => return None,
     };
     let (problem, hint) = match code {
@@ -84,38 +84,38 @@ pub(super) fn examine(container: Container<'_>, events: &[Event<'_>], write: Opt
         _ => ("cannot be pulled", "check the registry's address, that the node can reach it, and its rate limits"),
     };
     // The kubelet and the runtime each wrap the registry's answer, and each repeats the image's name.
-    let words = words
+    let detail = detail
         .split_once("failed to resolve reference ")
         .and_then(|(_, rest)| rest.split_once(": "))
-        .map_or(words, |(_, answer)| answer);
-    let finding = Finding::new(code, format!("image {image:?} {problem}")).words(words).hint(hint).topic("image");
-    // Whoever applies again may have pushed the image since. Without events, only the back-off shows that time has
-    // passed.
+        .map_or(detail, |(_, answer)| answer);
+    let finding = Finding::new(code, format!("image {image:?} {problem}")).detail(detail).hint(hint).topic("image");
+    // The image may have been pushed since the last pull. Without events, only `ImagePullBackOff` shows that the pull
+    // was some time ago.
     let last_attempt =
         attempt.and_then(|event| event.time()).or(container.pod.created().filter(|_| reason == "ImagePullBackOff"));
     let last_attempt = last_attempt.filter(|_| write.is_some() || code != CauseCode::ImageNotFound);
     Some(Finding { last_attempt, ..finding })
 }
 
-fn classify(words: &str, image: &str) -> CauseCode {
+fn classify(detail: &str, image: &str) -> CauseCode {
     // CRI-O tries an image that it cannot pull once more as an artifact.
-    let words = words.split_once("; artifact err: ").map_or(words, |(words, _)| words);
-    let says = |words: &str, phrases: &[&str]| {
+    let detail = detail.split_once("; artifact err: ").map_or(detail, |(detail, _)| detail);
+    let says = |detail: &str, phrases: &[&str]| {
         // The image's own name may hold any of the words, and so may the addresses made from it.
         let is_a_name = |word: &&str| word.contains('/') && *word != "i/o" || !image.is_empty() && word.contains(image);
-        let words =
-            words.split_whitespace().filter(|word| !is_a_name(word)).collect::<Vec<_>>().join(" ").to_lowercase();
-        phrases.iter().any(|phrase| words.contains(phrase))
+        let detail =
+            detail.split_whitespace().filter(|word| !is_a_name(word)).collect::<Vec<_>>().join(" ").to_lowercase();
+        phrases.iter().any(|phrase| detail.contains(phrase))
     };
-    let is_missing = |words: &str| says(words, &NOT_FOUND) && !says(words, &DENIED);
-    // The kubelet tries each login and joins the errors. One that is told "not found" has been let in. A mirror that
-    // lacks the image says nothing about the registry behind it.
-    let has_mirrors = says(words, &["mirrors also failed"]);
-    if says(words, &UNREACHABLE) || says(words, &["content digest"]) {
+    let is_missing = |detail: &str| says(detail, &NOT_FOUND) && !says(detail, &DENIED);
+    // The kubelet tries each pull secret and joins the errors. "Not found" from any of them means that it was
+    // authorised. A mirror that lacks the image says nothing about the registry behind it.
+    let has_mirrors = says(detail, &["mirrors also failed"]);
+    if says(detail, &UNREACHABLE) || says(detail, &["content digest"]) {
         CauseCode::RegistryUnavailable
-    } else if is_missing(words) || !has_mirrors && words.split(", ").any(is_missing) {
+    } else if is_missing(detail) || !has_mirrors && detail.split(", ").any(is_missing) {
         CauseCode::ImageNotFound
-    } else if says(words, &DENIED) {
+    } else if says(detail, &DENIED) {
         CauseCode::ImageDenied
     } else {
         CauseCode::RegistryUnavailable
@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn a_pull_error_is_classified_by_its_words_and_not_by_the_image_name() {
-        for (image, words, code) in [
+        for (image, detail, code) in [
             ("r.io/a:1", r#"failed to resolve reference "r.io/a:1": r.io/a:1: not found"#, CauseCode::ImageNotFound),
             ("r.io/denied:1", "r.io/denied:1: not found", CauseCode::ImageNotFound),
             ("forbidden", r#"Failed to pull image "forbidden": manifest unknown"#, CauseCode::ImageNotFound),
@@ -149,7 +149,7 @@ mod tests {
             ("x:1", "failed to extract layer: content digest sha256:ab: not found", CauseCode::RegistryUnavailable),
             ("x:1", r#"Back-off pulling image "x:1""#, CauseCode::RegistryUnavailable),
         ] {
-            assert_eq!(classify(words, image), code, "{words}");
+            assert_eq!(classify(detail, image), code, "{detail}");
         }
     }
 
@@ -178,7 +178,7 @@ mod tests {
             "(Mirrors also failed: [m.io/a:1: manifest unknown, or so]): r.io/a:1: unauthorized",
         ];
         for (errors, code) in [(missing, CauseCode::ImageNotFound), (denied, CauseCode::ImageDenied)] {
-            errors.into_iter().for_each(|words| assert_eq!(classify(words, "r.io/a:1"), code, "{words}"));
+            errors.into_iter().for_each(|detail| assert_eq!(classify(detail, "r.io/a:1"), code, "{detail}"));
         }
     }
 }

@@ -32,14 +32,14 @@ pub(super) enum Retry {
     ByOwner,
 }
 
-/// How a pod, or one of its containers, stands.
+/// The progress of a pod or of one container, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
     /// It has no node, or something is wrong.
     Blocked,
-    /// On its way; or running, if it is to run to an end.
+    /// Starting; or running, if it is meant to run to completion.
     Starting,
-    /// Ready, but not for long enough to be believed.
+    /// Ready, but not yet for the whole soak.
     Soaking,
     Ready,
 }
@@ -48,7 +48,11 @@ pub fn has_ended(pod: &Object) -> bool {
     matches!(pod.at("status.phase").text(), "Succeeded" | "Failed")
 }
 
-/// Whether the pod has its address, and each of its containers runs or has done its work.
+pub(super) fn is_ready(pod: &Object) -> bool {
+    pod.condition_with("Ready", "True").is_some()
+}
+
+/// Whether the pod has an IP address, and each of its containers runs or has completed.
 pub(super) fn runs(pod: &Object) -> bool {
     let has_finished = |container: Container<'_>| {
         !container.keeps_running() && container.terminated().is_some_and(|run| run.exit_code() == 0)
@@ -92,17 +96,17 @@ pub(super) fn examine(case: &mut Case<'_>, pod: &Object, retry: Retry) -> Phase 
             case.report(container.attribute(finding));
         }
     }
-    if pod.condition_with("Ready", "True").is_none() {
+    if !is_ready(pod) {
         if let Some(finding) = readiness::examine_gates(pod).filter(|_| phase >= Phase::Soaking) {
             case.report(finding.in_pod(pod));
         }
         phase = phase.min(Phase::Starting);
     }
-    let is_troubled = case.judgement.findings[reported..].iter().any(|finding| finding.code != CauseCode::NotReady);
-    if phase == Phase::Starting && (is_troubled || !pod.at("spec.nodeName").exists()) { Phase::Blocked } else { phase }
+    let has_problem = case.judgement.findings[reported..].iter().any(|finding| finding.code != CauseCode::NotReady);
+    if phase == Phase::Starting && (has_problem || !pod.at("spec.nodeName").exists()) { Phase::Blocked } else { phase }
 }
 
-/// A few words on what a pod that is on its way is doing.
+/// A short summary of what a pod that is not ready is doing.
 pub(super) fn activity(pod: &Object) -> String {
     if let Some(init) = Container::all(pod).find(|container| container.is_init() && container.is_running()) {
         format!("running init container {:?}", init.name())

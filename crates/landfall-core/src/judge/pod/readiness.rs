@@ -33,7 +33,7 @@ pub(super) fn examine_container(
         event.concerns(container.name()) && event.message().starts_with(prefix) && is_this_run
     });
     if failed.is_none() {
-        // Events may be forbidden, or held back as repeats.
+        // RBAC may forbid reading events, and the kubelet throttles repeated ones.
         let seconds = u64::from(probe.key("initialDelaySeconds").count()) + 5;
         let seconds = seconds + 2 * u64::from(probe.key("periodSeconds").count_or(10));
         let is_overdue = case.has_passed(duration::after(container.running_since()?, Duration::from_secs(seconds)));
@@ -42,22 +42,22 @@ pub(super) fn examine_container(
         }
     }
     let finding = Finding::new(CauseCode::NotReady, format!("{} fails its {name} probe", container.title()))
-        .words(failed.map_or("", |event| event.message()))
+        .detail(failed.map_or("", |event| event.message()))
         .hint(PROBE_HINT);
-    Some(Finding { log: Some(container.present_log()), ..finding })
+    Some(Finding { log: Some(container.current_log()), ..finding })
 }
 
 pub(super) fn examine_gates(pod: &Object) -> Option<Finding> {
     let gates = pod.at("spec.readinessGates").items().map(|gate| gate.key("conditionType").text());
     let closed: Vec<&str> = gates.filter(|gate| pod.condition_with(gate, "True").is_none()).collect();
-    let words = pod.condition(closed.first()?).map_or("", |condition| condition.key("message").text());
+    let detail = pod.condition(closed.first()?).map_or("", |condition| condition.key("message").text());
     let finding = Finding::new(CauseCode::NotReady, "a readiness gate holds its pod back").fact(listed(closed));
-    Some(finding.words(words).hint("the controller that owns the gate sets that condition"))
+    Some(finding.detail(detail).hint("the controller that owns the gate sets that condition"))
 }
 
 fn examine_init(case: &mut Case<'_>, container: Container<'_>) -> Option<Finding> {
     let finding = Finding::new(CauseCode::NotReady, format!("{} has not finished", container.title()));
     let finding =
-        Finding { log: Some(container.present_log()), ..finding.hint("its log should say what it is waiting for") };
+        Finding { log: Some(container.current_log()), ..finding.hint("its log should say what it is waiting for") };
     case.has_passed(duration::after(container.running_since()?, CONTROLLER_GRACE)).then_some(finding)
 }

@@ -1,4 +1,4 @@
-//! A container's runs: how many have ended in a row, and whether the present one has lasted.
+//! A container's runs: how many have ended in a row, and whether the current one has stayed up.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::wording::counted;
 
 /// After a run this long, the kubelet too forgets the crashes before it.
 const LONG_RUN: Duration = Duration::from_secs(600);
-/// A container that ended sooner than this is believed only once it has outlived that run.
+/// After a run shorter than this, the next run must outlast it to count as ready.
 const SHORT_RUN: Duration = Duration::from_secs(60);
 /// How long a busy kubelet may go on reporting a container that has ended as running.
 const REPORTING_DELAY: Duration = Duration::from_secs(20);
@@ -26,43 +26,44 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     let has_finished = container.terminated().is_some_and(|run| run.exit_code() == 0) && !container.keeps_running();
     // When a pod's work is done, the kubelet stops its sidecars.
     let is_pending = container.pod.at("status.phase").text() == "Pending";
-    let is_dismissed = container.is_sidecar() && retry == Retry::ByOwner && container.restarts() == 0 && !is_pending;
+    let is_stopped_sidecar =
+        container.is_sidecar() && retry == Retry::ByOwner && container.restarts() == 0 && !is_pending;
     // No retry policy counts a sidecar that keeps such a pod from ever starting.
     let is_uncounted = container.is_sidecar() && is_pending && container.pod.at("spec.restartPolicy").text() == "Never";
-    if has_finished || is_dismissed && last_run.is_some() {
+    if has_finished || is_stopped_sidecar && last_run.is_some() {
         return Phase::Ready;
     }
     let pod = if container.pod.uid().is_empty() { container.pod.name() } else { container.pod.uid() };
     let known = case.memory.container(pod, container.name());
-    let mut memory = known.unwrap_or_else(|| ContainerMemory { forgiven_runs: old_runs(container), up: None });
+    let mut memory = known.unwrap_or_else(|| ContainerMemory { ignored_runs: old_runs(container), up: None });
     if let Some(replaced) = replaced_run(case.write, container) {
         if container.restarts() <= replaced {
             return Phase::Starting;
         }
-        memory.forgiven_runs = memory.forgiven_runs.max(replaced + 1);
+        memory.ignored_runs = memory.ignored_runs.max(replaced + 1);
     }
     let ended = container.ended_runs();
     let has_run_long = |since| duration::between(since, case.context.now) >= LONG_RUN;
     if container.running_since().is_some_and(has_run_long) {
-        memory.forgiven_runs = ended;
+        memory.ignored_runs = ended;
     } else if last_run.is_some_and(|run| run.length() >= LONG_RUN) {
-        memory.forgiven_runs = memory.forgiven_runs.max(ended.saturating_sub(1));
+        memory.ignored_runs = memory.ignored_runs.max(ended.saturating_sub(1));
     }
-    let last_run = last_run.filter(|_| ended > memory.forgiven_runs);
+    let last_run = last_run.filter(|_| ended > memory.ignored_runs);
     let phase = if !container.is_running() || !container.is_ready() || !container.keeps_running() {
-        memory.up = memory.up.filter(|_| !case.is_soak_given);
+        memory.up = memory.up.filter(|_| !case.is_soak_explicit);
         Phase::Starting
     } else if retry == Retry::ByOwner
         || has_lasted(case, container, last_run, &mut memory) && is_alive(case, container, events)
     {
-        memory.forgiven_runs = ended;
+        memory.ignored_runs = ended;
         Phase::Ready
     } else {
         Phase::Soaking
     };
     case.memory.remember(pod, container.name(), memory);
     if let Some(run) = last_run.filter(|_| phase != Phase::Ready) {
-        let ended = ended - memory.forgiven_runs;
+        let ended = ended - memory.ignored_runs;
         let is_new = container.pod.created().min(run.started()) >= Some(duration::whole_second(case.context.began));
         let weight = match retry {
             Retry::ByOwner if !is_uncounted => Weight::Evidence,
@@ -74,16 +75,16 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     phase
 }
 
-/// Whether the present run has yet to outlast the one before. Its failed probes are then a symptom, and no cause.
+/// Whether the current run has yet to outlast the previous one. Its failed probes are then a symptom of the crash.
 pub(super) fn may_end_as_before(case: &mut Case<'_>, container: Container<'_>) -> bool {
     let Some((since, before)) = container.running_since().zip(container.last_run()) else { return false };
     before.length() < SHORT_RUN && !case.has_passed(duration::after(since, before.length() + REPORTING_DELAY))
 }
 
-/// At first sight, the ended runs that the kubelet does not count as part of the present streak.
+/// For a container that is seen for the first time: the exits from before the kubelet last reset its backoff.
 fn old_runs(container: Container<'_>) -> u32 {
     let before_last = container.terminated().and(container.status.at("lastState.terminated").present().map(Run));
-    // The kubelet's first back-off comes after the second ended run in a row.
+    // The kubelet's first backoff comes after the second ended run in a row.
     let is_second = container.waiting().1.starts_with("back-off 10s ");
     if is_second || before_last.is_some_and(|run| run.length() >= LONG_RUN) {
         container.ended_runs().saturating_sub(2)
@@ -105,7 +106,7 @@ fn has_lasted(
     crash: Option<Run<'_>>,
     memory: &mut ContainerMemory,
 ) -> bool {
-    let is_exempt = container.spec.key("readinessProbe").exists() && !case.is_soak_given;
+    let is_exempt = container.spec.key("readinessProbe").exists() && !case.is_soak_explicit;
     let soak = if is_exempt { Duration::ZERO } else { case.soak };
     let to_outlive = crash.map(Run::length).filter(|length| *length < SHORT_RUN && !case.soak.is_zero());
     let needed = soak.max(to_outlive.map_or(Duration::ZERO, |length| length + 2 * TIME_RESOLUTION));
@@ -125,12 +126,12 @@ fn has_lasted(
     case.has_passed(until)
 }
 
-/// A new container is timed from when it is first seen up. That needs no trust in the node's clock, and allows for the
-/// kubelet's delay, which is the same in reporting a start and an end.
+/// A new container is timed from when it is first seen up. That does not depend on the node's clock, and cancels out
+/// the kubelet's delay, which is the same in reporting a start and an exit.
 fn up_since(case: &Case<'_>, container: Container<'_>) -> Timestamp {
     let (now, began) = (case.context.now, case.context.began);
     let is_new_pod = case.context.is_live && container.pod.created() >= Some(duration::whole_second(began));
-    let is_probed = case.is_soak_given && container.spec.key("readinessProbe").exists();
+    let is_probed = case.is_soak_explicit && container.spec.key("readinessProbe").exists();
     let ready = container.pod.condition_with("Ready", "True").filter(|_| is_probed);
     match container.running_since().max(ready.and_then(|ready| ready.key("lastTransitionTime").time())) {
         Some(started) if started < began && !is_new_pod => duration::after(started, TIME_RESOLUTION),
@@ -139,7 +140,7 @@ fn up_since(case: &Case<'_>, container: Container<'_>) -> Timestamp {
     }
 }
 
-/// A liveness probe that has just failed is about to end the run, unless its next turn passes without a word.
+/// After a failed liveness probe, waits one more period to see whether the container is killed.
 fn is_alive(case: &mut Case<'_>, container: Container<'_>, events: &[Event<'_>]) -> bool {
     let is_failure =
         |event: &&Event<'_>| event.concerns(container.name()) && event.message().starts_with("Liveness probe failed");

@@ -1,4 +1,4 @@
-//! Finding a node, and keeping it.
+//! Pods that cannot be scheduled, or whose node is down.
 
 use std::time::Duration;
 
@@ -14,10 +14,10 @@ use crate::wording::listed;
 /// The cluster autoscaler's own limit for a node to appear.
 const SCALE_UP_TIME: Duration = Duration::from_secs(15 * 60);
 
-/// The cluster autoscaler's and Karpenter's word that a node is coming.
-const NODE_IS_COMING: [&str; 2] = ["TriggeredScaleUp", "Nominated"];
+/// The event reasons with which the cluster autoscaler and Karpenter announce a new node.
+const SCALE_UP_REASONS: [&str; 2] = ["TriggeredScaleUp", "Nominated"];
 const WHILE_SCALING_UP: &str = "while an autoscaler adds a node";
-/// Karpenter sends so many `Nominated` events at once for the whole cluster, and a dropped one two minutes later.
+/// Karpenter sends at most this many `Nominated` events at once, cluster-wide, and a dropped one two minutes later.
 const KARPENTER_BURST: usize = 10;
 const KARPENTER_RETRY: Duration = Duration::from_secs(135);
 
@@ -33,16 +33,16 @@ pub(super) fn examine(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
 
 /// Whether the node is known not to be ready.
 pub(in crate::judge) fn node_is_down(cache: &Cache, name: &str) -> bool {
-    match cache.find("", "Node", None, name) {
+    match cache.node(name) {
         Some(node) => node.condition_with("Ready", "True").is_none(),
         None => cache.has_nodes,
     }
 }
 
 pub(crate) fn examine_node(cache: &Cache, name: &str) -> Option<Finding> {
-    let finding = node_is_down(cache, name).then(|| match cache.find("", "Node", None, name) {
+    let finding = node_is_down(cache, name).then(|| match cache.node(name) {
         Some(node) => Finding::new(CauseCode::NodeUnavailable, format!("node {name} is not ready"))
-            .words(node.condition("Ready").map_or("", |condition| condition.key("message").text()))
+            .detail(node.condition("Ready").map_or("", |condition| condition.key("message").text()))
             .hint("bring the node back, or remove it so that its pods are replaced"),
         None => Finding::new(CauseCode::NodeUnavailable, format!("node {name} does not exist"))
             .hint("it has been removed, or the pod template names a wrong one"),
@@ -54,80 +54,80 @@ fn examine_unscheduled(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
     let Some(condition) = pod.condition_with("PodScheduled", "False") else {
         return examine_unanswered(case, pod);
     };
-    let words = condition.key("message").text();
+    let detail = condition.key("message").text();
     if condition.key("reason").text() == "SchedulingGated" {
         let gates = pod.at("spec.schedulingGates").items().map(|gate| gate.key("name").text());
         let finding = Finding::new(CauseCode::NotReady, "a scheduling gate holds its pod back");
         return Some(finding.fact(listed(gates)).hint("the controller that owns the gate lifts it"));
     }
     // What follows is about preemption, and repeats the count of nodes.
-    let words = words.split_once(" preemption: ").map_or(words, |(reasons, _)| reasons);
-    let words = words.trim_end_matches("no new claims to deallocate,");
-    let lower = words.to_lowercase();
+    let detail = detail.split_once(" preemption: ").map_or(detail, |(reasons, _)| reasons);
+    let detail = detail.trim_end_matches("no new claims to deallocate,");
+    let lower = detail.to_lowercase();
     let is_about_a_volume = ["persistentvolume", "persistent volume", "volume node affinity", "volumebinding"];
     let finding = if is_about_a_volume.iter().any(|phrase| lower.contains(phrase)) {
-        examine_claims(case.cache, pod, words)
+        examine_pvcs(case.cache, pod, detail)
     } else {
         let hint = if lower.contains("insufficient") {
             "lower the pod's resource requests, or add a node that has room"
         } else {
             "check the pod's nodeSelector, affinity and tolerations against the nodes"
         };
-        Finding::new(CauseCode::Unschedulable, "no node fits its pod").words(words).hint(hint)
+        Finding::new(CauseCode::Unschedulable, "no node fits its pod").detail(detail).hint(hint)
     };
-    Some(Finding { pause: finding.pause.or_else(|| room_is_being_made(case, pod)), ..finding })
+    Some(Finding { pause: finding.pause.or_else(|| capacity_is_coming(case, pod)), ..finding })
 }
 
-/// No scheduler has said anything: it may be busy, binding a volume, or not there at all.
+/// The pod has no `PodScheduled: False` condition: its scheduler may be busy, binding a volume, or not running.
 fn examine_unanswered(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
     if !case.context.is_live || !case.has_passed(duration::after(pod.created()?, CONTROLLER_GRACE)) {
         return None;
     }
-    if unbound_claims(case.cache, pod).next().is_some() {
-        return Some(examine_claims(case.cache, pod, ""));
+    if unbound_pvcs(case.cache, pod).next().is_some() {
+        return Some(examine_pvcs(case.cache, pod, ""));
     }
     let scheduler = pod.at("spec.schedulerName").nonempty().unwrap_or("default-scheduler");
-    let finding = Finding::new(CauseCode::NotReady, format!("the scheduler {scheduler:?} has not taken up its pod"));
+    let finding = Finding::new(CauseCode::NotReady, format!("the scheduler {scheduler:?} has not processed its pod"));
     Some(finding.hint("check schedulerName, and that this scheduler is running"))
 }
 
-fn room_is_being_made(case: &mut Case<'_>, pod: &Object) -> Option<&'static str> {
+fn capacity_is_coming(case: &mut Case<'_>, pod: &Object) -> Option<&'static str> {
     if pod.at("status.nominatedNodeName").nonempty().is_some() {
-        return Some("while the scheduler clears a node");
+        return Some("while the scheduler preempts other pods");
     }
-    let event = autoscalers_word(case.cache, pod).filter(|event| NODE_IS_COMING.contains(&event.reason()))?;
+    let event = autoscaler_event(case.cache, pod).filter(|event| SCALE_UP_REASONS.contains(&event.reason()))?;
     let is_overdue = event.time().is_some_and(|time| case.has_passed(duration::after(time, SCALE_UP_TIME)));
     (!is_overdue).then_some(WHILE_SCALING_UP)
 }
 
-/// The last that an autoscaler has said of the pod. Karpenter's refusal has the same reason as the scheduler's.
-fn autoscalers_word<'a>(cache: &'a Cache, pod: &Object) -> Option<Event<'a>> {
+/// An autoscaler's latest event about the pod. Karpenter's failure has the same reason as the scheduler's.
+fn autoscaler_event<'a>(cache: &'a Cache, pod: &Object) -> Option<Event<'a>> {
     cache.events(pod).into_iter().rfind(|event| match event.reason() {
         "FailedScheduling" => event.message().starts_with("Failed to schedule pod"),
-        reason => NODE_IS_COMING.contains(&reason) || matches!(reason, "NotTriggerScaleUp" | "FailedScaleUp"),
+        reason => SCALE_UP_REASONS.contains(&reason) || matches!(reason, "NotTriggerScaleUp" | "FailedScaleUp"),
     })
 }
 
-/// Lets the pods of which no autoscaler has said anything wait for the node that others are promised.
+/// Pauses the patience of pods that have no autoscaler event, while a node is being added for others.
 ///
 /// Karpenter drops its events beyond a burst, and the cluster autoscaler sends none for a pod that fits a node that is
-/// already coming. Both do tell each pod that they cannot help.
+/// already coming. Both do send an event for each pod that they cannot help.
 pub(in crate::judge) fn share_scale_up(case: &mut Case<'_>) {
     let (cache, namespace) = (case.cache, case.object.namespace());
     let is_unanswered = |finding: &Finding| {
         let pod = finding.pod.as_ref().filter(|_| finding.code == CauseCode::Unschedulable && finding.pause.is_none());
-        let pod = pod.and_then(|name| cache.find("", "Pod", namespace, name));
-        pod.is_some_and(|pod| autoscalers_word(cache, pod).is_none())
+        let pod = pod.and_then(|name| cache.pod(namespace, name));
+        pod.is_some_and(|pod| autoscaler_event(cache, pod).is_none())
     };
     let findings = &case.judgement.findings;
-    let has_promised_sibling = findings.iter().any(|finding| finding.pause == Some(WHILE_SCALING_UP));
-    if findings.iter().any(is_unanswered) && (has_promised_sibling || is_karpenter_throttled(case)) {
+    let has_sibling_scaling_up = findings.iter().any(|finding| finding.pause == Some(WHILE_SCALING_UP));
+    if findings.iter().any(is_unanswered) && (has_sibling_scaling_up || is_karpenter_throttled(case)) {
         let unanswered = case.judgement.findings.iter_mut().filter(|finding| is_unanswered(finding));
         unanswered.for_each(|finding| finding.pause = Some(WHILE_SCALING_UP));
     }
 }
 
-/// Whether the pods of any workloads in view have used up Karpenter's burst, and it has not tried again yet.
+/// Whether the cached events have used up Karpenter's burst, and it has not retried yet.
 fn is_karpenter_throttled(case: &mut Case<'_>) -> bool {
     let events = case.cache.of_kind("", "Event").map(|event| Event(event));
     let nominations = events.filter(|event| event.reason() == "Nominated").filter_map(Event::time);
@@ -137,28 +137,28 @@ fn is_karpenter_throttled(case: &mut Case<'_>) -> bool {
     burst.is_some_and(|time| !case.has_passed(duration::after(*time, KARPENTER_RETRY)))
 }
 
-fn examine_claims(cache: &Cache, pod: &Object, words: &str) -> Finding {
-    let claims: Vec<&Object> = unbound_claims(cache, pod).collect();
-    let mut words = vec![words.to_owned()];
-    for claim in &claims {
-        let event = cache.latest_event(claim, &["ProvisioningFailed", "FailedBinding"]);
-        let event = event.or_else(|| cache.latest_event(claim, &["ExternalProvisioning"]));
-        words.extend(event.map(|event| format!("claim {:?}: {}", claim.name(), event.message())));
+fn examine_pvcs(cache: &Cache, pod: &Object, detail: &str) -> Finding {
+    let pvcs: Vec<&Object> = unbound_pvcs(cache, pod).collect();
+    let mut detail = vec![detail.to_owned()];
+    for pvc in &pvcs {
+        let event = cache.latest_event(pvc, &["ProvisioningFailed", "FailedBinding"]);
+        let event = event.or_else(|| cache.latest_event(pvc, &["ExternalProvisioning"]));
+        detail.extend(event.map(|event| format!("PersistentVolumeClaim {:?}: {}", pvc.name(), event.message())));
     }
-    let is_acting = !claims.is_empty() && claims.iter().all(|claim| is_provisioning(cache, claim));
+    let is_acting = !pvcs.is_empty() && pvcs.iter().all(|pvc| is_provisioning(cache, pvc));
     let finding = Finding::new(CauseCode::VolumeUnavailable, "its pod is waiting for a volume")
-        .words(&words.join("\n"))
-        .hint("check that the claim exists, and that its storage class has a provisioner or a free volume");
+        .detail(&detail.join("\n"))
+        .hint("check that the PersistentVolumeClaim exists, and its class has a provisioner or a free volume");
     Finding { pause: is_acting.then_some("while a provisioner makes the volume"), ..finding }
 }
 
-/// Whether a provisioner says that it is at work. `ExternalProvisioning` only says that one was asked for.
-pub(in crate::judge) fn is_provisioning(cache: &Cache, claim: &Object) -> bool {
-    let event = cache.latest_event(claim, &["Provisioning", "ProvisioningSucceeded", "ProvisioningFailed"]);
+/// Whether a provisioner reports progress. `ExternalProvisioning` only says that one was asked for.
+pub(in crate::judge) fn is_provisioning(cache: &Cache, pvc: &Object) -> bool {
+    let event = cache.latest_event(pvc, &["Provisioning", "ProvisioningSucceeded", "ProvisioningFailed"]);
     event.is_some_and(|event| event.reason() != "ProvisioningFailed")
 }
 
-fn unbound_claims<'a>(cache: &'a Cache, pod: &'a Object) -> impl Iterator<Item = &'a Object> {
+fn unbound_pvcs<'a>(cache: &'a Cache, pod: &'a Object) -> impl Iterator<Item = &'a Object> {
     let names = pod.at("spec.volumes").items().filter_map(|volume| {
         let generated = || format!("{}-{}", pod.name(), volume.key("name").text());
         let named = volume.at("persistentVolumeClaim.claimName").nonempty().map(str::to_owned);
@@ -166,7 +166,7 @@ fn unbound_claims<'a>(cache: &'a Cache, pod: &'a Object) -> impl Iterator<Item =
     });
     names
         .filter_map(|name| cache.find("", "PersistentVolumeClaim", pod.namespace(), &name))
-        .filter(|claim| claim.at("status.phase").text() != "Bound")
+        .filter(|pvc| pvc.at("status.phase").text() != "Bound")
 }
 
 /// The node that a pod is on, or the only one that it can be scheduled to.

@@ -18,8 +18,7 @@ use crate::status::CauseCode;
 pub(in crate::judge) struct History {
     /// The latest state, up to the first in which it had ended.
     pub(in crate::judge) pod: Arc<Object>,
-    /// When it was told to stop.
-    pub(in crate::judge) told_at: Option<Timestamp>,
+    pub(in crate::judge) stop_requested_at: Option<Timestamp>,
 }
 
 /// A container that was still running when it was told to stop.
@@ -31,17 +30,18 @@ pub(in crate::judge) struct Stop {
 
 impl History {
     pub(in crate::judge) fn new(pod: Arc<Object>) -> Self {
-        Self { told_at: told_at(&pod), pod }
+        Self { stop_requested_at: stop_requested_at(&pod), pod }
     }
 
     pub(in crate::judge) fn update(&mut self, pod: &Arc<Object>) {
         if !has_ended(&self.pod) && !is_newer(&self.pod, pod.resource_version()) {
-            (self.pod, self.told_at) = (pod.clone(), self.told_at.or_else(|| told_at(pod)));
+            (self.pod, self.stop_requested_at) =
+                (pod.clone(), self.stop_requested_at.or_else(|| stop_requested_at(pod)));
         }
     }
 
     /// Whether all its containers, sidecars aside, have exited with 0.
-    pub(in crate::judge) fn has_exited_well(&self) -> bool {
+    pub(in crate::judge) fn has_exited_with_zero(&self) -> bool {
         self.pod.at("status.phase").text() == "Succeeded"
             || self.containers().all(|container| container.terminated().is_some_and(|run| run.exit_code() == 0))
     }
@@ -54,19 +54,19 @@ impl History {
         self.pod.is_terminating() || self.containers().any(has_probe)
     }
 
-    /// The stop, if there was one. The pod's status lags, so the container's own end time decides whether it came first.
-    /// That time is by the node's clock, as is the kubelet's event, which therefore holds where clocks differ.
+    /// The pod's status lags, so the container's `finishedAt` decides whether it exited before the stop. That time is
+    /// by the node's clock, as is the kubelet's `Killing` event, so the event still works under clock skew.
     pub(in crate::judge) fn stop(&self, events: &[Event<'_>]) -> Option<Stop> {
         self.containers().find_map(|container| {
             let run = container.terminated();
             let started = container.running_since().or(run.and_then(Run::started));
             let killed_at = kills(events).filter(|(name, _)| *name == container.name()).map(|(_, kill)| kill.time());
-            let mut times = killed_at.flatten().filter(|time| Some(*time) >= started).chain(self.told_at);
+            let mut times = killed_at.flatten().filter(|time| Some(*time) >= started).chain(self.stop_requested_at);
             let time = times.find(|time| run.and_then(Run::ended).is_none_or(|ended| ended >= *time))?;
             let finding = Finding {
                 exit_code: run.map(Run::exit_code),
                 facts: Vec::from_iter(run.map(|run| format!("exit code {}", run.exit_code()))),
-                log: Some(run.map_or_else(|| container.present_log(), |run| container.ended_log(run))),
+                log: Some(run.map_or_else(|| container.current_log(), |run| container.ended_log(run))),
                 ..explain(container.name(), self.reason(), events)
             };
             Some(Stop { time: Some(time), finding: container.attribute(finding) })
@@ -76,7 +76,8 @@ impl History {
     fn reason(&self) -> Option<&str> {
         let disruption = self.pod.condition_with("DisruptionTarget", "True");
         let message = disruption.and_then(|condition| condition.key("message").nonempty());
-        self.told_at.map(|_| message.or(self.pod.at("status.message").nonempty()).unwrap_or("its pod was deleted"))
+        self.stop_requested_at
+            .map(|_| message.or(self.pod.at("status.message").nonempty()).unwrap_or("its pod was deleted"))
     }
 
     fn containers(&self) -> impl Iterator<Item = Container<'_>> {
@@ -94,11 +95,11 @@ impl Stop {
     }
 }
 
-fn told_at(pod: &Object) -> Option<Timestamp> {
+fn stop_requested_at(pod: &Object) -> Option<Timestamp> {
     let before = |time: Timestamp, seconds: u32| time.checked_sub(Duration::from_secs(seconds.into())).ok();
     let disruption = pod.condition_with("DisruptionTarget", "True");
     let disrupted_at = disruption.and_then(|condition| condition.key("lastTransitionTime").time());
-    // A node that shuts down or runs short deletes nothing, and says so only once the pod has ended.
+    // Node shutdown and node-pressure eviction delete nothing, and show in the status only once the pod has ended.
     let is_by_the_node = disruption.is_some_and(|condition| condition.key("reason").text() == "TerminationByKubelet")
         || has_ended(pod) && pod.at("status.reason").exists();
     if is_by_the_node {
@@ -111,7 +112,7 @@ fn told_at(pod: &Object) -> Option<Timestamp> {
     deleted_at.filter(|_| grace > 0 || !has_ended(pod)).into_iter().chain(disrupted_at).min()
 }
 
-/// The kubelet's events that it stops a container for good. It sends none for a container that has ended.
+/// The `Killing` events that no restart follows. The kubelet sends none for a container that has already exited.
 fn kills<'a>(events: &[Event<'a>]) -> impl Iterator<Item = (&'a str, Event<'a>)> {
     events.iter().enumerate().filter_map(|(position, event)| {
         let container = event.main_container().filter(|_| event.reason() == "Killing")?;
@@ -131,11 +132,11 @@ fn explain(container: &str, reason: Option<&str>, events: &[Event<'_>]) -> Findi
     match failed_probe.filter(|_| reason.is_none()) {
         Some(probe) => {
             Finding::new(CauseCode::LivenessFailed, format!("container {container:?} was killed by a probe"))
-                .words(probe.message())
+                .detail(probe.message())
                 .hint("its work may be half done: correct the probe, and run it again")
         }
         None => Finding::new(CauseCode::PodFailed, format!("container {container:?} was stopped from outside"))
-            .words(reason.unwrap_or_default())
+            .detail(reason.unwrap_or_default())
             .hint("its work may be half done: find out what deletes or evicts its pod, and run it again"),
     }
 }

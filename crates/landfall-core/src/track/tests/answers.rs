@@ -53,7 +53,7 @@ fn a_change_lands_with_its_controllers_word_or_after_a_while_without_one() {
 fn an_unchanged_object_lands_at_once_unless_a_warning_stands() {
     for web in balanced("new", -1) {
         let mut play = Play::applying(Some(web.clone()), &web);
-        assert_eq!((play.at(0), play.tracker.decision().unwrap().rests_on), (LANDED, None));
+        assert_eq!((play.at(0), play.tracker.decision().unwrap().needs_sync_at), (LANDED, None));
 
         let mut play = Play::following(std::slice::from_ref(&web));
         assert_eq!(play.report().state, State::Ready);
@@ -85,7 +85,7 @@ fn a_wait_gives_the_controller_time_to_answer_what_another_tool_has_just_applied
 #[test]
 fn a_load_balancer_that_is_still_being_made_has_until_the_timeout() {
     let web = object("v1", "Service", "web", json!({"spec": {"type": "LoadBalancer"}}));
-    for (words, code) in [
+    for (detail, code) in [
         ("load-balancer is currently being created", CauseCode::NotReady),
         ("load-balancer is not yet active - current status: pending", CauseCode::NotReady),
         ("waiting for load balancer to become ready", CauseCode::NotReady),
@@ -95,8 +95,8 @@ fn a_load_balancer_that_is_still_being_made_has_until_the_timeout() {
         ("quota exceeded", CauseCode::ResourceDegraded),
     ] {
         let mut play = Play::applying(None, &web);
-        let words = format!("Error syncing load balancer: failed to ensure load balancer: {words}");
-        play.see(1, warning(&web, 1, "SyncLoadBalancerFailed", &words));
+        let detail = format!("Error syncing load balancer: failed to ensure load balancer: {detail}");
+        play.see(1, warning(&web, 1, "SyncLoadBalancerFailed", &detail));
         assert_eq!((play.at(280).is_none(), play.report().causes[0].code), (code == CauseCode::NotReady, code));
     }
 }
@@ -117,18 +117,18 @@ fn an_autoscaler_with_a_new_target_does_not_land_on_its_word_about_the_old_one()
 }
 
 #[test]
-fn a_bound_claim_has_not_landed_while_its_change_fails() {
-    let claim = |spec: Value, mut status: Value| {
+fn a_bound_pvc_has_not_landed_while_its_change_fails() {
+    let pvc = |spec: Value, mut status: Value| {
         status["phase"] = "Bound".into();
         object("v1", "PersistentVolumeClaim", "data", json!({"spec": spec, "status": status}))
     };
     let modified = |class: &str| {
-        claim(json!({"volumeAttributesClassName": "fast"}), json!({"currentVolumeAttributesClassName": class}))
+        pvc(json!({"volumeAttributesClassName": "fast"}), json!({"currentVolumeAttributesClassName": class}))
     };
-    let resizing = claim(json!({}), json!({"conditions": [{"type": "Resizing", "status": "True"}]}));
-    for (claim, reason) in [(modified("slow"), "VolumeModifyFailed"), (resizing, "VolumeResizeFailed")] {
-        let mut play = Play::applying(None, &claim);
-        assert_eq!((play.at(0), play.see(1, warning(&claim, 1, reason, "over the limit"))), (None, None));
+    let resizing = pvc(json!({}), json!({"conditions": [{"type": "Resizing", "status": "True"}]}));
+    for (pvc, reason) in [(modified("slow"), "VolumeModifyFailed"), (resizing, "VolumeResizeFailed")] {
+        let mut play = Play::applying(None, &pvc);
+        assert_eq!((play.at(0), play.see(1, warning(&pvc, 1, reason, "over the limit"))), (None, None));
         assert_eq!(play.at(61), Some(Ending::Failed));
         assert!(play.report().causes[0].message.ends_with("over the limit"));
     }

@@ -1,4 +1,4 @@
-//! The tracker on built objects and a clock that the test turns.
+//! Tracker tests, with constructed objects and a simulated clock.
 
 mod answers;
 mod orders;
@@ -204,7 +204,7 @@ fn each_timed_cause_ends_the_wait_exactly_when_its_patience_is_over() {
         assert_eq!((report.state, report.causes[0].code), (State::Degraded, code));
         assert_eq!(play.tracker.next_wake(), Some(time(seconds)));
         assert_eq!((play.at(seconds - 1), play.at(seconds)), (None, Some(Ending::Failed)), "{code}");
-        assert_eq!(play.tracker.decision().unwrap().rests_on, Some(time(seconds)));
+        assert_eq!(play.tracker.decision().unwrap().needs_sync_at, Some(time(seconds)));
     }
 }
 
@@ -259,7 +259,7 @@ fn a_new_pods_run_counts_even_in_the_second_of_the_write() {
 }
 
 #[test]
-fn with_no_change_an_old_crash_loop_is_doubted_only_for_a_while() {
+fn with_no_change_an_old_crash_loop_is_ignored_only_for_a_while() {
     let mut play = Play::following(&[pod("web", crashed(9, -30))]);
     play.tracker.await_fresh_attempt();
     assert_eq!((play.at(1), play.tracker.next_wake()), (None, Some(time(45))));
@@ -282,7 +282,7 @@ fn a_refusal_from_before_the_old_pod_left_is_not_held_against_the_rollout() {
 }
 
 #[test]
-fn a_crash_is_excused_until_one_run_after_the_excuser_is_ready() {
+fn a_crash_is_tolerated_until_one_run_after_a_starting_peer_is_ready() {
     let mut play = Play::following(&[pod("web", running(0, false)), pod("db", running(0, false))]);
     assert_eq!(play.see(50, pod("web", crashed(4, 49))), None);
     assert_eq!(play.outlook(), Outlook::Paused { reason: "while pod/db comes up".into() });
@@ -292,7 +292,7 @@ fn a_crash_is_excused_until_one_run_after_the_excuser_is_ready() {
 }
 
 #[test]
-fn what_has_trouble_of_its_own_and_what_is_no_workload_excuse_nothing() {
+fn a_failing_peer_or_a_service_does_not_pause_patience() {
     let balancer = object("v1", "Service", "lb", json!({"spec": {"type": "LoadBalancer"}}));
     for other in [pod("db", crashed(1, 0)), pod("db", lacking_a_secret()), balancer] {
         let mut play = Play::following(&[pod("web", running(0, false)), other]);
@@ -301,7 +301,7 @@ fn what_has_trouble_of_its_own_and_what_is_no_workload_excuse_nothing() {
 }
 
 #[test]
-fn a_job_or_a_custom_resource_excuses_for_two_minutes() {
+fn a_job_or_a_custom_resource_pauses_patience_for_two_minutes() {
     for other in [object("batch/v1", "Job", "task", json!({})), object("example.com/v1", "Widget", "a", json!({}))] {
         let mut play = Play::following(&[pod("web", running(0, false)), other]);
         assert_eq!(play.see(12, pod("web", crashed(3, 12))), None);
@@ -311,7 +311,7 @@ fn a_job_or_a_custom_resource_excuses_for_two_minutes() {
 }
 
 #[test]
-fn a_new_time_on_an_old_status_is_no_answer_until_the_operator_has_had_its_time() {
+fn a_new_timestamp_on_an_old_status_counts_only_after_the_grace_period() {
     let export = |generation: u32, phase: &str, beat: i64| {
         let status = json!({"phase": phase, "checks": [{"at": time(beat)}]});
         object("example.com/v1", "ExportJob", "a", json!({"metadata": {"generation": generation}, "status": status}))
@@ -334,7 +334,7 @@ fn a_container_without_a_probe_must_stay_up_and_outlive_its_last_crash() {
     let mut play = Play::following(&[pod("web", json!({}))]);
     assert_eq!((play.see(2, without_probe(pod("web", running(1, true)))), play.at(6)), (None, None));
     assert_eq!(play.at(7), Some(Ending::Succeeded));
-    assert_eq!(play.tracker.decision().unwrap().rests_on, Some(time(7)));
+    assert_eq!(play.tracker.decision().unwrap().needs_sync_at, Some(time(7)));
 
     let mut again = running(10, true);
     (again["restartCount"], again["lastState"]) = (1.into(), run(1, 8));

@@ -1,4 +1,4 @@
-//! However its events arrive, no rollout has landed unless the cluster once had it so.
+//! In whatever order watch events arrive, a rollout lands only if the cluster really reached that state.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -26,7 +26,7 @@ enum Place {
     Crashed,
 }
 
-/// All that a cluster went through, from before a change of the template.
+/// The cluster's history, from before a change of the template.
 struct Past {
     kind: Kind,
     changes: Vec<WatchEvent>,

@@ -20,7 +20,7 @@ fn failed(play: &mut Play, second: i64) -> Vec<String> {
 
 #[test]
 fn a_node_that_is_promised_to_one_pod_pauses_its_siblings_unless_they_are_refused() {
-    for (promise, refusal, words) in [
+    for (promise, refusal, detail) in [
         ("Nominated", "FailedScheduling", "Failed to schedule pod, all available instance types exceed limits"),
         ("TriggeredScaleUp", "NotTriggerScaleUp", "pod didn't trigger scale-up"),
     ] {
@@ -28,7 +28,7 @@ fn a_node_that_is_promised_to_one_pod_pauses_its_siblings_unless_they_are_refuse
         play.see(0, event(&pods[1], 0, promise, ""));
         play.see(0, event(&pods[2], 0, "FailedScheduling", "0/3 nodes are available"));
         assert_eq!(failed(&mut play, 100), ["api"]);
-        play.see(100, event(&pods[3], 100, refusal, words));
+        play.see(100, event(&pods[3], 100, refusal, detail));
         assert_eq!(failed(&mut play, 160), ["api", "web"]);
     }
 }

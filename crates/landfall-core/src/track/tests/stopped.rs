@@ -61,7 +61,7 @@ fn however_a_pod_is_stopped_its_exit_with_0_does_not_make_its_job_a_success() {
     let (task, pod) = (job(json!({})), working("task-aaaaa", 0));
     let evicted = |reason| deleted(disrupted(pod.clone(), 10, reason), 10, 30);
     let shut_down = with(disrupted(exited(pod.clone(), 10), 12, "TerminationByKubelet"), "status.reason", "Terminated");
-    for (states, words) in [
+    for (states, detail) in [
         (vec![deleted(pod.clone(), 10, 30), deleted(exited(pod.clone(), 10), 12, 0)], "its pod was deleted"),
         (vec![deleted(pod.clone(), 10, 0), deleted(exited(pod.clone(), 10), 10, 0)], "its pod was deleted"),
         (vec![exited(deleted(pod.clone(), 10, 30), 11)], "its pod was deleted"),
@@ -73,10 +73,10 @@ fn however_a_pod_is_stopped_its_exit_with_0_does_not_make_its_job_a_success() {
     ] {
         let mut play = Play::applying(None, &task);
         states.into_iter().for_each(|state| assert_eq!(play.see(12, state), None));
-        assert_eq!(play.see(12, complete(&task, 12, json!({"succeeded": 1}))), FAILED, "{words}");
+        assert_eq!(play.see(12, complete(&task, 12, json!({"succeeded": 1}))), FAILED, "{detail}");
         let cause = &play.report().causes[0];
         assert_eq!((cause.code, cause.pod.as_deref()), (CauseCode::PodFailed, Some("task-aaaaa")));
-        let line = format!("container \"app\" was stopped from outside in pod task-aaaaa: {words}");
+        let line = format!("container \"app\" was stopped from outside in pod task-aaaaa: {detail}");
         assert_eq!(play.tracker.all()[0].unmarked_stop(), Some(line));
     }
 }
@@ -116,7 +116,8 @@ fn a_job_whose_probe_killed_it_has_failed_and_its_success_waits_for_the_events()
     play.see(11, exited(pod.clone(), 10));
     play.see(12, complete(&task, 12, json!({"succeeded": 1})));
     assert!(
-        play.tracker.all()[0].judgement.rests_on_pods && play.tracker.decision().unwrap().rests_on == Some(time(12))
+        play.tracker.all()[0].judgement.depends_on_pods
+            && play.tracker.decision().unwrap().needs_sync_at == Some(time(12))
     );
     play.see(12, event(&pod, 10, "Unhealthy", "Liveness probe failed: refused"));
     assert_eq!((play.see(12, killing(&pod, 10)), play.report().causes[0].code), (FAILED, CauseCode::LivenessFailed));
@@ -131,7 +132,7 @@ fn a_stopped_pod_that_was_replaced_by_one_that_finished_is_a_success() {
         stop(&mut play, &working("task-aaaaa", 0), 10);
         play.see(30, exited(working("task-bbbbb", 20), 30));
         assert_eq!(play.see(31, complete(&task, 31, json!({"succeeded": 1, "failed": failed}))), LANDED);
-        assert_eq!(play.tracker.decision().unwrap().rests_on, None);
+        assert_eq!(play.tracker.decision().unwrap().needs_sync_at, None);
     }
 }
 
@@ -202,7 +203,7 @@ fn afterwards_the_events_or_the_annotation_tell_and_a_doubt_is_in_the_jobs_favou
         let mut play = Play::following(&[task]);
         left.into_iter().for_each(|event| _ = play.see(9100, event));
         assert_eq!(play.at(9100), if is_stopped { FAILED } else { LANDED }, "{number}");
-        assert!(is_stopped || play.tracker.all()[0].judgement.rests_on_pods);
+        assert!(is_stopped || play.tracker.all()[0].judgement.depends_on_pods);
     }
 }
 
@@ -226,7 +227,7 @@ fn a_bare_pod_that_is_stopped_has_not_succeeded_and_one_that_is_deleted_afterwar
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
-    /// A success that rests on a time is followed by fresh lists, which here deliver all that is left.
+    /// A success that needs a sync is followed by a relist, which here delivers all that is left.
     #[test]
     fn in_no_order_of_the_watches_is_a_stopped_job_certain_to_have_succeeded(
         turns in prop::collection::vec(0..3_usize, 0..10), is_replaced: bool,
@@ -247,7 +248,7 @@ proptest! {
         for turn in turns.into_iter().chain([0, 1, 2].repeat(5)) {
             let Some((object, is_gone)) = watch_specs[turn].next() else { continue };
             let ending = if is_gone { play.see_gone(31, object) } else { play.see(31, object) };
-            prop_assert!(ending == expected || play.tracker.decision().is_none_or(|it| it.rests_on == Some(time(31))));
+            prop_assert!(ending == expected || play.tracker.decision().is_none_or(|it| it.needs_sync_at == Some(time(31))));
         }
         prop_assert_eq!(play.at(31), expected);
     }

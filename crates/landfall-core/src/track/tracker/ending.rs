@@ -1,7 +1,7 @@
-//! Deciding how an object, such as a Job, or a whole operation has ended. Every operation asks here.
+//! Decides how an object, such as a Job, or a whole operation has ended. Every operation uses this.
 //!
-//! A watch that has gone silent looks like one with nothing to report. So an ending that rests on something not having
-//! happened is certain only after a fresh list.
+//! A stalled watch looks like one with nothing to report. So an ending that depends on something not having happened is
+//! certain only after a relist.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -15,8 +15,8 @@ use crate::object::{Object, ObjectRef, is_custom_group};
 use crate::status::{CauseCode, Outlook, State};
 use crate::track::{Importance, Tracked};
 
-/// A little over the kubelet's longest back-off between attempts to mount a volume.
-const KUBELET_BACK_OFF: Duration = Duration::from_secs(135);
+/// A little over the kubelet's longest backoff between attempts to mount a volume.
+const KUBELET_BACKOFF: Duration = Duration::from_secs(135);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -27,21 +27,21 @@ pub enum Ending {
     Unknown,
 }
 
-/// An ending as it appears now.
+/// An ending that may still need confirming.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decision {
     pub ending: Ending,
     /// What must be done before it is certain.
     pub check: Option<Check>,
     /// It is true only if the watches were current at this time.
-    pub(crate) rests_on: Option<Timestamp>,
+    pub(crate) needs_sync_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Check {
     /// List the watches of at least this importance again.
     Relist(Importance),
-    /// Look whether [`Tracker::missing_config`] exists by now. The kubelet is slow to notice.
+    /// Check whether [`Tracker::missing_config`] exists by now. The kubelet is slow to notice.
     LookUpConfig,
     /// Wait for the lists or the logs that are being read.
     Wait,
@@ -76,11 +76,15 @@ impl Tracker {
             return Some(self.failure(first));
         }
         let followed = self.objects.iter().filter(|tracked| tracked.is_followed());
-        let rests_on = followed.clone().filter_map(|tracked| tracked.judgement.rests_on).max();
-        let needs_pods = followed.clone().any(|tracked| tracked.judgement.rests_on_pods);
+        let needs_sync_at = followed.clone().filter_map(|tracked| tracked.judgement.needs_sync_at).max();
+        let needs_pods = followed.clone().any(|tracked| tracked.judgement.depends_on_pods);
         let importance = if needs_pods { Importance::Optional } else { Importance::Required };
         let has_landed = followed.clone().all(|tracked| tracked.judgement.state.has_landed());
-        has_landed.then(|| Decision { ending: Ending::Succeeded, check: self.check(rests_on, importance), rests_on })
+        has_landed.then(|| Decision {
+            ending: Ending::Succeeded,
+            check: self.check(needs_sync_at, importance),
+            needs_sync_at,
+        })
     }
 
     /// How one object ends, if it has run to its end or failed. A failure also waits for the logs of its causes.
@@ -96,9 +100,9 @@ impl Tracker {
             let has_succeeded = |pod: &&Object| pod.at("status.phase").text() == "Succeeded";
             let awaits_its_pod = tracked.latest.as_deref().is_some_and(is_custom)
                 && !self.pods_of(tracked).last().is_some_and(has_succeeded);
-            let rests_on = tracked.judgement.rests_on.max(tracked.succeeded_at.filter(|_| awaits_its_pod));
-            let check = rests_on.and_then(|_| self.check(rests_on, Importance::Optional));
-            Decision { ending: Ending::Succeeded, check, rests_on }
+            let needs_sync_at = tracked.judgement.needs_sync_at.max(tracked.succeeded_at.filter(|_| awaits_its_pod));
+            let check = needs_sync_at.and_then(|_| self.check(needs_sync_at, Importance::Optional));
+            Decision { ending: Ending::Succeeded, check, needs_sync_at }
         })
     }
 
@@ -114,27 +118,29 @@ impl Tracker {
 
     /// Records that missing config exists by now, which pauses the patience until the kubelet has tried again.
     pub fn config_has_appeared(&mut self, object: ObjectRef, now: Timestamp) {
-        self.reprieves.insert(object, duration::after(now, KUBELET_BACK_OFF));
+        self.appeared_config.insert(object, duration::after(now, KUBELET_BACKOFF));
     }
 
     fn missing_config_of<'a>(&'a self, tracked: &'a Tracked) -> impl Iterator<Item = &'a ObjectRef> {
         let weighed = tracked.judgement.findings.iter().zip(&tracked.outlooks);
         let spent = weighed.filter(|(_, outlook)| **outlook == Outlook::Spent);
-        spent.filter_map(|(finding, _)| finding.awaits.as_ref()).filter(|object| !self.reprieves.contains_key(object))
+        spent
+            .filter_map(|(finding, _)| finding.awaits.as_ref())
+            .filter(|object| !self.appeared_config.contains_key(object))
     }
 
     fn failure(&self, tracked: &Tracked) -> Decision {
         let is_rejected = tracked.judgement.findings.iter().any(|finding| finding.code == CauseCode::Rejected);
-        let rests_on = tracked.failed_at.filter(|_| !is_rejected && !tracked.judgement.is_fully_explained);
+        let needs_sync_at = tracked.failed_at.filter(|_| !is_rejected && !tracked.judgement.is_fully_explained);
         let must_look_up =
             self.synced.looked_up_at < tracked.failed_at && self.missing_config_of(tracked).next().is_some();
-        let check = rests_on.and_then(|_| self.check(rests_on, Importance::Optional));
+        let check = needs_sync_at.and_then(|_| self.check(needs_sync_at, Importance::Optional));
         let ending = if tracked.judgement.is_result_lost { Ending::Unknown } else { Ending::Failed };
-        Decision { ending, check: check.or(must_look_up.then_some(Check::LookUpConfig)), rests_on }
+        Decision { ending, check: check.or(must_look_up.then_some(Check::LookUpConfig)), needs_sync_at }
     }
 
-    fn check(&self, rests_on: Option<Timestamp>, importance: Importance) -> Option<Check> {
-        if rests_on > self.synced.listed_at {
+    fn check(&self, needs_sync_at: Option<Timestamp>, importance: Importance) -> Option<Check> {
+        if needs_sync_at > self.synced.listed_at {
             Some(Check::Relist(importance))
         } else {
             (importance == Importance::Optional && !self.synced.is_complete).then_some(Check::Wait)

@@ -14,15 +14,15 @@ use jiff::Timestamp;
 pub use self::ending::{Check, Decision, Ending, Synced};
 pub use self::observing::is_part_of_a_workload;
 use super::logs::{Excerpt, Logs};
-use super::patience::Allowances;
+use super::patience::PatienceInputs;
 use super::tracked::{Status, Tracked};
 use super::{Policy, Report, Target};
 use crate::duration;
 use crate::judge::{Cache, Context, LogSource};
 use crate::object::{Identity, Object, ObjectRef};
 
-/// How long to wait for the cluster's next attempt at a problem from before the operation. Where its back-off is
-/// longer and the operation has changed nothing, waiting on is unlikely to show anything else.
+/// How long to wait for the cluster to retry something that failed before the operation. If its backoff is longer and
+/// the operation has changed nothing, waiting longer is unlikely to give another result.
 const FRESH_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Follows the objects of one operation.
@@ -38,9 +38,9 @@ pub struct Tracker {
     fresh_after: Option<Timestamp>,
     changed_at: Option<Timestamp>,
     /// Missing config that has appeared, and until when the kubelet may take to notice.
-    reprieves: HashMap<ObjectRef, Timestamp>,
+    appeared_config: HashMap<ObjectRef, Timestamp>,
     synced: Synced,
-    blind_since: Option<Timestamp>,
+    outage_detected_at: Option<Timestamp>,
     tracks_everything: bool,
     judges_independently: bool,
 }
@@ -50,7 +50,7 @@ impl Tracker {
     pub fn new(policy: Policy, now: Timestamp) -> Self {
         Self {
             policy,
-            context: Context { now, began: now, doubts_until: now, is_live: true, outage: None },
+            context: Context { now, began: now, stale_until: now, is_live: true, outage: None },
             cache: Cache::default(),
             objects: Vec::new(),
             positions: HashMap::new(),
@@ -58,9 +58,9 @@ impl Tracker {
             logs: Logs::default(),
             fresh_after: None,
             changed_at: None,
-            reprieves: HashMap::new(),
+            appeared_config: HashMap::new(),
             synced: Synced::default(),
-            blind_since: None,
+            outage_detected_at: None,
             tracks_everything: false,
             judges_independently: false,
         }
@@ -73,22 +73,22 @@ impl Tracker {
         tracker
     }
 
-    /// Waits for the cluster to try again, before trouble from before the operation can end the wait.
+    /// Makes failures from before the operation count only once the cluster has retried.
     pub fn await_fresh_attempt(&mut self) {
-        self.context.doubts_until = duration::after(self.context.began, FRESH_ATTEMPT_TIMEOUT);
+        self.context.stale_until = duration::after(self.context.began, FRESH_ATTEMPT_TIMEOUT);
     }
 
-    /// Follows every object that comes on a feed, unless it is part of a workload.
+    /// Follows every watched object, unless it is part of a workload.
     pub fn track_everything(&mut self) {
         (self.tracks_everything, self.judges_independently) = (true, true);
     }
 
-    /// Treats the objects as unrelated, so that one that is starting does not excuse another's crashes.
+    /// Treats the objects as unrelated, so that one that is starting does not pause the patience for another's crashes.
     pub fn judge_independently(&mut self) {
         self.judges_independently = true;
     }
 
-    /// Adds an object that is going to be written. `live` is what has its name now.
+    /// Adds an object that is going to be written. `live` is the existing object of that name.
     pub fn expect(&mut self, target: &Target, live: Option<Arc<Object>>) {
         self.positions.insert(Identity::from(&*target.object), self.objects.len());
         self.dirty.insert(self.objects.len());
@@ -147,7 +147,7 @@ impl Tracker {
         self.get(object).map_or_else(|| self.cache.get(&Identity::from(object)), Tracked::live)
     }
 
-    /// The logs that the present causes point to.
+    /// The logs that the current causes point to.
     pub fn log_sources(&self) -> impl Iterator<Item = &LogSource> {
         self.objects.iter().flat_map(|tracked| &tracked.log_sources)
     }
@@ -163,7 +163,7 @@ impl Tracker {
         self.dirty.extend(concerned.map(|(position, _)| position));
     }
 
-    /// Judges what may have changed, and returns the reports that have.
+    /// Judges what may have changed, and returns the reports that did change.
     pub fn advance(&mut self, now: Timestamp) -> Vec<Report> {
         self.context.now = now;
         let mut touched = std::mem::take(&mut self.dirty);
@@ -177,21 +177,21 @@ impl Tracker {
                 self.fresh_after = self.fresh_after.max(Some(duration::whole_second(now)));
             }
         }
-        // An excuser has no trouble that needs an excuse, so it never excuses itself.
-        let excuser = self.objects.iter().find(|tracked| tracked.excuses(now) && self.context.is_live);
-        let excuser = excuser.map(|tracked| tracked.reference.clone());
-        let doubted = (now < self.context.doubts_until).then(|| duration::whole_second(self.context.began));
-        let allowances = Allowances {
+        // An object that is coming up has no crash or missing config, so it never pauses its own patience.
+        let starting_peer = self.objects.iter().find(|tracked| tracked.is_coming_up(now) && self.context.is_live);
+        let starting_peer = starting_peer.map(|tracked| tracked.reference.clone());
+        let stale_before = (now < self.context.stale_until).then(|| duration::whole_second(self.context.began));
+        let inputs = PatienceInputs {
             context: self.context,
-            excuser: excuser.as_ref().filter(|_| !self.judges_independently),
+            starting_peer: starting_peer.as_ref().filter(|_| !self.judges_independently),
             fresh_after: self.fresh_after.filter(|_| !self.judges_independently),
-            old_pods_fresh_after: self.changed_at.max(doubted),
-            reprieves: &self.reprieves,
+            old_pods_fresh_after: self.changed_at.max(stale_before),
+            appeared_config: &self.appeared_config,
         };
         let mut reports = Vec::new();
         for (position, tracked) in self.objects.iter_mut().enumerate() {
             let is_touched = touched.contains(&position);
-            let has_moved = (is_touched || !tracked.outlooks.is_empty()) && tracked.weigh(&allowances);
+            let has_moved = (is_touched || !tracked.outlooks.is_empty()) && tracked.weigh(&inputs);
             if (is_touched || has_moved) && tracked.update_report(&self.logs) && !tracked.is_queued() {
                 reports.push(tracked.report.clone());
             }
@@ -199,20 +199,21 @@ impl Tracker {
         reports
     }
 
-    /// When [`Self::advance`] must be called though nothing happens.
+    /// When [`Self::advance`] must be called even without a watch event.
     pub fn next_wake(&self) -> Option<Timestamp> {
         let now = self.context.now;
-        let excuses = self.objects.iter().filter(|tracked| tracked.excuses(now)).filter_map(Tracked::excuse_ends);
-        let pauses = self.reprieves.values().copied().chain(self.context.outage.map(|outage| outage.until));
+        let peers =
+            self.objects.iter().filter(|tracked| tracked.is_coming_up(now)).filter_map(Tracked::coming_up_until);
+        let pauses = self.appeared_config.values().copied().chain(self.context.outage.map(|outage| outage.until));
         let own = self.objects.iter().filter_map(Tracked::next_wake);
-        own.chain(excuses)
+        own.chain(peers)
             .chain(pauses)
-            .chain([self.context.doubts_until])
+            .chain([self.context.stale_until])
             .filter(|time| *time > now && *time < Timestamp::MAX)
             .min()
     }
 
-    /// Every object's report as of the last [`Self::advance`], with the logs read since, in the order of their adding.
+    /// Every object's report as of the last [`Self::advance`], with the logs read since, in the order they were added.
     pub fn final_reports(&mut self) -> Vec<Report> {
         for tracked in &mut self.objects {
             tracked.update_report(&self.logs);

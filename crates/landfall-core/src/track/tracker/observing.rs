@@ -1,4 +1,4 @@
-//! Taking in what the feeds see, and when they see nothing.
+//! Applies watch events and outages to the tracker.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,11 +16,10 @@ use crate::track::{Target, WatchEvent, WatchSpec};
 
 /// A kubelet that could not report tries again within 10 s, so pods' statuses may be that stale after an outage.
 const SETTLING_TIME: Duration = Duration::from_secs(12);
-/// A shorter gap is a dropped connection, not an API server that was away.
+/// A shorter gap is a dropped connection, not an API server outage.
 const SHORTEST_OUTAGE: Duration = Duration::from_secs(2);
 
 impl Tracker {
-    /// Takes in what a feed saw.
     pub fn observe(&mut self, spec: &WatchSpec, change: WatchEvent) {
         match change {
             WatchEvent::Stored(object) => self.store(&spec.resource, object),
@@ -53,9 +52,9 @@ impl Tracker {
         }
     }
 
-    /// Records that the cluster has been out of sight since some time ago. No patience runs out meanwhile.
+    /// Records that the API server has been unreachable since `since`. No patience runs out meanwhile.
     pub fn begin_outage(&mut self, since: Timestamp, now: Timestamp) {
-        if self.blind_since.replace(now).is_none() {
+        if self.outage_detected_at.replace(now).is_none() {
             let from = self.context.outage.filter(|outage| outage.until > since).map_or(since, |outage| outage.from);
             self.context.outage = Some(Outage { from, until: Timestamp::MAX });
             self.objects.iter_mut().for_each(|tracked| tracked.timers.refund(since, now));
@@ -63,9 +62,8 @@ impl Tracker {
         }
     }
 
-    /// Records that the cluster is in sight again.
     pub fn end_outage(&mut self, now: Timestamp) {
-        if let (Some(since), Some(outage)) = (self.blind_since.take(), &mut self.context.outage) {
+        if let (Some(since), Some(outage)) = (self.outage_detected_at.take(), &mut self.context.outage) {
             let was_brief = duration::between(since, now) < SHORTEST_OUTAGE;
             outage.until = if was_brief { now } else { duration::after(now, SETTLING_TIME) };
             self.dirty.extend(0..self.objects.len());
@@ -79,48 +77,48 @@ impl Tracker {
             return;
         }
         self.touch(&object);
-        self.witness(&object);
+        self.record_pod(&object);
         self.cache.insert(object.clone());
         if self.tracks_everything && !self.positions.contains_key(&identity) && stands_alone(&object) {
             self.follow(&Target { is_waited_for: true, ..Target::new(object.clone(), resource.clone(), &self.policy) });
         }
         let Some(tracked) = self.get_mut(&object.reference()) else { return };
-        // What takes the name of an object that the operation made is not that object.
+        // An object with the same name and another UID is not the one that the operation wrote.
         let is_another = tracked.write.as_ref().is_some_and(|write| write.after.uid() != object.uid());
         if !is_another && !tracked.latest.as_ref().is_some_and(|latest| is_newer(latest, object.resource_version())) {
-            (tracked.latest, tracked.is_gone, tracked.went_unseen) = (Some(object), false, false);
+            (tracked.latest, tracked.is_gone, tracked.missed_deletion) = (Some(object), false, false);
         }
     }
 
-    fn delete(&mut self, object: Arc<Object>, is_unseen: bool) {
+    fn delete(&mut self, object: Arc<Object>, was_missed: bool) {
         self.touch(&object);
-        self.witness(&object);
+        self.record_pod(&object);
         let identity = Identity::from(&*object);
         if self.cache.get(&identity).is_some_and(|known| known.uid() == object.uid()) {
             self.cache.remove(&identity);
         }
         let Some(tracked) = self.get_mut(&object.reference()) else { return };
         if tracked.latest.as_ref().is_none_or(|latest| latest.uid() == object.uid()) {
-            if !is_unseen {
+            if !was_missed {
                 tracked.latest = Some(object);
             }
-            (tracked.is_gone, tracked.went_unseen) = (true, is_unseen);
+            (tracked.is_gone, tracked.missed_deletion) = (true, was_missed);
         }
     }
 
-    /// Shows a pod's state to its Job, or to the subject that it is itself.
-    fn witness(&mut self, object: &Arc<Object>) {
+    /// Records a pod's version in the memory of its Job, or in its own if it is tracked.
+    fn record_pod(&mut self, object: &Arc<Object>) {
         if object.group_kind() != ("", "Pod") {
             return;
         }
         for identity in self.cache.lineage(object).iter().take(2) {
             if let Some(position) = self.positions.get(identity).filter(|_| matches!(&*identity.kind, "Pod" | "Job")) {
-                self.objects[*position].memory.witness(object);
+                self.objects[*position].memory.record_pod(object);
             }
         }
     }
 
-    /// Marks the subjects that `object` bears on.
+    /// Marks the tracked objects that `object` affects as dirty.
     fn touch(&mut self, object: &Object) {
         let lineage = self.cache.lineage(object);
         let is_shared =

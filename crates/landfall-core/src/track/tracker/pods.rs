@@ -24,7 +24,7 @@ impl Tracker {
     /// One object's pods, the oldest first. Where its rule names a main pod, that one alone.
     pub fn pods_of<'a>(&'a self, tracked: &'a Tracked) -> Vec<&'a Object> {
         let Tracked { reference, judgement, latest, .. } = tracked;
-        let pod = |name: &str| self.cache.find("", "Pod", reference.namespace.as_deref(), name);
+        let pod = |name: &str| self.cache.pod(reference.namespace.as_deref(), name);
         let mut pods: Vec<&Object> = match (&judgement.named_pods, latest.as_deref()) {
             (_, Some(own)) if own.group_kind() == ("", "Pod") => vec![own],
             (named, _) if named.has_main => Vec::from_iter(named.main.as_deref().and_then(pod)),
@@ -40,14 +40,13 @@ impl Tracker {
         pods
     }
 
-    /// Tells `filter` of the pods that rules name, and answers with what else must be looked at.
+    /// Tells `filter` about the pods that rules name, and returns what else must be watched or relisted.
     pub fn discoveries(&self, filter: &ObjectFilter) -> Discoveries {
         let mut descendants = filter.descendants();
         for tracked in &self.objects {
             let named = &tracked.judgement.named_pods;
-            let is_in_view =
-                |name: &String| self.cache.find("", "Pod", tracked.reference.namespace.as_deref(), name).is_some();
-            descendants.name(named, || named.labels.is_none() && named.names.iter().all(is_in_view));
+            let is_cached = |name: &String| self.cache.pod(tracked.reference.namespace.as_deref(), name).is_some();
+            descendants.add_named_pods(named, || named.labels.is_none() && named.names.iter().all(is_cached));
         }
         descendants.take_discoveries()
     }

@@ -1,4 +1,4 @@
-//! Taking in what the operation writes, and saying what keeps it from writing.
+//! Records the operation's writes, and what blocks them.
 
 use std::sync::Arc;
 
@@ -16,17 +16,17 @@ use crate::track::tracked::Status;
 use crate::track::{Action, Target};
 
 impl Tracker {
-    /// Starts to follow an expected object, from the API's answer to its write.
+    /// Starts to follow an expected object, from the response to its write.
     pub fn written(&mut self, before: Option<Arc<Object>>, after: Object, action: Action, now: Timestamp) {
         if action != Action::Unchanged {
-            self.context.doubts_until = Timestamp::MAX;
+            self.context.stale_until = Timestamp::MAX;
             self.changed_at = Some(duration::whole_second(now));
         }
         let after = Arc::new(trimmed(after));
         let Some(tracked) = self.get_mut(&after.reference()) else { return };
-        // The watch may have been faster than the answer.
+        // The watch may have been faster than the response.
         if !tracked.latest.as_ref().is_some_and(|latest| is_newer(latest, after.resource_version())) {
-            (tracked.latest, tracked.is_gone, tracked.went_unseen) = (Some(after.clone()), false, false);
+            (tracked.latest, tracked.is_gone, tracked.missed_deletion) = (Some(after.clone()), false, false);
         }
         tracked.status = Status::Followed(now);
         tracked.action = Some(action);
@@ -40,21 +40,22 @@ impl Tracker {
         }
     }
 
-    /// Records that the API refused an object for good.
+    /// Records that the API server rejected an object for good.
     pub fn rejected(&mut self, object: &ObjectRef, faults: &[Fault]) {
         let lines: Vec<String> =
             faults.iter().map(|fault| Fault { object: None, ..fault.clone() }.to_string()).collect();
         let hint = faults.iter().find_map(|fault| fault.hint.as_deref());
-        let finding =
-            Finding::new(CauseCode::Rejected, "the API refused it").words(&lines.join("\n")).weight(Weight::Final);
+        let finding = Finding::new(CauseCode::Rejected, "the API server rejected it")
+            .detail(&lines.join("\n"))
+            .weight(Weight::Final);
         let finding = hint.into_iter().fold(finding, Finding::hint);
         self.block(object, finding.or_cli_hint("correct what the message names, and apply again"));
     }
 
-    /// Records that the API cannot take an object yet.
-    pub fn postponed(&mut self, object: &ObjectRef, words: &str) {
-        let finding = Finding::new(CauseCode::NotReady, "it cannot be written yet").words(words);
-        self.block(object, finding.hint("it is tried again until the timeout"));
+    /// Records that the API server cannot accept an object yet.
+    pub fn postponed(&mut self, object: &ObjectRef, detail: &str) {
+        let finding = Finding::new(CauseCode::NotReady, "it cannot be written yet").detail(detail);
+        self.block(object, finding.hint("it is retried until the timeout"));
     }
 
     /// Records that a Job has succeeded earlier, and has been removed since.
@@ -64,7 +65,7 @@ impl Tracker {
         }
     }
 
-    /// Tracks an object that has just been read or written. The watches may know it better, or not yet.
+    /// Tracks an object that has just been read or written. The watches may be ahead of that version, or behind it.
     pub fn adopt(&mut self, target: &Target, now: Timestamp) {
         let object = &target.object;
         self.untrack(&object.reference());

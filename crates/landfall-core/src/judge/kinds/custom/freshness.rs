@@ -1,4 +1,4 @@
-//! Whether a custom resource's status is about its present specification.
+//! Whether a custom resource's status describes its current spec.
 
 use crate::duration;
 use crate::judge::Case;
@@ -10,16 +10,16 @@ use crate::status::State;
 const OF_THE_LAST_RUN: &str = "its status is of the run before the change";
 const UNCHANGED: &str = "its status says what it said before the change";
 
-/// Whether the specification has changed, and the status does not say which generation it describes.
-pub(super) fn may_be_old(case: &Case<'_>, rule: Option<&Rule>) -> bool {
+/// Whether the spec has changed, and the status does not say which generation it describes.
+pub(super) fn may_be_stale(case: &Case<'_>, rule: Option<&Rule>) -> bool {
     case.has_new_spec() && rules::currency(rule, case.object) == Currency::Unstated
 }
 
-/// Why the reading may be of an earlier specification, if so.
-pub(super) fn doubt(case: &mut Case<'_>, rule: Option<&Rule>, reading: &Reading) -> Option<&'static str> {
+/// Why the status may describe an earlier spec, if it may.
+pub(super) fn stale_reason(case: &mut Case<'_>, rule: Option<&Rule>, reading: &Reading) -> Option<&'static str> {
     let object = case.object;
     if reading.state == State::Suspended {
-        // Some operators do not look at an object that is paused.
+        // Some operators do not reconcile a paused object.
         if rules::is_marked_as_paused(object) {
             return None;
         } else if may_have_been_resumed(case) && !case.has_passed(duration::after(case.context.began, CONTROLLER_GRACE))
@@ -40,24 +40,25 @@ pub(super) fn doubt(case: &mut Case<'_>, rule: Option<&Rule>, reading: &Reading)
     let earlier = rules::read(rule, at_the_write).0;
     if let Some(last_run) = rule.and_then(|rule| rule.run_of(at_the_write)) {
         // A run that has succeeded does not fail afterwards.
-        let is_news = reading.state == State::Failed && earlier.state == State::Succeeded;
-        let is_unmoved = object.at("status") == at_the_write.at("status");
-        let is_last_run = (is_a_verdict || is_unmoved) && !is_news && rule?.run_of(object) == Some(last_run);
+        let is_new_failure = reading.state == State::Failed && earlier.state == State::Succeeded;
+        let is_status_unchanged = object.at("status") == at_the_write.at("status");
+        let is_last_run =
+            (is_a_verdict || is_status_unchanged) && !is_new_failure && rule?.run_of(object) == Some(last_run);
         case.memory.custom.has_answered |= !is_last_run;
         return is_last_run.then_some(OF_THE_LAST_RUN);
     }
     (!is_an_answer(case, reading, &earlier, at_the_write)).then_some(UNCHANGED)
 }
 
-/// Whether a status without a generation can be taken for the operator's answer to the change.
+/// Whether a status without a generation can be taken as the operator's response to the change.
 ///
-/// An operator may note a change in its status before it starts on it, and a heartbeat moves a status too. So one that
-/// says the same as before counts only once the operator has had its time.
+/// An operator may record a change in its status before acting on it, and heartbeats update a status too. So a status
+/// that reports the same state as before counts only after a grace period.
 fn is_an_answer(case: &mut Case<'_>, reading: &Reading, earlier: &Reading, at_the_write: &Object) -> bool {
     let (status, before) = (case.object.at("status"), at_the_write.at("status"));
     let memory = &mut case.memory.custom;
     if !status.is_same_but_for_times(before) {
-        memory.moved_at.get_or_insert(case.context.now);
+        memory.status_changed_at.get_or_insert(case.context.now);
         memory.has_answered |= match reading.state {
             State::Ready if reading.is_weak => false,
             State::Degraded | State::Failed => (reading.state, &reading.message) != (earlier.state, &earlier.message),
@@ -67,19 +68,19 @@ fn is_an_answer(case: &mut Case<'_>, reading: &Reading, earlier: &Reading, at_th
     if memory.has_answered {
         return true;
     }
-    let has_had_its_time = match memory.moved_at {
+    let is_grace_over = match memory.status_changed_at {
         Some(time) => case.has_passed(duration::after(time, CONTROLLER_GRACE)),
         None => case.controller_is_overdue(),
     };
-    // The end of a run is never taken for that of the next.
-    let may_stand = status != before || matches!(reading.state, State::Ready | State::Suspended);
-    if has_had_its_time && may_stand && status == before {
+    // A finished run's status is never taken for the next run's.
+    let may_be_current = status != before || matches!(reading.state, State::Ready | State::Suspended);
+    if is_grace_over && may_be_current && status == before {
         case.note("its status is as it was before the change, and does not say which generation it describes");
     }
-    has_had_its_time && may_stand
+    is_grace_over && may_be_current
 }
 
-/// An annotation pauses many kinds, and its removal makes no new generation.
+/// Many kinds are paused by an annotation, and removing it does not change the generation.
 fn may_have_been_resumed(case: &Case<'_>) -> bool {
     case.write.is_some_and(|write| {
         let is_kept =

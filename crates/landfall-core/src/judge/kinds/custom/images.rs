@@ -13,11 +13,11 @@ use crate::wording::counted;
 /// A field whose name holds one of these may be an image, or an image's tag.
 const IMAGE_FIELDS: [&str; 3] = ["image", "tag", "version"];
 
-/// The finding that the operator has yet to replace some of `pods`.
+/// A finding if the operator has yet to replace some of `pods`.
 pub(super) fn outdated(case: &mut Case<'_>, rule: Option<&Rule>, pods: &[&Object]) -> Option<Finding> {
     let wanted = rule.map(|rule| rule.images_of(case.object)).unwrap_or_default();
     let mut replaced = Vec::new();
-    if let Some(write) = case.write.filter(|_| freshness::may_be_old(case, rule))
+    if let Some(write) = case.write.filter(|_| freshness::may_be_stale(case, rule))
         && let Some(before) = &write.before
     {
         find_replaced("", before.at("spec"), write.after.at("spec"), &mut replaced);
@@ -34,7 +34,7 @@ pub(super) fn outdated(case: &mut Case<'_>, rule: Option<&Rule>, pods: &[&Object
             is_outdated.then(|| image.to_owned())
         })
     };
-    // Only a ReplicaSet makes a pod's successor before the pod has gone.
+    // Only a ReplicaSet creates a pod's replacement before the pod is gone.
     let is_replaced = |pod: &Object| {
         pod.is_terminating() && pod.controller().is_some_and(|owner| owner.key("kind").text() == "ReplicaSet")
     };

@@ -1,4 +1,4 @@
-//! Custom resources. Their operator decides how they end; their pods say why, and when they cannot even start.
+//! Custom resources. The operator's status decides the outcome; the pods explain failures, including failures to start.
 
 mod freshness;
 mod images;
@@ -18,52 +18,51 @@ use crate::rules::{self, Reading, Rule, root_exception};
 use crate::status::{CauseCode, Explanation, State};
 use crate::wording::cut;
 
-/// How long a status that only has nothing against it must stay as it is. Its next word may be "not ready".
-const CALM: Duration = Duration::from_secs(3);
+/// How long a status must stay unchanged if it is ready only because it reports no problem: "not ready" may follow.
+const STABLE_FOR: Duration = Duration::from_secs(3);
 
-/// What is remembered of a custom resource from one judgement to the next.
 #[derive(Debug, Default)]
 pub(in crate::judge) struct Memory {
-    /// When its status was first seen to change, in more than its times, since its specification did.
-    moved_at: Option<Timestamp>,
-    /// Whether the status has said something new since then.
+    /// When the status first changed, timestamps aside, after the spec did.
+    status_changed_at: Option<Timestamp>,
+    /// Whether the status has reported a different state since then.
     has_answered: bool,
-    /// The UIDs of the pods that it had at that change.
+    /// The UIDs of the pods that it had when the spec changed.
     old_pods: Option<Vec<String>>,
-    /// Whether a pod was seen with an outdated image. Its successor is made only a moment after it has gone.
+    /// Whether a pod had an outdated image. Its replacement is created only a moment after it is gone.
     had_outdated_pods: bool,
-    /// The fields by which it seems ready, and since when they have been so.
-    calm: Option<(Vec<String>, Timestamp)>,
+    /// The fields that indicate readiness, and since when they have been unchanged.
+    stable: Option<(Vec<String>, Timestamp)>,
 }
 
 pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let rule = match case.rule {
         Ok(rule) => rule,
         Err(fault) => {
-            let finding = Finding::new(CauseCode::NotReady, "its rule cannot be read").words(&fault.to_string());
+            let finding = Finding::new(CauseCode::NotReady, "its rule cannot be read").detail(&fault.to_string());
             case.report(finding.cli_hint("correct the annotation, or pass another rule with --rules"));
             return State::Progressing.with("");
         }
     };
     let (reading, name) = rules::read(rule, case.object);
     case.judgement.explanation = Some(Explanation { rule: name, fields: reading.fields.clone() });
-    let doubt = freshness::doubt(case, rule, &reading);
+    let stale_reason = freshness::stale_reason(case, rule, &reading);
     let needs_a_pod = rule.is_some_and(|rule| rule.awaits_pods) && case.context.is_live;
-    // Neither a bare word nor a status that may be of the last specification outweighs a pod that cannot start.
-    let may_be_old = freshness::may_be_old(case, rule);
+    // A pod that cannot start outweighs a phase that no condition confirms, and a status that may be stale.
+    let may_be_stale = freshness::may_be_stale(case, rule);
     let named = rule.map(|rule| rule.pods_of(case.object)).unwrap_or_default();
     let own_pods = pods::find(case, &named);
     let outdated = (reading.state == State::Ready).then(|| images::outdated(case, rule, &own_pods)).flatten();
-    let needs_calm = reading.is_weak || needs_a_pod;
-    // An operator that has said nothing of the change leaves it to the new pods to show that it works.
-    let needs_ready_pods = needs_calm || may_be_old && !case.memory.custom.has_answered;
-    let rests_on_pods = reading.state == State::Ready
-        && (needs_calm || reading.is_a_bare_word || may_be_old || rule.is_some_and(Rule::names_images));
-    case.judgement.rests_on_pods =
-        rests_on_pods || may_be_old || case.until_running || rules::template_source(case.object).is_some();
-    let has_landed = reading.state.has_landed() && doubt.is_none() && !rests_on_pods;
+    let needs_stable_status = reading.is_weak || needs_a_pod;
+    // If the operator has not responded to the change, only ready pods show that it works.
+    let needs_ready_pods = needs_stable_status || may_be_stale && !case.memory.custom.has_answered;
+    let depends_on_pods = reading.state == State::Ready
+        && (needs_stable_status || reading.is_a_bare_word || may_be_stale || rule.is_some_and(Rule::names_images));
+    case.judgement.depends_on_pods =
+        depends_on_pods || may_be_stale || case.until_running || rules::template_source(case.object).is_some();
+    let has_landed = reading.state.has_landed() && stale_reason.is_none() && !depends_on_pods;
     pods::examine(case, &own_pods, named, has_landed);
-    if let Some(why) = doubt {
+    if let Some(why) = stale_reason {
         case.judgement.explanation.iter_mut().for_each(|explanation| explanation.fields.insert(0, why.to_owned()));
         return unanswered(case);
     }
@@ -87,33 +86,30 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
             return State::Progressing.with(one_line(&reading.summary));
         }
         State::Ready if let Some(finding) = outdated => {
-            (case.memory.custom.had_outdated_pods, case.memory.custom.calm) = (true, None);
+            (case.memory.custom.had_outdated_pods, case.memory.custom.stable) = (true, None);
             if !case.context.is_live || case.controller_is_overdue() {
                 case.report(finding);
             }
             return State::Progressing.with("waiting for its pods to be replaced");
         }
         State::Ready
-            if rests_on_pods && !pods::have_started(case)
+            if depends_on_pods && !pods::have_started(case)
                 || needs_ready_pods && !pods::are_ready(case, needs_a_pod) =>
         {
             return State::Progressing.with("waiting for its pods");
         }
-        State::Ready if (needs_calm || case.memory.custom.had_outdated_pods) && !is_calm(case) => {
+        State::Ready if (needs_stable_status || case.memory.custom.had_outdated_pods) && !is_stable(case) => {
             return State::Progressing.with("making sure that it stays so");
         }
         State::Suspended => case.note("it is suspended or paused, so nothing happens until it is resumed"),
-        State::Progressing if reading.is_blank && case.object.at("status").entries().next().is_none() => {
-            return unanswered(case);
-        }
+        State::Progressing if case.object.at("status").entries().next().is_none() => return unanswered(case),
         State::Progressing if reading.is_blank && case.context.is_live && case.controller_is_overdue() => {
             let finding = Finding::new(CauseCode::NotReady, "its status does not say whether it is ready")
-                .words(&reading.message);
+                .detail(&reading.message);
             case.report(
                 finding.cli_hint(format!("a rule passed with --rules can say how to read it; {SKIP_THE_WAIT}")),
             );
         }
-        State::Progressing if case.object.at("status").entries().next().is_none() => return unanswered(case),
         _ => {}
     }
     reading.state.with(one_line(&reading.summary))
@@ -128,25 +124,25 @@ pub(super) fn unanswered(case: &mut Case<'_>) -> Assessment {
     State::Progressing.with("waiting for its controller")
 }
 
-fn is_calm(case: &mut Case<'_>) -> bool {
-    if !case.context.is_live || case.soak.is_zero() || !case.has_changed_it() && case.controller_is_overdue() {
+fn is_stable(case: &mut Case<'_>) -> bool {
+    if !case.context.is_live || case.soak.is_zero() || !case.was_created_or_changed() && case.controller_is_overdue() {
         return true;
     }
     let fields = case.judgement.explanation.as_ref().map(|explanation| explanation.fields.clone()).unwrap_or_default();
     let since = case
         .memory
         .custom
-        .calm
+        .stable
         .take()
         .filter(|(known, _)| *known == fields)
         .map_or(case.context.now, |(_, since)| since);
-    case.memory.custom.calm = Some((fields, since));
-    case.has_passed(duration::after(since, CALM.min(case.soak)))
+    case.memory.custom.stable = Some((fields, since));
+    case.has_passed(duration::after(since, STABLE_FOR.min(case.soak)))
 }
 
-/// The operator's words with the last failure of a pod. An exception in either leads.
+/// The operator's message with the last pod failure. An exception in either becomes the headline.
 fn explained(case: &Case<'_>, code: CauseCode, headline: &str, reading: &Reading) -> Finding {
-    let finding = case.with_last_failure(Finding::new(code, headline).words(&reading.message));
+    let finding = case.with_last_failure(Finding::new(code, headline).detail(&reading.message));
     match root_exception(reading.message.lines()) {
         Some(exception) => Finding { headline: cut(exception, 500), hint: None, ..finding },
         None => Finding { leads_with_exception: true, ..finding },

@@ -7,8 +7,8 @@ use crate::object::Object;
 use crate::rules::NamedPods;
 use crate::status::CauseCode;
 
-/// A worker that lacks room only makes the work slower, and the main pod asks for another if one is lost.
-const OF_ONE_WORKER: [CauseCode; 5] = [
+/// Problems that are not fatal in a worker pod: the work only gets slower, and the main pod replaces a lost worker.
+const TOLERATED_IN_WORKER: [CauseCode; 5] = [
     CauseCode::Unschedulable,
     CauseCode::VolumeUnavailable,
     CauseCode::NodeUnavailable,
@@ -16,7 +16,7 @@ const OF_ONE_WORKER: [CauseCode; 5] = [
     CauseCode::CannotStart,
 ];
 
-/// The pods, the oldest first.
+/// Oldest first.
 pub(super) fn find<'a>(case: &Case<'a>, named: &NamedPods) -> Vec<&'a Object> {
     let (object, cache) = (case.object, case.cache);
     let mut pods = cache.descendants(object);
@@ -59,14 +59,15 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
             pod::examine(case, pod, Retry::ByOwner);
             case.judgement.pods += 1;
             let findings = case.judgement.findings[known..].iter_mut();
-            let excused = findings.filter(|finding| is_old || is_worker(pod) && OF_ONE_WORKER.contains(&finding.code));
-            excused.for_each(|finding| finding.weight = Weight::Evidence);
+            let tolerated =
+                findings.filter(|finding| is_old || is_worker(pod) && TOLERATED_IN_WORKER.contains(&finding.code));
+            tolerated.for_each(|finding| finding.weight = Weight::Evidence);
         }
     }
     if !has_landed {
-        let family = cache.descendants(case.object);
-        let makers = family.iter().filter(|member| member.is_workload() && lacks_pods(cache, member));
-        makers.for_each(|maker| creation::examine(case, maker, &cache.owned(maker, "Pod")));
+        let descendants = cache.descendants(case.object);
+        let owners = descendants.iter().filter(|member| member.is_workload() && lacks_pods(cache, member));
+        owners.for_each(|owner| creation::examine(case, owner, &cache.owned(owner, "Pod")));
         let remembered = case.memory.last_failure.iter_mut().map(|(_, failure)| failure);
         remembered
             .chain(&mut case.judgement.findings)
@@ -77,12 +78,12 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
     case.judgement.named_pods = named;
 }
 
-/// While the pod is there or nothing has taken its place, so that its log is read in time.
+/// Reports the last failure until a replacement pod runs, so that its log is fetched in time.
 fn report_last_failure(case: &mut Case<'_>, pods: &[&Object]) {
     let Some((time, failure)) = case.memory.last_failure.clone() else { return };
-    let is_overtaken = pods.iter().any(|pod| replicas::is_active(pod) && pod.created() >= time && pod::runs(pod));
-    if case.judgement.findings.iter().all(|known| known.pod != failure.pod) && !is_overtaken {
-        // A pod that is never restarted fails before it can be seen unable to start.
+    let is_replaced = pods.iter().any(|pod| replicas::is_active(pod) && pod.created() >= time && pod::runs(pod));
+    if case.judgement.findings.iter().all(|known| known.pod != failure.pod) && !is_replaced {
+        // With `restartPolicy: Never`, a pod that cannot start is only ever seen as failed.
         let weight = if failure.code == CauseCode::CannotStart { Weight::Ordinary } else { Weight::Evidence };
         case.report(failure.weight(weight));
     }
@@ -119,23 +120,18 @@ fn lacks_pods(cache: &Cache, workload: &Object) -> bool {
     }
 }
 
-/// Whether no pod is still on its way, or kept from starting. What becomes of one that has started is the operator's matter.
+/// Whether no pod is pending or blocked from starting. Later failures are for the operator to handle.
 pub(super) fn have_started(case: &Case<'_>) -> bool {
     let is_an_obstacle = |finding: &Finding| finding.weight != Weight::Evidence && finding.code != CauseCode::NotReady;
     !case.judgement.findings.iter().any(is_an_obstacle)
-        && members(case).all(|pod| pod.at("status.phase").text() != "Pending")
+        && case.member_pods().into_iter().all(|pod| pod.at("status.phase").text() != "Pending")
 }
 
-fn members<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Object> {
-    let cache = case.cache;
-    case.judgement.members.iter().filter_map(move |pod| cache.find("", "Pod", pod.namespace.as_deref(), &pod.name))
-}
-
-/// For a status that says too little. With `needs_one`, having no pod is only believed after a while.
+/// Used when the status proves too little. With `needs_one`, having no pod is accepted only after a grace period.
 pub(super) fn are_ready(case: &mut Case<'_>, needs_one: bool) -> bool {
-    let active: Vec<&Object> = members(case).filter(|pod| replicas::is_active(pod)).collect();
+    let active: Vec<&Object> = case.member_pods().into_iter().filter(|pod| replicas::is_active(pod)).collect();
     let is_blocked = case.judgement.findings.iter().any(|finding| finding.weight != Weight::Evidence);
     !is_blocked
-        && active.iter().all(|pod| pod.condition_with("Ready", "True").is_some())
+        && active.iter().all(|pod| pod::is_ready(pod))
         && (!needs_one || !active.is_empty() || case.controller_is_overdue())
 }

@@ -1,4 +1,4 @@
-//! Custom resources through time: the test plays the operator, and turns the clock.
+//! Custom resources over time, with a simulated operator and clock.
 
 use std::sync::Arc;
 
@@ -113,7 +113,7 @@ fn postgres(generation: u32, noted: u32) -> Object {
 }
 
 #[test]
-fn a_status_that_moves_and_says_the_same_is_no_answer_until_the_operator_has_had_its_time() {
+fn a_changed_status_with_the_same_state_counts_only_after_the_grace_period() {
     let changed = || Operation::apply(&db(1, "Ready", "a"), &db(2, "Ready", "a"), &[]);
     let mut apply = changed();
     assert_eq!((apply.see(4, db(2, "Ready", "b")), apply.at(13), apply.at(14)), (None, None, LANDED));

@@ -8,34 +8,34 @@ use crate::judge::{Case, Finding, Write};
 use crate::object::group_of;
 use crate::status::{CauseCode, State};
 
-/// Its controller looks at it every 15 s, and no sooner after a change.
+/// The HPA controller syncs every 15 s, and no sooner after a change.
 const SYNC_PERIOD: Duration = Duration::from_secs(20);
 
 pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
-    let autoscaler = case.object;
-    // Its status names no generation, and does not move if the new target works too.
+    let hpa = case.object;
+    // Its status has no `observedGeneration`, and does not change if the new target works too.
     let has_old_status = case.write.is_some_and(|Write { before, after }| {
         before.as_ref().is_some_and(|before| before.at("spec.scaleTargetRef") != after.at("spec.scaleTargetRef"))
-            && after.condition("AbleToScale") == autoscaler.condition("AbleToScale")
+            && after.condition("AbleToScale") == hpa.condition("AbleToScale")
     });
-    if has_old_status && has_its_target_in_view(case) {
+    if has_old_status && is_target_cached(case) {
         return State::Ready.with("");
     }
     if has_old_status && !case.has_passed(duration::after(case.since, SYNC_PERIOD)) {
         return State::Progressing.with("waiting for its controller");
     }
-    if let Some(condition) = autoscaler.condition_with("AbleToScale", "False") {
+    if let Some(condition) = hpa.condition_with("AbleToScale", "False") {
         let finding = Finding::new(CauseCode::ResourceDegraded, "it cannot scale its target").quoting(condition);
         case.report(finding.hint("check scaleTargetRef"));
         return State::Progressing.with("");
     }
-    if let Some(condition) = autoscaler.condition_with("ScalingActive", "False") {
+    if let Some(condition) = hpa.condition_with("ScalingActive", "False") {
         case.note(format!("it is not scaling: {}", condition.key("message").text()));
     }
     State::Ready.with("")
 }
 
-fn has_its_target_in_view(case: &Case<'_>) -> bool {
+fn is_target_cached(case: &Case<'_>) -> bool {
     let text = |key: &str| case.object.at("spec.scaleTargetRef").key(key).text();
     let target = case.cache.find(group_of(text("apiVersion")), text("kind"), case.object.namespace(), text("name"));
     target.is_some_and(|target| target.at("spec.replicas").exists())
