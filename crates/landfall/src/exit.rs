@@ -1,4 +1,4 @@
-//! Exit codes. Scripts are written against these.
+//! Exit codes. Scripts depend on them.
 
 use std::process::ExitCode;
 
@@ -8,23 +8,22 @@ use landfall_engine::{Outcome, Verdict};
 pub(crate) enum Exit {
     Succeeded,
     Failed,
-    /// Bad usage or input; nothing was changed. clap exits with the same.
+    /// Bad usage or input; nothing was changed. clap uses the same code.
     Refused,
     TimedOut,
     Unknown,
     Interrupted,
     Terminated,
-    /// The code of the command that was run.
+    /// `run` passes on its command's exit code.
     Command(u8),
     RunTimedOut,
-    /// The command could not be launched, or its end is unknown.
+    /// The command could not be launched, or its result is unknown.
     NotRun,
-    /// The command's reader has gone.
     BrokenPipe,
 }
 
 impl Exit {
-    /// `signal` is the exit that the signal which interrupted the operation asks for.
+    /// `signal` is the exit code for the signal that interrupted the operation, if one did.
     pub(crate) fn of(verdict: &Verdict, signal: Option<Self>) -> Self {
         match verdict.outcome {
             Outcome::Succeeded => Self::Succeeded,
@@ -36,10 +35,10 @@ impl Exit {
         }
     }
 
-    /// The exit of a run on one pod, whose exit as any other operation would be `usual`.
+    /// The exit code of `run` on one pod. `usual` is what [`Self::of`] gives for the same verdict.
     pub(crate) fn of_run(verdict: &Verdict, usual: Self) -> Self {
         match (verdict.exit_code, usual) {
-            // A code that does not fit must not wrap round to 0.
+            // A code that does not fit must not wrap to 0.
             (Some(code), _) => Self::Command(u8::try_from(code).unwrap_or(u8::MAX)),
             (None, Self::TimedOut) => Self::RunTimedOut,
             (None, Self::Succeeded | Self::Interrupted | Self::Terminated) => usual,

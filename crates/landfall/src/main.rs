@@ -1,4 +1,4 @@
-//! The `landfall` command: arguments in, events out. It holds no rule about Kubernetes.
+//! The `landfall` binary: parses arguments and prints events. All Kubernetes logic is in the other crates.
 //!
 //! ```text
 //! args ─▶ commands ─▶ landfall-engine ─▶ events ─▶ output ─▶ exit
@@ -16,16 +16,16 @@ use crate::commands::Cli;
 use crate::exit::Exit;
 
 fn main() -> ExitCode {
-    let Cli { global, command } = Cli::of_this_process();
+    let Cli { global, command } = Cli::from_env();
     let exit = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
             let exit = runtime.block_on(command.run(global));
-            // A credential plugin or a name lookup that hangs must not hold up the exit.
+            // A hung credential plugin or DNS lookup must not block the exit.
             runtime.shutdown_background();
             exit
         }
         Err(error) => {
-            output::complain(&format!("cannot start: {error}"));
+            output::print_error(&format!("cannot start: {error}"));
             Exit::Unknown
         }
     };

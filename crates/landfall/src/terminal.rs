@@ -1,9 +1,9 @@
-//! This process's terminal, while a command in the cluster has it.
+//! The local terminal during `run --tty`.
 
 use crossterm::terminal;
 use futures::{Stream, StreamExt, stream};
 
-/// Passes each key on as it is typed, until it is dropped.
+/// Restores the terminal when dropped.
 pub(crate) struct RawMode(());
 
 impl RawMode {
@@ -14,12 +14,12 @@ impl RawMode {
 
 impl Drop for RawMode {
     fn drop(&mut self) {
-        // A terminal that cannot be restored is gone.
+        // This only fails if the terminal has been closed.
         let _ = terminal::disable_raw_mode();
     }
 }
 
-/// The columns and rows: now, and after each change.
+/// The size as (columns, rows): first the current one, then one per resize.
 pub(crate) fn sizes() -> impl Stream<Item = (u16, u16)> + Send {
     let size = || terminal::window_size().ok().filter(|size| size.columns > 0).map(|size| (size.columns, size.rows));
     stream::iter([()]).chain(changes()).map(move |()| size().unwrap_or((80, 24)))

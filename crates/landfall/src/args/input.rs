@@ -5,22 +5,22 @@ use std::path::PathBuf;
 use clap::Args;
 use landfall_engine::{Fault, Manifests, Selection};
 
-use super::templating::Templating;
+use super::template::TemplateArgs;
 
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct Input {
-    /// A YAML or JSON file, a .j2 template of one, a folder of them, or - for standard input; may be repeated
+    /// A YAML or JSON file, a .j2 template, a folder, or - for standard input; may be repeated
     #[arg(short, long, value_name = "PATH", num_args = 1..)]
     filename: Vec<PathBuf>,
-    /// Read the folders below a folder too
+    /// Also read subfolders
     #[arg(short = 'R', long)]
     recursive: bool,
-    /// A folder to build with kustomize, or with kubectl
+    /// A kustomization; needs kustomize or kubectl
     #[arg(short, long, value_name = "FOLDER")]
     kustomize: Vec<PathBuf>,
     #[command(flatten)]
-    templating: Templating,
+    template: TemplateArgs,
 }
 
 impl Input {
@@ -39,24 +39,22 @@ impl Input {
             _ if self.recursive => manifests.tree(path),
             _ => manifests.path(path),
         };
-        let manifests = match self.templating.values() {
+        let manifests = match self.template.values() {
             Ok(values) => self.filename.iter().fold(Manifests::with_values(values), add),
             Err(fault) => return Manifests::default().fault(fault),
         };
-        if self.templating.needs_a_template() && !manifests.has_templates() {
-            let fault = Fault::new("there are values, and no template to take them");
+        if self.template.needs_a_template() && !manifests.has_templates() {
+            let fault = Fault::new("values are given, but the input has no template");
             return manifests.fault(fault.with_hint("a file is a template if its name ends in .j2"));
         }
         self.kustomize.iter().fold(manifests, Manifests::kustomization)
     }
 }
 
-/// The clap group that makes a command need some input.
 pub(crate) fn input_is_required() -> clap::ArgGroup {
     clap::ArgGroup::new("input").args(["filename", "kustomize"]).required(true).multiple(true)
 }
 
-/// The clap group that makes a command need some target.
 pub(crate) fn target_is_required() -> clap::ArgGroup {
     clap::ArgGroup::new("selection")
         .args(["targets", "selector", "filename", "kustomize"])
@@ -66,10 +64,10 @@ pub(crate) fn target_is_required() -> clap::ArgGroup {
 
 #[derive(Args)]
 pub(crate) struct Targets {
-    /// KIND/NAME as kubectl takes it, or a release's name
+    /// KIND/NAME, or the name of a release
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
-    /// The objects that match this label selector
+    /// Select objects by label, like app=web
     #[arg(short = 'l', long, value_name = "LABEL")]
     selector: Option<String>,
     #[command(flatten)]

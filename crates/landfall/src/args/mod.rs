@@ -1,9 +1,9 @@
 //! The arguments that several commands share.
 
-mod applying;
+mod apply;
 mod input;
-mod judging;
-mod templating;
+mod judge;
+mod template;
 mod values;
 
 use std::path::PathBuf;
@@ -11,33 +11,33 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use landfall_engine::Connection;
 
-pub(crate) use self::applying::{Allowing, Deploying, Planning, Undoing};
+pub(crate) use self::apply::{AutoRollbackArgs, OverrideArgs, PlanArgs, RolloutArgs};
 pub(crate) use self::input::{Input, Targets, input_is_required, target_is_required};
-pub(crate) use self::judging::{Judging, Launching, Ruling};
-pub(crate) use self::values::{OrNone, Pair, Timeout, Variable, listen_address};
+pub(crate) use self::judge::{JudgeArgs, RulesArgs, UntilArgs};
+pub(crate) use self::values::{EnvVar, OrNone, Pair, Timeout, listen_address};
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster and output")]
 pub(crate) struct Global {
-    /// The namespace to work in
+    /// The namespace to use
     #[arg(short, long, global = true)]
     pub(crate) namespace: Option<String>,
-    /// The kubeconfig's context to use
+    /// The kubeconfig context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
-    /// The kubeconfig to read, instead of KUBECONFIG or ~/.kube/config
+    /// The kubeconfig to use, instead of KUBECONFIG or ~/.kube/config
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The user to act as
+    /// The user to impersonate
     #[arg(long = "as", global = true, value_name = "USER")]
     impersonate: Option<String>,
-    /// The form of the output; json is JSON Lines
+    /// Output format; json prints one object per line
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
     pub(crate) output: Format,
-    /// Also write the JSON Lines to this file
+    /// Also write the JSON output to this file
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) report: Option<PathBuf>,
-    /// Also write the result to this file as a JUnit report
+    /// Also write a JUnit report to this file
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) junit: Option<PathBuf>,
 }
@@ -46,7 +46,7 @@ pub(crate) struct Global {
 pub(crate) enum Format {
     Text,
     Json,
-    /// What `render` prints anyway.
+    // Only for the commands that print manifests, where it is the same as `text`.
     #[value(hide = true)]
     Yaml,
 }

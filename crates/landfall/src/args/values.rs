@@ -1,4 +1,4 @@
-//! The forms of values: `KEY=VALUE`, `none`, and addresses.
+//! Parsers for argument values: `KEY=VALUE`, `none`, and addresses.
 
 use std::ffi::OsStr;
 use std::fmt::Display;
@@ -18,52 +18,50 @@ impl<T: FromStr<Err: Display>> FromStr for Pair<T> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) = text.split_once('=').ok_or("it needs an \"=\" between its two sides")?;
+        let (key, value) = text.split_once('=').ok_or("it has no \"=\"")?;
         Ok(Self(key.to_owned(), value.parse().map_err(|error: T::Err| error.to_string())?))
     }
 }
 
-/// A variable and its value, which may be a secret.
 #[derive(Clone)]
-pub(crate) struct Variable(pub(crate) String, pub(crate) String);
+pub(crate) struct EnvVar(pub(crate) String, pub(crate) String);
 
-/// clap's own errors quote the argument, and these do not.
+/// Unlike clap's parsers, never quotes the argument in an error: it may be a secret.
 #[derive(Clone)]
-pub(crate) struct VariableParser {
+pub(crate) struct EnvVarParser {
     inherits: bool,
 }
 
-impl Variable {
-    /// Reads `KEY=VALUE`, and takes the value of a `KEY` alone from this process's environment.
-    pub(crate) fn or_inherited() -> VariableParser {
-        VariableParser { inherits: true }
+impl EnvVar {
+    /// Also accepts a bare `KEY`, whose value is taken from this process's environment.
+    pub(crate) fn inheriting_parser() -> EnvVarParser {
+        EnvVarParser { inherits: true }
     }
 
-    pub(crate) fn spelled_out() -> VariableParser {
-        VariableParser { inherits: false }
+    pub(crate) fn parser() -> EnvVarParser {
+        EnvVarParser { inherits: false }
     }
 }
 
-impl TypedValueParser for VariableParser {
-    type Value = Variable;
+impl TypedValueParser for EnvVarParser {
+    type Value = EnvVar;
 
-    fn parse_ref(&self, command: &clap::Command, _: Option<&clap::Arg>, text: &OsStr) -> Result<Variable, clap::Error> {
+    fn parse_ref(&self, command: &clap::Command, _: Option<&clap::Arg>, text: &OsStr) -> Result<EnvVar, clap::Error> {
         let refuse = |why: &str| clap::Error::raw(ErrorKind::InvalidValue, format!("{why}\n")).with_cmd(command);
         let text = text.to_str().ok_or_else(|| refuse("a variable is not valid UTF-8"))?;
         let (name, value) = match text.split_once('=') {
             Some((name, value)) => (name, value.to_owned()),
             None if self.inherits => {
-                let why = "a variable has no \"=\", and is not set here either; write KEY=VALUE";
+                let why = "a variable has no \"=\", and is not set in your environment; write KEY=VALUE";
                 (text, std::env::var(text).map_err(|_| refuse(why))?)
             }
             None => return Err(refuse("a variable has no \"=\"; write KEY=VALUE, in quotes if it has spaces")),
         };
         landfall_core::container::check_variable(name, &value).map_err(|error| refuse(&error.to_string()))?;
-        Ok(Variable(name.to_owned(), value))
+        Ok(EnvVar(name.to_owned(), value))
     }
 }
 
-/// A value, or `none`.
 #[derive(Clone)]
 pub(crate) struct OrNone<T>(pub(crate) Option<T>);
 
@@ -75,14 +73,14 @@ impl<T: FromStr> FromStr for OrNone<T> {
     }
 }
 
-/// Reads `HOST:PORT`, or `:PORT` for every address of the machine.
+/// Parses `HOST:PORT`, or `:PORT` for all interfaces.
 pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
-    let spelled_out = match text.rsplit_once(':') {
+    let address = match text.rsplit_once(':') {
         Some(("", port)) => format!("0.0.0.0:{port}"),
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
         _ => text.to_owned(),
     };
-    spelled_out.parse().map_err(|_| "write it like 127.0.0.1:8080, or :8080 for every address".to_owned())
+    address.parse().map_err(|_| "write it like 127.0.0.1:8080, or :8080 for all interfaces".to_owned())
 }
 
 /// A duration, or `none`.
@@ -95,9 +93,9 @@ impl FromStr for Timeout {
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         match text {
             "none" => Ok(Self(None)),
-            // To kubectl, zero means "for ever" in one command and "at once" in another.
+            // Zero is ambiguous: in kubectl it means "forever" for some commands and "do not wait" for others.
             _ if duration::parse(text)?.is_zero() => {
-                Err(InvalidValue::new("a timeout must be above zero; none waits for ever"))
+                Err(InvalidValue::new("a timeout must be above zero; none waits forever"))
             }
             _ => Ok(Self(Some(duration::parse(text)?))),
         }

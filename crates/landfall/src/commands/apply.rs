@@ -1,40 +1,40 @@
 //! `landfall apply`
 
-use super::ask::Asker;
-use super::drive;
-use crate::args::{Deploying, Global, Input, Planning, Undoing, input_is_required};
+use super::confirm::Prompt;
+use super::operation;
+use crate::args::{AutoRollbackArgs, Global, Input, PlanArgs, RolloutArgs, input_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
 
 #[derive(clap::Args)]
 #[command(group = input_is_required())]
 pub(crate) struct Args {
-    /// Delete what this apply has made after a failure, a timeout or an interrupt
+    /// After a failure, timeout or interrupt, delete the objects that this apply created
     #[arg(long)]
     delete_on_failure: bool,
     #[command(flatten)]
-    undoing: Undoing,
+    auto_rollback: AutoRollbackArgs,
     #[command(flatten)]
-    deploying: Deploying,
+    rollout: RolloutArgs,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
-    planning: Planning,
+    plan: PlanArgs,
 }
 
 pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let asker = match args.deploying.confirm.then(|| Asker::for_confirmation(args.input.reads_stdin())).transpose() {
-        Ok(asker) => asker,
-        Err(faults) => return drive::at_once(faults, output),
+    let prompt = match args.rollout.confirm.then(|| Prompt::for_confirmation(args.input.reads_stdin())).transpose() {
+        Ok(prompt) => prompt,
+        Err(faults) => return operation::exit_with(faults, output),
     };
-    let options = match args.deploying.options(args.planning.options()) {
-        Ok(options) => args.undoing.options(options).delete_on_failure(args.delete_on_failure),
-        Err(faults) => return drive::at_once(faults, output),
+    let options = match args.rollout.options(args.plan.options()) {
+        Ok(options) => args.auto_rollback.options(options).delete_on_failure(args.delete_on_failure),
+        Err(faults) => return operation::exit_with(faults, output),
     };
-    let (cluster, manifests) = match drive::connect_for(args.input.read(), global).await {
+    let (cluster, manifests) = match operation::connect_for(args.input.read(), global).await {
         Ok(connected) => connected,
-        Err(verdict) => return drive::at_once(*verdict, output),
+        Err(verdict) => return operation::exit_with(*verdict, output),
     };
-    output.has_logs = args.deploying.logs;
-    drive::to_the_end(cluster.apply(manifests, options), asker, output).await
+    output.has_logs = args.rollout.logs;
+    operation::run_to_verdict(cluster.apply(manifests, options), prompt, output).await
 }

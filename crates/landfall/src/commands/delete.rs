@@ -5,8 +5,8 @@ use std::time::Duration;
 use landfall_core::duration;
 use landfall_engine::{Cluster, DeleteOptions};
 
-use super::ask::Asker;
-use super::drive;
+use super::confirm::Prompt;
+use super::operation;
 use crate::args::{Global, Targets, Timeout, target_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -14,35 +14,35 @@ use crate::output::Output;
 #[derive(clap::Args)]
 #[command(group = target_is_required())]
 pub(crate) struct Args {
-    /// Do not ask first; needed where there is no terminal
+    /// Do not ask first; required without a terminal
     #[arg(short, long)]
     yes: bool,
-    /// List what would go, and delete nothing
+    /// Only list what would be deleted
     #[arg(long)]
     dry_run: bool,
-    /// Delete namespaces, claims, volumes, definitions and what is marked to be kept too
+    /// Also delete namespaces, PVCs, PersistentVolumes, CRDs and objects marked to be kept
     #[arg(long)]
     delete_data: bool,
-    /// How long pods get to stop, in place of their own time; with 0 they are gone before they have stopped
+    /// Override the pods' termination grace period; 0 removes them without waiting for their containers to stop
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     grace_period: Option<Duration>,
-    /// Succeed as soon as the cluster has taken each deletion
+    /// Succeed as soon as every deletion is accepted
     #[arg(long)]
     no_wait: bool,
-    /// How long to wait for all to be gone, or none
+    /// Timeout for everything to be gone, or none
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     timeout: Timeout,
     #[command(flatten)]
-    what: Targets,
+    targets: Targets,
 }
 
 pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
     let asks = !args.yes && !args.dry_run;
-    let asker = match asks.then(|| Asker::for_deletion(args.what.input.reads_stdin())).transpose() {
-        Ok(asker) => asker,
-        Err(faults) => return drive::at_once(faults, output),
+    let prompt = match asks.then(|| Prompt::for_deletion(args.targets.input.reads_stdin())).transpose() {
+        Ok(prompt) => prompt,
+        Err(faults) => return operation::exit_with(faults, output),
     };
-    let selection = args.what.selection();
+    let selection = args.targets.selection();
     let options = args
         .grace_period
         .into_iter()
@@ -53,7 +53,7 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
         .dry_run(args.dry_run)
         .confirm(asks);
     match Cluster::connect(global.connection()).await {
-        Ok(cluster) => drive::to_the_end(cluster.delete(selection, options), asker, output).await,
-        Err(error) => drive::at_once(error, output),
+        Ok(cluster) => operation::run_to_verdict(cluster.delete(selection, options), prompt, output).await,
+        Err(error) => operation::exit_with(error, output),
     }
 }

@@ -2,37 +2,37 @@
 
 use landfall_engine::Outcome;
 
-use super::drive;
-use crate::args::{Global, Input, Planning, Ruling, Timeout, input_is_required};
+use super::operation;
+use crate::args::{Global, Input, PlanArgs, RulesArgs, Timeout, input_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
 
 #[derive(clap::Args)]
 #[command(group = input_is_required())]
 pub(crate) struct Args {
-    /// How long to keep trying, or none
+    /// Timeout for the whole operation, or none
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     timeout: Timeout,
     #[command(flatten)]
-    ruling: Ruling,
+    rules: RulesArgs,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
-    planning: Planning,
+    plan: PlanArgs,
 }
 
 pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let (cluster, manifests) = match drive::connect_for(args.input.read(), global).await {
+    let (cluster, manifests) = match operation::connect_for(args.input.read(), global).await {
         Ok(connected) => connected,
-        Err(verdict) => return drive::at_once(*verdict, output),
+        Err(verdict) => return operation::exit_with(*verdict, output),
     };
-    let options = match args.ruling.options() {
-        Ok(wait) => args.planning.options().dry_run(true).wait(wait.timeout(args.timeout.0)),
-        Err(faults) => return drive::at_once(faults, output),
+    let options = match args.rules.options() {
+        Ok(wait) => args.plan.options().dry_run(true).wait(wait.timeout(args.timeout.0)),
+        Err(faults) => return operation::exit_with(faults, output),
     };
-    let ending = drive::follow(cluster.apply(manifests, options), output.notes(), None, output).await;
-    match ending.plan {
-        Some(plan) if ending.verdict.outcome == Outcome::Succeeded => {
+    let finished = operation::follow(cluster.apply(manifests, options), output.notes_progress(), None, output).await;
+    match finished.plan {
+        Some(plan) if finished.verdict.outcome == Outcome::Succeeded => {
             if plan.is_empty() {
                 Exit::Succeeded
             } else {
@@ -40,8 +40,8 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
             }
         }
         _ => {
-            output.verdict(&ending.verdict);
-            ending.exit
+            output.verdict(&finished.verdict);
+            finished.exit
         }
     }
 }

@@ -5,47 +5,48 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use landfall_engine::{Cluster, EachNode, Fault, Faults, OnFailure, Outcome, Parallelism, Run, Toleration};
 
-use super::ask::Asker;
-use super::drive::{self, Ending};
+use super::confirm::Prompt;
+use super::operation::{self, Finished};
 use crate::args::{Global, Timeout};
 use crate::exit::Exit;
-use crate::output::{NodeRun, Output};
+use crate::output::{EachNodeProgress, Output};
 
 #[derive(clap::Args)]
 #[group(id = "on_each_node")]
 #[command(next_help_heading = "On every node")]
 pub(super) struct Args {
-    /// Run the command once on every eligible node, and exit as apply does
+    /// Run once on every eligible node; exit codes are those of apply
     #[arg(long, conflicts_with_all = ["has_input", "tty"])]
     pub(super) each_node: bool,
     /// Run only on this node; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "each_node")]
     node: Vec<String>,
-    /// Run on nodes with this taint too: KEY, KEY=VALUE, either with :EFFECT, or all; may be repeated
+    /// Tolerate a taint: KEY[=VALUE][:EFFECT], or all; may be repeated
     #[arg(long, value_name = "TAINT", value_delimiter = ',', requires = "each_node")]
     tolerate: Vec<Toleration>,
-    /// On how many nodes to run at once, like 2 or 25% [default: all]
+    /// How many nodes run at once, like 2 or 25% [default: all]
     #[arg(long, value_name = "N", requires = "each_node", conflicts_with = "detach")]
     parallelism: Option<Parallelism>,
     /// Start no more nodes after this many have failed
-    #[arg(long, value_name = "N", requires = "each_node", conflicts_with = "detach", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", requires = "each_node", conflicts_with = "detach")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     max_failures: Option<u32>,
-    /// What follows that many failures, or else the first; pause asks [default: continue; with --max-failures, stop]
+    /// What to do at the first failure or at --max-failures; pause asks [default: continue; stop with --max-failures]
     #[arg(long, value_name = "POLICY", requires = "each_node", conflicts_with = "detach")]
     on_failure: Option<Policy>,
-    /// Run the command again this often on a node where it fails [default: 0]
+    /// How many times to retry on a node that fails [default: 0]
     #[arg(long, value_name = "N", requires = "each_node")]
     retries: Option<u32>,
-    /// Fail a node that takes longer than this, with its retries
+    /// Timeout for each node, including its retries
     #[arg(long, value_name = "DURATION", requires = "each_node")]
     node_timeout: Option<Timeout>,
     /// Skip a node that stays unavailable, instead of failing
     #[arg(long, requires = "each_node")]
     skip_unavailable: bool,
-    /// Run in the node's own namespaces, privileged and as root; the image needs nsenter
+    /// Run in the host's namespaces, privileged and as root; the image needs nsenter
     #[arg(long, requires = "each_node")]
     host: bool,
-    /// Keep each node's output in NODE.log in this folder
+    /// Save each node's output as NODE.log in this folder
     #[arg(long, value_name = "FOLDER", requires = "each_node", conflicts_with = "detach")]
     output_dir: Option<PathBuf>,
 }
@@ -79,18 +80,23 @@ impl Args {
 }
 
 pub(super) async fn run(args: &Args, run: Run, is_detached: bool, global: &Global, output: &mut Output) -> Exit {
-    let prepared = args.options().and_then(|each| Ok((each, NodeRun::new(output, args.output_dir.as_deref())?)));
+    let prepared =
+        args.options().and_then(|each| Ok((each, EachNodeProgress::new(output, args.output_dir.as_deref())?)));
     let (each, mut progress) = match prepared {
         Ok(prepared) => prepared,
-        Err(faults) => return drive::at_once(faults, output),
+        Err(faults) => return operation::exit_with(faults, output),
     };
     let cluster = match Cluster::connect(global.connection()).await {
         Ok(cluster) => cluster,
-        Err(error) => return drive::at_once(error, output),
+        Err(error) => return operation::exit_with(error, output),
     };
     let operation = cluster.run_on_each_node(run, each.detach(is_detached).whole_characters(output.is_json()));
-    let Ending { verdict, exit, .. } =
-        drive::follow_with(operation, &mut progress, Some(Asker::StandardInput), output).await;
-    let is_whole = progress.end(&verdict, output);
-    if verdict.outcome == Outcome::Succeeded && (!is_whole || output.has_failed()) { Exit::Unknown } else { exit }
+    let Finished { verdict, exit, .. } =
+        operation::follow_without_closing(operation, &mut progress, Some(Prompt::StandardInput), output).await;
+    let is_output_saved = progress.end(&verdict, output);
+    if verdict.outcome == Outcome::Succeeded && (!is_output_saved || output.has_failed()) {
+        Exit::Unknown
+    } else {
+        exit
+    }
 }

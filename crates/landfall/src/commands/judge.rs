@@ -1,28 +1,28 @@
 //! `landfall judge`
 
-use super::drive;
-use crate::args::{Input, Judging, input_is_required};
+use super::operation;
+use crate::args::{Input, JudgeArgs, input_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
 
 #[derive(clap::Args)]
 #[command(group = input_is_required())]
 pub(crate) struct Args {
-    /// Say which rule and which fields decided
+    /// Show the rule and fields that decided each state
     #[arg(long)]
     explain: bool,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
-    judging: Judging,
+    judge: JudgeArgs,
 }
 
 pub(super) fn run(args: &Args, output: &mut Output) -> Exit {
-    match args.judging.options().and_then(|options| args.input.read().judge(&options.explain(args.explain))) {
+    match args.judge.options().and_then(|options| args.input.read().judge(&options.explain(args.explain))) {
         Ok(reports) => {
             output.reports(&reports);
             Exit::Succeeded
         }
-        Err(faults) => drive::at_once(faults, output),
+        Err(faults) => operation::exit_with(faults, output),
     }
 }

@@ -2,17 +2,17 @@
 
 mod app;
 mod apply;
-mod ask;
 mod cli;
+mod confirm;
 mod controller;
 mod delete;
 mod diff;
-mod drive;
 mod each_node;
 mod judge;
-mod listening;
+mod listener;
 mod logs;
 mod manual;
+mod operation;
 mod releases;
 mod render;
 mod rollback;
@@ -31,58 +31,55 @@ use crate::output::{self, Output};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Check manifests, apply them, follow them to a verdict, and undo a failure
+    /// Apply manifests, wait for a verdict, and roll back on failure
     #[command(after_help = "Example:\n  landfall apply -n shop --release shop -f deploy/")]
     Apply(apply::Args),
-    /// Show what an apply would change; exits 1 if that is anything
+    /// Show what an apply would change; exit 1 if there are changes
     #[command(after_help = "Example:\n  landfall diff -n shop --release shop -f deploy/")]
     Diff(diff::Args),
-    /// Follow what another tool has applied to a verdict
+    /// Wait for a verdict on objects that another tool has applied
     #[command(after_help = "Example:\n  landfall wait deployment/web job/migrate")]
     Wait(wait::Args),
-    /// Show the state and the causes now; with no target, of the whole namespace
+    /// Show the state and causes of objects, or of the whole namespace
     #[command(after_help = "Example:\n  landfall status -n shop --watch")]
     Status(status::Args),
-    /// Show the logs of all of a target's pods
+    /// Show the logs of all pods of a workload, release or app
     #[command(after_help = "Example:\n  landfall logs deployment/web --follow --tail 20")]
     Logs(logs::Args),
-    /// Run a command in the cluster, as if it were a local one
-    #[command(after_help = "Examples:\n  landfall run --from shop -- ./manage.py migrate\n  \
-        landfall run --image busybox -it -- sh\n  landfall run --image busybox --each-node -- uname -r\n\n\
-        On one pod it exits with the command's own code, or else:\n  \
-        124  timed out    125  not launched, or its end is unknown    126  not executable    127  not found")]
+    /// Run a command in the cluster, as if it were local
+    #[command(after_help = run::AFTER_HELP)]
     Run(Box<run::Args>),
-    /// Deploy, scale and configure an app that is only an image
+    /// Deploy, scale and configure an app from an image, without YAML
     #[command(subcommand, after_help = "Example:\n  landfall app deploy shop --image registry.example/shop:v2")]
     App(Box<app::Command>),
-    /// List the releases
+    /// List releases
     #[command(after_help = "Example:\n  landfall list -A")]
     List(releases::ListArgs),
     /// Show a release's revisions
     #[command(after_help = "Example:\n  landfall history shop")]
     History(releases::HistoryArgs),
-    /// Bring back an earlier revision of a release
+    /// Roll a release back to an earlier revision
     #[command(after_help = "Example:\n  landfall rollback shop 4")]
     Rollback(rollback::Args),
     /// Delete releases or objects, and wait until they are gone
     #[command(after_help = "Example:\n  landfall delete shop --yes")]
     Delete(delete::Args),
-    /// Show the state and the causes of saved objects, with no cluster
+    /// Show the state and causes of saved objects, without a cluster
     #[command(after_help = "Example:\n  kubectl get all,events -o yaml | landfall judge -f -")]
     Judge(judge::Args),
-    /// Print the objects that the input holds, with no cluster
+    /// Render the input and print its objects, without a cluster
     #[command(after_help = "Example:\n  landfall render -R -f deploy/ -o json")]
     Render(render::Args),
-    /// Run or install the controller of DaemonJobs, which run a pod once on every node
+    /// Run or install the controller for DaemonJobs (a Job per node)
     #[command(subcommand, after_help = "Example:\n  landfall controller manifests --image IMAGE | landfall apply -f -")]
     Controller(controller::Command),
-    /// Serve an API and a page where many users launch workloads, and every result is kept
+    /// Serve an HTTP API and web page where users launch workloads
     #[command(after_help = "Example:\n  landfall serve -n notebooks --config serve.yaml")]
     Serve(serve::Args),
-    /// Make, list and revoke the tokens of the server's users
+    /// Create, list and revoke tokens for the server
     #[command(subcommand, after_help = "Example:\n  landfall token create ci --expires 90d")]
     Token(token::Command),
-    /// Print the completions for a shell
+    /// Print a shell completion script
     #[command(after_help = "Example:\n  source <(landfall completions bash)")]
     Completions(manual::CompletionArgs),
     /// Write the man pages
@@ -98,13 +95,13 @@ impl Command {
             other => matches!(other, Self::Render(_) | Self::Controller(controller::Command::Manifests { .. })),
         };
         if global.output == Format::Yaml && !prints_manifests {
-            output::complain("only render, app export and the manifests commands print YAML; use -o json");
+            output::print_error("only render, app export and the manifests commands print YAML; use -o json");
             return Exit::Refused;
         }
         let mut output = match Output::open(&global) {
             Ok(output) => output,
             Err(message) => {
-                output::complain(&message);
+                output::print_error(&message);
                 return Exit::Refused;
             }
         };

@@ -2,21 +2,21 @@
 
 use landfall_engine::{Cluster, Operation, Outcome};
 
-use super::drive;
+use super::operation;
 use crate::args::Global;
 use crate::exit::Exit;
 use crate::output::{Output, Scope};
 
 #[derive(clap::Args)]
 pub(crate) struct ListArgs {
-    /// The releases of every namespace
+    /// List the releases in all namespaces
     #[arg(short = 'A', long)]
     all_namespaces: bool,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct HistoryArgs {
-    /// The release
+    /// The release's name
     name: String,
 }
 
@@ -34,14 +34,14 @@ pub(super) async fn history(args: HistoryArgs, global: &Global, output: &mut Out
 async fn show(start: impl FnOnce(&Cluster) -> Operation, scope: Scope, global: &Global, output: &mut Output) -> Exit {
     let cluster = match Cluster::connect(global.connection()).await {
         Ok(cluster) => cluster,
-        Err(error) => return drive::at_once(error, output),
+        Err(error) => return operation::exit_with(error, output),
     };
-    let ending = drive::follow(start(&cluster), output.notes(), None, output).await;
-    output.revisions(&ending.revisions, scope);
-    if ending.verdict.outcome != Outcome::Succeeded {
-        output.verdict(&ending.verdict);
-    } else if ending.revisions.is_empty() {
-        output.remark("there are no releases");
+    let finished = operation::follow(start(&cluster), output.notes_progress(), None, output).await;
+    output.revisions(&finished.revisions, scope);
+    if finished.verdict.outcome != Outcome::Succeeded {
+        output.verdict(&finished.verdict);
+    } else if finished.revisions.is_empty() {
+        output.info("there are no releases");
     }
-    ending.exit
+    finished.exit
 }

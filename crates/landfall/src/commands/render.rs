@@ -16,11 +16,7 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, global: &Global, output: &mut Output) -> Exit {
     let objects = match args.input.read().render(global.namespace.as_deref()) {
         Ok(objects) => objects,
-        Err(faults) => {
-            // Whatever reads the output expects objects, and nothing else.
-            output.refuse(faults);
-            return Exit::Refused;
-        }
+        Err(faults) => return output.refuse(faults),
     };
     print(objects, output)
 }

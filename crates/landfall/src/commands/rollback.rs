@@ -2,36 +2,38 @@
 
 use landfall_engine::{ApplyOptions, Cluster};
 
-use super::ask::Asker;
-use super::drive;
-use crate::args::{Allowing, Deploying, Global};
+use super::confirm::Prompt;
+use super::operation;
+use crate::args::{Global, OverrideArgs, RolloutArgs};
 use crate::exit::Exit;
 use crate::output::Output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The release
+    /// The release's name
     name: String,
-    /// The revision to go back to [default: the last good one before the present]
+    /// The revision to restore [default: the previous good one]
     revision: Option<u32>,
     #[command(flatten)]
-    deploying: Deploying,
+    rollout: RolloutArgs,
     #[command(flatten)]
-    allowing: Allowing,
+    overrides: OverrideArgs,
 }
 
 pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let asker = match args.deploying.confirm.then(|| Asker::for_confirmation(false)).transpose() {
-        Ok(asker) => asker,
-        Err(faults) => return drive::at_once(faults, output),
+    let prompt = match args.rollout.confirm.then(|| Prompt::for_confirmation(false)).transpose() {
+        Ok(prompt) => prompt,
+        Err(faults) => return operation::exit_with(faults, output),
     };
-    let options = match args.deploying.options(args.allowing.options(ApplyOptions::default())) {
+    let options = match args.rollout.options(args.overrides.options(ApplyOptions::default())) {
         Ok(options) => options,
-        Err(faults) => return drive::at_once(faults, output),
+        Err(faults) => return operation::exit_with(faults, output),
     };
-    output.has_logs = args.deploying.logs;
+    output.has_logs = args.rollout.logs;
     match Cluster::connect(global.connection()).await {
-        Ok(cluster) => drive::to_the_end(cluster.rollback(&args.name, args.revision, options), asker, output).await,
-        Err(error) => drive::at_once(error, output),
+        Ok(cluster) => {
+            operation::run_to_verdict(cluster.rollback(&args.name, args.revision, options), prompt, output).await
+        }
+        Err(error) => operation::exit_with(error, output),
     }
 }

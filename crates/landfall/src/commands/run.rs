@@ -4,12 +4,24 @@ use std::io::ErrorKind;
 
 use landfall_engine::{Cluster, Console, Cpu, Memory, Outcome, PatienceRule, Run, Verdict};
 
-use super::drive::{self, Ending};
 use super::each_node;
-use crate::args::{Global, Pair, Timeout, Variable};
+use super::operation::{self, Finished};
+use crate::args::{EnvVar, Global, Pair, Timeout};
 use crate::exit::Exit;
 use crate::output::{self, Output, Spool};
 use crate::terminal;
+
+pub(super) const AFTER_HELP: &str = "\
+Examples:
+  landfall run --from shop -- ./manage.py migrate
+  landfall run --image busybox -it -- sh
+  landfall run --image busybox --each-node -- uname -r
+
+Without --each-node, the exit code is the command's own, or:
+  124  timed out
+  125  the command could not be launched, or its result is unknown
+  126  the program is not executable
+  127  the program was not found";
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("pod").args(["image", "from"]).required(true).multiple(true))]
@@ -17,28 +29,28 @@ pub(crate) struct Args {
     /// The image to run the command in
     #[arg(long)]
     image: Option<String>,
-    /// Take the image, variables, volumes, account and placement of an app, or of a workload as KIND/NAME
+    /// Copy the image, environment, volumes, ServiceAccount and placement of an app or a workload (KIND/NAME)
     #[arg(long, value_name = "TARGET")]
     from: Option<String>,
-    /// The target's container to run in place of
+    /// The target's container whose command is replaced
     #[arg(short, long, value_name = "NAME", requires = "from")]
     container: Option<String>,
-    /// Leave the target's other containers out
+    /// Leave out the target's other containers
     #[arg(long, requires = "from")]
     no_sidecars: bool,
-    /// Set a variable; KEY alone passes on your own; may be repeated
-    #[arg(short, long, value_name = "KEY=VALUE", value_parser = Variable::or_inherited())]
-    env: Vec<Variable>,
-    /// Pass standard input on
+    /// Set an environment variable; KEY alone copies it from your environment; may be repeated
+    #[arg(short, long, value_name = "KEY=VALUE", value_parser = EnvVar::inheriting_parser())]
+    env: Vec<EnvVar>,
+    /// Forward standard input to the command
     #[arg(short = 'i', long = "stdin", visible_alias = "interactive")]
     has_input: bool,
-    /// Give the command a terminal
+    /// Allocate a terminal for the command
     #[arg(short, long)]
     tty: bool,
-    /// The memory to give it, like 512MB
+    /// Memory for the command, like 512MB
     #[arg(long, value_name = "SIZE")]
     memory: Option<Memory>,
-    /// The CPU to give it, like 0.5
+    /// CPU for the command, like 0.5
     #[arg(long, value_name = "CORES")]
     cpu: Option<Cpu>,
     /// Run only on a node with this label; may be repeated
@@ -47,13 +59,13 @@ pub(crate) struct Args {
     /// Stop the command after this long
     #[arg(long, value_name = "DURATION", default_value = "none")]
     timeout: Timeout,
-    /// How long to put up with a cause, like unschedulable=10m; may be repeated
+    /// How long to tolerate a cause, like unschedulable=10m; may be repeated
     #[arg(long, value_name = "CODE=DURATION", value_delimiter = ',')]
     patience: Vec<PatienceRule>,
-    /// Leave the Job and its pod in the cluster
+    /// Do not delete the Job and its pod afterwards
     #[arg(long)]
     keep: bool,
-    /// Return once the command has started, and print a name for logs and wait
+    /// Return once the command has started, and print the Job's name
     #[arg(short, long, conflicts_with_all = ["has_input", "tty"])]
     detach: bool,
     /// The program and its arguments
@@ -76,7 +88,7 @@ impl Args {
         if let Some(kind) = std::env::var("TERM").ok().filter(|_| self.tty) {
             run = run.terminal_type(kind);
         }
-        self.env.iter().fold(run, |run, Variable(name, value)| run.env(name, value))
+        self.env.iter().fold(run, |run, EnvVar(name, value)| run.env(name, value))
     }
 
     fn console(&self, output: &Output) -> Console {
@@ -102,7 +114,7 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
     let operation =
         if args.detach { cluster.launch(args.run()) } else { cluster.run(args.run(), args.console(output)) };
     if args.tty {
-        // A shell that has lost its terminal would never end.
+        // The remote shell would never exit after the local terminal is closed.
         let interrupter = operation.interrupter();
         tokio::spawn(async move {
             terminal::hangup().await;
@@ -110,14 +122,15 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
         });
     }
     let (spool, is_written) = Spool::start();
-    let mut progress = output.relaying(&spool, args.tty && args.has_input);
-    let Ending { verdict, exit, .. } = drive::follow_with(operation, &mut *progress, None, output).await;
+    let mut progress = output.run_progress(&spool, args.tty && args.has_input);
+    let Finished { verdict, exit, .. } =
+        operation::follow_without_closing(operation, &mut *progress, None, output).await;
     spool.close();
     let is_cut_short = verdict.outcome == Outcome::Interrupted;
     let signal = tokio::select! {
         _ = is_written => None,
         () = tokio::time::sleep(std::time::Duration::from_secs(1)), if is_cut_short => None,
-        exit = drive::signal() => Some(exit),
+        exit = operation::signal() => Some(exit),
     };
     progress.close();
     output.end_of_run(&verdict);
@@ -129,7 +142,7 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
         (Some(exit), _) => exit,
         (_, Some(ErrorKind::BrokenPipe)) => Exit::BrokenPipe,
         (_, Some(kind)) => {
-            output::complain(&format!("cannot write the output: {kind}"));
+            output::print_error(&format!("cannot write the output: {kind}"));
             Exit::NotRun
         }
         _ if output.has_failed() => Exit::NotRun,

@@ -5,15 +5,14 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use landfall_engine::Faults;
 use landfall_runtime::api::Api;
 use landfall_server::{Config, Installation, OpenError, Server};
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use super::token::Storage;
-use super::{drive, listening};
+use super::token::DatabaseArgs;
+use super::{listener, operation};
 use crate::args::{Global, listen_address};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -22,11 +21,11 @@ use crate::output::Output;
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Where to listen, like :8080 for every address. It speaks plain HTTP: put TLS in front of it
+    /// The address to listen on, like :8080 for all interfaces; plain HTTP, so put TLS in front of it
     #[arg(long, value_name = "ADDRESS", value_parser = listen_address, default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
     #[command(flatten)]
-    storage: Storage,
+    database: DatabaseArgs,
     /// A YAML file with profiles, allowed images, limits and templates
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -34,15 +33,15 @@ pub(crate) struct Args {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Print the objects that run the server in a cluster, with the least rights that its configuration needs
+    /// Print manifests that run the server, with least-privilege RBAC
     #[command(
-        after_help = "Example:\n  landfall serve manifests --image IMAGE --config serve.yaml | landfall apply -f -"
+        after_help = "Example:\n  landfall serve manifests --image IMAGE --config serve.yaml |\n    landfall apply -f -"
     )]
     Manifests {
         /// The server's image
         #[arg(long, default_value = concat!("landfall:", env!("CARGO_PKG_VERSION")))]
         image: String,
-        /// Run two replicas on the PostgreSQL whose address is this Secret's key url [default: one, with SQLite on a claim]
+        /// Run two replicas on the PostgreSQL in this Secret's "url" key [default: one, with SQLite on a PVC]
         #[arg(long, value_name = "NAME")]
         database_secret: Option<String>,
     },
@@ -57,49 +56,49 @@ impl Args {
 pub(super) async fn run(mut args: Args, global: &Global, output: &mut Output) -> Exit {
     let config = match args.config.as_deref().map(Config::read).transpose() {
         Ok(config) => config.unwrap_or_default(),
-        Err(faults) => return refuse(faults, output),
+        Err(faults) => return output.refuse(faults),
     };
     let Some(Command::Manifests { image, database_secret }) = args.command.take() else {
-        return serve(&args, config, global, output).await.unwrap_or_else(|error| super::token::explain(error, output));
+        return serve(&args, config, global, output)
+            .await
+            .unwrap_or_else(|error| super::token::report_error(error, output));
     };
     let installation = Installation { image, namespace: global.namespace.clone(), database_secret, config };
     match installation.manifests().and_then(|manifests| manifests.render(None)) {
         Ok(objects) => super::render::print(objects, output),
-        Err(faults) => refuse(faults, output),
+        Err(faults) => output.refuse(faults),
     }
 }
 
-fn refuse(faults: Faults, output: &Output) -> Exit {
-    output.refuse(faults);
-    Exit::Refused
-}
-
 async fn serve(args: &Args, config: Config, global: &Global, output: &mut Output) -> Result<Exit, OpenError> {
-    let database = args.storage.database()?;
+    let database = args.database.resolve()?;
     let api = match Api::connect(&global.connection()).await {
         Ok(api) => api,
-        Err(error) => return Ok(drive::at_once(error, output)),
+        Err(error) => return Ok(operation::exit_with(error, output)),
     };
-    let (listener, address) = listening::bind(args.listen).await?;
+    let (listener, address) = listener::bind(args.listen).await?;
     let server = Server::open(&database, config).await?;
     start_logging(output.is_json() || !std::io::stderr().is_terminal());
     tracing::info!(%database, namespace = api.namespace(), "listening on http://{address}");
     if !server.has_tokens().await? {
-        tracing::warn!("nobody can sign in yet; make a token with: landfall token create NAME{}", args.storage.flag());
+        tracing::warn!(
+            "nobody can sign in yet; create a token with: landfall token create NAME{}",
+            args.database.flag()
+        );
     }
     let stop = async {
-        drive::signal().await;
+        operation::signal().await;
     };
     server.run(&api, listener, stop).await.map_err(OpenError::Unreachable)?;
-    tracing::info!("stopped; the workloads go on");
+    tracing::info!("stopped; the workloads keep running");
     Ok(Exit::Succeeded)
 }
 
-/// The libraries' own logs are left out: they may quote what is sent to the cluster.
+/// Dependencies' logs are filtered out: they may quote requests to the cluster.
 fn start_logging(is_json: bool) {
     let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
     let lines = if is_json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
     let own = Targets::new().with_targets(["landfall::", "landfall_server"].map(|name| (name, tracing::Level::INFO)));
-    // Nothing else sets one.
+    // Cannot fail: nothing else sets a subscriber.
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(own));
 }

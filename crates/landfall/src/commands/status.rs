@@ -4,48 +4,48 @@ use std::time::Duration;
 
 use landfall_engine::{Cluster, Outcome};
 
-use super::drive::{self, Ending};
-use crate::args::{Global, Judging, Targets, Timeout};
+use super::operation::{self, Finished};
+use crate::args::{Global, JudgeArgs, Targets, Timeout};
 use crate::exit::Exit;
 use crate::output::Output;
 
-const ONE_LOOK: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Keep showing each change
+    /// Watch for changes
     #[arg(short, long)]
     watch: bool,
-    /// Say which rule and which fields decided
+    /// Show the rule and fields that decided each state
     #[arg(long)]
     explain: bool,
-    /// How long to keep trying, or to watch [default: 30s; with --watch, none]
+    /// How long to retry or watch [default: 30s; none with --watch]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Timeout>,
     #[command(flatten)]
-    what: Targets,
+    targets: Targets,
     #[command(flatten)]
-    judging: Judging,
+    judge: JudgeArgs,
 }
 
 pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let options = match args.judging.options() {
+    let options = match args.judge.options() {
         Ok(options) => options,
-        Err(faults) => return drive::at_once(faults, output),
+        Err(faults) => return operation::exit_with(faults, output),
     };
-    let selection = args.what.selection();
+    let selection = args.targets.selection();
     let cluster = match Cluster::connect(global.connection()).await {
         Ok(cluster) => cluster,
-        Err(error) => return drive::at_once(error, output),
+        Err(error) => return operation::exit_with(error, output),
     };
-    let timeout = args.timeout.map_or((!args.watch).then_some(ONE_LOOK), |timeout| timeout.0);
+    let timeout = args.timeout.map_or((!args.watch).then_some(DEFAULT_TIMEOUT), |timeout| timeout.0);
     let options = options.timeout(timeout).explain(args.explain);
     let operation = if args.watch { cluster.watch(selection, options) } else { cluster.status(selection, options) };
-    let Ending { verdict, exit, revisions, .. } =
-        drive::follow(operation, output.changes(args.watch), None, output).await;
+    let Finished { verdict, exit, revisions, .. } =
+        operation::follow(operation, output.status_progress(args.watch), None, output).await;
     match verdict.outcome {
         Outcome::Succeeded if verdict.objects.is_empty() => {
-            output.remark(&format!("nothing found in the namespace {:?}", cluster.namespace()))
+            output.info(&format!("nothing found in the namespace {:?}", cluster.namespace()))
         }
         Outcome::Succeeded => {
             output.releases(&revisions);

@@ -12,55 +12,55 @@ use crate::output::{self, Output};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Make a token, and print it; only its hash is stored
+    /// Create a token and print it; only its hash is stored
     #[command(after_help = "Example:\n  landfall token create ci --expires 90d")]
     Create {
-        /// Whose it is
+        /// The user that the token is for
         user: String,
-        /// Let it see, stop and delete every user's workloads
+        /// Allow it to see, stop and delete all users' workloads
         #[arg(long)]
         admin: bool,
-        /// How long it works, like 12h or 90d [default: for ever]
-        #[arg(long, value_name = "DURATION", value_parser = life)]
+        /// How long until it expires, like 12h or 90d [default: never]
+        #[arg(long, value_name = "DURATION", value_parser = lifetime)]
         expires: Option<Duration>,
         #[command(flatten)]
-        storage: Storage,
+        database: DatabaseArgs,
     },
-    /// List the tokens, without their secrets
+    /// List tokens, without their secrets
     #[command(after_help = "Example:\n  landfall token list")]
     List {
-        /// Only this user's
+        /// List only this user's tokens
         user: Option<String>,
         #[command(flatten)]
-        storage: Storage,
+        database: DatabaseArgs,
     },
-    /// Revoke all of a user's tokens, or one; their workloads go on
+    /// Revoke one or all of a user's tokens; their workloads keep running
     #[command(after_help = "Example:\n  landfall token revoke ci")]
     Revoke {
-        /// Whose
+        /// The user whose tokens to revoke
         user: String,
-        /// Only the one with this id, as the list shows it
+        /// Revoke only the token with this ID, from token list
         #[arg(long)]
         id: Option<String>,
         #[command(flatten)]
-        storage: Storage,
+        database: DatabaseArgs,
     },
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Storage {
-    /// sqlite:PATH or postgres://USER:PASSWORD@HOST/NAME [default: SQLite, in your data folder]
-    // It is text here, since clap's errors quote the argument.
+pub(crate) struct DatabaseArgs {
+    /// sqlite:PATH or postgres://USER:PASSWORD@HOST/NAME [default: SQLite in your data folder]
+    // Parsed later, because clap's errors would quote the password.
     #[arg(long, value_name = "URL", env = "LANDFALL_DATABASE", hide_env_values = true)]
     database: Option<String>,
 }
 
-impl Storage {
-    pub(super) fn database(&self) -> Result<Database, Fault> {
+impl DatabaseArgs {
+    pub(super) fn resolve(&self) -> Result<Database, Fault> {
         self.database.as_deref().map_or_else(Database::in_the_data_folder, str::parse)
     }
 
-    /// What another command needs to reach the same database, without a password.
+    /// The `--database` flag to suggest in a hint. A URL that may hold a password is replaced by a placeholder.
     pub(super) fn flag(&self) -> String {
         let is_plain = |url: &str| {
             url.starts_with("sqlite:") && url.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-".contains(c))
@@ -74,46 +74,43 @@ impl Storage {
 
 impl Command {
     pub(super) async fn run(self, output: &mut Output) -> Exit {
-        match self.carry_out(output).await {
+        match self.execute(output).await {
             Ok(()) if output.has_failed() => Exit::Failed,
             Ok(()) => Exit::Succeeded,
-            Err(error) => explain(error, output),
+            Err(error) => report_error(error, output),
         }
     }
 
-    async fn carry_out(self, output: &mut Output) -> Result<(), OpenError> {
+    async fn execute(self, output: &mut Output) -> Result<(), OpenError> {
         match self {
-            Self::Create { user, admin, expires, storage } => {
-                output.new_token(&Tokens::create(&storage.database()?, &user, admin, expires).await?);
+            Self::Create { user, admin, expires, database } => {
+                output.new_token(&Tokens::create(&database.resolve()?, &user, admin, expires).await?);
             }
-            Self::List { user, storage } => {
-                output.tokens(&Tokens::of(&storage.database()?).await?.list(user.as_deref()).await?)
+            Self::List { user, database } => {
+                output.tokens(&Tokens::of(&database.resolve()?).await?.list(user.as_deref()).await?)
             }
-            Self::Revoke { user, id, storage } => {
-                let count = Tokens::of(&storage.database()?).await?.revoke(&user, id.as_deref()).await?;
-                output.remark(&format!("revoked {count} of {user}'s tokens"));
+            Self::Revoke { user, id, database } => {
+                let count = Tokens::of(&database.resolve()?).await?.revoke(&user, id.as_deref()).await?;
+                output.info(&format!("revoked {count} of {user}'s tokens"));
             }
         }
         Ok(())
     }
 }
 
-pub(super) fn explain(error: OpenError, output: &Output) -> Exit {
+pub(super) fn report_error(error: OpenError, output: &Output) -> Exit {
     match error {
-        OpenError::Refused(fault) => {
-            output.refuse(fault.into());
-            Exit::Refused
-        }
+        OpenError::Refused(fault) => output.refuse(fault.into()),
         OpenError::Unreachable(fault) => {
-            output::complain(&fault.message);
-            fault.hint.iter().for_each(|hint| output.remark(&format!("  hint: {hint}")));
+            output::print_error(&fault.message);
+            fault.hint.iter().for_each(|hint| output.info(&format!("  hint: {hint}")));
             Exit::Unknown
         }
     }
 }
 
-fn life(text: &str) -> Result<Duration, InvalidValue> {
+fn lifetime(text: &str) -> Result<Duration, InvalidValue> {
     Some(duration::parse(text)?)
-        .filter(|life| !life.is_zero())
+        .filter(|lifetime| !lifetime.is_zero())
         .ok_or_else(|| InvalidValue::new("it must be above zero"))
 }

@@ -2,8 +2,8 @@
 
 use landfall_engine::Cluster;
 
-use super::drive;
-use crate::args::{Global, Judging, Launching, Targets, Timeout, target_is_required};
+use super::operation;
+use crate::args::{Global, JudgeArgs, Targets, Timeout, UntilArgs, target_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
 
@@ -13,26 +13,26 @@ pub(crate) struct Args {
     /// How long to wait, or none
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     timeout: Timeout,
-    /// Show what the pods write during the wait
+    /// Stream pod logs while waiting
     #[arg(long)]
     logs: bool,
     #[command(flatten)]
-    what: Targets,
+    targets: Targets,
     #[command(flatten)]
-    judging: Judging,
+    judge: JudgeArgs,
     #[command(flatten)]
-    launching: Launching,
+    until: UntilArgs,
 }
 
 pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let selection = args.what.selection();
-    let options = match args.judging.options() {
-        Ok(options) => args.launching.options(options).timeout(args.timeout.0).logs(args.logs),
-        Err(faults) => return drive::at_once(faults, output),
+    let selection = args.targets.selection();
+    let options = match args.judge.options() {
+        Ok(options) => args.until.options(options).timeout(args.timeout.0).logs(args.logs),
+        Err(faults) => return operation::exit_with(faults, output),
     };
     output.has_logs = args.logs;
     match Cluster::connect(global.connection()).await {
-        Ok(cluster) => drive::to_the_end(cluster.wait(selection, options), None, output).await,
-        Err(error) => drive::at_once(error, output),
+        Ok(cluster) => operation::run_to_verdict(cluster.wait(selection, options), None, output).await,
+        Err(error) => operation::exit_with(error, output),
     }
 }

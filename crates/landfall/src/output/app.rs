@@ -1,4 +1,4 @@
-//! What is shown of an app.
+//! The output of the `app` commands.
 
 use std::time::SystemTime;
 
@@ -7,17 +7,17 @@ use serde_json::json;
 
 use super::github;
 use super::palette::Palette;
-use super::text::{inert, is_active};
+use super::text::{is_terminal_control, sanitize};
 use super::{Output, cause, grid};
 
 impl Output {
     pub(crate) fn processes(&mut self, app: &AppView, processes: &[Process]) {
         processes.iter().for_each(|process| self.record(process));
         let palette = Palette::of_stdout();
-        let or_dash = |text: Option<String>| inert(text.as_deref().unwrap_or("-"));
+        let or_dash = |text: Option<String>| sanitize(text.as_deref().unwrap_or("-"));
         let row = |process: &Process| {
             vec![
-                inert(&process.kind),
+                sanitize(&process.kind),
                 or_dash(process.pod.clone()),
                 palette.state(process.state, &process.state.to_string()),
                 or_dash(process.revision.map(|revision| revision.to_string())),
@@ -36,8 +36,10 @@ impl Output {
             self.result(&grid::lines(&titles, processes.iter().map(row), palette).concat());
         }
         for kind in app.types.iter().filter(|kind| kind.count == 0) {
-            self.remark(&match kind.stopped_count {
-                Some(count) => format!("{} is stopped; landfall app start {} brings back {count}", kind.name, app.name),
+            self.info(&match kind.stopped_count {
+                Some(count) => {
+                    format!("{} is stopped; landfall app start {} scales it back to {count}", kind.name, app.name)
+                }
                 None => format!("{} is scaled to 0", kind.name),
             });
         }
@@ -48,7 +50,13 @@ impl Output {
         let row = |kind: &ProcessType| {
             let count = kind.stopped_count.map_or(kind.count.to_string(), |count| format!("stopped ({count})"));
             let [memory, cpu] = [&kind.memory, &kind.cpu].map(|amount| amount.as_deref().unwrap_or("-").to_owned());
-            vec![inert(&kind.name), count, memory, cpu, inert(kind.command.as_deref().unwrap_or("the image's own"))]
+            vec![
+                sanitize(&kind.name),
+                count,
+                memory,
+                cpu,
+                sanitize(kind.command.as_deref().unwrap_or("the image's own")),
+            ]
         };
         if !self.is_json {
             let titles = ["TYPE", "COUNT", "MEMORY", "CPU", "COMMAND"];
@@ -60,11 +68,11 @@ impl Output {
         for (key, value) in &app.placement {
             self.record(&json!({"key": key, "value": value}));
             if !self.is_json {
-                self.result(&format!("{}\n", inert(&format!("{key}={value}"))));
+                self.result(&format!("{}\n", sanitize(&format!("{key}={value}"))));
             }
         }
         if app.placement.is_empty() {
-            self.remark("it runs on any node");
+            self.info("it runs on any node");
         }
     }
 
@@ -76,12 +84,12 @@ impl Output {
             }
         }
         if app.config().is_empty() {
-            self.remark("no variable is set");
+            self.info("no variable is set");
         }
     }
 }
 
-/// A value as `config import` reads it back.
+/// Quotes a value so that `config import` reads it back unchanged.
 fn quoted(value: &str) -> String {
     if value.chars().all(|c| c.is_alphanumeric() || "-_./:@,+=%?".contains(c)) {
         return value.to_owned();
@@ -92,9 +100,9 @@ fn quoted(value: &str) -> String {
             '\\' | '"' | '$' | '`' => out.extend(['\\', c]),
             '\n' => out.push_str("\\n"),
             '\r' => out.push_str("\\r"),
-            // GitHub's runner takes `##[` for a command.
-            '#' if value.contains('[') && *github::IS_RUNNING_US => out.extend(c.escape_unicode()),
-            _ if is_active(c) && c != '\t' => out.extend(c.escape_unicode()),
+            // GitHub Actions reads `##[` as a workflow command.
+            '#' if value.contains('[') && *github::IN_ACTIONS => out.extend(c.escape_unicode()),
+            _ if is_terminal_control(c) && c != '\t' => out.extend(c.escape_unicode()),
             _ => out.push(c),
         }
     }

@@ -6,13 +6,13 @@ use landfall_core::duration;
 use landfall_engine::{Cause, Outlook};
 
 use super::palette::Palette;
-use super::text::inert;
+use super::text::sanitize;
 
-/// The cluster's words can be a whole stack trace. The JSON keeps all of it.
-const MOST_QUOTED_LINES: usize = 12;
+/// A message from the cluster can be a whole stack trace. The JSON output keeps all of it.
+const MAX_QUOTED_LINES: usize = 12;
 
 pub(super) fn headline(cause: &Cause) -> String {
-    inert(cause.message.lines().next().unwrap_or_default())
+    sanitize(cause.message.lines().next().unwrap_or_default())
 }
 
 /// How much patience is left, if it is running out at all.
@@ -24,34 +24,34 @@ pub(super) fn patience(cause: &Cause) -> Option<String> {
         }
         Outlook::Counted { runs: 1, .. } => Some("giving up after 1 more run".to_owned()),
         Outlook::Counted { runs, .. } => Some(format!("giving up after {runs} more runs")),
-        Outlook::Paused { reason, .. } => Some(format!("waiting {}", inert(reason))),
+        Outlook::Paused { reason, .. } => Some(format!("waiting {}", sanitize(reason))),
         _ => None,
     }
 }
 
-/// The cluster's own words.
+/// The lines after the headline, which quote the cluster's message.
 pub(super) fn quotation(cause: &Cause) -> Vec<String> {
     let mut lines = cause.message.lines().skip(1);
     let shown: Vec<String> =
-        lines.by_ref().take(MOST_QUOTED_LINES).map(|line| format!("    {}", inert(line))).collect();
+        lines.by_ref().take(MAX_QUOTED_LINES).map(|line| format!("    {}", sanitize(line))).collect();
     let rest = lines.count();
     shown.into_iter().chain((rest > 0).then(|| format!("    … and {rest} more lines"))).collect()
 }
 
 pub(super) fn log(cause: &Cause, palette: Palette) -> Vec<String> {
-    cause.log.iter().map(|line| format!("    {} {}", palette.faint("│"), inert(line))).collect()
+    cause.log.iter().map(|line| format!("    {} {}", palette.faint("│"), sanitize(line))).collect()
 }
 
-/// All that goes below the headline.
+/// Everything below the headline.
 pub(super) fn evidence(cause: &Cause, palette: Palette) -> Vec<String> {
     let place = cause.pod.as_ref().map(|pod| {
         let node = cause.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
-        palette.faint(&inert(&format!("    pod {pod}{node}")))
+        palette.faint(&sanitize(&format!("    pod {pod}{node}")))
     });
     let hint = cause.hint.as_ref().map(|hint| hint_line(hint, palette));
     quotation(cause).into_iter().chain(place).chain(log(cause, palette)).chain(hint).collect()
 }
 
 pub(super) fn hint_line(hint: &str, palette: Palette) -> String {
-    format!("  {} {}", palette.strong("hint:"), inert(hint))
+    format!("  {} {}", palette.strong("hint:"), sanitize(hint))
 }

@@ -1,4 +1,4 @@
-//! GitHub Actions: a cause as an annotation, and a verdict in the step's summary.
+//! GitHub Actions: causes as annotations, and the verdict in the step summary.
 
 use std::io::Write;
 use std::sync::LazyLock;
@@ -6,22 +6,22 @@ use std::sync::LazyLock;
 use landfall_engine::{Cause, Outcome, Outlook, Verdict};
 
 use super::palette::Palette;
-use super::text::inert;
-use super::{cause, complain, streams, verdict};
+use super::text::sanitize;
+use super::{cause, print_error, streams, verdict};
 
 /// GitHub shows no more for one step.
-const MOST_ANNOTATIONS: usize = 10;
+const MAX_ANNOTATIONS: usize = 10;
 /// GitHub drops a summary of more than 1 MiB.
-const LONGEST_SUMMARY: usize = 200 << 10;
+const MAX_SUMMARY_BYTES: usize = 200 << 10;
 
-pub(super) static IS_RUNNING_US: LazyLock<bool> =
+pub(super) static IN_ACTIONS: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true"));
 
-/// The runner takes `##[` anywhere in a line for a command, and `::` at its start. It passes over what cannot be seen,
-/// and a byte order mark would change how it reads the rest.
+/// The runner reads `##[` anywhere in a line, and `::` at its start, as a workflow command. It skips invisible
+/// characters, and a byte order mark would change how it decodes the rest.
 ///
-/// `bytes` may come to stand at the start of a line, or after a `#` that `follows_a_hash` tells of.
-pub(super) fn without_commands(bytes: &[u8], follows_a_hash: bool) -> Vec<u8> {
+/// `bytes` is assumed to start a line. `follows_a_hash` says that the previous write ended in `#`.
+pub(super) fn escape_commands(bytes: &[u8], follows_a_hash: bool) -> Vec<u8> {
     let (mut out, mut starts_a_line, mut follows_a_hash) = (Vec::with_capacity(bytes.len()), true, follows_a_hash);
     if matches!(bytes.first(), Some(0 | 0xFE | 0xFF)) {
         out.push(b'\\');
@@ -44,7 +44,7 @@ pub(super) fn without_commands(bytes: &[u8], follows_a_hash: bool) -> Vec<u8> {
 /// Whether standard output is still that of the step's shell. Only Linux can tell.
 ///
 /// That shell is the oldest ancestor that has this step's `GITHUB_OUTPUT`, on a machine and in a container alike.
-pub(super) fn reads_our_stdout() -> Option<bool> {
+pub(super) fn runner_reads_stdout() -> Option<bool> {
     let variable = format!("GITHUB_OUTPUT={}", std::env::var("GITHUB_OUTPUT").ok()?);
     let parent_of = |process: &String| {
         let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
@@ -53,18 +53,18 @@ pub(super) fn reads_our_stdout() -> Option<bool> {
         environment.split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes()).then_some(parent)
     };
     let shell = std::iter::successors(parent_of(&"self".to_owned()), parent_of).last()?;
-    // A shell that waits for a command may have that command's redirection itself, but the runner reads no file.
+    // A shell that waits for a command may have that command's redirection itself, so also require a pipe.
     let [ours, theirs] = ["self", &shell].map(|process| std::fs::read_link(format!("/proc/{process}/fd/1")).ok());
     Some(ours == theirs && ours?.to_str()?.starts_with("pipe:"))
 }
 
-/// Annotations go to standard error, so that a result stays fit for a pipe.
-pub(super) fn tell(verdict: &Verdict) {
-    streams::command_the_runner(&annotations(verdict).into_iter().take(MOST_ANNOTATIONS).collect::<String>());
+/// Annotations go to standard error, so that standard output can be piped.
+pub(super) fn report(verdict: &Verdict) {
+    streams::send_workflow_commands(&annotations(verdict).into_iter().take(MAX_ANNOTATIONS).collect::<String>());
     if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY") {
         let file = std::fs::OpenOptions::new().create(true).append(true).open(path);
         if let Err(error) = file.and_then(|mut file| file.write_all(summary(verdict).as_bytes())) {
-            complain(&format!("cannot write the step's summary: {error}"));
+            print_error(&format!("cannot write the step's summary: {error}"));
         }
     }
 }
@@ -76,7 +76,7 @@ fn annotations(verdict: &Verdict) -> Vec<String> {
     let of_a_fault = |fault: &landfall_engine::Fault| {
         let place = [("file", fault.file.clone()), ("line", fault.line.map(|line| line.to_string()))];
         let hint = fault.hint.as_ref().map(|hint| cause::hint_line(hint, Palette::PLAIN));
-        command("error", &place, [inert(&fault.to_string())].into_iter().chain(hint))
+        command("error", &place, [sanitize(&fault.to_string())].into_iter().chain(hint))
     };
     let of_a_cause = |cause: &Cause| {
         let level =
@@ -90,34 +90,34 @@ fn annotations(verdict: &Verdict) -> Vec<String> {
         verdict.causes.iter().map(of_a_cause).collect()
     } else {
         let words = verdict.message.clone().unwrap_or_else(|| verdict.outcome.to_string());
-        vec![command("error", &[("title", Some("Landfall".to_owned()))], [inert(&words)].into_iter())]
+        vec![command("error", &[("title", Some("Landfall".to_owned()))], [sanitize(&words)].into_iter())]
     }
 }
 
 fn command(level: &str, properties: &[(&str, Option<String>)], lines: impl Iterator<Item = String>) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\n', "%0A");
     let property = |(key, value): &(&str, Option<String>)| {
-        Some(format!("{key}={}", data(&inert(value.as_deref()?)).replace(':', "%3A").replace(',', "%2C")))
+        Some(format!("{key}={}", data(&sanitize(value.as_deref()?)).replace(':', "%3A").replace(',', "%2C")))
     };
     let properties: Vec<String> = properties.iter().filter_map(property).collect();
     format!("::{level} {}::{}\n", properties.join(","), data(&lines.collect::<Vec<_>>().join("\n")))
 }
 
-/// No line of an indented block can end it, so nothing in it is read as Markdown.
+/// Uses an indented code block: unlike a fenced one, its contents cannot close it and inject Markdown.
 fn summary(verdict: &Verdict) -> String {
     let text = verdict::render(verdict, Palette::PLAIN);
     let block: String =
-        text[..text.floor_char_boundary(LONGEST_SUMMARY)].lines().map(|line| format!("    {line}\n")).collect();
+        text[..text.floor_char_boundary(MAX_SUMMARY_BYTES)].lines().map(|line| format!("    {line}\n")).collect();
     format!("### Landfall: {}\n\n{block}\n", verdict.outcome)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::without_commands;
+    use super::escape_commands;
 
     #[test]
     fn each_way_to_start_a_command_gets_a_backslash_and_nothing_else_does() {
-        let escaped = |text: &str, follows_a_hash| String::from_utf8(without_commands(text.as_bytes(), follows_a_hash));
+        let escaped = |text: &str, follows_a_hash| String::from_utf8(escape_commands(text.as_bytes(), follows_a_hash));
         for (text, wanted) in [
             ("::a::\n \u{200b}::b::\r::c::", "\\::a::\n \u{200b}\\::b::\r\\::c::"),
             ("a ##[b] ##\u{200b}\0[c]", "a ##\\[b] ##\u{200b}\0\\[c]"),
@@ -126,6 +126,6 @@ mod tests {
             assert_eq!(escaped(text, false).unwrap(), wanted);
         }
         assert_eq!(escaped("[error]", true).unwrap(), "\\[error]");
-        assert_eq!(without_commands(b"\xff\xfe", false), b"\\\xff\xfe");
+        assert_eq!(escape_commands(b"\xff\xfe", false), b"\\\xff\xfe");
     }
 }

@@ -1,10 +1,10 @@
-//! Cells, in columns under their titles.
+//! Aligns rows of cells under column titles.
 
 use console::{Alignment, measure_text_width, pad_str};
 
 use super::palette::Palette;
 
-/// The line of the titles, and then one for each row.
+/// The title line, then one line per row. Each ends in a newline.
 pub(super) fn lines(titles: &[&str], rows: impl Iterator<Item = Vec<String>>, palette: Palette) -> Vec<String> {
     let rows: Vec<Vec<String>> =
         [titles.iter().map(|title| palette.faint(title)).collect()].into_iter().chain(rows).collect();

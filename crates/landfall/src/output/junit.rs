@@ -3,7 +3,7 @@
 use landfall_engine::{Cause, NodeState, Outcome, Report, Verdict};
 
 use super::palette::Palette;
-use super::text::inert;
+use super::text::sanitize;
 use super::{cause, verdict};
 
 pub(super) struct Case {
@@ -29,7 +29,7 @@ pub(super) fn of_a_verdict(verdict: &Verdict) -> Vec<Case> {
         case(format!("node/{}", node.node), node.state == NodeState::Succeeded, node.state.to_string(), &node.causes)
     });
     let mut cases: Vec<Case> = of_reports(&verdict.objects).into_iter().chain(nodes).collect();
-    // Trouble that was put up with, as on a node that was skipped, must not fail the build.
+    // A tolerated cause, such as that of a skipped node, must not fail the build.
     for case in cases.iter_mut().filter(|_| verdict.outcome == Outcome::Succeeded) {
         if let CaseResult::Failed { message, .. } = &case.result {
             case.result = CaseResult::Skipped(message.clone());
@@ -84,8 +84,8 @@ fn element(Case { name, result }: &Case) -> String {
     format!("<testcase classname=\"landfall\" name=\"{}\">{inside}</testcase>\n", escaped(name))
 }
 
-/// XML has no way at all to hold control characters, or the last two of the first plane.
+/// XML cannot hold control characters, U+FFFE or U+FFFF, even escaped.
 fn escaped(line: &str) -> String {
-    let line = inert(line).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    let line = sanitize(line).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -9,7 +9,7 @@ use landfall_engine::{Event, ObjectRef, Report};
 
 use super::palette::Palette;
 use super::table::{self, Columns};
-use super::text::inert;
+use super::text::sanitize;
 use super::{Output, Progress, cause, to_stderr};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -24,8 +24,8 @@ pub(super) struct Live {
     /// The widths of the lines on the screen.
     drawn: Vec<usize>,
     frames: usize,
-    /// Whether the view is the result, and stays when it is closed.
-    is_lasting: bool,
+    /// Whether the view stays on the screen after `close`, as for `status --watch`.
+    is_persistent: bool,
 }
 
 impl Default for Live {
@@ -36,7 +36,7 @@ impl Default for Live {
             positions: HashMap::new(),
             drawn: Vec::new(),
             frames: 0,
-            is_lasting: false,
+            is_persistent: false,
         }
     }
 }
@@ -48,11 +48,11 @@ impl Live {
         Term::stderr().is_term() && !is_set("TERM", "dumb") && !is_set("CI", "true") && !is_set("CI", "1")
     }
 
-    pub(super) fn lasting() -> Self {
-        Self { is_lasting: true, ..Self::default() }
+    pub(super) fn persistent() -> Self {
+        Self { is_persistent: true, ..Self::default() }
     }
 
-    /// What takes the cursor to the view's first line. A terminal that has been narrowed has wrapped its lines.
+    /// The escape sequence that moves to the view's first line, allowing for lines that wrapped after a resize.
     fn rewind(&mut self) -> String {
         let width = usize::from(Term::stderr().size().1).max(1);
         match self.drawn.drain(..).map(|length| length.div_ceil(width).max(1)).sum::<usize>() {
@@ -61,7 +61,7 @@ impl Live {
         }
     }
 
-    fn erasure(&mut self) -> String {
+    fn erase(&mut self) -> String {
         self.rewind() + ERASE_BELOW
     }
 
@@ -74,17 +74,18 @@ impl Live {
                 lines.push(format!("    {}", cause::headline(cause)));
                 lines.extend(cause::quotation(cause).into_iter().take(1));
                 lines.extend(cause::log(cause, palette).into_iter().skip(cause.log.len().saturating_sub(LOG_LINES)));
-                lines.extend(cause::patience(cause).map(|patience| format!("    {}", palette.doubtful(&patience))));
+                lines.extend(cause::patience(cause).map(|patience| format!("    {}", palette.warning(&patience))));
             }
             lines.extend(table::notes(report, palette));
             lines
         };
-        // Where not all fit, trouble is shown first, then what is on its way; the order on the screen stays the same.
-        let mut by_need: Vec<usize> = (0..self.reports.len()).collect();
-        by_need.sort_by_key(|index| (self.reports[*index].causes.is_empty(), self.reports[*index].state.has_landed()));
+        // If not all fit, prefer objects with causes, then those that have not landed. The order on screen is kept.
+        let mut by_priority: Vec<usize> = (0..self.reports.len()).collect();
+        by_priority
+            .sort_by_key(|index| (self.reports[*index].causes.is_empty(), self.reports[*index].state.has_landed()));
         let mut room = height.saturating_sub(3);
         let mut shown = Vec::new();
-        for index in by_need {
+        for index in by_priority {
             if room == 0 {
                 break;
             }
@@ -107,7 +108,7 @@ impl Live {
         let elapsed = duration::display(self.started.elapsed());
         let landed = self.reports.iter().filter(|report| report.state.has_landed()).count();
         match self.reports.len() {
-            0 if self.is_lasting => format!("{spinner} watching, {elapsed}"),
+            0 if self.is_persistent => format!("{spinner} watching, {elapsed}"),
             0 => format!("{spinner} checking, {elapsed}"),
             _ if landed == 0 => format!("  {elapsed}"),
             total => format!("  {landed} of {total} landed, {elapsed}"),
@@ -126,11 +127,11 @@ impl Progress for Live {
                 }
             },
             Event::Note { message, .. } => {
-                to_stderr(&format!("{}{} {}\n", self.erasure(), Palette::of_stderr().faint("note:"), inert(message)));
+                to_stderr(&format!("{}{} {}\n", self.erase(), Palette::of_stderr().faint("note:"), sanitize(message)));
             }
             Event::Rollback { revision, causes, .. } => {
                 let line = super::verdict::rolling_back(*revision, causes);
-                to_stderr(&format!("{}{}\n", self.erasure(), Palette::of_stderr().doubtful(&line)));
+                to_stderr(&format!("{}{}\n", self.erase(), Palette::of_stderr().warning(&line)));
                 *self = Self::default();
             }
             _ => {}
@@ -151,8 +152,8 @@ impl Progress for Live {
     }
 
     fn close(&mut self) {
-        if !self.is_lasting {
-            to_stderr(&self.erasure());
+        if !self.is_persistent {
+            to_stderr(&self.erase());
         }
     }
 }

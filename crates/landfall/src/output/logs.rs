@@ -1,4 +1,4 @@
-//! Lines of logs, each behind the name of its pod.
+//! Log lines, prefixed with their pod's name.
 
 use std::collections::HashMap;
 
@@ -6,10 +6,10 @@ use console::{Alignment, pad_str};
 use landfall_engine::{Event, LogLine};
 
 use super::palette::Palette;
-use super::text::{inert, inert_keeping_tabs};
+use super::text::{sanitize, sanitize_keeping_tabs};
 use super::{Output, Progress};
 
-/// Shows the logs among the events, and leaves the other events to `rest`.
+/// Prints log events, and passes all others to `rest`.
 pub(super) struct Logs {
     rest: Box<dyn Progress>,
     shows_times: bool,
@@ -34,7 +34,7 @@ impl Logs {
             let next = self.colours.len();
             let colour = *self.colours.entry(line.pod.clone()).or_insert(next);
             self.width = self.width.max(label.len());
-            let label = format!("{} │", pad_str(&inert(label), self.width, Alignment::Left, None));
+            let label = format!("{} │", pad_str(&sanitize(label), self.width, Alignment::Left, None));
             format!("{} ", self.palette.distinct(colour, &label))
         });
         let time = self.shows_times.then(|| {
@@ -43,7 +43,7 @@ impl Logs {
                 self.palette.faint(&format!("{:.3}", jiff::Timestamp::try_from(line.time).unwrap_or_default()))
             )
         });
-        format!("{}{}{}\n", prefix.unwrap_or_default(), time.unwrap_or_default(), inert_keeping_tabs(&line.text))
+        format!("{}{}{}\n", prefix.unwrap_or_default(), time.unwrap_or_default(), sanitize_keeping_tabs(&line.text))
     }
 }
 
@@ -59,7 +59,7 @@ impl Progress for Logs {
             Event::Log(line) => output.write(&self.render(line)),
             Event::Gap { pod, container, message, .. } => {
                 output.flush();
-                output.remark(&format!("gap: lines of pod/{pod} ({container}) may be missing here: {message}"));
+                output.info(&format!("gap: lines of pod/{pod} ({container}) may be missing here: {message}"));
             }
             _ => {}
         }
@@ -73,7 +73,7 @@ impl Progress for Logs {
         self.rest.close();
     }
 
-    fn has_lost_its_reader(&self, output: &Output) -> bool {
-        self.is_the_result && output.has_lost_its_reader()
+    fn is_output_closed(&self, output: &Output) -> bool {
+        self.is_the_result && output.is_output_closed()
     }
 }

@@ -2,9 +2,9 @@
 
 mod app;
 mod cause;
+mod controller_log;
 mod github;
 mod grid;
-mod journal;
 mod junit;
 mod live;
 mod logs;
@@ -29,20 +29,21 @@ use std::path::PathBuf;
 use landfall_engine::{Event, Faults, Plan, Rendered, Report, Revision, Verdict};
 use serde::Serialize;
 
-pub(crate) use self::journal::Journal;
-pub(crate) use self::nodes::NodeRun;
+pub(crate) use self::controller_log::ControllerLog;
+pub(crate) use self::nodes::EachNodeProgress;
 use self::palette::Palette;
 pub(crate) use self::progress::Progress;
 pub(crate) use self::revisions::Scope;
 pub(crate) use self::spool::Spool;
 use self::streams::Stream;
 pub(crate) use self::streams::finish;
-use self::text::inert_json;
+use self::text::sanitize_json;
 use crate::args::{Format, Global};
+use crate::exit::Exit;
 
 pub(crate) struct Output {
     is_json: bool,
-    /// Whether logs stand beside the progress, which then cannot be redrawn.
+    /// Whether pod logs are interleaved with the progress, which then cannot be redrawn in place.
     pub(crate) has_logs: bool,
     report: Option<File>,
     junit: Option<PathBuf>,
@@ -54,7 +55,7 @@ impl Output {
     pub(crate) fn open(global: &Global) -> Result<Self, String> {
         let create = |path| File::create(path).map_err(|error| format!("cannot write the report {path:?}: {error}"));
         if let Some(path) = &global.junit {
-            // An earlier run's report must not pass for this one's.
+            // An earlier run's report must not be mistaken for this one's.
             std::fs::write(path, junit::document(&[]))
                 .map_err(|error| format!("cannot write the report {path:?}: {error}"))?;
         }
@@ -76,10 +77,10 @@ impl Output {
         }
     }
 
-    /// The headings of the releases whose objects follow.
+    /// Prints the headings above the table of `status`.
     pub(crate) fn releases(&mut self, revisions: &[Revision]) {
-        for revision in revisions.iter().filter(|_| !self.is_json).collect::<Vec<_>>() {
-            self.result(&revisions::heading(revision, Palette::of_stdout()));
+        if !self.is_json {
+            revisions.iter().for_each(|revision| self.result(&revisions::heading(revision, Palette::of_stdout())));
         }
     }
 
@@ -91,21 +92,21 @@ impl Output {
     }
 
     pub(crate) fn manifests(&mut self, objects: Vec<Rendered>) {
-        // In a pipe the objects are on their way to a cluster, where a masked value would replace the real one.
-        let is_for_eyes = io::stdout().is_terminal();
+        // Piped output is usually applied, and a masked Secret value would overwrite the real one.
+        let is_terminal = io::stdout().is_terminal();
         for (index, object) in objects.into_iter().enumerate() {
-            let object = if is_for_eyes { object.masked() } else { object };
+            let object = if is_terminal { object.masked() } else { object };
             self.result(&match self.is_json {
-                true => format!("{}\n", inert_json(&object.to_json())),
+                true => format!("{}\n", sanitize_json(&object.to_json())),
                 false => format!("{}{}", if index > 0 { "---\n" } else { "" }, object.to_yaml()),
             });
         }
     }
 
-    /// A plan is the result of a dry run, and only a part of a question.
-    pub(crate) fn plan(&mut self, plan: &Plan, is_asked_about: bool) {
+    /// A dry run's plan is its result, and goes to standard output. Before a prompt it goes to standard error.
+    pub(crate) fn plan(&mut self, plan: &Plan, is_before_prompt: bool) {
         self.record(&Event::Plan(plan.clone()));
-        if is_asked_about {
+        if is_before_prompt {
             to_stderr(&plan::render(plan, Palette::of_stderr()));
         } else if !self.is_json {
             self.result(&plan::render(plan, Palette::of_stdout()));
@@ -113,36 +114,36 @@ impl Output {
     }
 
     pub(crate) fn dry_run(&mut self, verdict: &Verdict) {
-        self.conclude(verdict);
-        self.remark("This was a dry run. Nothing was changed.");
+        self.record_verdict(verdict);
+        self.info("This was a dry run. Nothing was changed.");
     }
 
     pub(crate) fn verdict(&mut self, verdict: &Verdict) {
-        self.conclude(verdict);
+        self.record_verdict(verdict);
         if verdict::is_an_error(verdict) {
-            self.explain(verdict);
+            self.verdict_to_stderr(verdict);
         } else if !self.is_json {
             self.result(&verdict::render(verdict, Palette::of_stdout()));
         }
     }
 
-    /// Shows why the input is refused, for a command whose standard output is no stream of events.
-    pub(crate) fn refuse(&self, faults: Faults) {
+    /// Reports invalid input on standard error only, for commands whose standard output is manifests or a token.
+    pub(crate) fn refuse(&self, faults: Faults) -> Exit {
         let verdict = faults.into();
-        self.tell_ci(&verdict);
-        self.explain(&verdict);
+        self.report_to_ci(&verdict);
+        self.verdict_to_stderr(&verdict);
+        Exit::Refused
     }
 
-    /// Shows a verdict on standard error.
-    fn explain(&self, verdict: &Verdict) {
+    fn verdict_to_stderr(&self, verdict: &Verdict) {
         to_stderr(&verdict::render(verdict, Palette::of_stderr()));
     }
 
-    pub(crate) fn remark(&self, message: &str) {
-        to_stderr(&format!("{}\n", text::inert(message)));
+    pub(crate) fn info(&self, message: &str) {
+        to_stderr(&format!("{}\n", text::sanitize(message)));
     }
 
-    /// Writes text that is already fit for a terminal to standard output.
+    /// Writes to standard output and flushes. The caller must sanitize the text.
     pub(crate) fn result(&mut self, text: &str) {
         self.write(text);
         self.flush();
@@ -157,64 +158,64 @@ impl Output {
     }
 
     pub(crate) fn flush(&mut self) {
-        self.attempt(BufWriter::flush);
+        self.try_write(BufWriter::flush);
     }
 
-    /// As [`Self::result`], for text that more may follow at once.
+    /// Like [`Self::result`], but does not flush.
     fn write(&mut self, text: &str) {
-        self.attempt(|stdout| stdout.write_all(text.as_bytes()));
+        self.try_write(|stdout| stdout.write_all(text.as_bytes()));
     }
 
-    fn attempt(&mut self, write: impl FnOnce(&mut BufWriter<Stream>) -> io::Result<()>) {
+    fn try_write(&mut self, write: impl FnOnce(&mut BufWriter<Stream>) -> io::Result<()>) {
         if self.failure.is_none()
             && let Err(error) = write(&mut self.stdout)
         {
             self.failure = Some(error.kind());
             if self.has_failed() {
-                complain(&format!("cannot write the output: {error}"));
+                print_error(&format!("cannot write the output: {error}"));
             }
         }
     }
 
-    pub(crate) fn has_lost_its_reader(&self) -> bool {
+    pub(crate) fn is_output_closed(&self) -> bool {
         self.failure.is_some()
     }
 
-    /// A reader such as `head` that has had enough is no failure.
+    /// A broken pipe, as with `| head`, is not a failure.
     pub(crate) fn has_failed(&self) -> bool {
         self.failure.is_some_and(|kind| kind != ErrorKind::BrokenPipe)
     }
 
-    /// Gives the verdict to all that is not for people.
-    fn conclude(&mut self, verdict: &Verdict) {
+    /// Writes the verdict to the machine-readable outputs: JSON, JUnit and GitHub Actions.
+    fn record_verdict(&mut self, verdict: &Verdict) {
         self.record(&Event::Verdict(verdict.clone()));
-        self.tell_ci(verdict);
+        self.report_to_ci(verdict);
     }
 
-    fn tell_ci(&self, verdict: &Verdict) {
+    fn report_to_ci(&self, verdict: &Verdict) {
         self.write_junit(|| junit::of_a_verdict(verdict));
-        if *github::IS_RUNNING_US {
-            github::tell(verdict);
+        if *github::IN_ACTIONS {
+            github::report(verdict);
         }
     }
 
     fn write_junit(&self, cases: impl FnOnce() -> Vec<junit::Case>) {
         if let Some(Err(error)) = self.junit.as_ref().map(|path| std::fs::write(path, junit::document(&cases()))) {
-            complain(&format!("cannot write the report: {error}"));
+            print_error(&format!("cannot write the report: {error}"));
         }
     }
 
-    /// Writes a line of JSON to wherever those go.
+    /// Writes a JSON line to standard output with `-o json`, and to the `--report` file.
     fn record(&mut self, value: &impl Serialize) {
         if !self.is_json && self.report.is_none() {
             return;
         }
-        let line = format!("{}\n", inert_json(&serde_json::to_string(value).unwrap_or_default()));
+        let line = format!("{}\n", sanitize_json(&serde_json::to_string(value).unwrap_or_default()));
         if self.is_json {
             self.write(&line);
         }
         if let Some(Err(error)) = self.report.as_mut().map(|file| file.write_all(line.as_bytes())) {
-            complain(&format!("cannot write the report: {error}"));
+            print_error(&format!("cannot write the report: {error}"));
             self.report = None;
         }
     }
@@ -224,12 +225,12 @@ pub(crate) fn prompt(question: &str) {
     to_stderr(question);
 }
 
-pub(crate) fn complain(message: &str) {
-    to_stderr(&format!("{} {}\n", Palette::of_stderr().bad("error:"), text::inert(message)));
+pub(crate) fn print_error(message: &str) {
+    to_stderr(&format!("{} {}\n", Palette::of_stderr().bad("error:"), text::sanitize(message)));
 }
 
 pub(crate) fn warn(message: &str) {
-    to_stderr(&format!("{} {}\n", Palette::of_stderr().doubtful("warning:"), text::inert(message)));
+    to_stderr(&format!("{} {}\n", Palette::of_stderr().warning("warning:"), text::sanitize(message)));
 }
 
 fn to_stderr(text: &str) {

@@ -1,4 +1,4 @@
-//! Colour, where it is wanted.
+//! Terminal colours, honouring `NO_COLOR`.
 
 use console::{Color, Style};
 use landfall_engine::State;
@@ -12,14 +12,14 @@ impl Palette {
     pub(super) const PLAIN: Self = Self { is_on: false };
 
     pub(super) fn of_stdout() -> Self {
-        Self::unless_declined(console::colors_enabled())
+        Self::unless_no_color(console::colors_enabled())
     }
 
     pub(super) fn of_stderr() -> Self {
-        Self::unless_declined(console::colors_enabled_stderr())
+        Self::unless_no_color(console::colors_enabled_stderr())
     }
 
-    fn unless_declined(is_on: bool) -> Self {
+    fn unless_no_color(is_on: bool) -> Self {
         Self { is_on: is_on && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) }
     }
 
@@ -27,7 +27,7 @@ impl Palette {
         self.paint(Style::new().green(), text)
     }
 
-    pub(super) fn doubtful(self, text: &str) -> String {
+    pub(super) fn warning(self, text: &str) -> String {
         self.paint(Style::new().yellow(), text)
     }
 
@@ -43,18 +43,17 @@ impl Palette {
         self.paint(Style::new().dim(), text)
     }
 
-    /// The text in one of several colours, none of which is that of a failure.
+    /// Cycles through colours other than red, which would suggest a failure.
     pub(super) fn distinct(self, index: usize, text: &str) -> String {
         let colours = [Color::Cyan, Color::Green, Color::Magenta, Color::Yellow, Color::Blue];
         let style = Style::new().fg(colours[index % colours.len()]);
         self.paint(if (index / colours.len()).is_multiple_of(2) { style } else { style.bright() }, text)
     }
 
-    /// The text in the colour of a state.
     pub(super) fn state(self, state: State, text: &str) -> String {
         match state {
             State::Ready | State::Succeeded => self.good(text),
-            State::Degraded | State::Suspended | State::Terminating => self.doubtful(text),
+            State::Degraded | State::Suspended | State::Terminating => self.warning(text),
             State::Failed => self.bad(text),
             _ => text.to_owned(),
         }

@@ -3,7 +3,7 @@
 use landfall_engine::{Change, Plan, Step};
 
 use super::palette::Palette;
-use super::text::inert;
+use super::text::sanitize;
 
 pub(super) fn render(plan: &Plan, palette: Palette) -> String {
     let mut namespaces = plan.changes.iter().filter_map(|change| change.object.namespace.as_ref());
@@ -12,7 +12,7 @@ pub(super) fn render(plan: &Plan, palette: Palette) -> String {
     let mut lines = Vec::new();
     for change in &plan.changes {
         lines.push(heading(change, shows_namespace, palette));
-        lines.extend(change.diff.lines().map(|line| format!("    {}", diff_line(&inert(line), palette))));
+        lines.extend(change.diff.lines().map(|line| format!("    {}", diff_line(&sanitize(line), palette))));
     }
     lines.push(palette.strong(&totals(plan)));
     lines.into_iter().map(|line| line + "\n").collect()
@@ -24,12 +24,15 @@ fn heading(change: &Change, shows_namespace: bool, palette: Palette) -> String {
         Step::Prune | Step::Delete => palette.bad(&format!("- {}", change.step)),
         Step::Replace | Step::Rerun => palette.bad(&format!("± {}", change.step)),
         Step::Keep => palette.faint("= keep"),
-        step => palette.doubtful(&format!("~ {step}")),
+        step => palette.warning(&format!("~ {step}")),
     };
     let namespace =
         change.object.namespace.as_ref().filter(|_| shows_namespace).map(|namespace| format!(" in {namespace}"));
-    let reason = change.reason.as_ref().map(|reason| format!(": {}", inert(reason))).unwrap_or_default();
-    format!("{step} {}{reason}", palette.strong(&inert(&format!("{}{}", change.object, namespace.unwrap_or_default()))))
+    let reason = change.reason.as_ref().map(|reason| format!(": {}", sanitize(reason))).unwrap_or_default();
+    format!(
+        "{step} {}{reason}",
+        palette.strong(&sanitize(&format!("{}{}", change.object, namespace.unwrap_or_default())))
+    )
 }
 
 fn diff_line(line: &str, palette: Palette) -> String {

@@ -9,7 +9,6 @@ use super::live::Live;
 use super::logs::Logs;
 use super::plain::Plain;
 
-/// A way of showing an operation while it runs.
 pub(crate) trait Progress {
     fn show(&mut self, event: &Event, output: &mut Output);
 
@@ -19,47 +18,44 @@ pub(crate) trait Progress {
     /// Called before anything else is shown: a plan, or the verdict.
     fn close(&mut self) {}
 
-    /// Whether it can take no more events for now.
+    /// While true, no events are read from the operation.
     fn is_full(&self) -> bool {
         false
     }
 
-    /// Whether what it shows is the result, and nobody reads that any more.
-    fn has_lost_its_reader(&self, _: &Output) -> bool {
+    /// True if this prints the command's result and can no longer write it. The operation is then interrupted.
+    fn is_output_closed(&self, _: &Output) -> bool {
         false
     }
 }
 
 impl Output {
-    /// The way to show an operation that ends in a verdict.
     pub(crate) fn progress(&self) -> Box<dyn Progress> {
-        let readable: Option<Box<dyn Progress>> = match self.is_json {
+        let text: Option<Box<dyn Progress>> = match self.is_json {
             true => None,
             false if Live::is_possible() && !self.has_logs => Some(Box::new(Live::default())),
             false => Some(Box::new(Plain::default())),
         };
-        let events = Box::new(Events { readable });
+        let events = Box::new(Events { text });
         if self.has_logs { Box::new(Logs::beside(events)) } else { events }
     }
 
-    /// The way to show logs that are the result.
-    pub(crate) fn logs(&self, shows_times: bool) -> Box<dyn Progress> {
-        Box::new(Logs::alone(self.notes(), shows_times))
+    pub(crate) fn logs_progress(&self, shows_times: bool) -> Box<dyn Progress> {
+        Box::new(Logs::alone(self.notes_progress(), shows_times))
     }
 
-    /// The way to show `status`, whose reports are its result.
-    pub(crate) fn changes(&self, is_watching: bool) -> Box<dyn Progress> {
-        let readable: Box<dyn Progress> =
+    pub(crate) fn status_progress(&self, is_watching: bool) -> Box<dyn Progress> {
+        let text: Box<dyn Progress> =
             if is_watching && Live::is_possible() && io::stdout().is_terminal() && !self.is_json {
-                Box::new(Live::lasting())
+                Box::new(Live::persistent())
             } else {
                 Box::new(Plain::on_standard_output())
             };
-        Box::new(Changes { readable })
+        Box::new(StatusProgress { text })
     }
 
-    /// The way to show an operation whose result comes at its end: only its notes.
-    pub(crate) fn notes(&self) -> Box<dyn Progress> {
+    /// Prints only notes, for commands that print their result at the end.
+    pub(crate) fn notes_progress(&self) -> Box<dyn Progress> {
         Box::new(Notes)
     }
 }
@@ -69,55 +65,55 @@ struct Notes;
 impl Progress for Notes {
     fn show(&mut self, event: &Event, output: &mut Output) {
         if let Event::Note { message, .. } = event {
-            output.remark(&format!("note: {message}"));
+            output.info(&format!("note: {message}"));
         }
     }
 }
 
-/// Records each event, and shows it if there is a reader.
+/// Records each event as JSON, and also prints it in text mode.
 struct Events {
-    readable: Option<Box<dyn Progress>>,
+    text: Option<Box<dyn Progress>>,
 }
 
 impl Progress for Events {
     fn show(&mut self, event: &Event, output: &mut Output) {
         output.record(event);
-        self.readable.iter_mut().for_each(|readable| readable.show(event, output));
+        self.text.iter_mut().for_each(|text| text.show(event, output));
     }
 
     fn tick(&mut self) {
-        self.readable.iter_mut().for_each(|readable| readable.tick());
+        self.text.iter_mut().for_each(|text| text.tick());
     }
 
     fn close(&mut self) {
-        self.readable.iter_mut().for_each(|readable| readable.close());
+        self.text.iter_mut().for_each(|text| text.close());
     }
 }
 
-/// Records the reports alone, so that each line of JSON is about an object.
-struct Changes {
-    readable: Box<dyn Progress>,
+/// Records only state reports, so that each JSON line of `status` is an object.
+struct StatusProgress {
+    text: Box<dyn Progress>,
 }
 
-impl Progress for Changes {
+impl Progress for StatusProgress {
     fn show(&mut self, event: &Event, output: &mut Output) {
         if let Event::State(report) = event {
             output.record(report);
         }
         if !output.is_json || !matches!(event, Event::State(_)) {
-            self.readable.show(event, output);
+            self.text.show(event, output);
         }
     }
 
     fn tick(&mut self) {
-        self.readable.tick();
+        self.text.tick();
     }
 
     fn close(&mut self) {
-        self.readable.close();
+        self.text.close();
     }
 
-    fn has_lost_its_reader(&self, output: &Output) -> bool {
-        output.has_lost_its_reader()
+    fn is_output_closed(&self, output: &Output) -> bool {
+        output.is_output_closed()
     }
 }

@@ -3,7 +3,7 @@
 use landfall_engine::{Outcome, Revision};
 
 use super::palette::Palette;
-use super::text::inert;
+use super::text::sanitize;
 use super::{cause, grid};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub(super) fn table(revisions: &[Revision], scope: Scope, palette: Palette) -> S
     let titles = ["NAMESPACE", "RELEASE", "REVISION", "VERDICT", "WHEN", "WHO", "CHANGE"];
     let cells = |revision: &Revision| {
         let [namespace, release, user, summary] =
-            [&revision.namespace, &revision.release, &revision.user, &revision.summary].map(|text| inert(text));
+            [&revision.namespace, &revision.release, &revision.user, &revision.summary].map(|text| sanitize(text));
         [namespace, release, revision.number.to_string(), verdict(revision, palette), when(revision), user, summary]
             [skipped..]
             .to_vec()
@@ -32,7 +32,8 @@ pub(super) fn table(revisions: &[Revision], scope: Scope, palette: Palette) -> S
     for (line, revision) in lines.iter().zip([None].into_iter().chain(revisions.iter().map(Some))) {
         text += line;
         for cause in revision.filter(|_| scope == Scope::Release).iter().flat_map(|revision| &revision.causes) {
-            text += &format!("    {}: {}: {}\n", inert(&cause.object.to_string()), cause.code, cause::headline(cause));
+            text +=
+                &format!("    {}: {}: {}\n", sanitize(&cause.object.to_string()), cause.code, cause::headline(cause));
             text.extend(cause::log(cause, palette).last().map(|line| format!("{line}\n")));
         }
     }
@@ -41,7 +42,7 @@ pub(super) fn table(revisions: &[Revision], scope: Scope, palette: Palette) -> S
 
 /// The line above a release's status.
 pub(super) fn heading(revision: &Revision, palette: Palette) -> String {
-    let (release, user) = (palette.strong(&inert(&revision.release)), inert(&revision.user));
+    let (release, user) = (palette.strong(&sanitize(&revision.release)), sanitize(&revision.user));
     format!(
         "release {release}, revision {}: {}, {} by {user}\n",
         revision.number,
@@ -52,11 +53,11 @@ pub(super) fn heading(revision: &Revision, palette: Palette) -> String {
 
 fn verdict(revision: &Revision, palette: Palette) -> String {
     match revision.outcome {
-        Some(Outcome::Succeeded) if revision.is_unjudged => palette.doubtful("not waited for"),
+        Some(Outcome::Succeeded) if revision.is_unjudged => palette.warning("not waited for"),
         Some(Outcome::Succeeded) => palette.good("succeeded"),
         Some(outcome @ (Outcome::Failed | Outcome::TimedOut)) => palette.bad(&outcome.to_string()),
-        Some(outcome) => palette.doubtful(&outcome.to_string()),
-        None => palette.doubtful("pending"),
+        Some(outcome) => palette.warning(&outcome.to_string()),
+        None => palette.warning("pending"),
     }
 }
 

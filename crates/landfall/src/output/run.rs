@@ -1,4 +1,4 @@
-//! Showing a run: the command's output as it is, and as few words beside it as will do.
+//! The output of `run`: the command's own output unchanged, with as few messages from Landfall as possible.
 
 use std::collections::HashSet;
 use std::io::IsTerminal;
@@ -9,58 +9,58 @@ use landfall_engine::{Cause, CauseCode, Event, Outcome, Outlook, Verdict};
 
 use super::palette::Palette;
 use super::spool::Spool;
-use super::text::inert;
+use super::text::sanitize;
 use super::{Output, Progress, cause, to_stderr, verdict};
 use crate::terminal::RawMode;
 
-/// A start that takes longer than this is explained.
-const FIRST_WORD: Duration = Duration::from_secs(5);
+/// If the command has not started by then, the reason is printed.
+const FIRST_HEARTBEAT: Duration = Duration::from_secs(5);
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
-struct Relaying {
+struct RunProgress {
     spool: Spool,
-    /// Whether keys go to the command as they are typed, once it has started.
-    takes_keys: bool,
+    /// Whether to put the terminal in raw mode once the command has started.
+    wants_raw_mode: bool,
     raw_mode: Option<RawMode>,
     has_started: bool,
-    standing: String,
-    next_word: Instant,
-    said: HashSet<String>,
+    status: String,
+    next_heartbeat: Instant,
+    printed: HashSet<String>,
 }
 
 impl Output {
-    /// The way to show a run.
-    pub(crate) fn relaying(&self, spool: &Spool, takes_keys: bool) -> Box<dyn Progress> {
-        Box::new(Relaying {
+    pub(crate) fn run_progress(&self, spool: &Spool, wants_raw_mode: bool) -> Box<dyn Progress> {
+        Box::new(RunProgress {
             spool: spool.clone(),
-            takes_keys: takes_keys && !self.is_json && std::io::stdin().is_terminal(),
+            wants_raw_mode: wants_raw_mode && !self.is_json && std::io::stdin().is_terminal(),
             raw_mode: None,
             has_started: self.is_json,
-            standing: "waiting for the cluster".to_owned(),
-            next_word: Instant::now() + FIRST_WORD,
-            said: HashSet::new(),
+            status: "waiting for the cluster".to_owned(),
+            next_heartbeat: Instant::now() + FIRST_HEARTBEAT,
+            printed: HashSet::new(),
         })
     }
 
-    /// A command that merely exits with a code has said all there is to say.
-    pub(crate) fn end_of_run(&mut self, ending: &Verdict) {
-        self.conclude(ending);
-        if verdict::is_an_error(ending) {
-            return self.explain(ending);
+    /// Prints nothing for a command that simply exited, whatever its code.
+    pub(crate) fn end_of_run(&mut self, verdict: &Verdict) {
+        self.record_verdict(verdict);
+        if verdict::is_an_error(verdict) {
+            return self.verdict_to_stderr(verdict);
         }
-        let (palette, elapsed) = (Palette::of_stderr(), duration::display(ending.elapsed));
-        let was_killed = matches!(ending.exit_code, Some(137 | 143));
-        let is_news = |cause: &&Cause| ending.exit_code.is_none() || was_killed || cause.code == CauseCode::CannotStart;
+        let (palette, elapsed) = (Palette::of_stderr(), duration::display(verdict.elapsed));
+        let was_killed = matches!(verdict.exit_code, Some(137 | 143));
+        let should_print =
+            |cause: &&Cause| verdict.exit_code.is_none() || was_killed || cause.code == CauseCode::CannotStart;
         let mut lines = Vec::new();
-        for cause in ending.causes.iter().filter(is_news).filter(|_| ending.outcome != Outcome::Succeeded) {
+        for cause in verdict.causes.iter().filter(should_print).filter(|_| verdict.outcome != Outcome::Succeeded) {
             let mut cause = cause.clone();
-            cause.log.retain(|_| ending.outcome == Outcome::Failed && ending.exit_code.is_none());
+            cause.log.retain(|_| verdict.outcome == Outcome::Failed && verdict.exit_code.is_none());
             lines.push(format!("{} {}: {}", palette.bad("✗"), cause.code, cause::headline(&cause)));
             lines.extend(cause::evidence(&cause, palette));
         }
-        lines.extend(match ending.outcome {
+        lines.extend(match verdict.outcome {
             Outcome::TimedOut => Some(format!("{} timed out, and stopped after {elapsed}", palette.bad("✗"))),
-            _ => ending.message.as_ref().map(|why| format!("{} {}", palette.bad("error:"), inert(why))),
+            _ => verdict.message.as_ref().map(|why| format!("{} {}", palette.bad("error:"), sanitize(why))),
         });
         if !self.is_json {
             to_stderr(&lines.into_iter().map(|line| line + "\n").collect::<String>());
@@ -68,36 +68,38 @@ impl Output {
     }
 }
 
-impl Relaying {
-    fn say(&mut self, words: &str) {
+impl RunProgress {
+    fn print(&mut self, words: &str) {
         let end = if self.raw_mode.is_some() { "\r\n" } else { "\n" };
         let line = format!("{} {words}{end}", Palette::of_stderr().faint("landfall:"));
         to_stderr(&line);
-        self.next_word = Instant::now() + HEARTBEAT;
+        self.next_heartbeat = Instant::now() + HEARTBEAT;
     }
 }
 
-impl Progress for Relaying {
+impl Progress for RunProgress {
     fn show(&mut self, event: &Event, output: &mut Output) {
         output.record(event);
         match event {
             _ if output.is_json => {}
-            Event::Output(piece) => self.spool.push(piece.stream, &piece.bytes),
+            Event::Output(chunk) => self.spool.push(chunk.stream, &chunk.bytes),
             Event::Started { .. } => {
                 self.has_started = true;
-                self.raw_mode = self.raw_mode.take().or_else(|| self.takes_keys.then(RawMode::enter).flatten());
+                self.raw_mode = self.raw_mode.take().or_else(|| self.wants_raw_mode.then(RawMode::enter).flatten());
             }
-            Event::Note { message, .. } => self.say(&inert(message)),
-            Event::Gap { message, .. } => self.say(&format!("gap: output may be missing here: {}", inert(message))),
+            Event::Note { message, .. } => self.print(&sanitize(message)),
+            Event::Gap { message, .. } => {
+                self.print(&format!("gap: output may be missing here: {}", sanitize(message)))
+            }
             Event::State(report) => {
                 let first = report.causes.first();
-                self.standing = first.map_or_else(|| inert(&report.summary), cause::headline);
+                self.status = first.map_or_else(|| sanitize(&report.summary), cause::headline);
                 let is_counting_down =
                     |cause: &&Cause| matches!(cause.patience, Outlook::Timed { .. } | Outlook::Paused { .. });
                 for cause in report.causes.iter().filter(is_counting_down) {
-                    if self.said.insert(cause::headline(cause)) {
+                    if self.printed.insert(cause::headline(cause)) {
                         let patience = cause::patience(cause).unwrap_or_default();
-                        self.say(&format!("{}: {}; {patience}", cause.code, cause::headline(cause)));
+                        self.print(&format!("{}: {}; {patience}", cause.code, cause::headline(cause)));
                     }
                 }
             }
@@ -106,8 +108,8 @@ impl Progress for Relaying {
     }
 
     fn tick(&mut self) {
-        if !self.has_started && Instant::now() >= self.next_word {
-            self.say(&format!("the command has not started yet: {}", self.standing));
+        if !self.has_started && Instant::now() >= self.next_heartbeat {
+            self.print(&format!("the command has not started yet: {}", self.status));
         }
     }
 
@@ -119,7 +121,7 @@ impl Progress for Relaying {
         self.spool.is_full()
     }
 
-    fn has_lost_its_reader(&self, output: &Output) -> bool {
-        self.spool.failure().is_some() || output.has_lost_its_reader()
+    fn is_output_closed(&self, output: &Output) -> bool {
+        self.spool.failure().is_some() || output.is_output_closed()
     }
 }

@@ -1,8 +1,7 @@
-//! A command's output on its way to this process's own streams.
+//! Buffers the output of `run` between the container and this process's standard streams.
 //!
-//! When a command ends, its container waits only seconds for the last of its output to be taken. So the output is
-//! taken as fast as it comes, and what a slow reader is not ready for waits here: in memory, and then in a file that
-//! has no name.
+//! After the command exits, its container waits only seconds for the remaining output to be read. So output is read as
+//! fast as it arrives, and buffered for a slow consumer: first in memory, then in an anonymous temporary file.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -14,15 +13,15 @@ use tokio::sync::oneshot;
 
 use super::streams::Stream;
 
-const MOST_IN_MEMORY: usize = 4 << 20;
-const MOST_IN_THE_FILE: u64 = 1 << 30;
+const MAX_MEMORY_BYTES: usize = 4 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 30;
 
 #[derive(Clone)]
 pub(crate) struct Spool(Arc<(Mutex<Queue>, Condvar)>);
 
 #[derive(Default)]
 struct Queue {
-    pieces: VecDeque<(Channel, Piece)>,
+    chunks: VecDeque<(Channel, Chunk)>,
     in_memory: usize,
     file: Option<File>,
     file_length: u64,
@@ -30,13 +29,13 @@ struct Queue {
     failure: Option<ErrorKind>,
 }
 
-enum Piece {
-    Held(Vec<u8>),
-    Stored { start: u64, length: u64 },
+enum Chunk {
+    InMemory(Vec<u8>),
+    InFile { start: u64, length: u64 },
 }
 
 impl Spool {
-    /// The spool, and what is answered once all that it had when it was closed has been written.
+    /// The receiver completes once the spool is closed and drained, or a write has failed.
     pub(crate) fn start() -> (Self, oneshot::Receiver<()>) {
         let (spool, (done, is_done)) = (Self(Arc::default()), oneshot::channel());
         let writer = spool.clone();
@@ -58,10 +57,10 @@ impl Spool {
         self.0.1.notify_one();
     }
 
-    /// Whether the command has to wait for the reader after all.
+    /// A full spool applies backpressure to the command.
     pub(super) fn is_full(&self) -> bool {
         let queue = self.queue();
-        queue.failure.is_none() && (queue.file_length > MOST_IN_THE_FILE || queue.in_memory > 2 * MOST_IN_MEMORY)
+        queue.failure.is_none() && (queue.file_length > MAX_FILE_BYTES || queue.in_memory > 2 * MAX_MEMORY_BYTES)
     }
 
     pub(crate) fn failure(&self) -> Option<ErrorKind> {
@@ -70,7 +69,7 @@ impl Spool {
 
     fn write_all(&self) -> io::Result<()> {
         loop {
-            let idle = self.0.1.wait_while(self.queue(), |queue| queue.pieces.is_empty() && !queue.is_closed);
+            let idle = self.0.1.wait_while(self.queue(), |queue| queue.chunks.is_empty() && !queue.is_closed);
             let next = idle.unwrap_or_else(PoisonError::into_inner).pop()?;
             match next {
                 Some((Channel::Stderr, bytes)) => Stream::Stderr.write_all(&bytes)?,
@@ -87,20 +86,20 @@ impl Spool {
 
 impl Queue {
     fn push(&mut self, channel: Channel, bytes: &[u8]) {
-        const LONGEST_PIECE: u64 = 256 << 10;
+        const MAX_CHUNK_BYTES: u64 = 256 << 10;
         if self.failure.is_some() {
             return;
         }
         let start = self.file_length;
-        if self.in_memory < MOST_IN_MEMORY || self.store(bytes).is_err() {
-            self.in_memory += bytes.len() + size_of::<(Channel, Piece)>();
-            return self.pieces.push_back((channel, Piece::Held(bytes.to_vec())));
+        if self.in_memory < MAX_MEMORY_BYTES || self.store(bytes).is_err() {
+            self.in_memory += bytes.len() + size_of::<(Channel, Chunk)>();
+            return self.chunks.push_back((channel, Chunk::InMemory(bytes.to_vec())));
         }
-        match self.pieces.back_mut() {
-            Some((last, Piece::Stored { length, .. })) if *last == channel && *length < LONGEST_PIECE => {
+        match self.chunks.back_mut() {
+            Some((last, Chunk::InFile { length, .. })) if *last == channel && *length < MAX_CHUNK_BYTES => {
                 *length += bytes.len() as u64;
             }
-            _ => self.pieces.push_back((channel, Piece::Stored { start, length: bytes.len() as u64 })),
+            _ => self.chunks.push_back((channel, Chunk::InFile { start, length: bytes.len() as u64 })),
         }
     }
 
@@ -116,20 +115,20 @@ impl Queue {
     }
 
     fn pop(&mut self) -> io::Result<Option<(Channel, Vec<u8>)>> {
-        let Some((channel, piece)) = self.pieces.pop_front() else { return Ok(None) };
+        let Some((channel, chunk)) = self.chunks.pop_front() else { return Ok(None) };
         let mut bytes = Vec::new();
-        match (piece, &mut self.file) {
-            (Piece::Held(held), _) => {
-                self.in_memory -= held.len() + size_of::<(Channel, Piece)>();
+        match (chunk, &mut self.file) {
+            (Chunk::InMemory(held), _) => {
+                self.in_memory -= held.len() + size_of::<(Channel, Chunk)>();
                 bytes = held;
             }
-            (Piece::Stored { start, length }, Some(file)) => {
+            (Chunk::InFile { start, length }, Some(file)) => {
                 file.seek(SeekFrom::Start(start))?;
                 file.take(length).read_to_end(&mut bytes)?;
             }
-            (Piece::Stored { .. }, None) => return Err(ErrorKind::NotFound.into()),
+            (Chunk::InFile { .. }, None) => return Err(ErrorKind::NotFound.into()),
         }
-        if self.pieces.is_empty() {
+        if self.chunks.is_empty() {
             (self.file, self.file_length) = (None, 0);
         }
         Ok(Some((channel, bytes)))
@@ -151,7 +150,7 @@ mod tests {
             if let Some((channel, bytes)) = (index % 9 == 0).then(|| queue.pop().unwrap()).flatten() {
                 popped[channel as usize].extend(bytes);
             }
-            assert!(queue.in_memory < MOST_IN_MEMORY + 10_000);
+            assert!(queue.in_memory < MAX_MEMORY_BYTES + 10_000);
         }
         assert!(queue.file_length > 0);
         while let Some((channel, bytes)) = queue.pop().unwrap() {

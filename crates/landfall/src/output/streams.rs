@@ -1,8 +1,8 @@
-//! Standard output and standard error, through which nothing can give GitHub's runner a command.
+//! Standard output and standard error, protected against injection of GitHub Actions workflow commands.
 //!
-//! The runner reads the two streams apart, and takes standard error first, so a `::stop-commands::` on one of them does
-//! not surely cover the other. What goes straight to the runner is therefore escaped. Standard output that goes to a
-//! file or to another program must stay as it is, and only for that are the runner's commands stopped.
+//! The runner reads the two streams separately, standard error first, so `::stop-commands::` on one does not reliably
+//! cover the other. Output that goes straight to the runner is therefore escaped. Standard output that is redirected
+//! must not be altered, so only that case uses `::stop-commands::`.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
@@ -11,14 +11,14 @@ use std::time::Duration;
 
 use super::github;
 
-/// How long the runner gets to read one stream before the other goes on.
-const SETTLING: Duration = Duration::from_millis(300);
+/// Time for the runner to read one stream before the other is written to.
+const RUNNER_READ_DELAY: Duration = Duration::from_millis(300);
 
-static STDOUT_IS_THE_RUNNERS: LazyLock<bool> = LazyLock::new(|| github::reads_our_stdout().unwrap_or_default());
+static RUNNER_READS_STDOUT: LazyLock<bool> = LazyLock::new(|| github::runner_reads_stdout().unwrap_or_default());
 static STATE: Mutex<State> = Mutex::new(State { ends_in_a_hash: [false; 2], is_mid_line: false, stop_token: None });
 
 struct State {
-    /// For each stream. The two may be one pipe.
+    /// Per stream. Both are checked, because the two may be the same pipe.
     ends_in_a_hash: [bool; 2],
     is_mid_line: bool,
     stop_token: Option<String>,
@@ -41,23 +41,23 @@ impl Stream {
 
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if !*github::IS_RUNNING_US {
+        if !*github::IN_ACTIONS {
             return self.pass(bytes).map(|()| bytes.len());
         }
         let mut state = state();
-        let escaped = github::without_commands(bytes, state.ends_in_a_hash.contains(&true));
+        let escaped = github::escape_commands(bytes, state.ends_in_a_hash.contains(&true));
         if let Some(last) = bytes.iter().rfind(|byte| byte.is_ascii_graphic() || **byte == b'\n') {
             state.ends_in_a_hash[*self as usize] = *last == b'#';
             state.is_mid_line = *last != b'\n';
         }
-        let is_escaped = *self == Self::Stderr || *STDOUT_IS_THE_RUNNERS;
+        let is_escaped = *self == Self::Stderr || *RUNNER_READS_STDOUT;
         if !is_escaped && escaped != bytes && state.stop_token.is_none() {
             let token = [0, 1].map(|half| format!("{:016x}", RandomState::new().hash_one(half))).concat();
             let _ = Self::Stderr.pass(format!("\n::stop-commands::{token}\n").as_bytes());
             state.stop_token = Some(token);
-            std::thread::sleep(SETTLING);
+            std::thread::sleep(RUNNER_READ_DELAY);
         }
-        // A reader of standard output that is slow must not hold up standard error.
+        // A slow reader of standard output must not block standard error.
         drop(state);
         self.pass(if is_escaped { &escaped } else { bytes }).map(|()| bytes.len())
     }
@@ -67,21 +67,21 @@ impl Write for Stream {
     }
 }
 
-/// Gives the runner these commands of Landfall's own, once it heeds commands again.
-pub(super) fn command_the_runner(commands: &str) {
+/// Ends any `::stop-commands::`, then sends Landfall's own workflow commands unescaped.
+pub(super) fn send_workflow_commands(commands: &str) {
     let mut state = state();
     let resume = state.stop_token.take().map(|token| format!("\n::{token}::\n")).unwrap_or_default();
     if !resume.is_empty() {
-        std::thread::sleep(SETTLING);
+        std::thread::sleep(RUNNER_READ_DELAY);
     }
     let line_end = if resume.is_empty() && !commands.is_empty() && state.is_mid_line { "\n" } else { "" };
     // There is nowhere left to report a failure to.
     let _ = Stream::Stderr.pass([&resume, line_end, commands].concat().as_bytes());
 }
 
-/// The rest of the step may have commands for the runner.
+/// Turns workflow commands back on, since the rest of the step may use them.
 pub(crate) fn finish() {
-    command_the_runner("");
+    send_workflow_commands("");
 }
 
 fn state() -> MutexGuard<'static, State> {

@@ -1,11 +1,11 @@
-//! A line an object, in columns.
+//! The table of objects and their states.
 
 use console::{Alignment, measure_text_width, pad_str};
 use landfall_engine::{ObjectRef, Report, State};
 
 use super::cause;
 use super::palette::Palette;
-use super::text::inert;
+use super::text::sanitize;
 
 /// The widths that make a set of reports line up.
 pub(super) struct Columns {
@@ -37,7 +37,7 @@ impl Columns {
         name(object, self.shows_namespace)
     }
 
-    /// `busy` is the mark of an object that is on its way.
+    /// `busy` is the mark for a progressing object.
     pub(super) fn row(&self, report: &Report, busy: &str, palette: Palette) -> String {
         let mark = match report.state {
             State::Ready | State::Succeeded | State::Suspended => "✓",
@@ -57,7 +57,7 @@ impl Columns {
             .filter(|(_, width)| *width > 0)
             .map(|(text, width)| pad_str(text, *width, Alignment::Left, None));
         let cells = cells.collect::<Vec<_>>().join("  ");
-        format!("{} {cells}  {}", palette.state(report.state, mark), palette.faint(&inert(&report.summary)))
+        format!("{} {cells}  {}", palette.state(report.state, mark), palette.faint(&sanitize(&report.summary)))
             .trim_end()
             .to_owned()
     }
@@ -75,7 +75,7 @@ pub(super) fn notes(report: &Report, palette: Palette) -> impl Iterator<Item = S
     });
     let notes = report.notes.iter().map(|note| ("note:", note.clone()));
     let lines = pod.filter(|_| report.state.has_landed()).chain(notes).chain(explanation);
-    lines.map(move |(label, text)| format!("    {} {}", palette.faint(label), inert(&text)))
+    lines.map(move |(label, text)| format!("    {} {}", palette.faint(label), sanitize(&text)))
 }
 
 /// A DaemonJob's nodes.
@@ -114,7 +114,7 @@ fn action(report: &Report) -> String {
 
 fn name(object: &ObjectRef, shows_namespace: bool) -> String {
     match object.namespace.as_ref().filter(|_| shows_namespace) {
-        Some(namespace) => inert(&format!("{} in {namespace}", object)),
-        None => inert(&object.to_string()),
+        Some(namespace) => sanitize(&format!("{} in {namespace}", object)),
+        None => sanitize(&object.to_string()),
     }
 }

@@ -5,11 +5,11 @@ use landfall_server::Token;
 use serde_json::json;
 
 use super::palette::Palette;
-use super::text::inert;
+use super::text::sanitize;
 use super::{Output, grid};
 
 impl Output {
-    /// It never goes to a report.
+    /// Bypasses `record`, so that the secret never reaches the `--report` file.
     pub(crate) fn new_token(&mut self, secret: &str) {
         self.result(&if self.is_json { format!("{}\n", json!({"token": secret})) } else { format!("{secret}\n") });
     }
@@ -20,7 +20,7 @@ impl Output {
         let cells = |token: &Token| {
             let (role, end) =
                 (if token.admin { "admin" } else { "user" }, token.expires_at.map_or("never".to_owned(), when));
-            vec![inert(&token.user), inert(&token.id), role.to_owned(), when(token.created_at), end]
+            vec![sanitize(&token.user), sanitize(&token.id), role.to_owned(), when(token.created_at), end]
         };
         if !self.is_json {
             self.result(

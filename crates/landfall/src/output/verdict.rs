@@ -1,4 +1,4 @@
-//! The last word, for people.
+//! The verdict as text.
 
 use landfall_core::duration;
 use landfall_engine::{Action, Cause, Fault, Outcome, Outlook, Report, State, Verdict};
@@ -6,13 +6,13 @@ use landfall_engine::{Action, Cause, Fault, Outcome, Outlook, Report, State, Ver
 use super::cause;
 use super::palette::Palette;
 use super::table::{self, Columns};
-use super::text::inert;
+use super::text::sanitize;
 
-/// Past this many objects, those that have simply landed are only counted.
-const MOST_ROWS: usize = 30;
-const MOST_FAULTS: usize = 100;
+/// With more objects than this, those that landed without notes are only counted.
+const MAX_ROWS: usize = 30;
+const MAX_FAULTS: usize = 100;
 
-/// Whether Landfall could not do its job, rather than having a result to give.
+/// Whether the verdict is an error (bad input, or no cluster) rather than a result. Errors go to standard error.
 pub(super) fn is_an_error(verdict: &Verdict) -> bool {
     !verdict.faults.is_empty() || verdict.outcome == Outcome::Unknown && verdict.objects.is_empty()
 }
@@ -33,58 +33,59 @@ pub(super) fn render(verdict: &Verdict, palette: Palette) -> String {
     lines.into_iter().map(|line| line + "\n").collect()
 }
 
-/// The line with which a rollback starts.
 pub(super) fn rolling_back(revision: Option<u32>, causes: &[Cause]) -> String {
     let what = revision.map_or_else(
         || "restoring the objects that existed".to_owned(),
         |revision| format!("rolling back to revision {revision}"),
     );
     let why = causes.first().map_or_else(
-        || "the time is up".to_owned(),
-        |cause| format!("{}: {}", inert(&cause.object.to_string()), cause::headline(cause)),
+        || "the timeout was reached".to_owned(),
+        |cause| format!("{}: {}", sanitize(&cause.object.to_string()), cause::headline(cause)),
     );
     format!("↩ {what}, since {why}")
 }
 
 fn rollback(verdict: &Verdict, palette: Palette) -> Vec<String> {
-    let Some(undone) = &verdict.rollback_verdict else { return Vec::new() };
-    let elapsed = duration::display(undone.elapsed);
+    let Some(rollback) = &verdict.rollback_verdict else { return Vec::new() };
+    let elapsed = duration::display(rollback.elapsed);
     let target =
-        undone.restores.map_or_else(|| "what was there before".to_owned(), |revision| format!("revision {revision}"));
-    let line = match undone.outcome {
+        rollback.restores.map_or_else(|| "what was there before".to_owned(), |revision| format!("revision {revision}"));
+    let line = match rollback.outcome {
         Outcome::Succeeded => format!("{} rolled back to {target}, ready in {elapsed}", palette.good("↩")),
         outcome => {
-            let why = undone.message.iter().cloned().chain(undone.faults.iter().map(Fault::to_string));
-            let why: String = why.map(|why| format!(": {}", inert(&why))).collect();
+            let why = rollback.message.iter().cloned().chain(rollback.faults.iter().map(Fault::to_string));
+            let why: String = why.map(|why| format!(": {}", sanitize(&why))).collect();
             format!("{} the rollback to {target} has not landed after {elapsed} ({outcome}){why}", palette.bad("↩"))
         }
     };
-    let hint = cause::hint_line("--no-rollback keeps what failed for inspection", palette);
-    [vec![line], removals(undone, palette), vec![hint], causes(undone, palette)].concat()
+    let hint = cause::hint_line("--no-rollback keeps the failed objects for inspection", palette);
+    [vec![line], removals(rollback, palette), vec![hint], causes(rollback, palette)].concat()
 }
 
 fn removals(verdict: &Verdict, palette: Palette) -> Vec<String> {
     let deleted: Vec<String> = match verdict.deleted.len() {
-        ..=MOST_ROWS => verdict.deleted.iter().map(ToString::to_string).collect(),
+        ..=MAX_ROWS => verdict.deleted.iter().map(ToString::to_string).collect(),
         count => vec![objects(count)],
     };
-    let deleted = deleted.into_iter().map(|what| format!("{} deleted {}", palette.bad("-"), inert(&what)));
-    deleted.chain(verdict.kept.iter().map(|kept| inert(&format!("= kept {}: {}", kept.object, kept.reason)))).collect()
+    let deleted = deleted.into_iter().map(|what| format!("{} deleted {}", palette.bad("-"), sanitize(&what)));
+    deleted
+        .chain(verdict.kept.iter().map(|kept| sanitize(&format!("= kept {}: {}", kept.object, kept.reason))))
+        .collect()
 }
 
 fn faults(faults: &[Fault], palette: Palette) -> Vec<String> {
     let mut lines = Vec::new();
-    for fault in faults.iter().take(MOST_FAULTS) {
+    for fault in faults.iter().take(MAX_FAULTS) {
         let text = fault.to_string();
-        let mut text = text.lines().map(inert);
+        let mut text = text.lines().map(sanitize);
         lines.push(format!("{} {}", palette.bad("error:"), text.next().unwrap_or_default()));
         lines.extend(text.map(|line| format!("    {line}")));
         lines.extend(fault.hint.as_ref().map(|hint| cause::hint_line(hint, palette)));
     }
     lines.push(match faults.len() {
         1 => "Nothing was changed.".to_owned(),
-        count @ ..=MOST_FAULTS => format!("{count} faults. Nothing was changed."),
-        count => format!("{count} faults, of which -o json lists all. Nothing was changed."),
+        count @ ..=MAX_FAULTS => format!("{count} faults. Nothing was changed."),
+        count => format!("{count} faults; -o json lists them all. Nothing was changed."),
     });
     lines
 }
@@ -92,12 +93,12 @@ fn faults(faults: &[Fault], palette: Palette) -> Vec<String> {
 fn rows(verdict: &Verdict, palette: Palette) -> Vec<String> {
     let is_cut_short = matches!(verdict.outcome, Outcome::Interrupted | Outcome::Unknown);
     let is_worth_a_row = |report: &&Report| {
-        let is_news = if is_cut_short {
+        let is_notable = if is_cut_short {
             is_written(report)
         } else {
             !report.state.has_landed() || !report.notes.is_empty() || report.pod.is_some()
         };
-        verdict.objects.len() <= MOST_ROWS || is_news
+        verdict.objects.len() <= MAX_ROWS || is_notable
     };
     let shown = verdict.objects.iter().filter(is_worth_a_row);
     let columns = Columns::of(shown.clone());
@@ -122,7 +123,7 @@ fn causes(verdict: &Verdict, palette: Palette) -> Vec<String> {
             Outlook::Spent if verdict.outcome == Outcome::Failed => {
                 format!("{} {name} failed after {elapsed}: {headline}", palette.bad("✗"))
             }
-            _ => format!("{} {name}: {headline}", palette.doubtful("!")),
+            _ => format!("{} {name}: {headline}", palette.warning("!")),
         });
         lines.extend(cause::evidence(cause, palette));
     }
@@ -151,7 +152,7 @@ fn conclusion(verdict: &Verdict, palette: Palette) -> Vec<String> {
             format!("{} {revision}{} landed in {elapsed}{}", palette.good("✓"), objects(total), actions(verdict))
         }
         Outcome::Failed => match &verdict.message {
-            Some(message) => format!("{} {}; {}", palette.bad("✗"), inert(message), writes(verdict)),
+            Some(message) => format!("{} {}; {}", palette.bad("✗"), sanitize(message), writes(verdict)),
             None => return Vec::new(),
         },
         Outcome::TimedOut if total == 0 => {
@@ -161,12 +162,12 @@ fn conclusion(verdict: &Verdict, palette: Palette) -> Vec<String> {
         Outcome::TimedOut => {
             format!("{} timed out after {elapsed}: {landed} of {} landed", palette.bad("✗"), objects(total))
         }
-        Outcome::Interrupted => format!("{} interrupted after {elapsed}; {}", palette.doubtful("!"), writes(verdict)),
+        Outcome::Interrupted => format!("{} interrupted after {elapsed}; {}", palette.warning("!"), writes(verdict)),
         _ => {
-            let why = inert(verdict.message.as_deref().unwrap_or_default());
+            let why = sanitize(verdict.message.as_deref().unwrap_or_default());
             let writes =
                 if verdict.objects.iter().any(is_written) { format!("; {}", writes(verdict)) } else { String::new() };
-            format!("{} unknown: {why}{writes}", palette.doubtful("?"))
+            format!("{} unknown: {why}{writes}", palette.warning("?"))
         }
     };
     let gap = (!verdict.causes.is_empty()).then(String::new);
@@ -185,7 +186,7 @@ fn actions(verdict: &Verdict) -> String {
             .map(tally);
     let tallies: Vec<String> =
         tallies.iter().filter(|(count, _)| *count > 0).map(|(count, action)| format!("{count} {action}")).collect();
-    if verdict.objects.len() > MOST_ROWS && !tallies.is_empty() {
+    if verdict.objects.len() > MAX_ROWS && !tallies.is_empty() {
         format!(" ({})", tallies.join(", "))
     } else {
         String::new()
@@ -198,14 +199,14 @@ fn writes(verdict: &Verdict) -> String {
     let is_unwritten = |report: &&Report| report.action.is_none() && report.state == State::Missing;
     let mut text = match written {
         0 if !verdict.deleted.is_empty() || verdict.objects.iter().any(|report| report.state == State::Terminating) => {
-            return "what is being deleted still goes".to_owned();
+            return "deletions that have started will continue".to_owned();
         }
         0 if unconfirmed == 0 => return "nothing was written".to_owned(),
         _ if !verdict.deleted.is_empty() => format!("{} had been written", objects(written)),
         _ => format!("{} had been written, and nothing is undone", objects(written)),
     };
     for (count, what) in
-        [(unconfirmed, "more may have been"), (verdict.objects.iter().filter(is_unwritten).count(), "not made")]
+        [(unconfirmed, "more may have been"), (verdict.objects.iter().filter(is_unwritten).count(), "not created")]
     {
         if count > 0 {
             text += &format!("; {count} {what}");

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use landfall_core::app::read_dotenv;
 use landfall_engine::{AppChange, Fault, Faults};
 
-use super::{Changing, Context};
-use crate::args::Variable;
+use super::{AppRolloutArgs, Context};
+use crate::args::EnvVar;
 use crate::exit::Exit;
 
 #[derive(clap::Args)]
 #[command(subcommand_value_name = "ACTION", subcommand_help_heading = "Actions", disable_help_subcommand = true)]
 pub(crate) struct Args {
-    /// The app
+    /// The app's name
     pub(super) name: String,
     #[command(subcommand)]
     action: Option<Action>,
@@ -20,40 +20,40 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Set variables, and leave the others
+    /// Set variables, keeping the others
     #[command(after_help = "Example:\n  landfall app config shop set LOG_LEVEL=debug WORKERS=4")]
     Set {
         /// A variable and its value
-        #[arg(value_name = "KEY=VALUE", required = true, value_parser = Variable::spelled_out())]
-        variables: Vec<Variable>,
+        #[arg(value_name = "KEY=VALUE", required = true, value_parser = EnvVar::parser())]
+        variables: Vec<EnvVar>,
         #[command(flatten)]
-        changing: Changing,
+        rollout: AppRolloutArgs,
     },
     /// Remove variables
     #[command(after_help = "Example:\n  landfall app config shop unset LOG_LEVEL")]
     Unset {
-        /// A variable
+        /// A variable's name
         #[arg(value_name = "KEY", required = true)]
         names: Vec<String>,
         #[command(flatten)]
-        changing: Changing,
+        rollout: AppRolloutArgs,
     },
-    /// Set the variables of a .env file, and leave the others
+    /// Set variables from a .env file, keeping the others
     #[command(after_help = "Example:\n  landfall app config shop import .env")]
     Import {
         /// The file, or - for standard input
         file: PathBuf,
         #[command(flatten)]
-        changing: Changing,
+        rollout: AppRolloutArgs,
     },
-    /// Show the variables
+    /// List variables
     #[command(after_help = "Example:\n  landfall app config shop list --show-values >.env")]
     List {
-        /// Show their values too, as a .env file
+        /// Also show their values, in .env format
         #[arg(long, aliases = ["show", "reveal", "values"])]
         show_values: bool,
     },
-    /// clap's own error would quote the word, which may hold a secret.
+    // clap's own error would quote the argument, which may be a secret.
     #[command(external_subcommand)]
     Unknown(#[expect(dead_code, reason = "clap needs a place for the words")] Vec<String>),
 }
@@ -64,25 +64,25 @@ impl Args {
             AppChange::config(variables.into_iter().map(|(name, value)| (name, Some(value))))
         };
         match &self.action {
-            Some(Action::Set { variables, changing }) => {
-                let variables = variables.iter().map(|Variable(name, value)| (name.clone(), value.clone()));
-                app.change(Ok(set(variables.collect())), changing).await
+            Some(Action::Set { variables, rollout }) => {
+                let variables = variables.iter().map(|EnvVar(name, value)| (name.clone(), value.clone()));
+                app.change(Ok(set(variables.collect())), rollout).await
             }
-            Some(Action::Unset { names, changing }) => {
-                app.change(Ok(AppChange::config(names.iter().map(|name| (name.clone(), None)))), changing).await
+            Some(Action::Unset { names, rollout }) => {
+                app.change(Ok(AppChange::config(names.iter().map(|name| (name.clone(), None)))), rollout).await
             }
-            Some(Action::Import { file, changing }) => {
+            Some(Action::Import { file, rollout }) => {
                 let variables = app.read_file(file, |name, bytes| match read_dotenv(name, bytes)? {
                     none if none.is_empty() => {
-                        Err(Fault::new("it has no variable").with_hint("each line is KEY=VALUE").in_file(name).into())
+                        Err(Fault::new("it sets no variables").with_hint("each line is KEY=VALUE").in_file(name).into())
                     }
                     variables => Ok(variables),
                 });
-                app.change(variables.map(set), changing).await
+                app.change(variables.map(set), rollout).await
             }
             Some(Action::Unknown(_)) => {
-                let fault = Fault::new("after the app's name comes set, unset, import or list");
-                super::drive::at_once(Faults::from(fault.with_hint("write it like: set KEY=VALUE")), app.output)
+                let fault = Fault::new("the app's name must be followed by set, unset, import or list");
+                super::operation::exit_with(Faults::from(fault.with_hint("write it like: set KEY=VALUE")), app.output)
             }
             list => {
                 let shows_values = matches!(list, Some(Action::List { show_values: true }));

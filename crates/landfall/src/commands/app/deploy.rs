@@ -5,46 +5,46 @@ use std::path::PathBuf;
 use landfall_core::app::read_dotenv;
 use landfall_engine::{AppChange, AppDeploy, Fault, Faults, Procfile};
 
-use super::{Changing, Context};
-use crate::args::{OrNone, Variable};
+use super::{AppRolloutArgs, Context};
+use crate::args::{EnvVar, OrNone};
 use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The app
+    /// The app's name
     pub(super) name: String,
-    /// The image [default: the last one, looked up anew]
+    /// The image [default: the previous one, with its tag resolved again]
     #[arg(long)]
     image: Option<String>,
-    /// The process types, or none for web with the image's own command [default: as before]
+    /// A Procfile, or none to run the image's own command as web [default: unchanged]
     #[arg(long, value_name = "FILE")]
     procfile: Option<OrNone<PathBuf>>,
-    /// The port that web listens on, or none for the image's [default: as before]
+    /// The port that web listens on, or none for the port that the image exposes [default: unchanged]
     #[arg(long)]
     port: Option<OrNone<u16>>,
-    /// Add an Ingress for this name, or none; may be repeated [default: as before]
+    /// A hostname for the Ingress, or none for no Ingress; may be repeated [default: unchanged]
     #[arg(long)]
     host: Vec<OrNone<String>>,
-    /// The path at which web says that it is ready, or none for an open port [default: as before]
+    /// The HTTP path of web's readiness probe, or none for a TCP check [default: unchanged]
     #[arg(long, value_name = "PATH")]
     health_path: Option<OrNone<String>>,
-    /// The Secret with the registry's credentials, or none [default: as before]
+    /// The image pull Secret, or none [default: unchanged]
     #[arg(long, value_name = "NAME")]
     pull_secret: Option<OrNone<String>>,
-    /// Set a variable of the config too; KEY alone passes on your own; may be repeated
-    #[arg(short, long, value_name = "KEY=VALUE", value_parser = Variable::or_inherited())]
-    env: Vec<Variable>,
-    /// Set the variables of a .env file too; may be repeated, and a later file goes before an earlier one
+    /// Set a config variable; KEY alone copies it from your environment; may be repeated
+    #[arg(short, long, value_name = "KEY=VALUE", value_parser = EnvVar::inheriting_parser())]
+    env: Vec<EnvVar>,
+    /// Set config variables from a .env file; may be repeated, and later files win
     #[arg(long, value_name = "FILE")]
     env_file: Vec<PathBuf>,
     #[command(flatten)]
-    changing: Changing,
+    rollout: AppRolloutArgs,
 }
 
 impl Args {
     pub(super) async fn run(&self, mut app: Context<'_>) -> Exit {
         let deploy = self.deploy(&mut app);
-        app.change(deploy.map(AppChange::deploy), &self.changing).await
+        app.change(deploy.map(AppChange::deploy), &self.rollout).await
     }
 
     fn deploy(&self, app: &mut Context<'_>) -> Result<AppDeploy, Faults> {
@@ -69,6 +69,6 @@ impl Args {
                 .into_iter()
                 .fold(deploy, |deploy, (name, value)| deploy.env(name, value));
         }
-        Ok(self.env.iter().fold(deploy, |deploy, Variable(name, value)| deploy.env(name, value)))
+        Ok(self.env.iter().fold(deploy, |deploy, EnvVar(name, value)| deploy.env(name, value)))
     }
 }

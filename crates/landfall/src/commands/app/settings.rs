@@ -1,59 +1,59 @@
-//! `landfall app scale`, `limits`, `placement` and `restart`. With nothing to set, the first three show what is set.
+//! `landfall app scale`, `limits`, `placement` and `restart`. Without values, the first three show the settings.
 
 use std::str::FromStr;
 
 use landfall_engine::{AppChange, Cpu, Limit, Memory};
 
-use super::{Changing, Context};
+use super::{AppRolloutArgs, Context};
 use crate::args::{OrNone, Pair};
 use crate::exit::Exit;
 use crate::output::Output;
 
 #[derive(clap::Args)]
 pub(crate) struct Scale {
-    /// The app
+    /// The app's name
     pub(super) name: String,
-    /// A process type and its count, like web=3
+    /// Replicas of a process type, like web=3
     #[arg(value_name = "TYPE=COUNT")]
     counts: Vec<Pair<Count>>,
     #[command(flatten)]
-    changing: Changing,
+    rollout: AppRolloutArgs,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Limits {
-    /// The app
+    /// The app's name
     pub(super) name: String,
-    /// A process type and the memory of each process, like web=512MB, or web=none
+    /// Memory per pod, like web=512MB or web=none
     #[arg(value_name = "TYPE=SIZE")]
     memory: Vec<Pair<OrNone<Memory>>>,
-    /// A process type and the CPU of each process, like web=0.5, or web=none; may be repeated
+    /// CPU per pod, like web=0.5 or web=none; may be repeated
     #[arg(long, value_name = "TYPE=CORES", value_delimiter = ',')]
     cpu: Vec<Pair<OrNone<Cpu>>>,
     #[command(flatten)]
-    changing: Changing,
+    rollout: AppRolloutArgs,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Placement {
-    /// The app
+    /// The app's name
     pub(super) name: String,
-    /// A label that the nodes must have, like disk=ssd; disk- drops it
+    /// A node label to require, like disk=ssd; disk- removes it
     #[arg(value_name = "KEY=VALUE")]
     labels: Vec<Label>,
     #[command(flatten)]
-    changing: Changing,
+    rollout: AppRolloutArgs,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Restart {
-    /// The app
+    /// The app's name
     pub(super) name: String,
-    /// The process types [default: all]
+    /// The process types to restart [default: all]
     #[arg(value_name = "TYPE")]
     types: Vec<String>,
     #[command(flatten)]
-    changing: Changing,
+    rollout: AppRolloutArgs,
 }
 
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl FromStr for Count {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // Elsewhere +1 means one more.
+        // Rejected because other tools read +1 as "one more".
         let count = text.parse().ok().filter(|_| !text.starts_with('+'));
         count.map(Self).ok_or("a count is a whole number from 0 up, like web=3")
     }
@@ -79,7 +79,7 @@ impl FromStr for Label {
         match (text.split_once('='), text.strip_suffix('-')) {
             (Some((key, value)), _) => Ok(Self(key.to_owned(), Some(value.to_owned()))),
             (None, Some(key)) => Ok(Self(key.to_owned(), None)),
-            (None, None) => Err("write KEY=VALUE to ask for a label, or KEY- to drop it"),
+            (None, None) => Err("write KEY=VALUE to require a label, or KEY- to remove it"),
         }
     }
 }
@@ -90,7 +90,7 @@ impl Scale {
             return app.show(Output::process_types).await;
         }
         let counts = self.counts.iter().map(|Pair(kind, count)| (kind.clone(), count.0));
-        app.change(Ok(AppChange::scale(counts)), &self.changing).await
+        app.change(Ok(AppChange::scale(counts)), &self.rollout).await
     }
 }
 
@@ -101,7 +101,7 @@ impl Limits {
         }
         let memory = self.memory.iter().map(|Pair(kind, memory)| (kind.clone(), Limit::Memory(memory.0)));
         let cpu = self.cpu.iter().map(|Pair(kind, cpu)| (kind.clone(), Limit::Cpu(cpu.0)));
-        app.change(Ok(AppChange::limits(memory.chain(cpu))), &self.changing).await
+        app.change(Ok(AppChange::limits(memory.chain(cpu))), &self.rollout).await
     }
 }
 
@@ -111,12 +111,12 @@ impl Placement {
             return app.show(Output::placement).await;
         }
         let labels = self.labels.iter().map(|Label(key, value)| (key.clone(), value.clone()));
-        app.change(Ok(AppChange::placement(labels)), &self.changing).await
+        app.change(Ok(AppChange::placement(labels)), &self.rollout).await
     }
 }
 
 impl Restart {
     pub(super) async fn run(&self, app: Context<'_>) -> Exit {
-        app.change(Ok(AppChange::restart(self.types.clone())), &self.changing).await
+        app.change(Ok(AppChange::restart(self.types.clone())), &self.rollout).await
     }
 }

@@ -1,9 +1,9 @@
 //! Parsing the whole command line.
 
-mod habits;
+mod flag_conflicts;
 #[cfg(test)]
 mod reference;
-mod repeats;
+mod suggestions;
 
 use std::path::PathBuf;
 
@@ -15,10 +15,15 @@ use crate::args::Global;
 
 const EXIT_CODES: &str = "\
 Exit codes:
-  0  succeeded        2  bad usage or input; nothing was changed    4  the cluster could not be reached or read
-  1  failed           3  timed out                                  130, 143  interrupted";
+  0    succeeded
+  1    failed
+  2    bad usage or input; nothing was changed
+  3    timed out
+  4    unknown: the cluster could not be reached or read
+  130  interrupted by SIGINT
+  143  interrupted by SIGTERM";
 
-/// Launch workloads on Kubernetes and get a true answer, fast: it landed, or it failed and this is why.
+/// Launch workloads on Kubernetes and get a verdict: it landed, or why it failed
 #[derive(Parser)]
 #[command(name = "landfall", version, after_help = EXIT_CODES, args_override_self = true, max_term_width = 120)]
 pub(crate) struct Cli {
@@ -29,17 +34,27 @@ pub(crate) struct Cli {
 }
 
 impl Cli {
-    /// Exits on bad usage, and after the help.
-    pub(crate) fn of_this_process() -> Self {
+    /// Exits the process on bad usage, `--help` and `--version`.
+    pub(crate) fn from_env() -> Self {
         let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
         let is_a_plugin = program.file_stem().is_some_and(|name| name == "kubectl-landfall");
-        let mut command = Self::command().bin_name(if is_a_plugin { "kubectl landfall" } else { "landfall" });
-        let words: Vec<_> = std::env::args_os().collect();
-        let matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| habits::explain(error).exit());
-        match repeats::check(Self::command(), &words) {
+        let bin_name = if is_a_plugin { "kubectl landfall" } else { "landfall" };
+        let mut command = Self::command().bin_name(bin_name).mut_subcommands(|each| shorten_usage(each, bin_name));
+        let argv: Vec<_> = std::env::args_os().collect();
+        let matches = command.try_get_matches_from_mut(&argv).unwrap_or_else(|error| suggestions::add_to(error).exit());
+        match flag_conflicts::check(Self::command(), &argv) {
             Ok(warnings) => warnings.iter().for_each(|warning| crate::output::warn(warning)),
             Err(why) => clap::Error::raw(ErrorKind::ArgumentConflict, why + "\n").with_cmd(&command).exit(),
         }
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit())
     }
+}
+
+/// clap does not wrap usage lines, and its own for these two commands are over 80 columns.
+fn shorten_usage(command: clap::Command, bin_name: &str) -> clap::Command {
+    if !matches!(command.get_name(), "wait" | "delete") {
+        return command;
+    }
+    let usage = format!("{bin_name} {} [OPTIONS] <TARGET...|-l LABEL|-f PATH|-k FOLDER>", command.get_name());
+    command.override_usage(usage)
 }

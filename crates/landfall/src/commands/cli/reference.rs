@@ -1,4 +1,4 @@
-//! `docs/reference.md` is made from the arguments, so a change to a flag shows there. `LANDFALL_UPDATE=1` rewrites it.
+//! Checks that `docs/reference.md` matches the arguments. `LANDFALL_UPDATE=1` regenerates it.
 
 use clap::{Arg, Command, CommandFactory};
 

@@ -1,4 +1,4 @@
-//! Showing a run on every node: its progress, then its output by node, and its results.
+//! The output of `run --each-node`: progress, then each node's output, then the results.
 
 mod outputs;
 mod results;
@@ -15,54 +15,54 @@ use self::outputs::Outputs;
 pub(super) use self::results::table;
 use super::live::Live;
 use super::palette::Palette;
-use super::text::inert;
-use super::{Output, Progress, cause, complain, to_stderr};
+use super::text::sanitize;
+use super::{Output, Progress, cause, print_error, to_stderr};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const ERASE_LINE: &str = "\r\x1b[K";
 
-pub(crate) struct NodeRun {
+pub(crate) struct EachNodeProgress {
     started: Instant,
-    last_spoke: Instant,
+    last_printed: Instant,
     is_silent: bool,
-    /// Whether the count is a line that is redrawn.
+    /// Whether the node counts are redrawn in place.
     is_live: bool,
     states: BTreeMap<String, NodeState>,
-    said: HashSet<String>,
+    printed: HashSet<String>,
     outputs: Outputs,
 }
 
-impl NodeRun {
-    /// `folder` is to get a log for each node.
+impl EachNodeProgress {
+    /// `folder` is `--output-dir`.
     pub(crate) fn new(output: &Output, folder: Option<&Path>) -> Result<Self, Faults> {
         Ok(Self {
             started: Instant::now(),
-            last_spoke: Instant::now(),
+            last_printed: Instant::now(),
             is_silent: output.is_json,
             is_live: !output.is_json && Live::is_possible(),
             states: BTreeMap::new(),
-            said: HashSet::new(),
+            printed: HashSet::new(),
             outputs: Outputs::new(!output.is_json, folder)?,
         })
     }
 
-    /// Shows the output and the verdict. Answers whether all the output could be kept.
-    pub(crate) fn end(mut self, ending: &Verdict, output: &mut Output) -> bool {
+    /// Prints the output and the verdict. Returns false if some output could not be saved.
+    pub(crate) fn end(mut self, verdict: &Verdict, output: &mut Output) -> bool {
         self.close();
-        output.conclude(ending);
-        if !ending.faults.is_empty() || ending.nodes.is_empty() && ending.causes.is_empty() {
-            output.explain(ending);
-        } else if !output.is_json && !ending.objects.is_empty() && ending.outcome == Outcome::Succeeded {
-            output.result(&ending.objects.iter().map(|job| format!("{}\n", job.object)).collect::<String>());
+        output.record_verdict(verdict);
+        if !verdict.faults.is_empty() || verdict.nodes.is_empty() && verdict.causes.is_empty() {
+            output.verdict_to_stderr(verdict);
+        } else if !output.is_json && !verdict.objects.is_empty() && verdict.outcome == Outcome::Succeeded {
+            output.result(&verdict.objects.iter().map(|job| format!("{}\n", job.object)).collect::<String>());
         } else if !output.is_json {
             self.outputs.show(output);
-            output.result(&results::render(ending, |node| self.outputs.has(node), Palette::of_stdout()));
+            output.result(&results::render(verdict, |node| self.outputs.has(node), Palette::of_stdout()));
         }
-        self.outputs.failure().inspect(|why| complain(why)).is_none()
+        self.outputs.failure().inspect(|why| print_error(why)).is_none()
     }
 
-    fn say(&mut self, line: &str) {
-        self.last_spoke = Instant::now();
+    fn print(&mut self, line: &str) {
+        self.last_printed = Instant::now();
         match self.is_live {
             _ if self.is_silent => {}
             true => to_stderr(&format!("{ERASE_LINE}{line}\n")),
@@ -70,25 +70,25 @@ impl NodeRun {
         }
     }
 
-    fn take(&mut self, result: &NodeResult) {
+    fn update_node(&mut self, result: &NodeResult) {
         let was = self.states.insert(result.node.clone(), result.state);
         if was.is_none() && result.state != NodeState::Skipped {
-            self.outputs.forget_earlier_runs(&result.node);
+            self.outputs.remove_stale_log(&result.node);
         }
         if result.state == NodeState::Running {
             self.outputs.begin(&result.node);
         }
-        let node = inert(&result.node);
-        // The table names the nodes that are skipped, and in a terminal the count tells of those that go well.
-        let is_news = match result.state {
+        let node = sanitize(&result.node);
+        // Skipped nodes appear in the final table. On a terminal, the counts cover running and succeeded nodes.
+        let should_print = match result.state {
             NodeState::Failed => true,
             NodeState::Running | NodeState::Succeeded => !self.is_live,
             _ => false,
         };
-        if is_news && was != Some(result.state) {
+        if should_print && was != Some(result.state) {
             let why = result.causes.first().filter(|_| result.state.is_final());
             let why = why.map(|cause| format!(": {}", cause::headline(cause))).unwrap_or_default();
-            self.say(&format!("{node} {}{why}", result.state));
+            self.print(&format!("{node} {}{why}", result.state));
         }
         for cause in result
             .causes
@@ -96,8 +96,8 @@ impl NodeRun {
             .filter(|cause| matches!(cause.patience, Outlook::Timed { .. } | Outlook::Paused { .. }))
         {
             let line = format!("{node}: {}: {}", cause.code, cause::headline(cause));
-            if self.said.insert(line.clone()) {
-                self.say(&format!("{line}; {}", cause::patience(cause).unwrap_or_default()));
+            if self.printed.insert(line.clone()) {
+                self.print(&format!("{line}; {}", cause::patience(cause).unwrap_or_default()));
             }
         }
     }
@@ -111,15 +111,15 @@ impl NodeRun {
     }
 }
 
-impl Progress for NodeRun {
+impl Progress for EachNodeProgress {
     fn show(&mut self, event: &Event, output: &mut Output) {
         output.record(event);
         match event {
-            Event::Node(result) => self.take(result),
-            Event::Output(piece) => self.outputs.push(piece),
-            Event::Note { message, .. } => self.say(&format!("note: {}", inert(message))),
+            Event::Node(result) => self.update_node(result),
+            Event::Output(chunk) => self.outputs.push(chunk),
+            Event::Note { message, .. } => self.print(&format!("note: {}", sanitize(message))),
             Event::Gap { node, message, .. } => {
-                self.say(&inert(&format!(
+                self.print(&sanitize(&format!(
                     "{}: gap: output may be missing: {message}",
                     node.as_deref().unwrap_or_default()
                 )));
@@ -133,8 +133,8 @@ impl Progress for NodeRun {
             let line = format!("{}, {}", self.count(), duration::display(self.started.elapsed()));
             let line = truncate_str(&line, usize::from(Term::stderr().size().1).saturating_sub(1), "…");
             to_stderr(&format!("{ERASE_LINE}{}", Palette::of_stderr().faint(&line)));
-        } else if self.last_spoke.elapsed() >= HEARTBEAT {
-            self.say(&self.count());
+        } else if self.last_printed.elapsed() >= HEARTBEAT {
+            self.print(&self.count());
         }
     }
 

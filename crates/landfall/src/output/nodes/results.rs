@@ -1,13 +1,13 @@
-//! A line a node, and the last word of a run on all of them.
+//! The results table and the verdict of `run --each-node`.
 
 use landfall_core::duration;
 use landfall_engine::{NodeResult, NodeState, Outcome, Verdict};
 
 use crate::output::palette::Palette;
-use crate::output::text::inert;
+use crate::output::text::sanitize;
 use crate::output::{cause, grid};
 
-/// The lines of the table, each with its break. Those of nodes that are not in trouble come first.
+/// Each line ends in a newline. Skipped and succeeded nodes come first.
 pub(in crate::output) fn table(nodes: &[NodeResult], palette: Palette) -> Vec<String> {
     let mut nodes: Vec<&NodeResult> = nodes.iter().collect();
     nodes
@@ -17,28 +17,28 @@ pub(in crate::output) fn table(nodes: &[NodeResult], palette: Palette) -> Vec<St
         let why = result.causes.first().map(|cause| format!("{}: {}", cause.code, cause::headline(cause)));
         let time = result.elapsed;
         vec![
-            inert(&result.node),
+            sanitize(&result.node),
             match result.state {
                 NodeState::Succeeded => palette.good(&state),
                 NodeState::Failed => palette.bad(&state),
-                NodeState::NotRun | NodeState::Stopped => palette.doubtful(&state),
+                NodeState::NotRun | NodeState::Stopped => palette.warning(&state),
                 _ => state,
             },
             result.exit_code.map(|code| code.to_string()).unwrap_or_default(),
             time.map(duration::display).unwrap_or_default(),
-            palette.faint(&why.or(result.reason.as_deref().map(inert)).unwrap_or_default()),
+            palette.faint(&why.or(result.reason.as_deref().map(sanitize)).unwrap_or_default()),
         ]
     };
     grid::lines(&["NODE", "RESULT", "EXIT", "TIME", ""], nodes.iter().map(row), palette)
 }
 
-/// `has_shown` tells the nodes whose output stands above, and so need not have their log repeated.
+/// `has_shown` is true for nodes whose output is already printed, so that their log is not repeated.
 pub(super) fn render(verdict: &Verdict, has_shown: impl Fn(&str) -> bool, palette: Palette) -> String {
     let mut lines = Vec::new();
     for cause in &verdict.causes {
         let mut cause = cause.clone();
         cause.log.retain(|_| !cause.node.as_deref().is_some_and(&has_shown));
-        let mark = if verdict.outcome == Outcome::Failed { palette.bad("✗") } else { palette.doubtful("!") };
+        let mark = if verdict.outcome == Outcome::Failed { palette.bad("✗") } else { palette.warning("!") };
         lines.extend([String::new(), format!("{mark} {}", cause::headline(&cause))]);
         lines.extend(cause::evidence(&cause, palette));
     }
@@ -61,11 +61,11 @@ pub(super) fn render(verdict: &Verdict, has_shown: impl Fn(&str) -> bool, palett
         Outcome::Succeeded => format!("{} done in {elapsed}: {tally}", palette.good("✓")),
         Outcome::Failed => format!("{} failed after {elapsed}: {tally}", palette.bad("✗")),
         Outcome::TimedOut => format!("{} timed out after {elapsed}: {tally}", palette.bad("✗")),
-        Outcome::Interrupted => format!("{} interrupted after {elapsed}: {tally}", palette.doubtful("!")),
+        Outcome::Interrupted => format!("{} interrupted after {elapsed}: {tally}", palette.warning("!")),
         _ => format!(
             "{} unknown: {}; {tally}",
-            palette.doubtful("?"),
-            inert(verdict.message.as_deref().unwrap_or_default())
+            palette.warning("?"),
+            sanitize(verdict.message.as_deref().unwrap_or_default())
         ),
     });
     table(&verdict.nodes, palette).into_iter().chain(lines.into_iter().map(|line| line + "\n")).collect()

@@ -1,4 +1,4 @@
-//! Asking the user for a yes.
+//! Yes/no confirmation prompts.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal};
@@ -6,38 +6,38 @@ use std::io::{self, BufRead, BufReader, IsTerminal};
 use landfall_engine::{Fault, Faults};
 use tokio::task::JoinHandle;
 
-/// Where answers come from.
+/// Where the answer is read from.
 #[derive(Clone, Copy)]
-pub(super) enum Asker {
+pub(super) enum Prompt {
     StandardInput,
-    /// Standard input is taken by the manifests.
+    /// The controlling terminal, for when standard input carries the manifests.
     Terminal,
 }
 
 const TERMINAL: &str = if cfg!(windows) { "CONIN$" } else { "/dev/tty" };
 
-impl Asker {
-    /// The user asked for the question, so a pipe may answer it too.
+impl Prompt {
+    /// `--confirm` is explicit, so the answer may also come from a pipe.
     pub(super) fn for_confirmation(is_stdin_taken: bool) -> Result<Self, Faults> {
         let refusal = || Fault::new("--confirm has no terminal to ask on").with_hint("use --dry-run to see the plan");
         if is_stdin_taken { Self::terminal().ok_or_else(|| refusal().into()) } else { Ok(Self::StandardInput) }
     }
 
     pub(super) fn for_deletion(is_stdin_taken: bool) -> Result<Self, Faults> {
-        let asker =
+        let prompt =
             if is_stdin_taken { Self::terminal() } else { io::stdin().is_terminal().then_some(Self::StandardInput) };
         let refusal = || {
             Fault::new("there is no terminal to ask on before deleting")
-                .with_hint("pass --yes, or --dry-run to see what would go")
+                .with_hint("pass --yes, or --dry-run to see what would be deleted")
         };
-        asker.ok_or_else(|| refusal().into())
+        prompt.ok_or_else(|| refusal().into())
     }
 
     fn terminal() -> Option<Self> {
         (io::stderr().is_terminal() && File::open(TERMINAL).is_ok()).then_some(Self::Terminal)
     }
 
-    /// Reads the answer on a thread of its own, so that an interrupt is still heard.
+    /// Reads on a separate thread, so that signals are still handled.
     pub(super) fn ask(self) -> JoinHandle<bool> {
         crate::output::prompt("Go ahead? [y/N] ");
         tokio::task::spawn_blocking(move || {

@@ -1,16 +1,16 @@
-//! The log of a program that runs for good: a line for each thing that happens, with its time.
+//! The controller's log: one timestamped line per event.
 
 use jiff::Timestamp;
 use landfall_engine::{Event, NodeState};
 use serde_json::json;
 
-use super::text::inert;
+use super::text::sanitize;
 use super::{Output, Progress, cause, table, to_stderr};
 
-pub(crate) struct Journal;
+pub(crate) struct ControllerLog;
 
-impl Journal {
-    pub(crate) fn say(message: &str, output: &mut Output) {
+impl ControllerLog {
+    pub(crate) fn print(message: &str, output: &mut Output) {
         output.record(&json!({"event": "note", "message": message}));
         Self::line(message, output);
         output.flush();
@@ -18,12 +18,12 @@ impl Journal {
 
     fn line(message: &str, output: &Output) {
         if !output.is_json {
-            to_stderr(&format!("{:.0} {}\n", Timestamp::now(), inert(message)));
+            to_stderr(&format!("{:.0} {}\n", Timestamp::now(), sanitize(message)));
         }
     }
 }
 
-impl Progress for Journal {
+impl Progress for ControllerLog {
     fn show(&mut self, event: &Event, output: &mut Output) {
         let line = match event {
             Event::Note { message, .. } => message.clone(),

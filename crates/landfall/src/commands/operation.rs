@@ -1,4 +1,4 @@
-//! Showing an operation until it ends, and passing signals and answers on to it.
+//! The event loop: prints an operation's events, and forwards signals and prompt answers to it.
 
 use std::time::Duration;
 
@@ -6,24 +6,22 @@ use futures::StreamExt;
 use futures::future::OptionFuture;
 use landfall_engine::{Cluster, Event, Manifests, Operation, Outcome, Plan, Revision, Verdict};
 
-use super::ask::Asker;
+use super::confirm::Prompt;
 use crate::args::Global;
 use crate::exit::Exit;
 use crate::output::{Output, Progress};
 
 const TICK: Duration = Duration::from_millis(100);
 
-/// What an operation came to.
-pub(super) struct Ending {
+pub(super) struct Finished {
     pub(super) verdict: Verdict,
     pub(super) exit: Exit,
     pub(super) plan: Option<Plan>,
     pub(super) revisions: Vec<Revision>,
-    /// What it has told of an app.
-    pub(super) findings: Vec<Event>,
+    pub(super) app_events: Vec<Event>,
 }
 
-/// Connects. Where that fails, faults in the input are the better news.
+/// If connecting fails, reports faults in the input instead, if there are any: they are more useful.
 pub(super) async fn connect_for(manifests: Manifests, global: &Global) -> Result<(Cluster, Manifests), Box<Verdict>> {
     match Cluster::connect(global.connection()).await {
         Ok(cluster) => Ok((cluster, manifests)),
@@ -31,10 +29,9 @@ pub(super) async fn connect_for(manifests: Manifests, global: &Global) -> Result
     }
 }
 
-/// Shows the operation's events and its verdict.
-pub(super) async fn to_the_end(operation: Operation, asker: Option<Asker>, output: &mut Output) -> Exit {
-    let Ending { verdict, exit, plan, .. } = follow(operation, output.progress(), asker, output).await;
-    if plan.is_some() && asker.is_none() && verdict.outcome == Outcome::Succeeded {
+pub(super) async fn run_to_verdict(operation: Operation, prompt: Option<Prompt>, output: &mut Output) -> Exit {
+    let Finished { verdict, exit, plan, .. } = follow(operation, output.progress(), prompt, output).await;
+    if plan.is_some() && prompt.is_none() && verdict.outcome == Outcome::Succeeded {
         output.dry_run(&verdict);
     } else {
         output.verdict(&verdict);
@@ -42,36 +39,35 @@ pub(super) async fn to_the_end(operation: Operation, asker: Option<Asker>, outpu
     exit
 }
 
-/// Shows a verdict that was reached without an operation.
-pub(super) fn at_once(verdict: impl Into<Verdict>, output: &mut Output) -> Exit {
+/// Prints a verdict that was reached without an operation, such as a connection error.
+pub(super) fn exit_with(verdict: impl Into<Verdict>, output: &mut Output) -> Exit {
     let verdict = verdict.into();
     output.verdict(&verdict);
     Exit::of(&verdict, None)
 }
 
-/// Shows the events before the verdict.
+/// Prints the events, and leaves the verdict to the caller.
 pub(super) async fn follow(
     operation: Operation,
     mut progress: Box<dyn Progress>,
-    asker: Option<Asker>,
+    prompt: Option<Prompt>,
     output: &mut Output,
-) -> Ending {
-    let ending = follow_with(operation, &mut *progress, asker, output).await;
+) -> Finished {
+    let finished = follow_without_closing(operation, &mut *progress, prompt, output).await;
     progress.close();
-    ending
+    finished
 }
 
-/// As [`follow`], and leaves `progress` open.
-pub(super) async fn follow_with(
+pub(super) async fn follow_without_closing(
     mut operation: Operation,
     progress: &mut dyn Progress,
-    asker: Option<Asker>,
+    prompt: Option<Prompt>,
     output: &mut Output,
-) -> Ending {
+) -> Finished {
     let interrupter = operation.interrupter();
     let mut signals = std::pin::pin!(signal());
     let (mut ticks, mut signal, mut question) = (tokio::time::interval(TICK), None, None);
-    let (mut plan, mut revisions, mut findings, mut is_unread) = (None, Vec::new(), Vec::new(), false);
+    let (mut plan, mut revisions, mut app_events, mut has_interrupted) = (None, Vec::new(), Vec::new(), false);
     let verdict = loop {
         tokio::select! {
             biased;
@@ -86,7 +82,7 @@ pub(super) async fn follow_with(
             }
             _ = ticks.tick(), if question.is_none() => {
                 progress.tick();
-                if progress.has_lost_its_reader(output) && !std::mem::replace(&mut is_unread, true) {
+                if progress.is_output_closed(output) && !std::mem::replace(&mut has_interrupted, true) {
                     interrupter.interrupt();
                 }
             }
@@ -94,14 +90,14 @@ pub(super) async fn follow_with(
                 Some(Event::Verdict(verdict)) => break verdict,
                 Some(Event::Plan(shown)) => {
                     progress.close();
-                    output.plan(plan.insert(shown), asker.is_some());
+                    output.plan(plan.insert(shown), prompt.is_some());
                 }
                 Some(Event::Question { .. }) => {
                     progress.close();
-                    question = asker.map(Asker::ask);
+                    question = prompt.map(Prompt::ask);
                 }
                 Some(Event::Revision(revision)) => revisions.push(revision),
-                Some(event @ (Event::App(_) | Event::Process(_))) => findings.push(event),
+                Some(event @ (Event::App(_) | Event::Process(_))) => app_events.push(event),
                 Some(event) => progress.show(&event, output),
                 None => break operation.verdict().await,
             },
@@ -109,7 +105,7 @@ pub(super) async fn follow_with(
         }
     };
     output.flush();
-    Ending { exit: Exit::of(&verdict, signal), verdict, plan, revisions, findings }
+    Finished { exit: Exit::of(&verdict, signal), verdict, plan, revisions, app_events }
 }
 
 #[cfg(unix)]

@@ -1,11 +1,11 @@
-//! Opening the port of a command that serves.
+//! Binds the `--listen` address.
 
 use std::net::SocketAddr;
 
 use landfall_engine::Fault;
 use tokio::net::TcpListener;
 
-/// The listener, and the address that it has got.
+/// Also returns the bound address, which differs if the port is 0.
 pub(super) async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Fault> {
     let refusal =
         |error| Fault::new(format!("cannot listen on {address}: {error}")).with_hint("choose another with --listen");

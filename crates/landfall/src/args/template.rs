@@ -1,4 +1,4 @@
-//! The values for templates.
+//! The flags that set template values.
 
 use std::path::PathBuf;
 
@@ -6,24 +6,23 @@ use clap::Args;
 use landfall_engine::{Fault, Values};
 
 #[derive(Args)]
-#[command(next_help_heading = "Templates (files that end in .j2)")]
-pub(crate) struct Templating {
-    /// Give templates this text; may be repeated
+#[command(next_help_heading = "Templates (.j2 files)")]
+pub(crate) struct TemplateArgs {
+    /// Set a string value; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// Give templates this number, boolean or structure; may be repeated
+    /// Set a JSON value; may be repeated
     #[arg(long, value_name = "KEY=JSON")]
     set_json: Vec<String>,
-    /// Give templates the values of a YAML or JSON file; may be repeated
+    /// Read values from a YAML or JSON file; may be repeated
     #[arg(long, value_name = "FILE")]
     values: Vec<PathBuf>,
-    /// Give templates the variables that start with this, in lower case: KERNEL_ID as kernel_id; may be repeated
+    /// Read values from environment variables with this prefix (KERNEL_ID becomes kernel_id); may be repeated
     #[arg(long, value_name = "PREFIX")]
     env_prefix: Vec<String>,
 }
 
-impl Templating {
-    /// Whether there are values that could only have been meant for a template.
+impl TemplateArgs {
     pub(super) fn needs_a_template(&self) -> bool {
         !self.set.is_empty() || !self.set_json.is_empty() || !self.values.is_empty()
     }
@@ -35,25 +34,25 @@ impl Templating {
             values = values.read(&name, &landfall_runtime::files::read_file(path)?)?;
         }
         for prefix in &self.env_prefix {
-            let chosen = std::env::vars_os().filter_map(|(name, value)| {
+            let matching = std::env::vars_os().filter_map(|(name, value)| {
                 Some((name.into_string().ok().filter(|name| name.starts_with(prefix))?, value))
             });
             let as_text = |(name, value): (String, std::ffi::OsString)| match value.into_string() {
                 Ok(value) => Ok((name, value)),
                 Err(_) => Err(Fault::new(format!("the variable {name} is not valid UTF-8"))),
             };
-            values = values.set_prefixed(prefix, chosen.map(as_text).collect::<Result<Vec<_>, _>>()?)?;
+            values = values.set_prefixed(prefix, matching.map(as_text).collect::<Result<Vec<_>, _>>()?)?;
         }
-        // Not through clap, whose errors quote the argument.
-        let split = |flag: &str| {
+        // Split here, because clap's errors would quote the argument, which may be a secret.
+        let missing_equals = |flag: &str| {
             Fault::new(format!("{flag} has no \"=\"")).with_hint("write KEY=VALUE, in quotes if it has spaces")
         };
         for pair in &self.set_json {
-            let (name, json) = pair.split_once('=').ok_or_else(|| split("--set-json"))?;
+            let (name, json) = pair.split_once('=').ok_or_else(|| missing_equals("--set-json"))?;
             values = values.set_json(name, json)?;
         }
         for pair in &self.set {
-            let (name, text) = pair.split_once('=').ok_or_else(|| split("--set"))?;
+            let (name, text) = pair.split_once('=').ok_or_else(|| missing_equals("--set"))?;
             values = values.set(name, text)?;
         }
         Ok(values)

@@ -3,106 +3,104 @@
 use clap::Args;
 use landfall_engine::{ApplyOptions, Faults};
 
-use super::{Judging, Launching, Timeout};
+use super::{JudgeArgs, Timeout, UntilArgs};
 
-/// What bears on a plan, and so on `diff` as on `apply`.
+/// The flags that affect the plan, shared by `diff` and `apply`.
 #[derive(Args)]
-#[command(next_help_heading = "Planning")]
-pub(crate) struct Planning {
-    /// Make the objects a revision of this release, and prune those that have left it
+#[command(next_help_heading = "Plan")]
+pub(crate) struct PlanArgs {
+    /// Apply as a new revision of this release, and prune the objects that are no longer in the input
     #[arg(long, value_name = "NAME")]
     release: Option<String>,
-    /// Make the namespaces that do not exist
+    /// Create missing namespaces
     #[arg(long)]
     create_namespace: bool,
-    /// Run Jobs again even if they are unchanged and have succeeded
+    /// Rerun Jobs that are unchanged and have succeeded
     #[arg(long)]
     rerun: bool,
-    /// Go on even if the input shares no object with the release
+    /// Allow an input that shares no object with the release
     #[arg(long)]
     prune_all: bool,
     #[command(flatten)]
-    allowing: Allowing,
+    overrides: OverrideArgs,
 }
 
-impl Planning {
+impl PlanArgs {
     pub(crate) fn options(&self) -> ApplyOptions {
         let options =
             ApplyOptions::default().create_namespace(self.create_namespace).rerun(self.rerun).prune_all(self.prune_all);
-        self.allowing.options(self.release.iter().fold(options, ApplyOptions::release))
+        self.overrides.options(self.release.iter().fold(options, ApplyOptions::release))
     }
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Allowing")]
-pub(crate) struct Allowing {
-    /// Take over fields that another manager has set, and remove those that cannot stand beside the file's
+#[command(next_help_heading = "Safety overrides")]
+pub(crate) struct OverrideArgs {
+    /// Take over fields that another field manager has set, and remove those that are incompatible with the input
     #[arg(long)]
     force_conflicts: bool,
-    /// Take over objects of another release, or of Helm
+    /// Take over objects of another release or of Helm
     #[arg(long)]
     adopt: bool,
-    /// Delete an object and make it anew, where the change cannot be made in place; for immutable config, stop its users
+    /// Delete and recreate objects whose immutable fields change; for a ConfigMap or Secret, this stops its pods
     #[arg(long)]
     replace: bool,
-    /// Stop a running Job that is to be replaced or pruned
+    /// Stop a running Job that must be replaced or pruned
     #[arg(long)]
     replace_running: bool,
-    /// Let a prune or a replacement delete namespaces, claims and other data
+    /// Let pruning and replacing delete namespaces, PVCs and other data
     #[arg(long)]
     delete_data: bool,
 }
 
-impl Allowing {
+impl OverrideArgs {
     pub(crate) fn options(&self, options: ApplyOptions) -> ApplyOptions {
         let options = options.force_conflicts(self.force_conflicts).adopt(self.adopt).delete_data(self.delete_data);
         options.replace(self.replace).replace_running(self.replace_running)
     }
 }
 
-/// How a plan is carried out.
 #[derive(Args)]
-pub(crate) struct Deploying {
-    /// How long the whole operation may take, or none
+pub(crate) struct RolloutArgs {
+    /// Timeout for the whole operation, or none
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     timeout: Timeout,
-    /// Succeed as soon as the last stage is written
+    /// Succeed as soon as the last stage is applied
     #[arg(long)]
     no_wait: bool,
-    /// Show the plan, and write nothing
+    /// Show the plan and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Show the plan, and ask before writing
+    /// Show the plan and ask before applying it
     #[arg(long, conflicts_with = "dry_run")]
     pub(crate) confirm: bool,
-    /// Show what the pods write during the wait
+    /// Stream pod logs while waiting
     #[arg(long)]
     pub(crate) logs: bool,
     #[command(flatten)]
-    launching: Launching,
+    until: UntilArgs,
     #[command(flatten)]
-    judging: Judging,
+    judge: JudgeArgs,
 }
 
-impl Deploying {
+impl RolloutArgs {
     pub(crate) fn options(&self, options: ApplyOptions) -> Result<ApplyOptions, Faults> {
-        let wait = self.launching.options(self.judging.options()?).timeout(self.timeout.0).logs(self.logs);
+        let wait = self.until.options(self.judge.options()?).timeout(self.timeout.0).logs(self.logs);
         Ok(options.wait(wait).no_wait(self.no_wait).dry_run(self.dry_run).confirm(self.confirm))
     }
 }
 
-/// What follows a failure.
 #[derive(Args)]
-pub(crate) struct Undoing {
-    /// Leave the objects as they are after a failure or a timeout
+pub(crate) struct AutoRollbackArgs {
+    /// Do not roll back after a failure or timeout
     #[arg(long)]
     no_rollback: bool,
-    /// How long the rollback may take, or none [default: as --timeout]
+    /// Timeout for the rollback, or none [default: same as --timeout]
     #[arg(long, value_name = "DURATION")]
     rollback_timeout: Option<Timeout>,
 }
 
-impl Undoing {
+impl AutoRollbackArgs {
     pub(crate) fn options(&self, options: ApplyOptions) -> ApplyOptions {
         let timeout = self.rollback_timeout.map(|timeout| timeout.0);
         timeout.into_iter().fold(options.no_rollback(self.no_rollback), ApplyOptions::rollback_timeout)

@@ -1,4 +1,4 @@
-//! Flags that are given twice, or beside one that cancels them. The parser would drop them without a word.
+//! Detects flags that are given twice, or cancelled by another flag. clap would silently ignore them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
@@ -6,30 +6,30 @@ use std::ffi::OsString;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-/// An alias or a wrapper sets these and its caller overrides them, as with kubectl and Helm. The last counts.
+/// The last value wins, as in kubectl and Helm, so that a caller can override what an alias or a wrapper sets.
 const OVERRIDABLE: [&str; 8] =
     ["--namespace", "--context", "--kubeconfig", "--as", "--output", "--set", "--set-json", "--image"];
-/// So it is with an amount, of which nobody means both.
+/// The last value also wins for flags with these value names: nobody means two amounts at once.
 const AMOUNTS: [&str; 5] = ["DURATION", "CODE=DURATION", "N", "SIZE", "CORES"];
 /// These read standard input for `-`.
 const READ_FILES: [&str; 4] = ["--filename", "--procfile", "--env-file", "FILE"];
-/// These have nothing to work on without a file.
+/// These have no effect without `-f`.
 const NEED_A_FILE: [&str; 5] = ["--set", "--set-json", "--values", "--env-prefix", "--recursive"];
 
 /// Each argument on the command line, by the name that users know, with all its values.
 type Given = BTreeMap<String, (Arg, Vec<OsString>)>;
 
-/// The warnings about a command line that the parser has accepted, or why it is refused. Neither quotes a value.
-pub(super) fn check(command: Command, words: &[OsString]) -> Result<Vec<String>, String> {
-    let matches = keeping_repeats(command.clone(), &[]).ignore_errors(true).try_get_matches_from(words);
+/// Returns warnings or an error for a command line that clap has accepted. Neither quotes a value: it may be a secret.
+pub(super) fn check(command: Command, argv: &[OsString]) -> Result<Vec<String>, String> {
+    let matches = keeping_repeats(command.clone(), &[]).ignore_errors(true).try_get_matches_from(argv);
     let matches = matches.map_err(|error| error.kind().to_string())?;
     let mut given = Given::new();
     collect(&command, &matches, &[], &mut given);
     let mut warnings = Vec::new();
     for (name, (argument, values)) in &given {
         match conflict(argument, values).map(|what| format!("{name} is given twice{what}, with different values")) {
-            Some(problem) if is_overridable(argument) => warnings.push(problem + "; the last counts"),
-            Some(problem) if name == "--selector" => return Err(problem + "; to ask for both, join them with a comma"),
+            Some(problem) if is_overridable(argument) => warnings.push(problem + "; the last one is used"),
+            Some(problem) if name == "--selector" => return Err(problem + "; to require both, join them with a comma"),
             Some(problem) => return Err(problem + "; leave one out"),
             None => {}
         }
@@ -38,7 +38,7 @@ pub(super) fn check(command: Command, words: &[OsString]) -> Result<Vec<String>,
     Ok(warnings)
 }
 
-/// The same command, where no value takes the place of another, and each subcommand has its own global flags.
+/// The same command, but repeated values accumulate, and each subcommand has its own copy of the global flags.
 fn keeping_repeats(command: Command, inherited: &[Arg]) -> Command {
     let keep = |argument: Arg| match argument.get_action() {
         ArgAction::Set if !argument.is_positional() => argument.action(ArgAction::Append).global(false),
@@ -80,7 +80,7 @@ fn value_name(argument: &Arg) -> &str {
     argument.get_value_names().and_then(<[_]>::first).map_or("", |name| name)
 }
 
-/// What has two values: the argument itself, or one of its keys.
+/// `Some` if the argument has two different values. The text names the key, if it takes `KEY=VALUE`.
 fn conflict(argument: &Arg, values: &[OsString]) -> Option<String> {
     if !matches!(argument.get_action(), ArgAction::Append) {
         return values.iter().any(|value| *value != values[0]).then(String::new);
@@ -94,7 +94,7 @@ fn conflict(argument: &Arg, values: &[OsString]) -> Option<String> {
     })
 }
 
-/// A flag that asks for something which will not happen is refused. One that only bounds or allows gets a warning.
+/// Rejects a flag that requests something that will not happen. One that only limits or permits gets a warning.
 fn check_combinations(given: &Given, matches: &ArgMatches) -> Result<Vec<String>, String> {
     let values = |name: &str| given.get(name).map_or(&[][..], |(_, values)| values);
     let has = |name: &str| given.contains_key(name);
@@ -108,9 +108,9 @@ fn check_combinations(given: &Given, matches: &ArgMatches) -> Result<Vec<String>
     } else if has("--no-wait") && is_until_running {
         return Err("--no-wait contradicts --until running; leave one out".to_owned());
     } else if let Some(name) = first(&["--listen", "--database"]).filter(|_| is_installing) {
-        return Err(format!("{name} is for a server that runs here, and does not go into the manifests"));
+        return Err(format!("{name} is only for running the server locally, and does not go into the manifests"));
     }
-    let idle = [
+    let ineffective = [
         first(&NEED_A_FILE).filter(|_| !has("--filename")).map(|name| (name, "without -f")),
         first(&["--prune-all"]).filter(|_| !has("--release")).map(|name| (name, "without --release")),
         first(&["--rollback-timeout"])
@@ -121,7 +121,7 @@ fn check_combinations(given: &Given, matches: &ArgMatches) -> Result<Vec<String>
             .filter(|_| has("--no-wait"))
             .map(|name| (name, "on the last stage with --no-wait")),
     ];
-    Ok(idle.into_iter().flatten().map(|(name, when)| format!("{name} has no effect {when}")).collect())
+    Ok(ineffective.into_iter().flatten().map(|(name, when)| format!("{name} has no effect {when}")).collect())
 }
 
 #[cfg(test)]
@@ -132,8 +132,8 @@ mod tests {
     use crate::commands::Cli;
 
     fn checked(line: &str) -> Result<Vec<String>, String> {
-        let words: Vec<OsString> = format!("landfall {line}").split_whitespace().map(Into::into).collect();
-        check(Cli::command(), &words)
+        let argv: Vec<OsString> = format!("landfall {line}").split_whitespace().map(Into::into).collect();
+        check(Cli::command(), &argv)
     }
 
     /// Each flag that takes a value, with the words that lead to its command.
@@ -184,7 +184,7 @@ mod tests {
 
     #[test]
     fn what_would_be_dropped_is_named_without_its_value() {
-        for (line, words) in [
+        for (line, expected) in [
             ("run --image a -e KEY=hunter2 -e KEY=b -- true", "--env is given twice for \"KEY\""),
             ("run --image a --node-selector a=1,a=2 true", "--node-selector is given twice"),
             ("app scale shop web=1 worker=1 web=2", "TYPE=COUNT is given twice for \"web\""),
@@ -197,7 +197,7 @@ mod tests {
             ("status --report a --junit a", "the same file"),
         ] {
             let refusal = checked(line).unwrap_err();
-            assert!(refusal.contains(words) && !refusal.contains("hunter2"), "{line}: {refusal}");
+            assert!(refusal.contains(expected) && !refusal.contains("hunter2"), "{line}: {refusal}");
         }
         assert_eq!(checked("status --set a=b"), Ok(vec!["--set has no effect without -f".to_owned()]));
         assert_eq!(
