@@ -1,4 +1,4 @@
-//! The entry to everything that needs a cluster.
+//! The entry point for every operation that needs a cluster.
 
 use std::fmt;
 use std::sync::Arc;
@@ -29,13 +29,13 @@ impl Cluster {
         Ok(Self { api: Api::connect(&connection).await? })
     }
 
-    /// The namespace of objects that name none.
+    /// The namespace for objects that specify none.
     pub fn namespace(&self) -> &str {
         self.api.namespace()
     }
 
-    /// Checks the manifests, writes them, and follows them until they have landed or one has failed, which is then
-    /// undone.
+    /// Validates and applies the manifests, and waits until all have landed or one has failed. A failure is rolled
+    /// back.
     pub fn apply(&self, manifests: Manifests, options: ApplyOptions) -> Operation {
         operation::start(&self.api, |session| {
             let (manifests, faults) = manifests.finish();
@@ -43,41 +43,40 @@ impl Cluster {
         })
     }
 
-    /// Makes a new revision of a release from an earlier one; by default the last good one before the present.
+    /// Creates a new revision of a release from an earlier one; by default the last good one before the current one.
     ///
-    /// It runs no Job again, and reverts neither a definition nor a claim.
+    /// It does not rerun Jobs, and does not revert CRDs or PersistentVolumeClaims.
     pub fn rollback(&self, release: &str, revision: Option<u32>, options: ApplyOptions) -> Operation {
         let options = options.release(release);
         operation::start(&self.api, |session| deploy::run(session, Source::Revision(revision), Vec::new(), options))
     }
 
-    /// Deletes objects and releases, and returns when they and their pods are gone. What is already gone counts as
-    /// done.
+    /// Deletes objects and releases, and waits until they and their pods are gone. A missing object is no error.
     pub fn delete(&self, selection: Selection, options: DeleteOptions) -> Operation {
         operation::start(&self.api, |session| delete::run(session, selection, options))
     }
 
-    /// Gives each revision of a release that is still kept as an [`crate::Event::Revision`], the oldest first.
+    /// Emits each stored revision of a release as an [`crate::Event::Revision`], oldest first.
     pub fn history(&self, release: &str) -> Operation {
-        self.survey(Listing::History(release.to_owned()))
+        self.list_revisions(Listing::History(release.to_owned()))
     }
 
-    /// Gives the latest revision of each release in the namespace as an [`crate::Event::Revision`].
+    /// Emits the latest revision of each release in the namespace as an [`crate::Event::Revision`].
     pub fn releases(&self) -> Operation {
-        self.survey(Listing::Namespace)
+        self.list_revisions(Listing::Namespace)
     }
 
     /// As [`Self::releases`], in every namespace.
     pub fn all_releases(&self) -> Operation {
-        self.survey(Listing::Cluster)
+        self.list_revisions(Listing::Cluster)
     }
 
-    /// Follows objects that something else has applied, until they have landed or one has failed.
+    /// Waits for objects that something else has applied, until all have landed or one has failed.
     pub fn wait(&self, selection: Selection, options: WaitOptions) -> Operation {
         self.observe(selection, options, Goal::Verdict)
     }
 
-    /// Looks once. The operation succeeds if the cluster could be read, and the answer is in
+    /// Judges the objects once. It succeeds if the cluster could be read; the states are in
     /// [`crate::Verdict::objects`].
     pub fn status(&self, selection: Selection, options: WaitOptions) -> Operation {
         self.observe(selection, options, Goal::Snapshot)
@@ -88,15 +87,15 @@ impl Cluster {
         self.observe(selection, options, Goal::Changes)
     }
 
-    /// Gives the lines of the selected objects' pods as [`crate::Event::Log`], no faster than they are taken.
+    /// Emits the logs of the selected objects' pods as [`crate::Event::Log`], with backpressure.
     pub fn logs(&self, selection: Selection, options: LogOptions) -> Operation {
         operation::start(&self.api, |session| logs::run(session, selection, options))
     }
 
-    /// Runs a command once, and gives its output as [`crate::Event::Output`], no faster than that is taken. Its code is
-    /// the verdict's [`crate::Verdict::exit_code`].
+    /// Runs a command once, and emits its output as [`crate::Event::Output`], with backpressure. Its exit code is in
+    /// [`crate::Verdict::exit_code`].
     ///
-    /// The container waits about 10 s after the command's end for the last output to be taken.
+    /// After the command exits, the container waits about 10 s for the remaining output to be consumed.
     pub fn run(&self, run: Run, console: Console) -> Operation {
         operation::start(&self.api, |session| one_pod::run(session, run, Some(console)))
     }
@@ -106,21 +105,21 @@ impl Cluster {
         operation::start(&self.api, |session| one_pod::run(session, run, None))
     }
 
-    /// Runs a command once on every eligible node. Each change on a node is an [`crate::Event::Node`], the output comes
-    /// as for [`Self::run`] with its node's name, and [`crate::Verdict::nodes`] has every result.
+    /// Runs a command once on every eligible node. Each change of a node's state is an [`crate::Event::Node`], the
+    /// output is emitted as for [`Self::run`] with the node's name, and [`crate::Verdict::nodes`] has every result.
     pub fn run_on_each_node(&self, run: Run, nodes: EachNode) -> Operation {
         operation::start(&self.api, |session| each_node::run(session, run, nodes))
     }
 
     /// Changes an app, which is a release of the same name, as [`Self::apply`] would.
     pub fn change_app(&self, name: &str, change: AppChange, options: ApplyOptions) -> Operation {
-        // Whoever has scaled a Deployment by hand owns its count.
+        // After a `kubectl scale`, another field manager owns `spec.replicas`.
         let forces = options.forces_conflicts || change.0.sets_counts();
         let options = options.release(name).force_conflicts(forces);
         operation::start(&self.api, |session| deploy::run(session, Source::App(change.0), Vec::new(), options))
     }
 
-    /// Gives an app as an [`crate::Event::App`].
+    /// Emits an app as an [`crate::Event::App`].
     pub fn app(&self, name: &str) -> Operation {
         operation::start(&self.api, |session| app::show(session, name.to_owned()))
     }
@@ -130,7 +129,7 @@ impl Cluster {
         operation::start(&self.api, |session| app::list_processes(session, name.to_owned()))
     }
 
-    fn survey(&self, listing: Listing) -> Operation {
+    fn list_revisions(&self, listing: Listing) -> Operation {
         operation::start(&self.api, |session| release::list(session, listing))
     }
 

@@ -19,25 +19,24 @@
 //! ```
 //!
 //! An [`Operation`] is also a stream of [`Event`]s, for progress. It runs on the caller's Tokio runtime, and never
-//! touches the terminal. Text that came from the cluster is passed on as it is, so escape it before showing it.
+//! touches the terminal. Text from the cluster is passed on unchanged, so escape it before showing it.
 //!
-//! # What stays
+//! # Stability
 //!
-//! A program that is written against these pages works with every later release, unless the changelog gives the
-//! upgrade step. The wording of messages and the order of enums' variants may change. The only other crates in the API
-//! are serde, the `Stream` of futures, and Tokio.
+//! A program that is written against this documentation works with every later release, unless the changelog gives an
+//! upgrade step. The wording of messages and the order of enum variants may change. The only other crates in the API
+//! are serde, futures (for `Stream`) and Tokio.
 //!
-//! # Beside kube
+//! # Using it with kube
 //!
-//! `k8s-openapi` takes exactly one version feature in a program, and the default feature `standalone` sets one. A program
-//! that sets its own passes `default-features = false`. Landfall does not use those types, so any version will do.
+//! `k8s-openapi` takes exactly one version feature in a program, and the default feature `standalone` sets one.
+//! A program that sets its own passes `default-features = false`. Landfall does not use those types, so any will do.
 
 #![deny(missing_docs)]
 
 mod app;
 mod apply;
 mod cluster;
-mod consent;
 mod delete;
 mod deploy;
 mod logs;
@@ -46,6 +45,7 @@ mod manifests;
 mod observe;
 mod offline;
 mod options;
+mod plan_review;
 mod release;
 mod rollback;
 mod rules;

@@ -1,4 +1,4 @@
-//! Finding the kind and the namespace of each manifest, and what the cluster has under its name.
+//! Resolving each manifest's API resource and namespace, and fetching its live object.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -14,15 +14,14 @@ use landfall_runtime::client::CONCURRENCY;
 use landfall_runtime::discovery::Discovery;
 use landfall_runtime::session::Session;
 
-/// Up to this many objects of a kind are fetched one by one, which spares listing a namespace's unrelated ones.
-const FEW: usize = 8;
+/// Up to this many objects of a kind are fetched one by one, to avoid listing unrelated ones.
+const MAX_SINGLE_GETS: usize = 8;
 
 pub(crate) struct Resolved {
     pub(crate) manifest: Manifest,
     pub(crate) resource: Resource,
     /// Whether the cluster serves the kind already. If not, a CRD in the input defines it.
     pub(crate) is_served: bool,
-    /// What has the object's name in the cluster.
     pub(crate) live: Option<Arc<Object>>,
 }
 
@@ -35,13 +34,13 @@ impl Resolved {
         &self.manifest.object
     }
 
-    /// The stored object, unless it is terminating.
-    pub(crate) fn surviving(&self) -> Option<&Arc<Object>> {
+    /// The live object, unless it is terminating.
+    pub(crate) fn existing(&self) -> Option<&Arc<Object>> {
         self.live.as_ref().filter(|live| !live.is_terminating())
     }
 }
 
-/// The manifests whose kind the cluster serves or the input defines, each once. The others become faults.
+/// Returns the manifests whose kind the cluster serves or the input defines, deduplicated. The others become faults.
 pub(crate) async fn resolve(
     session: &Session,
     mut discovery: Discovery,
@@ -89,7 +88,7 @@ pub(crate) async fn resolve(
     Ok(drop_duplicates(items, |item| &item.manifest, faults))
 }
 
-/// Sets each item's `live`. Returns the faults of those that the user may not read.
+/// Sets each item's `live`. Returns a fault for each that the user has no permission to read.
 pub(crate) async fn find_live(session: &Session, items: &mut [Resolved]) -> Result<Vec<Fault>, Error> {
     let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_served) {
@@ -98,7 +97,8 @@ pub(crate) async fn find_live(session: &Session, items: &mut [Resolved]) -> Resu
             .or_default()
             .push(index);
     }
-    let (many, few): (Vec<Vec<usize>>, Vec<Vec<usize>>) = groups.into_values().partition(|group| group.len() > FEW);
+    let (many, few): (Vec<Vec<usize>>, Vec<Vec<usize>>) =
+        groups.into_values().partition(|group| group.len() > MAX_SINGLE_GETS);
     let shared = &*items;
     let listed = futures::stream::iter(many).map(|group| list(session, shared, group)).buffer_unordered(CONCURRENCY);
     let mut single = few.concat();
@@ -108,7 +108,7 @@ pub(crate) async fn find_live(session: &Session, items: &mut [Resolved]) -> Resu
             Ok(mut objects) => {
                 found.extend(group.into_iter().map(|index| (index, Ok(objects.remove(items[index].object().name())))))
             }
-            // A role may name the objects that it allows, and then allows no list.
+            // A Role with `resourceNames` allows get, but not list.
             Err(error) if error.refusal().is_some() => single.extend(group),
             Err(error) => return Err(error),
         }

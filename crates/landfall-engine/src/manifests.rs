@@ -1,4 +1,4 @@
-//! Gathering input from files, folders, streams and kustomize.
+//! Reading input from files, folders, streams and kustomize.
 
 use std::fmt;
 use std::fs::{self, File};
@@ -14,7 +14,7 @@ use landfall_runtime::files::{is_a_template, is_of_documents, neighbour, read_bo
 
 /// The input of one operation: YAML or JSON, read as kubectl reads it.
 ///
-/// Adding to it blocks, and never fails: faults are kept, so that the operation can report all of them together.
+/// Adding input does blocking I/O and never fails: faults are collected, so that the operation reports them together.
 #[derive(Default)]
 #[must_use]
 pub struct Manifests {
@@ -29,7 +29,7 @@ impl Manifests {
         Self { values, ..Self::default() }
     }
 
-    /// Adds a fault of the caller's own, which keeps the operation from starting.
+    /// Adds a fault that the caller has found, which keeps the operation from starting.
     pub fn fault(mut self, fault: Fault) -> Self {
         self.reader.report(fault);
         self
@@ -46,19 +46,19 @@ impl Manifests {
         self
     }
 
-    /// As [`Self::path`], with the folders below a folder too.
+    /// As [`Self::path`], but recursive.
     pub fn tree(mut self, path: impl AsRef<Path>) -> Self {
         self.add_path(path.as_ref(), true, Origin::Named);
         self
     }
 
-    /// Adds what `source` holds, such as standard input or a string's bytes. `name` stands for it in faults.
+    /// Adds the contents of `source`, such as standard input. `name` identifies it in faults.
     pub fn read(mut self, name: &str, source: impl Read) -> Self {
         self.add_stream(name, Ok(source), None, Origin::Named);
         self
     }
 
-    /// Adds what `kustomize build` makes of a folder, or `kubectl kustomize` where only that is on `PATH`.
+    /// Adds the output of `kustomize build` for a folder, or of `kubectl kustomize` if only kubectl is on `PATH`.
     pub fn kustomization(mut self, folder: impl AsRef<Path>) -> Self {
         let name = folder.as_ref().display().to_string();
         match kustomize(folder.as_ref()) {
@@ -73,7 +73,7 @@ impl Manifests {
         Faults::check(self.finish().1)
     }
 
-    /// The objects that are fit to go on with, and the faults of the others.
+    /// The valid manifests, and the faults of the others.
     pub(crate) fn finish(self) -> (Vec<Manifest>, Vec<Fault>) {
         let (mut manifests, mut faults) = self.unchecked();
         manifests.retain(|manifest| {
@@ -97,7 +97,7 @@ impl Manifests {
         } else if path.is_dir() {
             match self.add_folder(path, is_recursive) {
                 Ok(0) => {
-                    let fault = Fault::new("the folder is empty of .yaml, .yml and .json files").in_file(name);
+                    let fault = Fault::new("the folder is empty: it has no .yaml, .yml or .json files").in_file(name);
                     self.reader.report(if is_recursive {
                         fault
                     } else {
@@ -134,7 +134,7 @@ impl Manifests {
     fn add_stream(&mut self, name: &str, source: io::Result<impl Read>, folder: Option<&Path>, origin: Origin) {
         if !self.reader.is_past_a_limit() {
             match source.and_then(read_bounded) {
-                // A command that has failed leaves this. Beside other files, its objects would be pruned.
+                // A failed command leaves empty output. Accepting it among other files would prune its objects.
                 Ok(bytes) if bytes.is_empty() && origin == Origin::Named => {
                     let fault = Fault::new("the input is empty").in_file(name);
                     self.reader.report(fault.with_hint("check the command that writes it, or leave it out"));

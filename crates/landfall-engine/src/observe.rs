@@ -8,18 +8,17 @@ use landfall_runtime::event::Verdict;
 use landfall_runtime::follow::Follower;
 use landfall_runtime::session::{Session, Stop};
 
-use self::select::{Found, Purpose};
 use crate::WaitOptions;
 use crate::release::unjudged;
-use crate::select::{self, Selection};
+use crate::select::{self, Found, Purpose, Selection};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Goal {
     /// Wait until all have landed or one has failed.
     Verdict,
-    /// Say how they stand now.
+    /// Report the current states once.
     Snapshot,
-    /// Say how they stand, for ever.
+    /// Report every change of state, until stopped.
     Changes,
 }
 
@@ -30,7 +29,7 @@ pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: Wa
         Ok(started) => started,
         Err(stop) => return session.verdict(Err(stop), Vec::new()),
     };
-    let result = session.with_timeout(pursue(&mut follower, goal)).await;
+    let result = session.with_timeout(follow(&mut follower, goal)).await;
     let (result, reports) = follower.finish(result).await;
     for release in unjudged.iter().filter(|_| goal == Goal::Verdict && result.is_ok()) {
         unjudged::review_release(&session, release, &options).await;
@@ -38,7 +37,7 @@ pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: Wa
     session.verdict(result, reports)
 }
 
-/// Also returns the selected releases that were not waited for.
+/// Also returns the selected releases whose latest revision was applied without waiting.
 async fn start(
     session: &Arc<Session>,
     selection: Selection,
@@ -51,14 +50,14 @@ async fn start(
         }
         let mut follower = Follower::new(session, &options.follow(), ObjectFilter::universal());
         let (watch_specs, exists) =
-            tokio::join!(namespace_feeds(session), session.client.check_namespace(session.api.namespace()));
+            tokio::join!(namespace_watch_specs(session), session.client.check_namespace(session.api.namespace()));
         exists?;
         follower.watch(watch_specs?);
         follower.tracker.track_everything();
         return Ok((follower, Vec::new()));
     }
     let Found { objects, done, unjudged, .. } =
-        select::find(session, selection, if goal == Goal::Verdict { Purpose::Wait } else { Purpose::Look }).await?;
+        select::find(session, selection, if goal == Goal::Verdict { Purpose::Wait } else { Purpose::Inspect }).await?;
     let to_target = |(object, resource)| {
         let target = Target::new(Arc::new(object), resource, &options.policy);
         let is_always_watched = goal == Goal::Changes || target.object.is_terminating();
@@ -70,7 +69,7 @@ async fn start(
     Ok((follower, unjudged))
 }
 
-async fn namespace_feeds(session: &Arc<Session>) -> Result<Vec<WatchSpec>, Stop> {
+async fn namespace_watch_specs(session: &Arc<Session>) -> Result<Vec<WatchSpec>, Stop> {
     let namespace = Some(session.api.namespace());
     let kinds = select::kinds_in_use(session).await?;
     let importance = |kind: &str| if kind == "Pod" { Importance::Required } else { Importance::Optional };
@@ -81,7 +80,7 @@ async fn namespace_feeds(session: &Arc<Session>) -> Result<Vec<WatchSpec>, Stop>
     Ok(own.chain(WatchSpec::evidence(namespace)).collect())
 }
 
-async fn pursue(follower: &mut Follower, goal: Goal) -> Result<(), Stop> {
+async fn follow(follower: &mut Follower, goal: Goal) -> Result<(), Stop> {
     follower.is_reporting = goal != Goal::Snapshot;
     match goal {
         Goal::Verdict => {

@@ -1,4 +1,4 @@
-//! What can be done with manifests and no cluster.
+//! Operations on manifests that need no cluster.
 
 use jiff::Timestamp;
 use landfall_core::check::{drop_duplicates, namespace_fault};
@@ -9,7 +9,7 @@ use landfall_core::track::{Report, judge_saved};
 use crate::{Manifests, WaitOptions};
 
 impl Manifests {
-    /// The objects, in the order of the input. One that names a namespace other than `namespace` is a fault.
+    /// The objects, in input order. One that specifies a namespace other than `namespace` is a fault.
     ///
     /// ```
     /// use landfall_engine::Manifests;

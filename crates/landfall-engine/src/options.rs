@@ -1,4 +1,4 @@
-//! The settings of operations.
+//! The options of operations.
 
 use std::time::Duration;
 
@@ -6,9 +6,9 @@ use landfall_core::track::{PatienceRule, Policy};
 use landfall_runtime::follow::FollowOptions;
 
 use crate::Rules;
-use crate::consent::Consent;
+use crate::plan_review::PlanReview;
 
-/// How objects are followed.
+/// How to wait for objects.
 #[derive(Clone, Debug)]
 pub struct WaitOptions {
     pub(crate) timeout: Option<Duration>,
@@ -35,26 +35,26 @@ impl WaitOptions {
         FollowOptions { policy: self.policy.clone(), log_lines: self.log_lines, streams_logs: self.streams_logs }
     }
 
-    /// Bounds the whole operation; `None` does not. The default is five minutes.
+    /// The timeout of the whole operation, or `None` for no limit. The default is five minutes.
     #[must_use]
     pub fn timeout(self, timeout: Option<Duration>) -> Self {
         Self { timeout, ..self }
     }
 
-    /// Bounds the time until every workload runs. By default only the timeout does.
+    /// The timeout for every workload to start running. By default only the overall timeout applies.
     #[must_use]
     pub fn start_timeout(self, start_timeout: Option<Duration>) -> Self {
         Self { start_timeout, ..self }
     }
 
-    /// Takes a workload for landed as soon as it runs, and says where in [`crate::Verdict::pod`].
+    /// Counts a workload as landed as soon as it runs, and reports its pod in [`crate::Verdict::pod`].
     #[must_use]
     pub fn until_running(mut self, until_running: bool) -> Self {
         self.policy.until_running = until_running;
         self
     }
 
-    /// Judges custom kinds by these rules, in place of any that were given before.
+    /// Judges custom kinds by these rules, replacing any that were set before.
     #[must_use]
     pub fn rules(mut self, rules: Rules) -> Self {
         self.policy.rules = rules.0.into();
@@ -68,7 +68,7 @@ impl WaitOptions {
         self
     }
 
-    /// Changes the patience for one cause code. An object's own annotation goes before it.
+    /// Changes the patience for one cause code. An object's annotation takes precedence.
     #[must_use]
     pub fn patience(mut self, rule: PatienceRule) -> Self {
         self.policy.set(rule);
@@ -83,32 +83,16 @@ impl WaitOptions {
         self
     }
 
-    /// How many lines of log a cause has at most; with 0, no log is read. The default is 10.
+    /// The maximum number of log lines in a cause; with 0, no log is read. The default is 10.
     #[must_use]
     pub fn log_lines(self, log_lines: usize) -> Self {
         Self { log_lines, ..self }
     }
 
-    /// Gives what the pods write during the wait as [`crate::Event::Log`], with known Secrets' values masked.
+    /// Emits the pods' logs during the wait as [`crate::Event::Log`], with the values of known Secrets masked.
     #[must_use]
     pub fn logs(self, streams_logs: bool) -> Self {
         Self { streams_logs, ..self }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Caution {
-    is_dry: bool,
-    asks: bool,
-}
-
-impl Caution {
-    pub(crate) fn consent(self) -> Consent {
-        match self {
-            Self { is_dry: true, .. } => Consent::Withheld,
-            Self { asks: true, .. } => Consent::Asked,
-            _ => Consent::Given,
-        }
     }
 }
 
@@ -120,7 +104,7 @@ pub struct ApplyOptions {
     pub(crate) release: Option<String>,
     pub(crate) creates_namespace: bool,
     pub(crate) forces_conflicts: bool,
-    pub(crate) caution: Caution,
+    pub(crate) review: PlanReview,
     pub(crate) skips_rollback: bool,
     pub(crate) rollback_timeout: Option<Option<Duration>>,
     pub(crate) reruns: bool,
@@ -133,7 +117,7 @@ pub struct ApplyOptions {
 }
 
 impl ApplyOptions {
-    /// How the objects are followed once they are written.
+    /// How to wait for the objects once they are written.
     #[must_use]
     pub fn wait(self, wait: WaitOptions) -> Self {
         Self { wait, ..self }
@@ -145,34 +129,35 @@ impl ApplyOptions {
         Self { skips_wait, ..self }
     }
 
-    /// Makes the objects a revision of this release, in the cluster's namespace. Those that have left it are pruned.
+    /// Records the objects as a revision of this release, in the cluster's namespace. Objects of the release that are
+    /// missing from the input are pruned.
     #[must_use]
     pub fn release(self, name: impl Into<String>) -> Self {
         Self { release: Some(name.into()), ..self }
     }
 
-    /// Makes the namespaces that the objects are in, where they do not exist.
+    /// Creates the objects' namespaces if they do not exist.
     #[must_use]
     pub fn create_namespace(self, creates_namespace: bool) -> Self {
         Self { creates_namespace, ..self }
     }
 
-    /// Takes over fields that another manager has set to something else.
+    /// Takes ownership of fields that another field manager has set to a different value.
     #[must_use]
     pub fn force_conflicts(self, forces_conflicts: bool) -> Self {
         Self { forces_conflicts, ..self }
     }
 
-    /// Gives the plan as an [`crate::Event::Plan`], and writes nothing.
+    /// Emits the plan as an [`crate::Event::Plan`], and writes nothing.
     #[must_use]
-    pub fn dry_run(self, is_dry: bool) -> Self {
-        Self { caution: Caution { is_dry, ..self.caution }, ..self }
+    pub fn dry_run(self, is_dry_run: bool) -> Self {
+        Self { review: PlanReview { is_dry_run, ..self.review }, ..self }
     }
 
-    /// Gives the plan, and waits for [`crate::Operation::answer`] if it changes anything. That wait is not timed.
+    /// Emits the plan and, if it changes anything, waits for [`crate::Operation::answer`]. Timeouts pause meanwhile.
     #[must_use]
     pub fn confirm(self, asks: bool) -> Self {
-        Self { caution: Caution { asks, ..self.caution }, ..self }
+        Self { review: PlanReview { asks, ..self.review }, ..self }
     }
 
     /// Leaves the objects as they are after a failure or a timeout.
@@ -181,13 +166,13 @@ impl ApplyOptions {
         Self { skips_rollback, ..self }
     }
 
-    /// Deletes what the operation has made after a failure, a timeout or an interrupt, once the cause is collected.
+    /// After a failure, a timeout or an interrupt, collects the cause and then deletes what the operation created.
     #[must_use]
     pub fn delete_on_failure(self, deletes_on_failure: bool) -> Self {
         Self { deletes_on_failure, ..self }
     }
 
-    /// Bounds the rollback; `None` does not. By default it has as long as the operation had.
+    /// The timeout of the rollback, or `None` for no limit. It defaults to the operation's timeout.
     #[must_use]
     pub fn rollback_timeout(self, timeout: Option<Duration>) -> Self {
         Self { rollback_timeout: Some(timeout), ..self }
@@ -199,7 +184,7 @@ impl ApplyOptions {
         Self { reruns, ..self }
     }
 
-    /// Deletes an object and makes it anew, where the change cannot be made in place.
+    /// Deletes and recreates an object that cannot be changed in place.
     #[must_use]
     pub fn replace(self, replaces: bool) -> Self {
         Self { replaces, ..self }
@@ -217,14 +202,14 @@ impl ApplyOptions {
         Self { adopts, ..self }
     }
 
-    /// Goes on even if the input shares no object with the release.
+    /// Proceeds even if the input shares no object with the release.
     #[must_use]
     pub fn prune_all(self, prunes_all: bool) -> Self {
         Self { prunes_all, ..self }
     }
 
-    /// Lets namespaces, claims and other data be deleted too, by a prune or a replacement. Never by the rollback after
-    /// a failure.
+    /// Allows a prune or a replacement to delete namespaces, PersistentVolumeClaims and other data. The rollback after
+    /// a failure never does.
     #[must_use]
     pub fn delete_data(self, deletes_data: bool) -> Self {
         Self { deletes_data, ..self }
@@ -235,44 +220,44 @@ impl ApplyOptions {
 #[derive(Clone, Debug, Default)]
 pub struct DeleteOptions {
     pub(crate) wait: WaitOptions,
-    pub(crate) caution: Caution,
+    pub(crate) review: PlanReview,
     pub(crate) deletes_data: bool,
     pub(crate) skips_wait: bool,
     pub(crate) grace: Option<Duration>,
 }
 
 impl DeleteOptions {
-    /// Succeeds as soon as the cluster has taken each deletion.
+    /// Succeeds as soon as the API server has accepted each deletion.
     #[must_use]
     pub fn no_wait(self, skips_wait: bool) -> Self {
         Self { skips_wait, ..self }
     }
 
-    /// Gives pods this long to stop, in place of their own time. With zero, they are gone before they have stopped.
+    /// Overrides the pods' grace period. With zero, pods are removed from the API before their containers have stopped.
     #[must_use]
     pub fn grace_period(self, grace: Duration) -> Self {
         Self { grace: Some(grace), ..self }
     }
 
-    /// Bounds the whole operation; `None` does not. The default is five minutes.
+    /// The timeout of the whole operation, or `None` for no limit. The default is five minutes.
     #[must_use]
     pub fn timeout(self, timeout: Option<Duration>) -> Self {
         Self { wait: self.wait.timeout(timeout), ..self }
     }
 
-    /// Gives the plan as an [`crate::Event::Plan`], and writes nothing.
+    /// Emits the plan as an [`crate::Event::Plan`], and writes nothing.
     #[must_use]
-    pub fn dry_run(self, is_dry: bool) -> Self {
-        Self { caution: Caution { is_dry, ..self.caution }, ..self }
+    pub fn dry_run(self, is_dry_run: bool) -> Self {
+        Self { review: PlanReview { is_dry_run, ..self.review }, ..self }
     }
 
-    /// Gives the plan, and waits for [`crate::Operation::answer`] if it changes anything. That wait is not timed.
+    /// Emits the plan and, if it changes anything, waits for [`crate::Operation::answer`]. Timeouts pause meanwhile.
     #[must_use]
     pub fn confirm(self, asks: bool) -> Self {
-        Self { caution: Caution { asks, ..self.caution }, ..self }
+        Self { review: PlanReview { asks, ..self.review }, ..self }
     }
 
-    /// Lets namespaces, claims and other data be deleted too.
+    /// Allows namespaces, PersistentVolumeClaims and other data to be deleted.
     #[must_use]
     pub fn delete_data(self, deletes_data: bool) -> Self {
         Self { deletes_data, ..self }

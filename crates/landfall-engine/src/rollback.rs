@@ -1,4 +1,4 @@
-//! Rolling back, after a failure or on request: choosing the earlier manifests, and having them applied.
+//! Rolling back, after a failure or on request: choosing the earlier manifests and applying them.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use landfall_runtime::{delete, lock};
 use tokio::time::Instant;
 
 use crate::apply::{self, Effects, Execution, Pass, Strategy};
-use crate::options::Caution;
+use crate::plan_review::PlanReview;
 use crate::release::Release;
 use crate::{ApplyOptions, app};
 
@@ -31,16 +31,16 @@ pub(crate) async fn to_revision(
 ) -> Result<(Vec<Manifest>, Strategy), Stop> {
     let mut record = chosen_revision(release, wanted).await?;
     if let Some(latest) = &release.latest {
-        app::go_back(session, &mut record.manifests, latest, None).await?;
+        app::prepare_rollback(session, &mut record.manifests, latest, None).await?;
     }
     let strategy = Strategy { restores: Some(record.revision.number), ..Strategy::default() };
     Ok((record.manifests.into_iter().map(Manifest::generated).collect(), strategy))
 }
 
-/// The record to roll back to: `wanted`, or else the last good one that differs from the present, or else the last such
-/// that was not waited for.
+/// Returns `wanted`, or else the last good revision that differs from the current one, or else the last unjudged one
+/// that does.
 async fn chosen_revision(Release { history, latest }: &Release, wanted: Option<u32>) -> Result<Record, Stop> {
-    let latest = latest.as_ref().ok_or_else(|| history.absence())?;
+    let latest = latest.as_ref().ok_or_else(|| history.not_found())?;
     if let Some(number) = wanted {
         return history.read(number).await;
     }
@@ -48,7 +48,7 @@ async fn chosen_revision(Release { history, latest }: &Release, wanted: Option<u
     let earlier = before().filter(|head| head.is_good).chain(before().filter(|head| head.is_unjudged));
     let earlier: Vec<u32> = earlier.map(|head| head.number).collect();
     let is_in_place = latest.revision.outcome == Some(Outcome::Succeeded);
-    // After a rollback, the revision that it restored is the very one that is running.
+    // After a rollback, the revision that it restored is the one that is running.
     let mut running: HashSet<u32> = latest.revision.restores.filter(|_| is_in_place).into_iter().collect();
     let mut same = None;
     for number in earlier {
@@ -69,17 +69,17 @@ async fn chosen_revision(Release { history, latest }: &Release, wanted: Option<u
     same.ok_or_else(|| fault.with_hint("landfall history shows its revisions, and any of them can be named").into())
 }
 
-/// Rolls a failed apply back, if there is something to go back to, and adds the rollback's verdict.
+/// Rolls a failed apply back, if there is anything to restore, and adds the rollback's verdict.
 ///
-/// `app_before` are an app's Deployments before the edit that failed.
-pub(crate) async fn after_a_failure(
+/// `app_before` holds an app's Deployments from before the failed edit.
+pub(crate) async fn after_failure(
     pass: Pass<'_>,
     mut verdict: Verdict,
     effects: Effects,
     app_before: Option<&[Object]>,
 ) -> Verdict {
     let (session, good) = (pass.session, pass.last_good());
-    if pass.strategy.is_restore() || pass.options.skips_rollback || !effects.is_undoable {
+    if pass.strategy.is_restore() || pass.options.skips_rollback || !effects.can_roll_back {
         return verdict;
     }
     if verdict.causes.iter().any(|cause| cause.code == CauseCode::Superseded) {
@@ -87,32 +87,23 @@ pub(crate) async fn after_a_failure(
         return verdict;
     }
     let runs_once = |object: &&Object| {
-        pass.options
-            .wait
-            .policy
-            .rules
-            .find(object.group_kind(), None)
-            .ok()
-            .flatten()
-            .is_some_and(|rule| rule.runs_once(object))
+        pass.rules().find(object.group_kind(), None).ok().flatten().is_some_and(|rule| rule.runs_once(object))
     };
     for object in effects.originals.iter().filter(runs_once) {
-        session.events.note(format!("{} is not put back, since that would run it again", object.reference()));
+        session.events.note(format!("{} is not restored, since that would run it again", object.reference()));
     }
     if good.is_none() && effects.originals.iter().all(|object| runs_once(&object)) {
         if pass.release.is_some() && !pass.options.deletes_on_failure {
-            session
-                .events
-                .note("there is no good revision to go back to, so the objects are left for inspection".to_owned());
+            pass.note("there is no good revision to go back to, so the objects are left for inspection".to_owned());
         }
         return verdict;
     }
     session.events.announce_rollback(good, verdict.causes.clone());
     session.set_timeout(pass.options.rollback_timeout.unwrap_or(pass.options.wait.timeout));
     let started = Instant::now();
-    // What the user allowed for the change, they have not allowed for its undoing.
+    // Flags that allow destructive steps apply to the change, and not to its rollback.
     let options = ApplyOptions {
-        caution: Caution::default(),
+        review: PlanReview::default(),
         deletes_data: false,
         replaces_running: false,
         reruns: false,
@@ -125,7 +116,7 @@ pub(crate) async fn after_a_failure(
     let overrides_autoscalers = pass.strategy.overrides_autoscalers;
     let strategy = Strategy {
         restores: good,
-        follows_a_failure: true,
+        is_auto_rollback: true,
         own_namespaces,
         overrides_autoscalers,
         ..Strategy::default()
@@ -137,28 +128,29 @@ pub(crate) async fn after_a_failure(
         if good.is_some() {
             delete_unstarted_jobs(session, effects.jobs).await?;
         }
-        prepare(&pass, originals, &effects.displaced, app_before, &mut faults).await
+        prepare(&pass, originals, &effects.overwritten, app_before, &mut faults).await
     };
-    let mut undone = match session.with_timeout(prepared).await {
+    let mut rollback_verdict = match session.with_timeout(prepared).await {
         Ok(execution) => execution.run(&mut pass).await.0,
         Err(stop) => session.verdict(Err(stop), Vec::new()),
     };
     if !faults.is_empty() {
-        undone.causes.extend(faults.iter().filter_map(rejection));
-        undone.outcome = if undone.outcome == Outcome::Succeeded { Outcome::Failed } else { undone.outcome };
+        rollback_verdict.causes.extend(faults.iter().filter_map(rejection));
+        rollback_verdict.outcome =
+            if rollback_verdict.outcome == Outcome::Succeeded { Outcome::Failed } else { rollback_verdict.outcome };
     }
-    (undone.elapsed, undone.restores) = (started.elapsed(), good);
-    (verdict.rollback, verdict.rollback_verdict) = (Some(undone.outcome), Some(Box::new(undone)));
+    (rollback_verdict.elapsed, rollback_verdict.restores) = (started.elapsed(), good);
+    (verdict.rollback, verdict.rollback_verdict) = (Some(rollback_verdict.outcome), Some(Box::new(rollback_verdict)));
     verdict
 }
 
-/// Deletes the Jobs in which nothing has started. They would start some day, against the revision before theirs.
+/// These Jobs could otherwise start later, and run against the restored revision.
 async fn delete_unstarted_jobs(session: &Arc<Session>, jobs: Vec<Object>) -> Result<(), Stop> {
     lock::check(session).await;
     let jobs = jobs.into_iter().map(|job| (job, Resource::jobs())).collect();
     let (deletions, _) = delete::check(session, Guard::new(DeleteReason::Prune), jobs).await?;
-    for (deletions, result) in deletions.iter().zip(delete::each(session, &deletions).await) {
-        let job = deletions.object().reference();
+    for (deletion, result) in deletions.iter().zip(delete::each(session, &deletions).await) {
+        let job = deletion.object().reference();
         session.events.note(match result {
             Ok(_) => format!("{job} had not started, and is deleted so that it never does"),
             Err(error) => format!("{job} may still start, and cannot be deleted: {error}"),
@@ -167,11 +159,11 @@ async fn delete_unstarted_jobs(session: &Arc<Session>, jobs: Vec<Object>) -> Res
     Ok(())
 }
 
-/// An object that cannot be put back is left out, with its faults, so that the others still are.
+/// An object that cannot be restored is skipped and added to `faults`, so that the others still are.
 async fn prepare(
     pass: &Pass<'_>,
     originals: Vec<Object>,
-    displaced: &[(Object, Resource)],
+    overwritten: &[(Object, Resource)],
     app_before: Option<&[Object]>,
     faults: &mut Vec<Fault>,
 ) -> Result<Execution, Stop> {
@@ -180,16 +172,16 @@ async fn prepare(
         None => originals,
     };
     if let Some(latest) = pass.latest().filter(|_| app_before.is_some()) {
-        app::go_back(pass.session, &mut manifests, latest, app_before).await?;
+        app::prepare_rollback(pass.session, &mut manifests, latest, app_before).await?;
     }
     lock::check(pass.session).await;
-    // Under a manager of their own, so that the next apply leaves them alone as the last one did.
+    // A separate field manager keeps the next apply from removing these values.
     let manager = format!("{MANAGER}-restored-{}", pass.session.id);
-    for (values, resource) in displaced {
+    for (values, resource) in overwritten {
         if let Err(error) = pass.session.client.call(Request::apply(resource, values, true).managed_by(&manager)).await
         {
-            pass.session.events.note(format!(
-                "{}: what others had set cannot be put back (status {})",
+            pass.note(format!(
+                "{}: other managers' values cannot be restored (status {})",
                 values.reference(),
                 error.code().unwrap_or_default()
             ));

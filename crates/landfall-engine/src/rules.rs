@@ -1,4 +1,4 @@
-//! Gathering the user's rules for custom resources from files.
+//! Loading the user's rules for custom resources.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use landfall_core::fault::Faults;
 use landfall_core::rules::Rulebook;
 use landfall_runtime::files::read_rules;
 
-/// Rules that say how to judge custom kinds. They go before those of a kind's definition, and the built-in ones.
+/// Rules for judging custom kinds. They take precedence over a rule on the CRD, and over the built-in ones.
 ///
 /// ```
 /// use landfall_engine::{Manifests, Rules, State, WaitOptions};
@@ -26,7 +26,7 @@ impl Rules {
         read_rules(&mut self.0, path.as_ref()).map(|()| self)
     }
 
-    /// Adds the rules that `bytes` holds. `name` stands for it in faults and explanations.
+    /// Adds the rules in `bytes`. `name` identifies the source in faults and explanations.
     pub fn read(mut self, name: &str, bytes: &[u8]) -> Result<Self, Faults> {
         self.0.add(name, bytes).map(|()| self)
     }

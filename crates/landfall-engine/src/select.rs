@@ -1,4 +1,4 @@
-//! From targets, files and labels to the objects that they name.
+//! Resolving targets, files and label selectors to objects.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use landfall_runtime::session::{Session, Stop};
 use crate::release::{self, History};
 use crate::{Manifests, lookup};
 
-/// Which objects to look at. The default, with nothing added, is the whole namespace.
+/// A set of objects to operate on. The default, with nothing added, is the whole namespace.
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Selection {
@@ -38,13 +38,13 @@ impl Selection {
         self
     }
 
-    /// Adds the objects that match a label selector. A workload is chosen by the labels of its pods too.
+    /// Adds the objects that match a label selector. A workload also matches through its pods' labels.
     pub fn labels(mut self, selector: impl Into<String>) -> Self {
         self.labels.push(selector.into());
         self
     }
 
-    /// Selects the objects that these manifests name too, in place of any manifests that were given before.
+    /// Also selects the objects that these manifests name, replacing any manifests that were set before.
     pub fn manifests(self, manifests: Manifests) -> Self {
         Self { manifests: Some(manifests), ..self }
     }
@@ -56,13 +56,13 @@ impl Selection {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// An object that is not there is a fault.
+    /// A missing object is a fault.
     Wait,
-    /// An object that is not there comes without a UID.
-    Look,
-    /// As [`Self::Look`], but what was asked for by name or by label must be there.
+    /// A missing object is returned without a UID.
+    Inspect,
+    /// As [`Self::Inspect`], but what was selected by name or by label must exist.
     Use,
-    /// As [`Self::Look`], and releases are only named.
+    /// As [`Self::Inspect`], but releases are returned by name, without their objects.
     Delete,
 }
 
@@ -75,23 +75,22 @@ impl Purpose {
 #[derive(Default)]
 pub(crate) struct Found {
     pub(crate) objects: Vec<(Object, Resource)>,
-    /// Those of them that were named one by one.
+    /// The objects that were selected as `KIND/NAME`.
     pub(crate) named: BTreeSet<Identity>,
-    /// Those of them that are Jobs which succeeded, and have been removed since.
+    /// The Jobs that succeeded, and have since been deleted.
     pub(crate) done: Vec<ObjectRef>,
     pub(crate) releases: Vec<String>,
     /// The releases whose latest revision was not waited for.
     pub(crate) unjudged: Vec<String>,
 }
 
-/// The selected objects.
 pub(crate) async fn find(session: &Arc<Session>, selection: Selection, purpose: Purpose) -> Result<Found, Stop> {
     let mut finder =
         Finder { session, discovery: Discovery::new(session), purpose, found: Found::default(), faults: Vec::new() };
-    let looks_at_home = !selection.labels.is_empty() || !selection.targets.is_empty();
+    let uses_default_namespace = !selection.labels.is_empty() || !selection.targets.is_empty();
     let outcome = finder.find_all(selection).await;
     if outcome.is_ok() && purpose != Purpose::Delete {
-        finder.check_namespaces(looks_at_home).await?;
+        finder.check_namespaces(uses_default_namespace).await?;
     }
     Faults::check(finder.faults)?;
     outcome?;
@@ -122,24 +121,25 @@ impl Finder<'_> {
             }
         }
         for selector in &selection.labels {
-            // It is what a variable that is not set leaves, and the API takes it for everything.
+            // An unset shell variable leaves an empty selector, which would match everything.
             if selector.trim().is_empty() {
                 self.faults.push(Fault::new("the label selector is empty").with_hint("write it like app=web"));
             } else if self.by_labels(selector).await? == 0 && self.purpose.needs_a_match() && self.faults.is_empty() {
-                self.faults.push(self.absence(&format!("nothing matches {selector:?}")));
+                self.faults.push(self.not_found(&format!("nothing matches {selector:?}")));
             }
         }
         Ok(())
     }
 
-    /// Asks about the namespaces in which nothing was found, since a mistyped one looks like an empty one.
-    async fn check_namespaces(&self, looks_at_home: bool) -> Result<(), Fault> {
-        let (objects, home) = (self.found.objects.iter().map(|(object, _)| object), self.session.api.namespace());
+    /// Checks that the namespaces in which nothing was found exist, since a mistyped one looks like an empty one.
+    async fn check_namespaces(&self, uses_default_namespace: bool) -> Result<(), Fault> {
+        let (objects, default_namespace) =
+            (self.found.objects.iter().map(|(object, _)| object), self.session.api.namespace());
         let mut empty: BTreeSet<&str> = objects.clone().filter_map(Object::namespace).collect();
-        if looks_at_home {
-            // A release's objects in a namespace that has gone are missing, which is an answer.
-            empty.retain(|namespace| *namespace == home);
-            empty.extend(self.found.objects.is_empty().then_some(home));
+        if uses_default_namespace {
+            // A release's objects in a deleted namespace are reported as missing, which is no error.
+            empty.retain(|namespace| *namespace == default_namespace);
+            empty.extend(self.found.objects.is_empty().then_some(default_namespace));
         }
         for object in objects {
             // A namespace that is itself selected is reported as missing.
@@ -157,25 +157,25 @@ impl Finder<'_> {
         manifests.retain(|manifest| !matches!(Stage::of(manifest), Ok(None)));
         let mut faults = Vec::new();
         let mut items = lookup::resolve(self.session, Discovery::new(self.session), manifests, &mut faults).await?;
-        // The objects of a kind that has been deleted are gone.
-        let is_about_a_gone_kind = |fault: &Fault| {
+        // If a CRD has been deleted, so have its objects.
+        let is_deleted_crd = |fault: &Fault| {
             fault.field.as_deref() == Some("kind")
                 && fault.object.as_ref().is_some_and(|object| is_custom_group(object.group()))
         };
         self.faults
-            .extend(faults.into_iter().filter(|fault| self.purpose != Purpose::Delete || !is_about_a_gone_kind(fault)));
+            .extend(faults.into_iter().filter(|fault| self.purpose != Purpose::Delete || !is_deleted_crd(fault)));
         if let Some(fault) = lookup::find_live(self.session, &mut items).await?.pop() {
             return Err(Stop::Unknown(format!("the cluster cannot be read: {}", fault.message)));
         }
         for item in items {
             let reference = item.object().reference();
-            if item.surviving().is_none()
+            if item.existing().is_none()
                 && inventory.get(item.object()).is_some_and(|entry| entry.has_completed(item.object()))
             {
                 self.found.done.push(reference.clone());
             } else if item.live.is_none() && self.purpose == Purpose::Wait {
                 self.faults
-                    .push(item.manifest.fault("", "not found in the cluster").with_hint("landfall apply makes it"));
+                    .push(item.manifest.fault("", "not found in the cluster").with_hint("landfall apply creates it"));
             }
             self.found.objects.push((item.live.map_or(Object::named(&reference), Arc::unwrap_or_clone), item.resource));
         }
@@ -188,7 +188,7 @@ impl Finder<'_> {
                 .push(Fault::new(format!("{:?} is not a target", format!("{kind}/{name}"))).with_hint(TARGET_HINT));
             return Ok(());
         }
-        let resource = match self.discovery.kind_called(kind).await? {
+        let mut resource = match self.discovery.kind_called(kind).await? {
             Ok(resource) => resource,
             Err(known) => {
                 let hint =
@@ -198,12 +198,14 @@ impl Finder<'_> {
                 return Ok(());
             }
         };
-        let (mut resource, home) = (resource, Some(self.session.api.namespace()));
-        let mut found = self.session.client.find(Request::object(&resource, home, name)).await?;
-        // Operators choose the same names for their kinds.
+        let default_namespace = Some(self.session.api.namespace());
+        let mut found = self.session.client.find(Request::object(&resource, default_namespace, name)).await?;
+        // Different operators may use the same kind name.
         if found.is_none() && is_custom_group(resource.group()) {
             for namesake in self.discovery.namesakes(kind, &resource).await? {
-                let Ok(Some(object)) = self.session.client.find(Request::object(&namesake, home, name)).await else {
+                let Ok(Some(object)) =
+                    self.session.client.find(Request::object(&namesake, default_namespace, name)).await
+                else {
                     continue;
                 };
                 if self.purpose == Purpose::Delete {
@@ -214,12 +216,12 @@ impl Finder<'_> {
                 break;
             }
         }
-        let namespace = home.filter(|_| resource.is_namespaced);
+        let namespace = default_namespace.filter(|_| resource.is_namespaced);
         let reference = ObjectRef::new(&resource.api_version, &resource.kind, namespace, name);
         self.found.named.insert(Identity::from(&reference));
         match found {
             None if self.purpose.needs_a_match() => {
-                self.faults.push(self.absence(&format!("{reference} was not found")))
+                self.faults.push(self.not_found(&format!("{reference} was not found")))
             }
             object => self.found.objects.push((object.unwrap_or_else(|| Object::named(&reference)), resource)),
         }
@@ -227,12 +229,9 @@ impl Finder<'_> {
     }
 
     async fn by_release(&mut self, name: &str) -> Result<(), Stop> {
-        let history = History::open(
-            self.session,
-            release::name(self.session, name).map_err(|fault| fault.with_hint(TARGET_HINT))?,
-        )
-        .await?;
-        // kubectl's `delete job blog` must not be read as two releases, of which one is gone and the other goes.
+        let release_name = release::name(self.session, name).map_err(|fault| fault.with_hint(TARGET_HINT))?;
+        let history = History::open(self.session, release_name).await?;
+        // kubectl's form `delete job blog` must not be read as two releases, which would delete the release `blog`.
         if history.heads().next().is_none() && self.discovery.kind_called(name).await?.is_ok() {
             let fault = Fault::new(format!("{name:?} is a kind, and there is no release of that name"));
             self.faults
@@ -243,7 +242,7 @@ impl Finder<'_> {
             return Ok(());
         }
         let Some(mut record) = history.read_latest().await? else {
-            self.faults.push(history.absence().with_hint(TARGET_HINT));
+            self.faults.push(history.not_found().with_hint(TARGET_HINT));
             return Ok(());
         };
         for job in record.manifests.extract_if(.., |object| record.revision.restores.is_some() && runs_once(object)) {
@@ -303,7 +302,7 @@ impl Finder<'_> {
         Ok(count)
     }
 
-    fn absence(&self, what: &str) -> Fault {
+    fn not_found(&self, what: &str) -> Fault {
         let namespace = self.session.api.namespace();
         Fault::new(format!("{what} in the namespace {namespace:?}"))
             .with_hint("landfall status shows what is there; -n chooses the namespace")
@@ -312,14 +311,14 @@ impl Finder<'_> {
 
 const TARGET_HINT: &str = "a target is KIND/NAME, like deployment/web, or the name of a release";
 
-/// Nothing is deleted on a guess: a second `delete` would take the other group's object.
+/// An ambiguous kind is never deleted: repeating the command would delete the other group's object.
 fn ambiguity(word: &str, name: &str, first: &Resource, other: &Resource) -> Fault {
     let (first, group) = (first.group(), other.group());
     Fault::new(format!("{word:?} is a kind in more than one group, and {name:?} is in {group} but not in {first}"))
         .with_hint(format!("to delete it, write {}.{group}/{name}", other.plural))
 }
 
-/// The kinds in a namespace whose objects have a state.
+/// The namespaced kinds whose objects have a state.
 async fn judged_kinds(discovery: &mut Discovery) -> Result<Vec<Resource>, Error> {
     let has_rules =
         |group: &str| matches!(group, "" | "apps" | "autoscaling" | "batch" | "networking.k8s.io" | "policy");
@@ -331,7 +330,7 @@ async fn judged_kinds(discovery: &mut Discovery) -> Result<Vec<Resource>, Error>
     Ok(kinds)
 }
 
-/// The judged kinds, less the custom ones of which the namespace has no object: a cluster may have hundreds.
+/// The judged kinds, without the custom kinds that have no object in the namespace: a cluster may have hundreds.
 pub(crate) async fn kinds_in_use(session: &Arc<Session>) -> Result<Vec<Resource>, Error> {
     let kinds = judged_kinds(&mut Discovery::new(session)).await?;
     let probe = |kind: Resource| async move {

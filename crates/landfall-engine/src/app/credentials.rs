@@ -1,4 +1,4 @@
-//! Logins for a registry: Docker's own, and those that the app's pods would pull with.
+//! Registry credentials: the user's Docker config, and the app's image pull Secrets.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,10 +14,10 @@ use oci_client::Reference;
 use oci_client::secrets::RegistryAuth;
 use serde_json::{Value, json};
 
-/// A helper may be waiting for a password that nobody types.
-const HELPER_TIME: Duration = Duration::from_secs(5);
+/// A credential helper may be waiting for a password that nobody types.
+const HELPER_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The logins to try, in order. One that cannot be had is left out.
+/// The logins to try, in order. One that cannot be read is skipped.
 pub(super) async fn for_image(session: &Session, image: &Reference, pull_secret: Option<&str>) -> Vec<RegistryAuth> {
     let repository = Repository { registry: image.registry(), path: image.repository() };
     let config = docker_config().unwrap_or_default();
@@ -25,7 +25,7 @@ pub(super) async fn for_image(session: &Session, image: &Reference, pull_secret:
     let own = helped.into_iter().chain(repository.logins_in_config(Field(&config)));
     let auth = |login| match login {
         Login::Password(user, password) => RegistryAuth::Basic(user, password),
-        // Azure's registry, which hands these out, takes one as the password of this user.
+        // Azure Container Registry takes an identity token as the password of this user.
         Login::Token(token) => RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".to_owned(), token),
     };
     own.chain(secrets.iter().flat_map(|secret| repository.logins_in_secret(secret))).map(auth).collect()
@@ -42,22 +42,22 @@ async fn ask_helper(repository: Repository<'_>, config: Field<'_>) -> Option<Log
     let server = if repository.registry == "docker.io" { "https://index.docker.io/v1/" } else { repository.registry };
     let server = server.to_owned();
     let ask = move || docker_credential::get_credential_from_reader(only_helper.as_bytes(), &server);
-    Some(match tokio::time::timeout(HELPER_TIME, tokio::task::spawn_blocking(ask)).await.ok()?.ok()?.ok()? {
+    Some(match tokio::time::timeout(HELPER_TIMEOUT, tokio::task::spawn_blocking(ask)).await.ok()?.ok()?.ok()? {
         DockerCredential::UsernamePassword(user, password) => Login::Password(user, password),
         DockerCredential::IdentityToken(token) => Login::Token(token),
     })
 }
 
-/// The app's own, or else those of the default account.
+/// The app's pull Secret, or else those of the default ServiceAccount.
 async fn pull_secrets(session: &Session, named: Option<&str>) -> Vec<Object> {
     let get = |resource: Resource, name: &str| {
         session.client.find(Request::object(&resource, Some(session.api.namespace()), name))
     };
-    let account = match named {
+    let service_account = match named {
         Some(_) => None,
         None => get(Resource::service_accounts(), "default").await.ok().flatten(),
     };
-    let listed = account.iter().flat_map(|account| account.at("imagePullSecrets").items());
+    let listed = service_account.iter().flat_map(|service_account| service_account.at("imagePullSecrets").items());
     let names: Vec<&str> = listed.filter_map(|secret| secret.key("name").nonempty()).chain(named).collect();
     let mut found = Vec::new();
     for name in names {

@@ -1,4 +1,4 @@
-//! Apps. A change to one is an apply whose manifests are made from the release's latest revision.
+//! Apps. Changing one is an apply of manifests that are generated from the release's latest revision.
 
 mod credentials;
 mod options;
@@ -31,14 +31,14 @@ const READ_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) async fn revise(
     session: &Arc<Session>,
     Release { history, latest }: &Release,
-    change: &Edit,
+    edit: &Edit,
 ) -> Result<(Vec<Manifest>, Strategy, Vec<Object>), Stop> {
     let (name, latest, operation) = (&history.release.name, latest.as_ref(), session.id.as_str());
     let (mut app, before) = match latest {
-        None if matches!(change, Edit::Deploy(_)) => (App { name: name.clone(), ..App::default() }, Vec::new()),
+        None if matches!(edit, Edit::Deploy(_)) => (App { name: name.clone(), ..App::default() }, Vec::new()),
         latest => read(session, name, latest).await?,
     };
-    let image = match change {
+    let image = match edit {
         Edit::Deploy(deploy) => registry::look_up(session, deploy, &app.settings).await?,
         _ => None,
     };
@@ -47,21 +47,21 @@ pub(crate) async fn revise(
         app.recognize_image(image, &pods(session, name).await?);
     }
     let unchanged = app.clone();
-    let changed = app.change(change, image.as_ref(), operation)?;
+    let changed = app.change(edit, image.as_ref(), operation)?;
     changed.notes.into_iter().for_each(|note| session.events.note(note));
     if app.settings.release_run.as_deref() == Some(operation)
-        && let Some(run) = run_of_a_failed_attempt(history, &app, &unchanged).await?
+        && let Some(run) = failed_release_run(history, &app, &unchanged).await?
     {
         app.settings.release_run = Some(run);
     }
-    // The release command belongs to a deploy. Another change runs it only to finish a deploy that did not land.
+    // The release command runs on a deploy. Another edit runs it only to finish a deploy that did not land.
     let is_unfinished = match history.last_good() {
         _ if latest.is_none_or(|latest| has_succeeded(&latest.revision) || latest.revision.restores.is_some()) => false,
         Some(good) => App::of(name, &history.read(good).await?.manifests, &[])?
             .is_none_or(|good| good.settings.release_run != app.settings.release_run),
         None => true,
     };
-    let is_releasing = matches!(change, Edit::Deploy(_)) || is_unfinished && !matches!(change, Edit::Stop);
+    let is_releasing = matches!(edit, Edit::Deploy(_)) || is_unfinished && !matches!(edit, Edit::Stop);
     let manifest = |object| {
         if is_job(&object) && !is_releasing { Manifest::generated(object) } else { Manifest::composed(object) }
     };
@@ -72,14 +72,14 @@ pub(crate) async fn revise(
         None => app.objects(),
     };
     session.events.masker.learn(&objects);
-    let (summary, overrides_autoscalers) = (Some(changed.summary), change.sets_counts());
+    let (summary, overrides_autoscalers) = (Some(changed.summary), edit.sets_counts());
     let strategy = Strategy { summary, overrides_autoscalers, refuses_unowned: true, ..Strategy::default() };
     Ok((objects.into_iter().map(manifest).collect(), strategy, before))
 }
 
-/// The release run of an attempt at the same deploy that has failed since `present` was deployed. A retry that takes it
-/// over has the same Job, which is not run again if it succeeded.
-async fn run_of_a_failed_attempt(history: &History, wanted: &App, present: &App) -> Result<Option<String>, Stop> {
+/// The release run ID of a failed attempt at the same deploy since `present`. A retry that reuses it gets the same Job,
+/// which does not run again if it succeeded.
+async fn failed_release_run(history: &History, wanted: &App, present: &App) -> Result<Option<String>, Stop> {
     let numbers: Vec<u32> = history.heads().rev().map(|head| head.number).collect();
     for number in numbers {
         let Record { revision, manifests, .. } = history.read(number).await?;
@@ -94,14 +94,14 @@ async fn run_of_a_failed_attempt(history: &History, wanted: &App, present: &App)
     Ok(None)
 }
 
-/// Also with `--no-wait`, which waits for the release command all the same.
+/// Also true with `--no-wait`, which still waits for the release command.
 fn has_succeeded(revision: &Revision) -> bool {
     revision.outcome == Some(Outcome::Succeeded)
 }
 
-/// Makes an earlier revision's objects fit to be applied again, if they are an app's. `before` are the Deployments
-/// whose counts are kept, where those are not the present ones.
-pub(crate) async fn go_back(
+/// Adapts an earlier revision's objects for a rollback, if they are an app's. The replica counts come from `before`, or
+/// else from the live Deployments.
+pub(crate) async fn prepare_rollback(
     session: &Session,
     objects: &mut [Object],
     latest: &Record,
@@ -122,7 +122,7 @@ async fn open(session: &Arc<Session>, name: &str) -> Result<(App, Vec<Object>, H
 }
 
 async fn read(session: &Arc<Session>, name: &str, latest: Option<&Record>) -> Result<(App, Vec<Object>), Stop> {
-    let Some(latest) = latest else { return Err(absence(session, name).await?.into()) };
+    let Some(latest) = latest else { return Err(not_found(session, name).await?.into()) };
     let live = deployments(session, name).await?;
     let config = latest.manifests.iter().find(|object| is_secret(object)).map(Object::name).unwrap_or(name);
     let kind = Resource::secrets();
@@ -135,7 +135,7 @@ async fn read(session: &Arc<Session>, name: &str, latest: Option<&Record>) -> Re
     Ok((app, live))
 }
 
-async fn absence(session: &Session, name: &str) -> Result<Fault, Error> {
+async fn not_found(session: &Session, name: &str) -> Result<Fault, Error> {
     let all = list_deployments(session, app::APP).await?;
     let names: std::collections::BTreeSet<&str> = all.iter().filter_map(|object| object.label(app::APP)).collect();
     let fault = Fault::new(format!("there is no app {name:?} in the namespace {:?}", session.api.namespace()));

@@ -1,10 +1,10 @@
-//! The changes that can be asked of an app.
+//! The options of app changes.
 
 use std::fmt;
 
 use landfall_core::app::{Deploy, Edit, Limit, Procfile};
 
-/// A change to an app. Each that changes anything is a revision.
+/// A change to an app. One that has any effect creates a revision.
 #[derive(Clone)]
 #[must_use]
 pub struct AppChange(pub(crate) Edit);
@@ -15,17 +15,17 @@ pub struct AppChange(pub(crate) Edit);
 pub struct AppDeploy(Deploy);
 
 impl AppChange {
-    /// Makes the app, or deploys it anew. The image's registry is asked for its port and its digest.
+    /// Creates or redeploys the app. The image's port and digest are read from its registry.
     pub fn deploy(deploy: AppDeploy) -> Self {
         Self(Edit::Deploy(Box::new(deploy.0)))
     }
 
-    /// Sets the counts of these process types.
+    /// Sets the replica counts of these process types.
     pub fn scale(counts: impl IntoIterator<Item = (String, u32)>) -> Self {
         Self(Edit::Scale(counts.into_iter().collect()))
     }
 
-    /// Sets limits of these process types. A process is also promised as much as its limit.
+    /// Sets resource limits of these process types, and equal requests.
     pub fn limits(limits: impl IntoIterator<Item = (String, Limit)>) -> Self {
         Self(Edit::Limits(limits.into_iter().collect()))
     }
@@ -35,12 +35,12 @@ impl AppChange {
         Self(Edit::Config(variables.into_iter().collect()))
     }
 
-    /// Sets labels that the app's nodes must have, removes those without a value, and leaves the others.
+    /// Sets these node selector labels, removes those without a value, and leaves the others.
     pub fn placement(labels: impl IntoIterator<Item = (String, Option<String>)>) -> Self {
         Self(Edit::Placement(labels.into_iter().collect()))
     }
 
-    /// Replaces the processes of these types; of all, if none is named.
+    /// Restarts the processes of these types, or of all types if none is named.
     pub fn restart(types: impl IntoIterator<Item = String>) -> Self {
         Self(Edit::Restart(types.into_iter().collect()))
     }
@@ -67,22 +67,22 @@ impl AppDeploy {
         Self(Deploy { procfile: Some(procfile), ..self.0 })
     }
 
-    /// The port that `web` listens on. Without one, the image's counts.
+    /// The port that `web` listens on. It defaults to the port that the image exposes.
     pub fn port(self, port: Option<u16>) -> Self {
         Self(Deploy { port: Some(port), ..self.0 })
     }
 
-    /// The one name under which an Ingress serves `web`.
+    /// The single hostname at which an Ingress serves `web`.
     pub fn host(self, host: Option<String>) -> Self {
         self.hosts(host)
     }
 
-    /// All the names under which an Ingress serves `web`. With none, there is no Ingress.
+    /// All hostnames at which an Ingress serves `web`. With none, there is no Ingress.
     pub fn hosts(self, hosts: impl IntoIterator<Item = String>) -> Self {
         Self(Deploy { hosts: Some(hosts.into_iter().collect()), ..self.0 })
     }
 
-    /// The path at which `web` says that it is ready. Without one, an open port does.
+    /// The HTTP path of `web`'s readiness probe. Without one, the probe checks that the port is open.
     pub fn health_path(self, path: Option<String>) -> Self {
         Self(Deploy { health_path: Some(path), ..self.0 })
     }
@@ -92,7 +92,7 @@ impl AppDeploy {
         Self(Deploy { pull_secret: Some(name), ..self.0 })
     }
 
-    /// Sets a variable of the config in the same revision.
+    /// Sets a config variable in the same revision.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.0.config.push((name.into(), value.into()));
         self

@@ -16,10 +16,10 @@ use crate::release::History;
 
 pub(crate) async fn list(session: Arc<Session>, name: String) -> Verdict {
     session.set_timeout(Some(super::READ_TIMEOUT));
-    session.verdict(session.with_timeout(tell(&session, &name)).await, Vec::new())
+    session.verdict(session.with_timeout(emit_processes(&session, &name)).await, Vec::new())
 }
 
-async fn tell(session: &Arc<Session>, name: &str) -> Result<(), Stop> {
+async fn emit_processes(session: &Arc<Session>, name: &str) -> Result<(), Stop> {
     let (app, deployments, history) = super::open(session, name).await?;
     session.events.masker.learn(&app.objects());
     let options = WaitOptions::default();
@@ -48,8 +48,8 @@ async fn tell(session: &Arc<Session>, name: &str) -> Result<(), Stop> {
             .map(|((pod, report), revision)| view::of_process(&kind.name, Some(pod), Some(report), *revision))
             .collect();
         let report = deployment.map(|(_, report)| report);
-        let has_trouble_of_its_own = report.is_some_and(|report| report.causes.iter().any(|cause| cause.pod.is_none()));
-        if kind.count > 0 && own.is_empty() || has_trouble_of_its_own {
+        let has_deployment_cause = report.is_some_and(|report| report.causes.iter().any(|cause| cause.pod.is_none()));
+        if kind.count > 0 && own.is_empty() || has_deployment_cause {
             own.push(view::of_process(&kind.name, None, report, None));
         }
         processes.extend(own);
@@ -59,7 +59,7 @@ async fn tell(session: &Arc<Session>, name: &str) -> Result<(), Stop> {
     Ok(())
 }
 
-/// Reads the history backwards, for as long as a pod's revision is not known.
+/// Each pod's revision. Reads the history newest first, until all are found.
 async fn revisions(history: &History, pods: &[Object]) -> Result<Vec<Option<u32>>, Stop> {
     let mut revisions = vec![None; pods.len()];
     let numbers: Vec<u32> = history.heads().rev().map(|head| head.number).collect();

@@ -1,4 +1,4 @@
-//! Asking an image's registry for its digest and its configuration.
+//! Reading an image's digest and configuration from its registry.
 
 use std::time::Duration;
 
@@ -16,9 +16,9 @@ use oci_client::{Client, Reference};
 
 use super::credentials;
 
-const CONNECTING: Duration = Duration::from_secs(3);
-/// The nodes may well reach a registry that this machine cannot, and the deploy must not wait long to find that out.
-const WHOLE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// The nodes may reach a registry that this machine cannot, so a deploy must not wait long for it.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
 enum Failure {
     Denied,
@@ -26,7 +26,7 @@ enum Failure {
     Other(String),
 }
 
-/// What the registry says of the image of a deploy. If it says nothing, that is noted.
+/// If the registry cannot be read or lacks the image, emits a note and returns `None`.
 pub(super) async fn look_up(
     session: &Session,
     deploy: &Deploy,
@@ -53,31 +53,27 @@ pub(super) async fn look_up(
         read_by_any_protocol(&image, &RegistryAuth::Anonymous, &architecture).await
     };
     let registry = image.registry();
-    let why = match tokio::time::timeout(WHOLE, read).await {
+    let why = match tokio::time::timeout(LOOKUP_TIMEOUT, read).await {
         Ok(Ok(facts)) => return Ok(Some(facts)),
         Ok(Err(Failure::Absent)) => format!("the registry {registry} does not have {name}"),
         Ok(Err(Failure::Denied)) => format!("the registry {registry} cannot be read: access to {name} is denied"),
         Ok(Err(Failure::Other(why))) => format!("the registry {registry} cannot be read: {why}"),
-        Err(_) => format!("the registry {registry} cannot be read: no answer for {} s", WHOLE.as_secs()),
+        Err(_) => format!("the registry {registry} cannot be read: no answer for {} s", LOOKUP_TIMEOUT.as_secs()),
     };
     session.events.note(match before.digest.as_ref().filter(|_| *name == before.image && image.digest().is_none()) {
         Some(digest) => format!("{why}; the app stays on {digest}, and --image IMAGE@DIGEST deploys another"),
-        None => format!("{why}; the deploy goes on, and the nodes decide"),
+        None => format!("{why}; the deploy goes on, since the nodes may be able to pull the image"),
     });
     Ok(None)
 }
 
-/// That of a node which the app may run on; the usual one, where nodes may not be read.
+/// The architecture of a node that the app may run on, or amd64 if nodes cannot be listed.
 async fn architecture(session: &Session, settings: &Settings) -> String {
     let labels = settings.placement.iter().map(|(key, value)| format!("{key}={value}"));
     let selector = labels.chain(["kubernetes.io/os=linux".to_owned()]).collect::<Vec<_>>().join(",");
     let nodes = Request::collection(&Resource::nodes(), None);
-    let page = session
-        .client
-        .find(nodes.metadata_list().with("labelSelector", selector).with("limit", 1))
-        .await
-        .ok()
-        .flatten();
+    let request = nodes.metadata_list().with("labelSelector", selector).with("limit", 1);
+    let page = session.client.find(request).await.ok().flatten();
     let node = page.as_ref().and_then(|page| page.at("items").items().next());
     node.and_then(|node| node.at("metadata.labels").key("kubernetes.io/arch").nonempty()).unwrap_or("amd64").to_owned()
 }
@@ -101,13 +97,13 @@ async fn read(
     architecture: &str,
     protocol: ClientProtocol,
 ) -> Result<ImageFacts, Failure> {
-    // The HTTP client panics without a provider. One that the program has chosen stays.
+    // The HTTP client panics without a crypto provider. This does not replace one that is already installed.
     #[allow(deprecated, reason = "kube uses ring, and two providers in one program make rustls panic")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let architecture = architecture.to_owned();
     let client = Client::try_from(ClientConfig {
         protocol,
-        connect_timeout: Some(CONNECTING),
+        connect_timeout: Some(CONNECT_TIMEOUT),
         platform_resolver: Some(Box::new(move |entries| choose_platform(entries, &architecture))),
         user_agent: concat!("landfall/", env!("CARGO_PKG_VERSION")),
         ..ClientConfig::default()
@@ -119,7 +115,7 @@ async fn read(
     Ok(ImageFacts::new(index, digest, Field(&configuration)))
 }
 
-/// An index also lists attestations, whose system is "unknown".
+/// An index also lists attestations, whose OS is "unknown".
 fn choose_platform(entries: &[ImageIndexEntry], architecture: &str) -> Option<String> {
     let platforms = entries.iter().filter_map(|entry| Some((entry, entry.platform.as_ref()?)));
     let linux = platforms.filter(|(_, platform)| platform.os.to_string() == "linux");
@@ -127,7 +123,7 @@ fn choose_platform(entries: &[ImageIndexEntry], architecture: &str) -> Option<St
     best.map(|(entry, _)| entry).or(entries.first()).map(|entry| entry.digest.clone())
 }
 
-/// What a registry answers to a login may hold a token, so it is never quoted.
+/// A registry's response to a login may contain a token, so it is never quoted.
 impl From<OciDistributionError> for Failure {
     fn from(error: OciDistributionError) -> Self {
         use OciDistributionError as E;

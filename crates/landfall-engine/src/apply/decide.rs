@@ -19,12 +19,11 @@ use landfall_runtime::client::CONCURRENCY;
 
 use super::dry_run::{DryRun, DryRunResult};
 use super::{Item, Pass, restarts, stopped_jobs};
-use crate::consent::Consent;
 
 #[derive(Default)]
 pub(super) struct Decision {
     pub(super) change: Option<Change>,
-    is_claimed: bool,
+    takes_ownership: bool,
     takeover: Option<Vec<ForeignField>>,
     pub(super) changes_config: bool,
     /// Whether its pods are replaced anyway.
@@ -51,24 +50,25 @@ pub(super) async fn all(
     let previous: HashMap<Identity, &Object> = recorded.map(|object| (Identity::from(object), object)).collect();
     let (mut changes, mut missing_namespaces) = (Vec::new(), HashSet::new());
     for (item, decision) in items.iter_mut().zip(decisions) {
-        // A namespace that is missing is one fault, however many objects are in it.
-        let is_news = |fault: &Fault| {
+        // A missing namespace is one fault, however many objects are in it.
+        let is_first_report = |fault: &Fault| {
             fault.field.as_deref() != Some("metadata.namespace") || missing_namespaces.insert(fault.message.clone())
         };
-        faults.extend(decision.faults.into_iter().filter(is_news));
+        faults.extend(decision.faults.into_iter().filter(is_first_report));
         item.live = decision.live.or(item.live.take());
-        (item.step, item.is_claimed) = (decision.change.as_ref().map(|change| change.step), decision.is_claimed);
+        (item.step, item.takes_ownership) =
+            (decision.change.as_ref().map(|change| change.step), decision.takes_ownership);
         item.takeover = decision.takeover;
-        if let Some(live) = item.surviving().cloned() {
+        if let Some(live) = item.existing().cloned() {
             let is_known =
                 entry(pass, item).zip(pass.release_name()).is_some_and(|(entry, name)| entry.owns(&live, name));
             if !is_known && (item.is_recorded || item.is_written() && item.manifest.is_new_input()) {
-                // What the takeover removes must come back too.
+                // A rollback must also restore what the takeover removes.
                 let taken = item.takeover.as_ref().map(|also| Takeover::after(item.object(), &live, also));
                 item.original = Some(original(taken.as_ref().unwrap_or(&live), item.object()));
             } else if is_known && item.step == Some(Step::Change) {
                 let previous = previous.get(&Identity::from(item.object()));
-                item.displaced = previous.and_then(|previous| displaced(&live, item.object(), previous));
+                item.overwritten = previous.and_then(|previous| displaced(&live, item.object(), previous));
             }
         }
         item.drop_managed_fields();
@@ -83,7 +83,7 @@ fn entry<'a>(pass: &'a Pass<'_>, item: &Item) -> Option<&'a Entry> {
 
 async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashSet<String>) -> Result<Decision, Error> {
     let (desired, entry) = (item.object(), entry(pass, item));
-    let Some(live) = item.surviving() else {
+    let Some(live) = item.existing() else {
         if !pass.options.reruns && entry.is_some_and(|entry| entry.has_completed(desired)) {
             return Ok(Decision::default());
         }
@@ -97,7 +97,7 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
         });
     };
     let needs_takeover = Takeover::of(desired, live, &[]).is_some();
-    // A count that was left to an autoscaler is settled only for as long as that is there.
+    // A replica count that was left to an HPA must be checked again, since the HPA may be gone.
     let is_settled = !needs_takeover
         && !would_change_replicas(desired, live)
         && entry.is_some_and(|entry| entry.is_settled(desired, live));
@@ -111,7 +111,7 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
     let is_guessed = result.is_none();
     let result = result.unwrap_or_else(|| guess(live, desired));
     for ForeignField { manager, path, .. } in removed.iter().filter(|_| faults.is_empty()) {
-        pass.session.events.note(format!(
+        pass.note(format!(
             "{}: {path}, which {manager} has set, is removed: the API refuses it beside the file's fields",
             desired.reference()
         ));
@@ -119,12 +119,12 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
     let takeover = (needs_takeover || !removed.is_empty()).then_some(removed);
 
     let (step, reason) = if !immutable.is_empty() {
-        let is_made_for_it = is_job(desired) || runs_once(desired) && helm_hook(desired).is_some();
+        let is_replaceable = is_job(desired) || runs_once(desired) && helm_hook(desired).is_some();
         let fields = listed(immutable.iter().filter_map(|fault| fault.field.as_deref()));
-        if !is_made_for_it && !pass.options.replaces {
+        if !is_replaceable && !pass.options.replaces {
             faults.extend(immutable);
         }
-        (Some(Step::Replace), (!is_made_for_it).then(|| format!("{fields} cannot be changed in place")))
+        (Some(Step::Replace), (!is_replaceable).then(|| format!("{fields} cannot be changed in place")))
     } else if let Some((step, reason)) =
         is_batch(desired).then(|| job_step(live, &result, stopped.contains(live.uid()), pass.options.reruns)).flatten()
     {
@@ -136,7 +136,7 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
     } else {
         (Some(Step::Change), None)
     };
-    // The file is back at a Job that has run, after a rollback left the failed revision's in its place.
+    // The manifest is again that of a Job that has already run; a rollback left the failed revision's Job in place.
     let has_run = entry.is_some_and(|entry| entry.uid.as_deref() == Some(live.uid()) && entry.has_completed(desired));
     if step == Some(Step::Replace)
         && has_run
@@ -148,7 +148,7 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
     }
     Ok(Decision {
         change: step.map(|step| change(pass, step, reason, Some(live), &result)),
-        is_claimed: takeover.is_some()
+        takes_ownership: takeover.is_some()
             || is_guessed
             || !has_same_owned_fields(live, &result)
             || !is_settled && applied::is_outdated(desired, live),
@@ -160,8 +160,8 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
     })
 }
 
-/// What `live` would become, where no dry run can say. An earlier tool owns a built-in kind's defaults too, which would
-/// seem to go, so its takeover is left out.
+/// Predicts the result when no dry run is possible. For a built-in kind the takeover is skipped: the previous manager
+/// also owns the defaults, which would appear to be removed.
 fn guess(live: &Object, desired: &Object) -> Object {
     match is_custom_group(desired.group()) {
         true => predict(&Takeover::after(desired, live, &[]), desired, None),
@@ -171,7 +171,7 @@ fn guess(live: &Object, desired: &Object) -> Object {
 
 fn change(pass: &Pass<'_>, step: Step, reason: Option<String>, before: Option<&Object>, after: &Object) -> Change {
     let change = Change::new(after.reference(), step, reason);
-    if pass.options.caution.consent() == Consent::Given { change } else { with_difference(change, before, after) }
+    if pass.options.review.shows_plan() { with_difference(change, before, after) } else { change }
 }
 
 fn differs_only_by_restart(live: &Object, result: &Object) -> bool {

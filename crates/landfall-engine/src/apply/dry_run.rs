@@ -10,19 +10,19 @@ use landfall_core::plan::{Autoscalers, ForeignField, Wave, is_same_content, serv
 use landfall_runtime::api::{Error, Request};
 
 use super::write::Write;
-use super::{Item, Pass, merging};
+use super::{Item, Pass, takeover};
 
-/// Where an object is tried whose own namespace is not there yet. Every cluster has this one.
-const STAND_IN_NAMESPACE: &str = "default";
+/// Used for the dry run of an object whose namespace does not exist yet. Every cluster has it.
+const FALLBACK_NAMESPACE: &str = "default";
 
 pub(super) struct DryRun<'a> {
     pass: &'a Pass<'a>,
     items: &'a [Item],
     autoscalers: &'a Autoscalers,
     new_namespaces: HashSet<&'a str>,
-    /// Whether the input has webhooks of its own. One of those that is down may only be up after the apply.
+    /// Whether the input has webhooks. If one of those is down, this apply may be what brings it up.
     has_webhooks: bool,
-    /// The definitions that the operation makes or changes, so that the cluster's word on their kinds is out of date.
+    /// The CRDs that the operation creates or changes. A dry run of their kinds would use an outdated schema.
     new_crds: Vec<&'a Object>,
 }
 
@@ -31,17 +31,17 @@ pub(super) struct DryRunResult {
     pub(super) faults: Vec<Fault>,
     /// The fields that cannot be changed in place.
     pub(super) immutable: Vec<Fault>,
-    /// What the object would be, where the API could say.
+    /// The resulting object, if the dry run returned one.
     pub(super) result: Option<Object>,
-    /// The stored object, where it has changed since the survey.
+    /// The live object, read again if it has changed since the lookup.
     pub(super) live: Option<Arc<Object>>,
-    /// Other managers' fields that must go, since the API refuses them beside the file's.
+    /// Other managers' fields that must be removed, since they are invalid together with the file's.
     pub(super) removed: Vec<ForeignField>,
 }
 
 impl<'a> DryRun<'a> {
     pub(super) fn new(pass: &'a Pass<'a>, items: &'a [Item], autoscalers: &'a Autoscalers) -> Self {
-        let is_new = |item: &&Item| match item.surviving() {
+        let is_new = |item: &&Item| match item.existing() {
             None => true,
             Some(live) => item.object().is_crd() && !item.object().at("spec").is_part_of(live.at("spec")),
         };
@@ -63,24 +63,24 @@ impl<'a> DryRun<'a> {
             return Ok(DryRunResult { faults: schema_faults(&item.manifest, crd), ..DryRunResult::default() });
         }
         if object.namespace().is_some_and(|namespace| self.new_namespaces.contains(namespace)) {
-            return self.as_new(item, Some(STAND_IN_NAMESPACE)).await;
+            return self.as_new(item, Some(FALLBACK_NAMESPACE)).await;
         }
-        if item.live.is_some() && item.surviving().is_none() {
+        if item.live.is_some() && item.existing().is_none() {
             return self.as_new(item, None).await;
         }
         let mut write = Write::new(self.pass, item, self.autoscalers);
         write.fails_if_webhook_down = self.has_webhooks;
-        let answer = match item.surviving() {
+        let answer = match item.existing() {
             Some(live) => match service::stays_headless(&item.manifest, live) {
                 Some(fault) => return Ok(DryRunResult { immutable: vec![fault], ..self.as_new(item, None).await? }),
-                None => merging::dry_run(&write, live).await,
+                None => takeover::dry_run(&write, live).await,
             },
             None => write.dry_run().await.map(|result| (result, Vec::new())),
         };
         match answer {
             Ok((result, removed)) => {
-                let unasked = removed.iter().filter(|field| !field.may_be_removed && !write.is_forced);
-                let faults = unasked.map(|field| merging::conflict(&item.manifest, field)).collect();
+                let conflicting = removed.iter().filter(|field| !field.may_be_removed && !write.is_forced);
+                let faults = conflicting.map(|field| takeover::conflict(&item.manifest, field)).collect();
                 Ok(DryRunResult { faults, removed, ..self.accepted(item, result).await? })
             }
             Err(Error::Refused(refusal, _)) => self.refused(item, &refusal).await,
@@ -92,17 +92,11 @@ impl<'a> DryRun<'a> {
         let Some(mut live) = item.live.clone() else {
             return Ok(DryRunResult { result: Some(result), ..DryRunResult::default() });
         };
-        // What a controller has written since the survey is no difference.
+        // What a controller has written since the lookup must not show up in the diff.
         if live.resource_version() != result.resource_version() && !is_same_content(&live, &result) {
             let request = Request::object(&item.resource, live.namespace(), live.name());
-            live = self
-                .pass
-                .session
-                .client
-                .find(request)
-                .await?
-                .filter(|fresh| fresh.uid() == live.uid())
-                .map_or(live, Arc::new);
+            let fresh = self.pass.session.client.find(request).await?;
+            live = fresh.filter(|fresh| fresh.uid() == live.uid()).map_or(live, Arc::new);
         }
         Ok(DryRunResult { result: Some(result), live: Some(live), ..DryRunResult::default() })
     }
@@ -116,7 +110,7 @@ impl<'a> DryRun<'a> {
                 .items
                 .iter()
                 .filter(is_before)
-                .any(|other| refusal.may_be_fixed_by(other.object()) && may_lift_a_refusal(other))
+                .any(|other| refusal.may_be_fixed_by(other.object()) && may_fix_refusal(other))
         {
             return Ok(DryRunResult { result: None, ..self.as_new(item, None).await? });
         }
@@ -127,7 +121,7 @@ impl<'a> DryRun<'a> {
         if !immutable.is_empty() {
             return Ok(DryRunResult { immutable, ..self.as_new(item, None).await? });
         } else if refusal.missing_namespace().is_some() {
-            faults.extend(self.as_new(item, Some(STAND_IN_NAMESPACE)).await?.faults);
+            faults.extend(self.as_new(item, Some(FALLBACK_NAMESPACE)).await?.faults);
         } else if refusal.is_schema_complaint() {
             let known: Vec<Option<u32>> = faults.iter().map(|fault| fault.line).collect();
             let is_more = |fault: &Fault| fault.message == "unknown field" && !known.contains(&fault.line);
@@ -136,7 +130,7 @@ impl<'a> DryRun<'a> {
         Ok(DryRunResult { faults, ..DryRunResult::default() })
     }
 
-    /// What the object is in itself, and what is wrong with it, found by a dry run of its creation.
+    /// Validates the object independently of the live one, by a dry run of its creation.
     async fn as_new(&self, item: &Item, namespace: Option<&str>) -> Result<DryRunResult, Error> {
         let (mut object, name) = (item.object().clone(), item.object().name());
         if let Some(namespace) = namespace {
@@ -160,21 +154,20 @@ impl<'a> DryRun<'a> {
             }
             Err(error) => return Err(error),
         };
-        // The object that it is to follow still holds its name, its address and its ports.
-        let is_for_the_stand_in =
+        // The live object still holds the name, the IP address and the node ports.
+        let clashes_with_live =
             |fault: &Fault| is_already_allocated(&fault.message) || fault.field.as_deref() == Some("metadata.name");
-        checked.faults.retain(|fault| item.live.is_none() || !is_for_the_stand_in(fault));
+        checked.faults.retain(|fault| item.live.is_none() || !clashes_with_live(fault));
         checked.faults.extend(warnings.iter().filter_map(|warning| Refusal::warning_fault(&item.manifest, warning)));
         Ok(checked)
     }
 }
 
 /// Whether applying this could lift a dry run's refusal. An unchanged Namespace, ResourceQuota or LimitRange cannot.
-fn may_lift_a_refusal(item: &Item) -> bool {
+fn may_fix_refusal(item: &Item) -> bool {
     let security = |object: &Object| object.label("pod-security.kubernetes.io/enforce").map(str::to_owned);
     let differs = |live: &Arc<Object>| {
         !item.object().at("spec").is_part_of(live.at("spec")) || security(item.object()) != security(live)
     };
-    item.surviving().is_none_or(differs)
-        || !matches!(item.object().kind(), "Namespace" | "ResourceQuota" | "LimitRange")
+    item.existing().is_none_or(differs) || !matches!(item.object().kind(), "Namespace" | "ResourceQuota" | "LimitRange")
 }

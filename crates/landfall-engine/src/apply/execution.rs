@@ -1,4 +1,4 @@
-//! Carrying a plan out.
+//! Executing a plan.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -25,9 +25,9 @@ use super::write::Write;
 use super::{Item, Pass, stopped_jobs};
 use crate::release::{Release, unjudged};
 
-/// The prune and the record come after the verdict, and so after a timeout too.
+/// Pruning and recording follow the verdict, so they need their own timeout.
 const PRUNE_TIMEOUT: Duration = Duration::from_secs(120);
-/// Where the user is waiting for the end, or the cluster is away. The next operation makes good what is left.
+/// Used after an interrupt or during an outage. The next operation finishes what is left.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A plan whose objects are being watched.
@@ -37,20 +37,19 @@ pub(crate) struct Execution {
     recording: Recording,
 }
 
-/// What a pass has done, for undoing it.
+/// What a pass has done, for rolling it back.
 #[derive(Default)]
 pub(crate) struct Effects {
-    /// Whether there may be something to go back on.
-    pub(crate) is_undoable: bool,
-    /// What puts back the objects that existed, and were written.
+    pub(crate) can_roll_back: bool,
+    /// The manifests that restore the objects that existed and were written.
     pub(crate) originals: Vec<Object>,
     /// The values of other managers that it overwrote.
-    pub(crate) displaced: Vec<(Object, Resource)>,
-    /// The namespaces that it made.
+    pub(crate) overwritten: Vec<(Object, Resource)>,
+    /// The namespaces that it created.
     pub(crate) namespaces: HashSet<String>,
-    /// All that it made, where that is to be deleted after a failure.
-    pub(crate) made: Vec<(Object, Resource)>,
-    /// The Jobs that it made, and that have not ended.
+    /// Everything that it created; only set with `--delete-on-failure`.
+    pub(crate) created: Vec<(Object, Resource)>,
+    /// The Jobs that it created, and that have not ended.
     pub(crate) jobs: Vec<Object>,
 }
 
@@ -66,7 +65,7 @@ impl Execution {
         let mut served: Vec<Target> = Vec::new();
         for item in &planned.items {
             let mut target = item.target(&pass.options.wait, pass.options.skips_wait && Some(item.stage) == last_stage);
-            // A later stage needs an earlier one's work done.
+            // An earlier stage must finish, not merely run, before the next starts.
             target.until_running &= Some(item.stage) == last_stage;
             follower.tracker.expect(&target, item.live.clone());
             served.extend(item.is_served.then_some(target));
@@ -77,14 +76,16 @@ impl Execution {
         Ok(Self { recording: Recording::of(pass, &planned), planned, follower })
     }
 
-    /// Locks the release, if the operation records anything. Answers whether the plan still holds.
+    /// Locks the release, if the operation records anything. Returns whether the plan is still valid.
     pub(crate) async fn lock(&mut self, pass: &mut Pass<'_>) -> Result<bool, Stop> {
-        let Some(home) = pass.release_name().filter(|_| self.recording != Recording::Nothing) else { return Ok(true) };
-        // The lease needs its namespace, so that alone is written before the intent.
-        let is_home =
-            |item: &&Item| item.object().group_kind() == ("", "Namespace") && item.object().name() == home.namespace;
-        if let Some(item) = self.planned.items.iter().find(is_home).filter(|item| item.step == Some(Step::Create)) {
-            self.follower.wait_until_gone(Vec::from_iter(item.in_the_way())).await;
+        let Some(name) = pass.release_name().filter(|_| self.recording != Recording::Nothing) else { return Ok(true) };
+        // The Lease needs its namespace, so that is the only object written before the revision is recorded.
+        let is_release_namespace =
+            |item: &&Item| item.object().group_kind() == ("", "Namespace") && item.object().name() == name.namespace;
+        if let Some(item) =
+            self.planned.items.iter().find(is_release_namespace).filter(|item| item.step == Some(Step::Create))
+        {
+            self.follower.wait_until_gone(Vec::from_iter(item.live_to_replace())).await;
             Write::new(pass, item, &self.planned.autoscalers).commit().await?;
         }
         OptionFuture::from(pass.release.as_mut().map(|release| release.history.lock())).await.unwrap_or(Ok(true))
@@ -92,13 +93,13 @@ impl Execution {
 
     pub(crate) async fn run(mut self, pass: &mut Pass<'_>) -> (Verdict, Effects) {
         let session = pass.session;
-        // This is the last chance to see the latest revision at work.
+        // This is the last chance to see whether an unjudged latest revision is healthy.
         if let Some(Release { history, latest: Some(latest) }) = &mut pass.release
             && self.recording == Recording::NewRevision
         {
             unjudged::review(session, history, latest, &pass.options.wait).await;
         }
-        if let Err(stop) = session.with_timeout(self.check_the_way_back(pass)).await {
+        if let Err(stop) = session.with_timeout(self.check_rollback_record(pass)).await {
             return (session.verdict(Err(stop), Vec::new()), Effects::default());
         }
         let mut draft = match session.with_timeout(Draft::begin(pass, &self.planned, self.recording)).await {
@@ -107,13 +108,13 @@ impl Execution {
         };
         let mut pruned = Pruned { kept: self.planned.kept.clone(), ..Pruned::default() };
         let result = self.write_and_judge(pass, draft.as_mut(), &mut pruned).await;
-        let is_only_silent =
-            matches!(result, Err(Stop::TimedOut)) && awaits_only_a_first_status(&self.follower.tracker);
+        let awaits_first_status =
+            matches!(result, Err(Stop::TimedOut)) && awaits_only_first_status(&self.follower.tracker);
         let (mut result, reports) = self.follower.finish(result).await;
-        draft.iter_mut().for_each(|draft| draft.settle(&self.planned, &reports));
+        draft.iter_mut().for_each(|draft| draft.record_results(&self.planned, &reports));
         stopped_jobs::mark(session, &self.follower.tracker).await;
-        // A rollback has pruned already, but for the config that the failed revision's pods were still using.
-        if result.is_ok() && (!pass.strategy.follows_a_failure || !pruned.kept.is_empty()) {
+        // An automatic rollback has pruned already, except for config that the failed revision's pods still used.
+        if result.is_ok() && (!pass.strategy.is_auto_rollback || !pruned.kept.is_empty()) {
             result = self.prune(pass, draft.as_mut(), &mut pruned).await;
         } else if !pass.strategy.is_restore() {
             pruned.kept.clear();
@@ -121,38 +122,33 @@ impl Execution {
 
         let mut effects = self.effects(&reports);
         if pass.options.deletes_on_failure {
-            effects.made = self.made(&reports);
+            effects.created = self.created(&reports);
         }
-        effects.is_undoable = matches!(result, Err(Stop::Failed | Stop::TimedOut)) && !is_only_silent;
-        effects.is_undoable &=
+        effects.can_roll_back = matches!(result, Err(Stop::Failed | Stop::TimedOut)) && !awaits_first_status;
+        effects.can_roll_back &=
             pass.release.is_none() || matches!(self.recording, Recording::Resume | Recording::NewRevision);
-        if is_only_silent && !pass.options.skips_rollback {
-            session
-                .events
-                .note("nothing is rolled back: all that is missing is a custom resource's first status".to_owned());
+        if awaits_first_status && !pass.options.skips_rollback {
+            pass.note("nothing is rolled back: all that is missing is a custom resource's first status".to_owned());
         }
-        let is_displaced = matches!(result, Err(Stop::LeaseLost(_)));
+        let has_lost_lease = matches!(result, Err(Stop::LeaseLost(_)));
         let revision = draft.as_ref().map(|draft| &draft.record).or(pass.latest()).map(|record| record.revision.number);
         let mut verdict = session.verdict(result, reports);
         (verdict.deleted, verdict.kept) = (pruned.deleted, pruned.kept);
         (verdict.revision, verdict.restores) = (revision, pass.strategy.restores);
         drop(self);
-        if let Some(draft) = draft.filter(|_| !is_displaced) {
-            let limit = if matches!(verdict.outcome, Outcome::Interrupted | Outcome::Unknown) {
-                SHORT_TIMEOUT
-            } else {
-                PRUNE_TIMEOUT
-            };
+        if let Some(draft) = draft.filter(|_| !has_lost_lease) {
+            let must_hurry = matches!(verdict.outcome, Outcome::Interrupted | Outcome::Unknown);
+            let limit = if must_hurry { SHORT_TIMEOUT } else { PRUNE_TIMEOUT };
             if let Err(stop) = session.clean_up(limit, draft.end(pass, &verdict)).await {
-                effects.is_undoable &= !matches!(stop, Stop::LeaseLost(_));
-                session.events.note(format!("the verdict is not recorded, which the next apply makes good: {stop}"));
+                effects.can_roll_back &= !matches!(stop, Stop::LeaseLost(_));
+                session.events.note(format!("the verdict is not recorded (the next apply fixes this): {stop}"));
             }
         }
         (verdict, effects)
     }
 
-    /// A damaged record is better found now than by the rollback that needs it.
-    async fn check_the_way_back(&self, pass: &Pass<'_>) -> Result<(), Stop> {
+    /// Finds a damaged record before anything is written, rather than when a rollback needs it.
+    async fn check_rollback_record(&self, pass: &Pass<'_>) -> Result<(), Stop> {
         let is_needed =
             !pass.strategy.is_restore() && !pass.options.skips_rollback && self.recording != Recording::Nothing;
         let unread = pass
@@ -171,27 +167,27 @@ impl Execution {
         pruned: &mut Pruned,
     ) -> Result<(), Stop> {
         let written = self.write_stages(pass, draft.as_deref_mut()).await;
-        // What a failed revision made goes before the rollback is judged: it may hold the room that the old pods need.
-        if pass.strategy.follows_a_failure && matches!(written, Ok(()) | Err(Stop::Failed | Stop::TimedOut)) {
+        // Prune before waiting for the rollback: the failed revision may hold resources that the old pods need.
+        if pass.strategy.is_auto_rollback && matches!(written, Ok(()) | Err(Stop::Failed | Stop::TimedOut)) {
             self.prune(pass, draft.as_deref_mut(), pruned).await?;
         }
         written?;
         let last_stage = self.planned.items.chunk_by(|a, b| a.stage == b.stage).next_back().unwrap_or_default();
-        settle(pass, &self.planned, &mut self.follower, draft, last_stage).await
+        wait_for_stage(pass, &self.planned, &mut self.follower, draft, last_stage).await
     }
 
     /// Each stage but the last is waited for.
     async fn write_stages(&mut self, pass: &mut Pass<'_>, mut draft: Option<&mut Draft>) -> Result<(), Stop> {
-        let (session, Planned { items, autoscalers, given_back, .. }) = (pass.session, &self.planned);
-        let make_way = async {
-            let leaving = items.iter().filter_map(Item::in_the_way).filter(|live| live.is_terminating());
+        let (session, Planned { items, autoscalers, disowned, .. }) = (pass.session, &self.planned);
+        let prepare = async {
+            let leaving = items.iter().filter_map(Item::live_to_replace).filter(|live| live.is_terminating());
             self.follower.wait_until_gone(leaving.collect()).await;
-            for item in given_back {
+            for item in disowned {
                 session.client.find(Request::merge(&item.resource, item.object(), &unmarking())).await?;
             }
             Ok(())
         };
-        session.with_timeout(make_way).await?;
+        session.with_timeout(prepare).await?;
         let mut stages = items.chunk_by(|a, b| a.stage == b.stage).peekable();
         while let Some(stage) = stages.next() {
             let is_last = stages.peek().is_none();
@@ -202,39 +198,37 @@ impl Execution {
                 writer.write_stage(stage, is_last && pass.options.skips_wait).await
             };
             let written = session.with_timeout(write).await;
-            writer.mark_unanswered();
+            writer.mark_unconfirmed();
             written?;
             if !is_last {
-                settle(pass, &self.planned, &mut self.follower, draft.as_deref_mut(), stage).await?;
+                wait_for_stage(pass, &self.planned, &mut self.follower, draft.as_deref_mut(), stage).await?;
             }
         }
         Ok(())
     }
 
-    /// What keeps a prune from finishing does not change the verdict: the objects stay in the inventory for the next.
+    /// An unfinished prune does not change the verdict: the objects stay in the inventory for the next one.
     async fn prune(&self, pass: &Pass<'_>, draft: Option<&mut Draft>, pruned: &mut Pruned) -> Result<(), Stop> {
-        let Planned { items, left_alone, obsolete, .. } = &self.planned;
+        let Planned { items, untouched, obsolete, .. } = &self.planned;
         let Some(draft) = draft.filter(|_| !obsolete.is_empty() || !pass.strategy.own_namespaces.is_empty()) else {
             return Ok(());
         };
-        let guard = prune::guard(pass, items, left_alone);
+        let guard = prune::guard(pass, items, untouched);
         let (session, prune) = (pass.session, prune::run(pass, guard, obsolete, &mut draft.record.inventory, pruned));
         match session.without_timeout(session.clean_up(PRUNE_TIMEOUT.max(session.time_left()), prune)).await {
             Err(stop @ (Stop::Interrupted | Stop::LeaseLost(_))) => return Err(stop),
-            Err(stop) => {
-                pass.session.events.note(format!("the prune is not finished, which the next apply makes good: {stop}"))
-            }
+            Err(stop) => pass.note(format!("the prune is not finished (the next apply fixes this): {stop}")),
             Ok(()) => {}
         }
         Ok(())
     }
 
-    /// A Job that is made anew is this operation's too. Any other object that is replaced has only changed.
-    fn made(&self, reports: &[Report]) -> Vec<(Object, Resource)> {
-        let made = |(item, report): (&Item, &Report)| {
+    /// A recreated Job counts as created. Any other replaced object counts as changed.
+    fn created(&self, reports: &[Report]) -> Vec<(Object, Resource)> {
+        let created = |(item, report): (&Item, &Report)| {
             let object = match report.action? {
-                Action::Created => (**self.follower.tracker.find(&report.object)?).clone(),
-                Action::Replaced | Action::Rerun if runs_once(item.object()) => {
+                Action::Replaced | Action::Rerun if !runs_once(item.object()) => return None,
+                Action::Created | Action::Replaced | Action::Rerun => {
                     (**self.follower.tracker.find(&report.object)?).clone()
                 }
                 Action::Unconfirmed if item.step == Some(Step::Create) => Object::named(&report.object),
@@ -242,38 +236,33 @@ impl Execution {
             };
             Some((object, item.resource.clone()))
         };
-        self.planned.items.iter().zip(reports).filter_map(made).collect()
+        self.planned.items.iter().zip(reports).filter_map(created).collect()
     }
 
     fn effects(&self, reports: &[Report]) -> Effects {
-        let written = || {
-            self.planned
-                .items
-                .iter()
-                .zip(reports)
-                .filter(|(_, report)| report.action.is_some_and(|action| action != Action::Unchanged))
-        };
-        let made = written().filter(|(item, report)| {
+        let is_written = |report: &Report| report.action.is_some_and(|action| action != Action::Unchanged);
+        let written = || self.planned.items.iter().zip(reports).filter(|(_, report)| is_written(report));
+        let created = written().filter(|(item, report)| {
             report.action == Some(Action::Created) && item.object().group_kind() == ("", "Namespace")
         });
         let jobs = written().filter(|(item, report)| is_job(item.object()) && report.action != Some(Action::Changed));
         let jobs = jobs.filter_map(|(_, report)| self.follower.tracker.find(&report.object));
         Effects {
             jobs: jobs.filter(|job| !has_ended(job)).map(|job| (**job).clone()).collect(),
-            made: Vec::new(),
-            is_undoable: false,
+            created: Vec::new(),
+            can_roll_back: false,
             originals: written().filter_map(|(item, _)| item.original.clone()).collect(),
-            displaced: written()
-                .filter_map(|(item, _)| Some((item.displaced.clone()?, item.resource.clone())))
+            overwritten: written()
+                .filter_map(|(item, _)| Some((item.overwritten.clone()?, item.resource.clone())))
                 .collect(),
-            namespaces: made.map(|(item, _)| item.object().name().to_owned()).collect(),
+            namespaces: created.map(|(item, _)| item.object().name().to_owned()).collect(),
         }
     }
 }
 
-/// Waits for a stage that has been written, and records its Jobs' successes: at the stage's end, and at once for a Job
-/// with a time to live, which leaves no other trace. The last stage's are recorded with the verdict.
-async fn settle(
+/// Waits for a written stage, and records its Jobs' successes: at the end of the stage, or at once for a Job with a
+/// TTL, which leaves no other trace. The last stage's are recorded with the verdict.
+async fn wait_for_stage(
     pass: &mut Pass<'_>,
     planned: &Planned,
     follower: &mut Follower,
@@ -287,7 +276,7 @@ async fn settle(
         let expiring: Vec<&Object> =
             jobs.iter().copied().filter(|job| job.at("spec.ttlSecondsAfterFinished").exists()).collect();
         let has_landed =
-            session.with_timeout(Writer::new(pass, &planned.autoscalers, follower, None).settle(&expiring)).await?;
+            session.with_timeout(Writer::new(pass, &planned.autoscalers, follower, None).wait(&expiring)).await?;
         if has_landed && is_last {
             return Ok(());
         }
@@ -307,11 +296,11 @@ async fn settle(
     }
 }
 
-/// Whether all that has not landed is custom resources that no controller has ever answered.
-fn awaits_only_a_first_status(tracker: &Tracker) -> bool {
-    let is_unanswered =
+/// Whether only custom resources with no status yet have still to land.
+fn awaits_only_first_status(tracker: &Tracker) -> bool {
+    let has_no_status =
         |object: &Arc<Object>| is_custom_group(object.group()) && object.at("status").entries().next().is_none();
     let mut awaited =
         tracker.all().iter().filter(|tracked| tracked.is_followed() && !tracked.report.state.has_landed()).peekable();
-    awaited.peek().is_some() && awaited.all(|tracked| tracked.live().is_some_and(is_unanswered))
+    awaited.peek().is_some() && awaited.all(|tracked| tracked.live().is_some_and(has_no_status))
 }

@@ -1,4 +1,4 @@
-//! One object on its way to the cluster.
+//! One object of an apply, with what the plan has decided for it.
 
 use std::sync::Arc;
 
@@ -16,29 +16,28 @@ use crate::lookup::Resolved;
 pub(super) struct Item {
     pub(super) manifest: Manifest,
     pub(super) resource: Resource,
-    /// Whether the cluster serves the kind already. If not, a definition in the input does.
+    /// Whether the cluster serves the kind already. If not, a CRD in the input defines it.
     pub(super) is_served: bool,
-    /// Whether the operation changes the kind's definition.
-    pub(super) is_redefined: bool,
-    /// What has the object's name in the cluster.
+    /// Whether the operation changes the CRD of this kind.
+    pub(super) has_changed_crd: bool,
     pub(super) live: Option<Arc<Object>>,
     pub(super) stage: Stage,
-    /// Whether it is one of a release's objects.
+    /// Whether it belongs to the release.
     pub(super) is_recorded: bool,
-    /// What is done to it; nothing, if it is as it should be.
+    /// `None` if it is unchanged.
     pub(super) step: Option<Step>,
-    /// Whether it is written though nothing changes, because its fields are to become Landfall's.
-    pub(super) is_claimed: bool,
-    /// Whether fields must become Landfall's before the write, and if so, which foreign ones are among them.
+    /// Whether it is written even if unchanged, to make Landfall the manager of its fields.
+    pub(super) takes_ownership: bool,
+    /// Set if field ownership must be transferred before the write. Lists the other managers' fields to include.
     pub(super) takeover: Option<Vec<ForeignField>>,
-    /// The restart that is recorded on it as owed, before the config of this stage is written.
+    /// The restart to mark on it as pending, before the config of the given stage is written.
     pub(super) restart: Option<(Restart, Stage)>,
-    /// Services that leave the release, and must give up a node port or an address before this one can have it.
+    /// Services to be pruned that must release a node port or an IP address before this one can take it.
     pub(super) predecessors: Vec<Deletion>,
-    /// What puts it back as it was, where no earlier revision would.
+    /// The manifest that restores it, if no earlier revision has one.
     pub(super) original: Option<Object>,
-    /// The values that others had set, in fields that this revision is the first to set.
-    pub(super) displaced: Option<Object>,
+    /// Other managers' values in the fields that this revision is the first to set.
+    pub(super) overwritten: Option<Object>,
 }
 
 impl Item {
@@ -48,17 +47,17 @@ impl Item {
             manifest,
             resource,
             is_served,
-            is_redefined: false,
+            has_changed_crd: false,
             live,
             stage,
             is_recorded: false,
             step: None,
-            is_claimed: false,
+            takes_ownership: false,
             takeover: None,
             restart: None,
             predecessors: Vec::new(),
             original: None,
-            displaced: None,
+            overwritten: None,
         }
     }
 
@@ -66,27 +65,35 @@ impl Item {
         &self.manifest.object
     }
 
-    /// The stored object, unless it is on its way out.
-    pub(super) fn surviving(&self) -> Option<&Arc<Object>> {
+    /// The live object, unless it is terminating.
+    pub(super) fn existing(&self) -> Option<&Arc<Object>> {
         self.live.as_ref().filter(|live| !live.is_terminating())
     }
 
-    /// The stored object, if it must be gone before this one is written.
-    pub(super) fn in_the_way(&self) -> Option<&Object> {
+    /// The live object, if it must be gone before this one is written.
+    pub(super) fn live_to_replace(&self) -> Option<&Object> {
         self.live.as_deref().filter(|live| self.step.is_some_and(|step| step.recreates() || live.is_terminating()))
     }
 
-    /// They are most of a stored object's memory, and once the step is known only some writes need them.
+    /// They are most of a live object's memory, and once the step is known only some writes need them.
     pub(super) fn drop_managed_fields(&mut self) {
         let desired = &self.manifest.object;
-        let is_spare = |live: &&mut Arc<Object>| self.takeover.is_none() && !would_change_replicas(desired, live);
-        if let Some(live) = self.live.as_mut().filter(is_spare) {
+        let is_unneeded = |live: &&mut Arc<Object>| self.takeover.is_none() && !would_change_replicas(desired, live);
+        if let Some(live) = self.live.as_mut().filter(is_unneeded) {
             Arc::make_mut(live).remove(&["metadata", "managedFields"]);
         }
     }
 
     pub(super) fn is_written(&self) -> bool {
-        self.step.is_some() || self.is_claimed
+        self.step.is_some() || self.takes_ownership
+    }
+
+    pub(super) fn is_recreated(&self) -> bool {
+        self.step.is_some_and(Step::recreates)
+    }
+
+    pub(super) fn gets_new_uid(&self) -> bool {
+        self.step == Some(Step::Create) || self.is_recreated()
     }
 
     pub(super) fn wave(&self) -> Wave {
@@ -96,9 +103,9 @@ impl Item {
     /// `is_skipped` says that the operation does not wait for this stage.
     pub(super) fn target(&self, options: &WaitOptions, is_skipped: bool) -> Target {
         let mut target = Target::new(Arc::new(self.object().clone()), self.resource.clone(), &options.policy);
-        // Nothing can be written into a definition before it is established.
+        // A custom resource cannot be created before its CRD is established.
         target.is_waited_for = target.is_waited_for && !is_skipped || self.wave() == Wave::Foundations;
-        target.is_always_watched = self.in_the_way().is_some();
+        target.is_always_watched = self.live_to_replace().is_some();
         target
     }
 }

@@ -1,4 +1,4 @@
-//! One pass over the cluster, which makes it match a set of manifests. [`crate::deploy`] says where those come from.
+//! One pass that makes the cluster match a set of manifests, which [`crate::deploy`] supplies.
 //!
 //! ```text
 //! plan ─▶ watch ─▶ lock ─▶ record the intent ─▶ write, wave by wave ─▶ verdict ─▶ prune ─▶ record the verdict
@@ -8,13 +8,13 @@ mod decide;
 mod dry_run;
 mod execution;
 mod item;
-mod merging;
 mod planning;
 mod prune;
 mod recording;
+mod related;
 mod restarts;
 mod stopped_jobs;
-mod survey;
+mod takeover;
 mod waves;
 mod write;
 
@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 use landfall_core::plan::ReleaseName;
 use landfall_core::release::Record;
+use landfall_core::rules::Rulebook;
 use landfall_runtime::session::Session;
 
 pub(crate) use self::execution::{Effects, Execution};
@@ -39,36 +40,44 @@ pub(crate) struct Pass<'a> {
     pub(crate) strategy: Strategy,
 }
 
-/// How a pass treats its manifests. The default is for files.
+/// How a pass treats its manifests. The default is for a plain apply.
 #[derive(Default)]
 pub(crate) struct Strategy {
-    /// The revision's line in the history, in place of the plan's summary.
+    /// The revision's description in the history, instead of the plan's summary.
     pub(crate) summary: Option<String>,
     /// The earlier revision that the manifests are from.
     pub(crate) restores: Option<u32>,
-    /// Whether a pass has just failed. All is then written in one stage, and pruned before it is judged.
-    pub(crate) follows_a_failure: bool,
-    /// The namespaces that the failed pass created, which are no data.
+    /// The rollback after a failed pass. It writes everything in one stage, and prunes before it waits.
+    pub(crate) is_auto_rollback: bool,
+    /// The namespaces that the failed pass created, which may be deleted without `--delete-data`.
     pub(crate) own_namespaces: HashSet<String>,
     /// Whether replica counts are set even where an autoscaler has changed them.
     pub(crate) overrides_autoscalers: bool,
-    /// Whether an object that exists and has no owner is refused, since the user has not chosen its name.
+    /// Whether to refuse an existing object that has no owner, because its name is generated rather than the user's.
     pub(crate) refuses_unowned: bool,
 }
 
 impl Strategy {
     /// Whether the manifests have been applied before, so that their Jobs must not run again.
     pub(crate) fn is_restore(&self) -> bool {
-        self.restores.is_some() || self.follows_a_failure
+        self.restores.is_some() || self.is_auto_rollback
     }
 
-    /// Whether the manifests are only those of objects that existed before a failed first revision.
+    /// Whether the pass only restores the objects that existed before a failed first revision.
     fn only_amends(&self) -> bool {
-        self.follows_a_failure && self.restores.is_none()
+        self.is_auto_rollback && self.restores.is_none()
     }
 }
 
 impl Pass<'_> {
+    pub(crate) fn note(&self, text: String) {
+        self.session.events.note(text);
+    }
+
+    pub(crate) fn rules(&self) -> &Rulebook {
+        &self.options.wait.policy.rules
+    }
+
     pub(crate) fn latest(&self) -> Option<&Record> {
         self.release.as_ref()?.latest.as_ref()
     }

@@ -19,23 +19,22 @@ use landfall_runtime::delete::{self, Deletion};
 use landfall_runtime::discovery::Discovery;
 use landfall_runtime::session::Stop;
 
-use super::{Item, Pass, decide, prune, survey};
-use crate::consent::Consent;
+use super::{Item, Pass, decide, prune, related};
 use crate::lookup::{self, Resolved};
-use crate::release::{self, Obsolete};
+use crate::release::{self, InventoryObjects};
 
 pub(crate) struct Planned {
-    /// By stage and wave.
+    /// Sorted by stage and wave.
     pub(super) items: Vec<Item>,
     /// The revision's objects that a rollback does not touch.
-    pub(super) left_alone: Vec<Object>,
-    /// Adopted objects that cannot be restored, and only stop being the release's.
-    pub(super) given_back: Vec<Item>,
+    pub(super) untouched: Vec<Object>,
+    /// Adopted objects that cannot be restored. They only lose the release's marks.
+    pub(super) disowned: Vec<Item>,
     pub(super) autoscalers: Autoscalers,
-    /// The release's objects that are to be pruned, or that the guard keeps from that.
+    /// The objects that have left the release: those to prune, and those that the guard keeps.
     pub(super) obsolete: Vec<ObjectRef>,
     pub(super) kept: Vec<Kept>,
-    /// What the release has recorded and no longer owns.
+    /// Recorded objects that the release no longer owns.
     pub(super) lost: Vec<ObjectRef>,
     pub(crate) plan: Plan,
 }
@@ -46,7 +45,7 @@ impl Planned {
         let faulty: HashSet<Identity> =
             faults.iter().filter_map(|fault| fault.object.as_deref()).map(Identity::from).collect();
         let left_out = self.items.extract_if(.., |item| faulty.contains(&Identity::from(item.object())));
-        self.left_alone.extend(left_out.filter(|item| item.is_recorded).map(|item| item.manifest.object));
+        self.untouched.extend(left_out.filter(|item| item.is_recorded).map(|item| item.manifest.object));
     }
 }
 
@@ -57,12 +56,12 @@ pub(crate) async fn plan(
     faults: &mut Vec<Fault>,
 ) -> Result<Planned, Stop> {
     let (session, options) = (pass.session, pass.options);
-    let is_input_whole = faults.is_empty();
+    let is_input_complete = faults.is_empty();
     let mut resolved = lookup::resolve(session, discovery, prepared(pass, manifests), faults).await?;
-    let (is_input_whole, given) = (is_input_whole && faults.is_empty(), resolved.len());
+    let (is_input_complete, given) = (is_input_complete && faults.is_empty(), resolved.len());
     if options.creates_namespace {
         let home = pass.release_name().map(|name| name.namespace.as_str());
-        resolved.extend(survey::missing_namespaces(session, &resolved, home).await?);
+        resolved.extend(related::missing_namespaces(session, &resolved, home).await?);
     }
     faults.extend(lookup::find_live(session, &mut resolved).await?);
     let mut items: Vec<Item> = resolved.into_iter().map(Item::new).collect();
@@ -72,53 +71,49 @@ pub(crate) async fn plan(
     }
     items[given..].iter_mut().for_each(|namespace| namespace.stage = Stage::First);
     mark(pass, &mut items, faults);
-    let unreadable =
-        |item: &Item| options.wait.policy.rules.find(item.object().group_kind(), item.resource.rule.as_ref()).err();
+    let unreadable = |item: &Item| pass.rules().find(item.object().group_kind(), item.resource.rule.as_ref()).err();
     faults.extend(items.iter().filter(|item| item.manifest.is_new_input()).filter_map(unreadable));
 
-    // An object that could not be read would look as if it had left the release.
-    let Obsolete { owned, mut lost } =
-        if is_input_whole { find_obsolete(pass, &items, faults).await? } else { Obsolete::default() };
+    // A manifest that could not be parsed or resolved would look as if it had left the release.
+    let InventoryObjects { owned, mut lost } =
+        if is_input_complete { find_obsolete(pass, &items, faults).await? } else { InventoryObjects::default() };
     let owned = restore_adopted(pass, owned, &mut items);
     session.events.masker.learn(items.iter().flat_map(|item| item.live.as_deref().into_iter().chain([item.object()])));
-    let (left_alone, mut given_back): (Vec<Item>, Vec<Item>) =
-        spare_in_a_rollback(pass, &mut items).into_iter().partition(|item| item.is_recorded);
-    let left_alone: Vec<Object> = left_alone.into_iter().map(|item| item.manifest.object).collect();
-    given_back.retain(|_| pass.release.is_some());
-    lost.extend(given_back.iter().map(|item| item.object().reference()));
+    let (untouched, mut disowned): (Vec<Item>, Vec<Item>) =
+        take_unrestorable(pass, &mut items).into_iter().partition(|item| item.is_recorded);
+    let untouched: Vec<Object> = untouched.into_iter().map(|item| item.manifest.object).collect();
+    disowned.retain(|_| pass.release.is_some());
+    lost.extend(disowned.iter().map(|item| item.object().reference()));
     items.sort_by_key(|item| (item.stage, item.wave()));
 
-    let mut autoscalers = survey::autoscalers(session, &items).await?;
+    let mut autoscalers = related::autoscalers(session, &items).await?;
     if pass.strategy.overrides_autoscalers {
         let is_ours = |autoscaler: &Object| items.iter().any(|item| scales(autoscaler, item.object()));
         for autoscaler in std::mem::take(&mut autoscalers.objects).into_iter().filter(is_ours) {
-            session.events.note(format!("{} will change any count but 0 again", autoscaler.reference()));
+            session.events.note(format!("{} will override any replica count except 0", autoscaler.reference()));
         }
     }
     let is_pruned = |autoscaler: &mut Object| owned.iter().any(|(object, _)| object.uid() == autoscaler.uid());
     autoscalers.leaving = autoscalers.objects.extract_if(.., is_pruned).collect();
     let mut changes = decide::all(pass, &mut items, &autoscalers, faults).await?;
-    for item in items
-        .iter_mut()
-        .filter(|item| item.is_recorded && item.step.is_some_and(|step| step == Step::Create || step.recreates()))
-    {
+    for item in items.iter_mut().filter(|item| item.is_recorded && item.gets_new_uid()) {
         mark_as_made_by(&mut item.manifest.object, &pass.session.id);
     }
-    mark_redefined(&mut items);
-    survey::note_missing_targets(session, &items).await?;
+    mark_changed_crds(&mut items);
+    related::note_missing_targets(session, &items).await?;
     faults.extend(check_replacements(pass, &items).await?);
 
-    let mut guard = prune::guard(pass, &items, &left_alone);
+    let mut guard = prune::guard(pass, &items, &untouched);
     let rolling = items.iter().filter(|item| item.step.is_some() && !options.skips_wait);
     guard.usage.replaced = rolling.filter_map(|item| Some(item.live.as_ref()?.uid().to_owned())).collect();
     let inventory = pass.latest().map(|record| &record.inventory);
     let (deletions, kept) = prune::check(pass, guard, owned, inventory).await?;
-    free_allocations(pass, &mut items, &deletions, faults);
+    resolve_service_conflicts(pass, &mut items, &deletions, faults);
     faults.extend(delete::dry_run(session, &deletions).await?);
-    let unchanged = items.iter().filter(|item| item.step.is_none()).count() + left_alone.len();
+    let unchanged = items.iter().filter(|item| item.step.is_none()).count() + untouched.len();
     let obsolete = deletions
         .iter()
-        .map(|deletions| deletions.object().reference())
+        .map(|deletion| deletion.object().reference())
         .chain(kept.iter().map(|kept| kept.object.clone()))
         .collect();
     changes.extend(
@@ -127,17 +122,15 @@ pub(crate) async fn plan(
     changes.extend(kept.iter().map(Change::from));
     let mut plan = Plan::default();
     (plan.changes, plan.unchanged) = (changes, unchanged);
-    Ok(Planned { items, left_alone, given_back, autoscalers, obsolete, kept, lost, plan })
+    Ok(Planned { items, untouched, disowned, autoscalers, obsolete, kept, lost, plan })
 }
 
-/// Drops the hooks that are not for a deploy, and what the server sets.
+/// Drops the Helm hooks that do not run on a deploy, and the fields that the server sets.
 fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
     manifests.retain(|manifest| {
         let is_skipped = matches!(Stage::of(manifest), Ok(None));
         if let Some(hook) = helm_hook(&manifest.object).filter(|_| is_skipped) {
-            pass.session
-                .events
-                .note(format!("{} is skipped: it is Helm's hook for {hook}", manifest.object.reference()));
+            pass.note(format!("{} is skipped: it is Helm's hook for {hook}", manifest.object.reference()));
         }
         !is_skipped
     });
@@ -145,8 +138,8 @@ fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
         strip_server_fields(&mut manifest.object);
         secrets::fold_string_data(&mut manifest.object);
         for name in drop_repeated_variables(&mut manifest.object) {
-            pass.session.events.note(format!(
-                "{}: warning: the variable {name} is set twice, and the last counts",
+            pass.note(format!(
+                "{}: warning: the variable {name} is set twice, and the last value wins",
                 manifest.object.reference()
             ));
         }
@@ -156,8 +149,8 @@ fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
 
 fn stage(pass: &Pass<'_>, manifest: &Manifest, faults: &mut Vec<Fault>) -> Stage {
     match Stage::of(manifest) {
-        // After a failure all is put back at once: a stage that does not land must not keep the rest broken.
-        Ok(Some(stage)) if !pass.strategy.follows_a_failure => stage,
+        // An automatic rollback uses one stage, so that a stage that does not land cannot block the rest.
+        Ok(Some(stage)) if !pass.strategy.is_auto_rollback => stage,
         other => {
             faults.extend(other.err());
             Stage::Main(0)
@@ -165,14 +158,15 @@ fn stage(pass: &Pass<'_>, manifest: &Manifest, faults: &mut Vec<Fault>) -> Stage
     }
 }
 
-/// Checks whose each object is, and gives it the marks that make an unchanged one equal to what is stored.
+/// Checks each object's owner, and adds the release marks and restart token, so that an unchanged object equals the
+/// live one.
 fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
     for item in items.iter_mut().filter(|item| item.is_recorded || item.manifest.is_new_input()) {
-        let live = item.surviving().cloned();
+        let live = item.existing().cloned();
         let mut release = pass.release_name().cloned();
         let owner = live.as_deref().and_then(|live| Owner::of(live, item.object()));
         if let Some(Owner::Helm(name)) = owner.as_ref().filter(|_| pass.options.adopts) {
-            pass.session.events.note(format!(
+            pass.note(format!(
                 "helm uninstall would still delete what is adopted; once all has landed, remove Helm's record with \
                  kubectl delete secret -n {} -l owner=helm,name={}",
                 pass.session.api.namespace(),
@@ -185,11 +179,9 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
                 let fault = item.manifest.fault("", "it exists already, and is not the app's");
                 faults.push(fault.with_hint("give the app another name, or take the object over with --adopt"));
             }
-            // A diff need not be told the release, since it prunes nothing without.
-            Some(owner) if pass.options.caution.consent() == Consent::Withheld && release.is_none() => {
-                pass.session
-                    .events
-                    .note(format!("objects of the input belong to {owner}, which an apply must name, or --adopt them"));
+            // A diff works without `--release`, since it then prunes nothing.
+            Some(owner) if pass.options.review.is_dry_run && release.is_none() => {
+                pass.note(format!("objects of the input belong to {owner}, which an apply must name, or --adopt them"));
                 release = live.as_deref().and_then(ReleaseName::of);
             }
             owner => faults.extend(owner.map(|owner| owner.fault(&item.manifest))),
@@ -205,32 +197,32 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
     }
 }
 
-async fn find_obsolete(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault>) -> Result<Obsolete, Stop> {
-    let Some((name, record)) = pass.release_name().zip(pass.latest()) else { return Ok(Obsolete::default()) };
+async fn find_obsolete(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault>) -> Result<InventoryObjects, Stop> {
+    let Some((name, record)) = pass.release_name().zip(pass.latest()) else { return Ok(InventoryObjects::default()) };
     let wanted: HashSet<Identity> =
         items.iter().filter(|item| item.is_recorded).map(|item| Identity::from(item.object())).collect();
     let (shared, mut dropped): (Vec<_>, Vec<_>) =
         record.inventory.entries().partition(|entry| wanted.contains(&Identity::from(&entry.object)));
-    let filed: HashSet<Identity> = record.manifests.iter().map(Identity::from).collect();
-    dropped.retain(|entry| !entry.is_retired() || filed.contains(&Identity::from(&entry.object)));
-    let is_stranger =
+    let recorded: HashSet<Identity> = record.manifests.iter().map(Identity::from).collect();
+    dropped.retain(|entry| !entry.is_retired() || recorded.contains(&Identity::from(&entry.object)));
+    let is_unrelated =
         !shared.iter().any(|entry| entry.object.kind != "Namespace") && dropped.iter().any(|entry| entry.uid.is_some());
-    if is_stranger && !pass.strategy.is_restore() && !pass.options.prunes_all {
+    if is_unrelated && !pass.strategy.is_restore() && !pass.options.prunes_all {
         let fault = Fault::new(format!(
             "the input shares no object with the release {:?}, so all of that would be pruned",
             name.name
         ));
         faults.push(fault.with_hint("check the file and the release's name; if this is meant, pass --prune-all"));
-        return Ok(Obsolete::default());
+        return Ok(InventoryObjects::default());
     }
     if pass.strategy.only_amends() {
-        // What a first revision made is left for inspection.
+        // What a failed first revision created is left for inspection.
         dropped.retain(|entry| entry.original(0).is_some());
     }
     release::find_objects(pass.session, name, dropped).await
 }
 
-/// Turns what the release adopted since the revision that counts into items that restore it. Returns the rest.
+/// Adds items that restore the objects adopted since the restored or last good revision. Returns the other objects.
 fn restore_adopted(pass: &Pass<'_>, owned: Vec<(Object, Resource)>, items: &mut Vec<Item>) -> Vec<(Object, Resource)> {
     let since = pass.strategy.restores.or(pass.last_good()).unwrap_or(0);
     let restore = |(live, resource): (Object, _)| {
@@ -246,28 +238,28 @@ fn restore_adopted(pass: &Pass<'_>, owned: Vec<(Object, Resource)>, items: &mut 
     owned.into_iter().filter_map(restore).collect()
 }
 
-/// Takes out what going back must not touch: commands that run once, and data.
-fn spare_in_a_rollback(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
-    let is_spared = |item: &mut Item| {
-        let live = item.surviving().cloned();
+/// Removes and returns the items that a rollback must not touch: run-once workloads, and data.
+fn take_unrestorable(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
+    let is_unrestorable = |item: &mut Item| {
+        let live = item.existing().cloned();
         let is_old = !item.manifest.is_new_input();
         if is_old
             && pass.strategy.is_restore()
             && live.as_deref().is_some_and(|live| is_batch(live) && !has_ended(live))
         {
-            pass.session.events.note(format!("{} has not ended, and is left running", item.object().reference()));
+            pass.note(format!("{} has not ended, and is left running", item.object().reference()));
         }
-        let rule = pass.options.wait.policy.rules.find(item.object().group_kind(), item.resource.rule.as_ref());
+        let rule = pass.rules().find(item.object().group_kind(), item.resource.rule.as_ref());
         let is_once =
             rule.ok().flatten().map_or_else(|| runs_once(item.object()), |rule| rule.runs_once(item.object()));
         is_old && (is_once || !make_safe_to_restore(&mut item.manifest.object, live.as_deref()))
     };
-    items.extract_if(.., is_spared).collect()
+    items.extract_if(.., is_unrestorable).collect()
 }
 
-/// A Service cannot get a node port or an address while another holds it. With `--replace`, one that would be pruned
-/// is deleted first. Otherwise the API's fault gets the holder's name.
-fn free_allocations(pass: &Pass<'_>, items: &mut [Item], deletions: &[Deletion], faults: &mut Vec<Fault>) {
+/// A Service cannot get a node port or an IP address that another holds. With `--replace`, a holder that would be
+/// pruned is deleted first. Otherwise the fault is reworded to name the holder.
+fn resolve_service_conflicts(pass: &Pass<'_>, items: &mut [Item], deletions: &[Deletion], faults: &mut Vec<Fault>) {
     let is_taken = |fault: &mut Fault| is_already_allocated(&fault.message);
     for mut fault in faults.extract_if(.., is_taken).collect::<Vec<_>>() {
         let Some(index) = items.iter().position(|item| fault.object.as_deref() == Some(&item.object().reference()))
@@ -277,15 +269,14 @@ fn free_allocations(pass: &Pass<'_>, items: &mut [Item], deletions: &[Deletion],
         };
         let desired = items[index].object().clone();
         let holds = |other: &Object| Some((other.reference(), service::held_by(&desired, other)?));
-        let leaving: Vec<&Deletion> =
-            deletions.iter().filter(|deletions| holds(deletions.object()).is_some()).collect();
+        let leaving: Vec<&Deletion> = deletions.iter().filter(|deletion| holds(deletion.object()).is_some()).collect();
         if let Some((holder, what)) = items.iter().find_map(|item| holds(item.live.as_ref()?)) {
             fault.message = format!("{holder} holds the {what}");
             fault = fault.with_hint("choose another, or take it from that Service in an apply of its own");
-        } else if !leaving.is_empty() && (pass.options.replaces || pass.strategy.follows_a_failure) {
+        } else if !leaving.is_empty() && (pass.options.replaces || pass.strategy.is_auto_rollback) {
             items[index].predecessors = leaving.into_iter().cloned().collect();
             continue;
-        } else if let Some((holder, what)) = leaving.iter().find_map(|deletions| holds(deletions.object())) {
+        } else if let Some((holder, what)) = leaving.iter().find_map(|deletion| holds(deletion.object())) {
             fault.message = format!("{holder} holds the {what}, and would be pruned only after this apply has landed");
             fault = fault.with_hint("pass --replace to delete it first, or choose another");
         }
@@ -293,27 +284,27 @@ fn free_allocations(pass: &Pass<'_>, items: &mut [Item], deletions: &[Deletion],
     }
 }
 
-fn mark_redefined(items: &mut [Item]) {
+fn mark_changed_crds(items: &mut [Item]) {
     let changed = items.iter().filter(|item| item.step == Some(Step::Change) && item.object().is_crd());
     let changed: HashSet<String> = changed.map(|item| item.object().name().to_owned()).collect();
     for item in items {
-        item.is_redefined = changed.contains(&item.resource.crd_name());
+        item.has_changed_crd = changed.contains(&item.resource.crd_name());
     }
 }
 
-/// The guard for objects that are deleted to be made anew. Their running Jobs are waited for instead.
+/// The guard for objects that are recreated. It lets running Jobs through, since the writer waits for them.
 pub(super) fn replacement_guard(pass: &Pass<'_>) -> Guard {
     Guard { deletes_data: pass.options.deletes_data, kills_jobs: true, ..Guard::new(DeleteReason::Replacement) }
 }
 
 async fn check_replacements(pass: &Pass<'_>, items: &[Item]) -> Result<Vec<Fault>, Stop> {
-    let replaced: Vec<&Item> = items.iter().filter(|item| item.step.is_some_and(Step::recreates)).collect();
+    let replaced: Vec<&Item> = items.iter().filter(|item| item.is_recreated()).collect();
     let objects =
-        replaced.iter().filter_map(|item| Some((item.in_the_way()?.clone(), item.resource.clone()))).collect();
+        replaced.iter().filter_map(|item| Some((item.live_to_replace()?.clone(), item.resource.clone()))).collect();
     let (deletions, kept) = delete::check(pass.session, replacement_guard(pass), objects).await?;
     let fault = |kept: &Kept| {
         let item = replaced.iter().find(|item| Identity::from(item.object()) == Identity::from(&kept.object))?;
-        Some(item.manifest.fault("", format!("it would have to be deleted and made anew, but {}", kept.reason)))
+        Some(item.manifest.fault("", format!("it would have to be deleted and recreated, but {}", kept.reason)))
     };
     Ok(kept.iter().filter_map(fault).chain(delete::dry_run(pass.session, &deletions).await?).collect())
 }

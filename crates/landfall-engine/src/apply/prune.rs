@@ -1,4 +1,4 @@
-//! Objects that have left a release: finding them, and pruning them.
+//! Pruning the objects that have left a release.
 
 use std::collections::HashSet;
 
@@ -15,17 +15,17 @@ use landfall_runtime::lock;
 use landfall_runtime::session::Stop;
 
 use super::{Item, Pass};
-use crate::release::{self, Obsolete};
+use crate::release::{self, InventoryObjects};
 
 /// The guard for a prune that leaves `items` and `others` in the release.
 pub(super) fn guard(pass: &Pass<'_>, items: &[Item], others: &[Object]) -> Guard {
     let namespaces = items.iter().map(Item::object).chain(others).filter_map(Object::namespace);
     let namespaces = namespaces.chain(pass.release_name().map(|name| name.namespace.as_str())).map(str::to_owned);
     let crds = items.iter().map(|item| item.resource.crd_name());
-    let lasting = items.iter().map(Item::object).filter(|object| !runs_once(object));
+    let long_running = items.iter().map(Item::object).filter(|object| !runs_once(object));
     Guard {
         usage: Usage {
-            declared: lasting.filter_map(User::of).filter(|user| !user.needs.is_empty()).collect(),
+            declared: long_running.filter_map(User::of).filter(|user| !user.needs.is_empty()).collect(),
             ..Usage::default()
         },
         deletes_data: pass.options.deletes_data,
@@ -37,24 +37,24 @@ pub(super) fn guard(pass: &Pass<'_>, items: &[Item], others: &[Object]) -> Guard
     }
 }
 
-/// Puts `owned` before the guard. A rollback also keeps what has run to success where the release does not remember
-/// that, since the next apply would run it again.
+/// Checks `owned` with the guard. A rollback also keeps a succeeded Job or Pod whose result the release has not
+/// recorded, since the next apply would run it again.
 pub(super) async fn check(
     pass: &Pass<'_>,
     guard: Guard,
     owned: Vec<(Object, Resource)>,
     inventory: Option<&Inventory>,
 ) -> Result<(Vec<Deletion>, Vec<Kept>), Error> {
-    let is_only_evidence = |(object, _): &(Object, Resource)| {
+    let is_unrecorded_success = |(object, _): &(Object, Resource)| {
         let has_succeeded = is_batch(object) && is_complete(object) && object.annotation(STOPPED).is_none()
             || object.kind() == "Pod" && object.at("status.phase").text() == "Succeeded";
         let is_remembered = inventory.and_then(|inventory| inventory.get(object)).is_some_and(Entry::has_a_result);
         has_succeeded && !is_remembered && keeps_results(pass, &object.reference())
     };
-    let (evidence, owned): (Vec<_>, Vec<_>) = owned.into_iter().partition(is_only_evidence);
+    let (succeeded, owned): (Vec<_>, Vec<_>) = owned.into_iter().partition(is_unrecorded_success);
     let (deletions, mut kept) = delete::check(pass.session, guard, owned).await?;
     let reason = "it has succeeded, and would run again if it were deleted";
-    kept.extend(evidence.iter().map(|(object, _)| Kept::new(object.reference(), reason)));
+    kept.extend(succeeded.iter().map(|(object, _)| Kept::new(object.reference(), reason)));
     Ok((deletions, kept))
 }
 
@@ -64,19 +64,17 @@ fn keeps_results(pass: &Pass<'_>, object: &ObjectRef) -> bool {
         && !object.namespace.as_ref().is_some_and(|name| pass.strategy.own_namespaces.contains(name))
 }
 
-/// Records that an object is no longer the release's.
 pub(super) fn forget(pass: &Pass<'_>, inventory: &mut Inventory, object: &ObjectRef) {
     if keeps_results(pass, object) { inventory.retire(object) } else { inventory.forget(object) }
 }
 
-/// What a prune came to.
 #[derive(Default)]
 pub(super) struct Pruned {
     pub(super) deleted: Vec<ObjectRef>,
     pub(super) kept: Vec<Kept>,
 }
 
-/// Prunes `objects`. They are looked at anew, since the plan may be minutes old.
+/// Reads `objects` again before pruning them, since the plan may be minutes old.
 pub(super) async fn run(
     pass: &Pass<'_>,
     guard: Guard,
@@ -87,31 +85,25 @@ pub(super) async fn run(
     let (session, Some(release)) = (pass.session, pass.release_name()) else { return Ok(()) };
     let identities: HashSet<Identity> = objects.iter().map(Identity::from).collect();
     let entries = inventory.entries().filter(|entry| identities.contains(&Identity::from(&entry.object))).collect();
-    let Obsolete { mut owned, lost } = release::find_objects(session, release, entries).await?;
+    let InventoryObjects { mut owned, lost } = release::find_objects(session, release, entries).await?;
     lost.iter().for_each(|object| forget(pass, inventory, object));
     owned.extend(unrecorded_namespaces(pass, &owned).await?);
     owned.retain(|(object, _)| !pruned.deleted.contains(&object.reference()));
     let (mut deletions, kept) = check(pass, guard, owned, Some(inventory)).await?;
     pruned.kept = kept;
-    deletions.sort_by_key(|deletions| std::cmp::Reverse(Wave::of(deletions.object())));
+    deletions.sort_by_key(|deletion| std::cmp::Reverse(Wave::of(deletion.object())));
     if !deletions.is_empty() {
         lock::check(session).await;
     }
     for wave in deletions.chunk_by(|a, b| Wave::of(a.object()) == Wave::of(b.object())) {
-        for (deletions, result) in wave.iter().zip(delete::each(session, wave).await) {
-            let object = deletions.object().reference();
+        for (deletion, result) in wave.iter().zip(delete::each(session, wave).await) {
+            let object = deletion.object().reference();
             match result {
                 Ok(remains) => {
-                    let finalizers = listed(
-                        remains
-                            .iter()
-                            .flat_map(|remains| remains.at("metadata.finalizers").items())
-                            .map(|name| name.text()),
-                    );
+                    let finalizers = remains.iter().flat_map(|remains| remains.at("metadata.finalizers").items());
+                    let finalizers = listed(finalizers.map(|name| name.text()));
                     if !finalizers.is_empty() {
-                        session
-                            .events
-                            .note(format!("{object} is pruned, and goes once its finalizer {finalizers} lets it"));
+                        pass.note(format!("{object} is pruned, and is waiting for its finalizer {finalizers}"));
                     }
                     forget(pass, inventory, &object);
                     pruned.deleted.push(object);
@@ -126,25 +118,17 @@ pub(super) async fn run(
     Ok(())
 }
 
-/// The namespaces that `--create-namespace` made for a failed operation, which are no objects of the release.
+/// The namespaces that `--create-namespace` created for a failed operation. They are not in the inventory.
 async fn unrecorded_namespaces(
     pass: &Pass<'_>,
     owned: &[(Object, Resource)],
 ) -> Result<Vec<(Object, Resource)>, Error> {
     let (resource, mut found) = (Resource::namespaces(), Vec::new());
-    for name in pass
-        .strategy
-        .own_namespaces
-        .iter()
-        .filter(|name| !owned.iter().any(|(object, _)| object.kind() == "Namespace" && object.name() == *name))
-    {
-        found.extend(
-            pass.session
-                .client
-                .find(Request::object(&resource, None, name))
-                .await?
-                .map(|live| (live, resource.clone())),
-        );
+    for name in &pass.strategy.own_namespaces {
+        if !owned.iter().any(|(object, _)| object.kind() == "Namespace" && object.name() == name.as_str()) {
+            let live = pass.session.client.find(Request::object(&resource, None, name)).await?;
+            found.extend(live.map(|live| (live, resource.clone())));
+        }
     }
     Ok(found)
 }

@@ -20,9 +20,9 @@ use super::{Item, Pass, prune};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Recording {
     Nothing,
-    /// It brings the latest revision's manifests and inventory up to date, and leaves its verdict.
+    /// Updates the latest revision's manifests and inventory, and keeps its verdict.
     Amend,
-    /// It changes nothing, and gives the latest revision, which had not been seen to land, its verdict anew.
+    /// The input equals a latest revision that was not seen to land, which gets a new verdict.
     Resume,
     NewRevision,
 }
@@ -34,13 +34,13 @@ impl Recording {
         };
         let recorded = planned.items.iter().filter(|item| item.is_recorded);
         let wanted: HashSet<Identity> =
-            recorded.clone().map(Item::object).chain(&planned.left_alone).map(Identity::from).collect();
+            recorded.clone().map(Item::object).chain(&planned.untouched).map(Identity::from).collect();
         let has_same_objects = wanted.len() == latest.manifests.len()
             && latest.manifests.iter().all(|object| wanted.contains(&Identity::from(object)));
         let only_prunes = planned.plan.changes.iter().all(|change| matches!(change.step, Step::Prune | Step::Keep));
-        let has_news = |item: &Item| {
+        let needs_saving = |item: &Item| {
             let entry = latest.inventory.get(item.object());
-            item.is_claimed
+            item.takes_ownership
                 || item.original.is_some()
                 || is_batch(item.object()) && !entry.is_some_and(|entry| entry.has_completed(item.object()))
         };
@@ -50,11 +50,11 @@ impl Recording {
         let has_same_input = has_same_objects && !pass.strategy.is_restore();
         match has_same_input {
             _ if pass.strategy.only_amends() => Self::Amend,
-            // Not waiting is no evidence against a failure that has been seen.
+            // `--no-wait` must not overwrite a recorded failure.
             true if only_prunes && has_failed && pass.options.skips_wait => Self::Nothing,
             true if only_prunes && lacks_a_verdict => Self::Resume,
             true if planned.plan.is_empty() => {
-                if recorded.into_iter().any(has_news) || !planned.lost.is_empty() {
+                if recorded.into_iter().any(needs_saving) || !planned.lost.is_empty() {
                     Self::Amend
                 } else {
                     Self::Nothing
@@ -65,7 +65,7 @@ impl Recording {
     }
 }
 
-/// Whether the operation's success will show that all has landed: it waits, or there is nothing to wait for.
+/// Whether success will prove that everything has landed: the operation waits, or there is nothing to wait for.
 fn judges(pass: &Pass<'_>, planned: &Planned) -> bool {
     let last_stage = planned.items.last().map(|item| item.stage);
     let takes_time = |item: &Item| {
@@ -81,7 +81,7 @@ pub(super) struct Draft {
     pub(super) record: Record,
     recording: Recording,
     judges: bool,
-    /// The inventory before the intent.
+    /// The inventory before this operation.
     before: Inventory,
 }
 
@@ -121,17 +121,17 @@ impl Draft {
             }
         };
         let recorded = planned.items.iter().filter(|item| item.is_recorded);
-        // A file that has caught up with an edit by hand changes nothing, and is what a rollback must bring back.
+        // A file that was updated to match a manual edit changes nothing, but is what a rollback must restore.
         if recording != Recording::Amend || !pass.strategy.is_restore() {
             record.manifests =
-                recorded.clone().map(|item| item.object().clone()).chain(planned.left_alone.iter().cloned()).collect();
+                recorded.clone().map(|item| item.object().clone()).chain(planned.untouched.iter().cloned()).collect();
         }
         planned.lost.iter().for_each(|object| prune::forget(pass, &mut record.inventory, object));
         for item in recorded {
-            if let Some(live) = item.surviving() {
+            if let Some(live) = item.existing() {
                 record.inventory.claim(live, item.original.clone().map(|original| (record.revision.number, original)));
             }
-            if item.step.is_some_and(|step| step == Step::Create || step.recreates()) {
+            if item.gets_new_uid() {
                 record.inventory.intend(item.object(), &pass.session.id);
             }
         }
@@ -162,8 +162,7 @@ impl Draft {
         }
     }
 
-    /// Takes in what has become of each item.
-    pub(super) fn settle(&mut self, planned: &Planned, reports: &[Report]) {
+    pub(super) fn record_results(&mut self, planned: &Planned, reports: &[Report]) {
         for (item, report) in planned.items.iter().zip(reports).filter(|(item, _)| item.is_recorded) {
             if report.action.is_none() {
                 self.record.inventory.withdraw(item.object(), &self.before);
@@ -173,7 +172,7 @@ impl Draft {
         }
     }
 
-    /// Records the verdict. The record is the release's latest from here on, even if it could not be stored.
+    /// Records the verdict. The record becomes the release's latest in memory, even if it cannot be stored.
     pub(super) async fn end(mut self, pass: &mut Pass<'_>, verdict: &Verdict) -> Result<(), Stop> {
         let Some(release) = &mut pass.release else { return Ok(()) };
         if self.recording != Recording::Amend {
@@ -185,9 +184,9 @@ impl Draft {
         if !pass.strategy.is_restore() && verdict.outcome == Outcome::Succeeded {
             self.record.inventory.forget_replaced_jobs();
         }
-        let has_news = self.recording != Recording::Amend || self.record.inventory != self.before;
+        let needs_saving = self.recording != Recording::Amend || self.record.inventory != self.before;
         let record = release.latest.insert(self.record);
-        if has_news {
+        if needs_saving {
             release.history.save(record).await?;
             release.history.trim().await?;
         }

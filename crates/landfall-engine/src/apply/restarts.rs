@@ -12,9 +12,9 @@ use landfall_runtime::delete::activity;
 use super::decide::Decision;
 use super::{Item, Pass};
 
-/// Adds the restarts that the decisions call for, and those that an earlier apply still owes.
+/// Adds the restarts that changed config requires, and those still pending from an earlier apply.
 pub(super) async fn add(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) -> Result<(), Error> {
-    let exempt = match pass.strategy.follows_a_failure {
+    let exempt = match pass.strategy.is_auto_rollback {
         true => keeping_old_config(pass, items, decisions).await?,
         false => HashSet::new(),
     };
@@ -22,8 +22,8 @@ pub(super) async fn add(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [De
     add_recreations(pass, items, decisions).await
 }
 
-/// In the rollback after a failure, the workloads that need no restart: their template goes back to that of the old
-/// config, or none of their containers has started since the failed revision's config was written.
+/// The workloads that need no restart in an automatic rollback: their pod template is reverted anyway, or none of their
+/// containers has started since the failed revision's config was written.
 async fn keeping_old_config(
     pass: &Pass<'_>,
     items: &[Item],
@@ -45,13 +45,13 @@ async fn keeping_old_config(
     Ok(items.iter().zip(decisions).filter(is_exempt).map(|(item, _)| item.object().reference()).collect())
 }
 
-/// A workload that rolls out anyway gets its token too: should this revision fail, the token is what tells its pods
-/// from those that have the old config.
+/// A workload that rolls out anyway gets a restart token too: if this revision fails, the token distinguishes its pods
+/// from those with the old config.
 fn add_rolling(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision], exempt: &HashSet<ObjectRef>) {
     let configs = items.iter().zip(&*decisions).filter(|(_, decision)| decision.changes_config);
     let changed: HashMap<ObjectRef, Stage> = configs.map(|(item, _)| (item.object().reference(), item.stage)).collect();
     for (item, decision) in items.iter_mut().zip(decisions).filter(|(item, _)| restart::is_restartable(item.object())) {
-        let Some(owed) = item.surviving().map(|live| Restart::owed(live)) else { continue };
+        let Some(owed) = item.existing().map(|live| Restart::owed(live)) else { continue };
         let used = restart::config_of(item.object()).into_iter();
         let reasons: BTreeSet<ObjectRef> = used.filter(|config| changed.contains_key(config)).collect();
         if reasons.is_empty() && owed.is_none() || exempt.contains(&item.object().reference()) {
@@ -68,7 +68,7 @@ fn add_rolling(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision], 
         let first_stage = reasons.iter().filter_map(|config| changed.get(config)).min();
         item.restart = first_stage.filter(|_| owed.is_none()).map(|stage| (Restart::Rolling, *stage));
         let why = match reasons.is_empty() {
-            true => "an earlier apply changed its config, and did not get to restart it".to_owned(),
+            true => "an earlier apply changed its config, and ended before restarting it".to_owned(),
             false => format!("it uses {}", listed(reasons)),
         };
         if owed == Some(Restart::Recreate) {
@@ -90,21 +90,21 @@ fn recreate(item: &Item, decision: &mut Decision, why: String) {
 }
 
 /// An immutable ConfigMap or Secret that gets other data under the same name.
-struct Remade {
+struct RecreatedConfig {
     index: usize,
-    /// If not, it is missing now, and only a pod that has started with it shows that it was there.
+    /// If false, the object is missing, and only a pod that started with it shows that it existed.
     is_certain: bool,
 }
 
-/// See [`Restart::Recreate`]. Where a pod that holds the old data cannot be stopped, that is a fault.
+/// See [`Restart::Recreate`]. A pod that holds the old data and cannot be stopped is a fault.
 async fn add_recreations(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision]) -> Result<(), Error> {
-    let remade: Vec<Remade> = (0..items.len())
+    let recreated: Vec<RecreatedConfig> = (0..items.len())
         .filter(|index| decisions[*index].changes_config)
-        .filter_map(|index| Some(Remade { index, is_certain: was_immutable(pass, &items[index])? }))
+        .filter_map(|index| Some(RecreatedConfig { index, is_certain: was_immutable(pass, &items[index])? }))
         .collect();
-    let names: HashSet<ObjectRef> = remade.iter().map(|config| items[config.index].object().reference()).collect();
+    let names: HashSet<ObjectRef> = recreated.iter().map(|config| items[config.index].object().reference()).collect();
     let users = activity::users(pass.session, &names).await?;
-    for Remade { index, is_certain } in remade {
+    for RecreatedConfig { index, is_certain } in recreated {
         let (config, stage) = (items[index].object().reference(), items[index].stage);
         let holds_it = |user: &&User| {
             let mut needs = user.needs.iter().filter(|need| need.object == config);
@@ -126,12 +126,12 @@ async fn add_recreations(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [D
         let owners: Result<BTreeSet<usize>, &User> = holders.map(|pod| stoppable(pod).ok_or(pod)).collect();
         let stages: BTreeSet<Stage> =
             owners.iter().flatten().chain(&readers).map(|other| items[*other].stage).collect();
-        let (obstacle, way_out) = match owners {
+        let (obstacle, remedy) = match owners {
             Ok(owners) if owners.is_empty() => continue,
             Err(pod) => (format!("this apply does not restart {}", pod.object), "stop that pod first"),
             Ok(_) if stages.len() > 1 => ("its users are in several stages".to_owned(), "put them in one stage"),
             Ok(_) if !pass.options.replaces => {
-                ("its users would have to be stopped".to_owned(), "pass --replace to stop them all, and make them anew")
+                ("its users would have to be stopped".to_owned(), "pass --replace to stop them all and recreate them")
             }
             Ok(owners) => {
                 for owner in owners
@@ -148,13 +148,13 @@ async fn add_recreations(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [D
         };
         let message =
             format!("a node keeps the old data of an immutable object while any pod there uses it, and {obstacle}");
-        let hint = format!("give the new data a new name, which needs no downtime; or {way_out}");
+        let hint = format!("give the new data a new name, which needs no downtime; or {remedy}");
         decisions[index].faults.push(items[index].manifest.fault("", message).with_hint(hint));
     }
     Ok(())
 }
 
-/// Whether it is certain that the config was immutable, with other data; none where it was not.
+/// `Some(true)` if the config was immutable and had other data, `Some(false)` if it may have been, else `None`.
 fn was_immutable(pass: &Pass<'_>, config: &Item) -> Option<bool> {
     let is_immutable = |object: &Object| object.at("immutable").is_true();
     let identity = Identity::from(config.object());

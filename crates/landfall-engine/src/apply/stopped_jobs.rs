@@ -1,4 +1,4 @@
-//! Jobs that Kubernetes calls complete, though a pod of theirs was stopped from outside. They must run again.
+//! Jobs that are `Complete` although one of their pods was stopped from outside. They must run again.
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
@@ -15,16 +15,15 @@ use serde_json::json;
 
 use super::{Item, Pass};
 
-const MARKING_TIME: Duration = Duration::from_secs(10);
+const ANNOTATE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The UIDs of such Jobs among the items. One that the release has seen succeed is not looked into.
+/// The UIDs of such Jobs among the items. Jobs whose result the release has recorded are skipped.
 pub(super) async fn find(pass: &Pass<'_>, items: &[Item]) -> Result<HashSet<String>, Error> {
     let is_remembered = |item: &Item| {
         pass.latest().and_then(|record| record.inventory.get(item.object())).is_some_and(|entry| entry.has_a_result())
     };
     let jobs = items.iter().filter(|item| is_job(item.object()) && !is_remembered(item));
-    let jobs: Vec<&Object> =
-        jobs.filter_map(|item| Some(&**item.surviving()?)).filter(|job| is_complete(job)).collect();
+    let jobs: Vec<&Object> = jobs.filter_map(|item| Some(&**item.existing()?)).filter(|job| is_complete(job)).collect();
     let (client, mut stopped) = (&pass.session.client, HashSet::new());
     for namespace in jobs.iter().map(|job| job.namespace()).collect::<BTreeSet<_>>() {
         let is_theirs = |pod: Object| {
@@ -33,7 +32,7 @@ pub(super) async fn find(pass: &Pass<'_>, items: &[Item]) -> Result<HashSet<Stri
         };
         let may_be_theirs = |event: Object| {
             let (kind, name) = (event.at("involvedObject.kind").text(), event.at("involvedObject.name").text());
-            // A pod's name starts with its Job's, which may have been cut.
+            // A pod's name starts with its Job's, possibly truncated.
             let is_named_after = |job: &&Object| name.bytes().zip(job.name().bytes()).take(48).all(|(a, b)| a == b);
             (matches!(kind, "Job" | "Pod") && jobs.iter().any(is_named_after)).then_some(event)
         };
@@ -49,13 +48,13 @@ pub(super) async fn find(pass: &Pass<'_>, items: &[Item]) -> Result<HashSet<Stri
     Ok(stopped)
 }
 
-/// Notes on each such Job that it was stopped, since the pod is gone and its events expire.
+/// Annotates each such Job as stopped, since the pod is gone and its events expire.
 pub(super) async fn mark(session: &Session, tracker: &Tracker) {
     let unmarked: Vec<_> = tracker.all().iter().filter_map(|job| job.live().zip(job.unmarked_stop())).collect();
     for (job, why) in unmarked {
         let patch = json!({"metadata": {"uid": job.uid(), "annotations": {STOPPED: why}}});
         let request = Request::merge(&Resource::jobs(), job, &patch).managed_by("judge.landfall.dev");
-        if let Err(stop) = session.clean_up(MARKING_TIME, session.client.find(request).err_into()).await {
+        if let Err(stop) = session.clean_up(ANNOTATE_TIMEOUT, session.client.find(request).err_into()).await {
             return session
                 .events
                 .note(format!("{} is not marked as stopped; --rerun runs it again: {stop}", job.reference()));

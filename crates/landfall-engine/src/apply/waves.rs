@@ -28,7 +28,7 @@ use super::recording::has_succeeded;
 use super::write::Write;
 use super::{Item, Pass};
 
-/// A changed definition stays `Established`, and the API server takes up its new schema a moment after the write.
+/// A changed CRD stays `Established`, but the API server uses its new schema only a moment after the write.
 const SCHEMA_LAG: Duration = Duration::from_secs(10);
 
 pub(super) struct Writer<'a> {
@@ -36,7 +36,7 @@ pub(super) struct Writer<'a> {
     autoscalers: &'a Autoscalers,
     follower: &'a mut Follower,
     inventory: Option<&'a mut Inventory>,
-    unanswered: BTreeSet<ObjectRef>,
+    unconfirmed: BTreeSet<ObjectRef>,
 }
 
 impl<'a> Writer<'a> {
@@ -46,43 +46,43 @@ impl<'a> Writer<'a> {
         follower: &'a mut Follower,
         inventory: Option<&'a mut Inventory>,
     ) -> Self {
-        Self { pass, autoscalers, follower, inventory, unanswered: BTreeSet::new() }
+        Self { pass, autoscalers, follower, inventory, unconfirmed: BTreeSet::new() }
     }
 
     /// Writes the items of one stage, which are sorted by wave. `is_skipped` says that they will not be waited for.
     ///
-    /// A workload that fails does not stop the writing: half an application is harder to mend than a whole one.
+    /// A failing workload does not stop the writes: a half-applied application is harder to repair.
     pub(super) async fn write_stage(&mut self, stage: &[Item], is_skipped: bool) -> Result<(), Stop> {
-        // Before their config changes under them.
+        // Running Jobs must end before their config changes.
         self.await_running_jobs(stage).await;
         for wave in stage.chunk_by(|a, b| a.wave() == b.wave()) {
             let newly_served =
                 wave.iter().filter(|item| !item.is_served).map(|item| item.target(&self.pass.options.wait, is_skipped));
             self.follower.watch(watch_specs(&newly_served.collect::<Vec<Target>>()));
             self.follower.sync(Importance::Required).await?;
-            self.clear_the_way(wave).await?;
+            self.delete_replaced(wave).await?;
             self.write_wave(wave).await?;
             if wave[0].wave() == Wave::Foundations {
-                self.settle(&[]).await?;
+                self.wait(&[]).await?;
             }
         }
         Ok(())
     }
 
-    /// Waits for what has been written. Answers false if it returns early, because one of `jobs` has succeeded.
-    pub(super) async fn settle(&mut self, jobs: &[&Object]) -> Result<bool, Stop> {
-        let mut unstuck = HashSet::new();
+    /// Waits for what has been written. Returns false if it stops early because one of `jobs` has succeeded.
+    pub(super) async fn wait(&mut self, jobs: &[&Object]) -> Result<bool, Stop> {
+        let mut deleted_pods = HashSet::new();
         while !self.follower.has_landed()? {
             if jobs.iter().any(|job| has_succeeded(&self.follower.tracker, job)) {
                 return Ok(false);
             }
-            self.unstick(&mut unstuck).await?;
+            self.delete_stuck_pods(&mut deleted_pods).await?;
             self.follower.step().await;
         }
         Ok(true)
     }
 
-    /// Records on the workloads among `items` the restarts that the config of `stage` is about to make due.
+    /// Marks a restart as pending on each workload whose config `stage` is about to change.
     pub(super) async fn mark_restarts(&mut self, items: &[Item], stage: Stage) -> Result<(), Stop> {
         let due = items.iter().filter_map(|item| Some((item, item.restart.filter(|(_, due)| *due == stage)?.0)));
         let due: Vec<(&Item, Restart)> = due.collect();
@@ -103,42 +103,36 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Records the writes that were under way when the operation was stopped.
-    pub(super) fn mark_unanswered(self) {
-        self.unanswered.iter().for_each(|object| self.follower.tracker.unconfirmed(object));
+    /// Reports the writes that were in flight when the operation stopped.
+    pub(super) fn mark_unconfirmed(self) {
+        self.unconfirmed.iter().for_each(|object| self.follower.tracker.unconfirmed(object));
     }
 
-    /// Deletes the pods that a StatefulSet is due to replace, and never will because they are not ready. On the way
-    /// forward, one that is running is left: it may be a database that is recovering.
-    async fn unstick(&mut self, unstuck: &mut HashSet<String>) -> Result<(), Stop> {
+    /// Deletes outdated StatefulSet pods that the controller will never replace because they are not ready. Except in a
+    /// rollback, a running pod is left alone: it may be a database that is recovering.
+    async fn delete_stuck_pods(&mut self, deleted_pods: &mut HashSet<String>) -> Result<(), Stop> {
         let is_running = |pod: &Object| {
             let mut statuses =
                 pod.at("status.containerStatuses").items().chain(pod.at("status.initContainerStatuses").items());
             statuses.any(|status| status.at("state.running").exists())
         };
-        let stuck = self
-            .follower
-            .tracker
-            .all()
-            .iter()
-            .flat_map(Tracked::stuck_pods)
-            .filter(|pod| self.pass.strategy.is_restore() || !is_running(pod));
+        let stuck = self.follower.tracker.all().iter().flat_map(Tracked::stuck_pods);
+        let stuck = stuck.filter(|pod| self.pass.strategy.is_restore() || !is_running(pod));
         let resource = Resource::pods();
         let pods: Vec<_> = stuck
-            .filter(|pod| unstuck.insert(pod.uid().to_owned()))
+            .filter(|pod| deleted_pods.insert(pod.uid().to_owned()))
             .map(|pod| (pod.clone(), resource.clone()))
             .collect();
-        // A StatefulSet's claims are not its pods' own, so they stay. Only scratch volumes go, as in any rollout.
-        let (deletions, _) =
-            delete::check(self.pass.session, Guard { deletes_data: true, ..replacement_guard(self.pass) }, pods)
-                .await?;
-        for (deletions, result) in deletions.iter().zip(delete::each(self.pass.session, &deletions).await) {
-            let pod = deletions.object().reference();
-            self.pass.session.events.note(match result {
+        // A StatefulSet's PVCs are not owned by its pods, so they stay. Only ephemeral volumes go, as in any rollout.
+        let guard = Guard { deletes_data: true, ..replacement_guard(self.pass) };
+        let (deletions, _) = delete::check(self.pass.session, guard, pods).await?;
+        for (deletion, result) in deletions.iter().zip(delete::each(self.pass.session, &deletions).await) {
+            let pod = deletion.object().reference();
+            self.pass.note(match result {
                 Ok(_) => {
                     format!("{pod} is deleted: it is of an earlier revision, is not ready, and would never be replaced")
                 }
-                Err(error) => format!("{pod} holds its StatefulSet up, and cannot be deleted: {error}"),
+                Err(error) => format!("{pod} blocks its StatefulSet, and cannot be deleted: {error}"),
             });
         }
         Ok(())
@@ -147,7 +141,7 @@ impl<'a> Writer<'a> {
     async fn await_running_jobs(&mut self, items: &[Item]) {
         let replaced = items
             .iter()
-            .filter_map(Item::in_the_way)
+            .filter_map(Item::live_to_replace)
             .filter(|live| is_job(live) && !self.pass.options.replaces_running);
         let jobs: Vec<ObjectRef> = replaced.map(Object::reference).collect();
         while jobs.iter().filter(|job| must_wait_for_job(&mut self.follower.tracker, job)).count() > 0 {
@@ -156,23 +150,24 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Deletes what is to be made anew, and waits until it and its pods are gone.
-    async fn clear_the_way(&mut self, wave: &[Item]) -> Result<(), Stop> {
+    /// Deletes the objects to be recreated, and waits until they and their pods are gone.
+    async fn delete_replaced(&mut self, wave: &[Item]) -> Result<(), Stop> {
         self.await_running_jobs(wave).await;
-        let replaced = wave.iter().filter(|item| item.step.is_some_and(Step::recreates));
-        let objects = replaced.filter_map(|item| Some((item.in_the_way()?.clone(), item.resource.clone()))).collect();
+        let replaced = wave.iter().filter(|item| item.is_recreated());
+        let objects =
+            replaced.filter_map(|item| Some((item.live_to_replace()?.clone(), item.resource.clone()))).collect();
         let (mut deletions, kept) = delete::check(self.pass.session, replacement_guard(self.pass), objects).await?;
         if let Some(kept) = kept.first() {
             return Err(self.reject(&kept.object, &[Fault::new(format!("it cannot be replaced: {}", kept.reason))]));
         }
-        self.unanswered.extend(deletions.iter().map(|deletions| deletions.object().reference()));
-        let mut successors: Vec<ObjectRef> = deletions.iter().map(|deletions| deletions.object().reference()).collect();
+        self.unconfirmed.extend(deletions.iter().map(|deletion| deletion.object().reference()));
+        let mut successors: Vec<ObjectRef> = deletions.iter().map(|deletion| deletion.object().reference()).collect();
         for (item, old) in wave.iter().flat_map(|item| item.predecessors.iter().map(move |old| (item, old))) {
             let successor = item.object().reference();
-            self.pass
-                .session
-                .events
-                .note(format!("{} is deleted first, to make way for {successor}", old.object().reference()));
+            self.pass.note(format!(
+                "{} is deleted first, to free its node port or IP address for {successor}",
+                old.object().reference()
+            ));
             successors.push(successor);
             deletions.push(old.clone());
         }
@@ -189,20 +184,20 @@ impl<'a> Writer<'a> {
     }
 
     async fn write_wave(&mut self, wave: &[Item]) -> Result<(), Stop> {
-        let (mut pending, settled): (Vec<&Item>, Vec<&Item>) = wave.iter().partition(|item| item.is_written());
-        for item in settled {
-            match item.surviving() {
+        let (mut pending, unchanged): (Vec<&Item>, Vec<&Item>) = wave.iter().partition(|item| item.is_written());
+        for item in unchanged {
+            match item.existing() {
                 Some(live) => self.record(item, (**live).clone()),
                 None => self.follower.tracker.done(&item.object().reference(), Some(Action::Unchanged)),
             }
         }
         let (started, mut backoff) = (Instant::now(), Backoff::for_requests());
         loop {
-            pending = self.write_side_by_side(pending, started.elapsed() < SCHEMA_LAG).await?;
+            pending = self.write_concurrently(pending, started.elapsed() < SCHEMA_LAG).await?;
             if pending.is_empty() {
                 return Ok(());
             }
-            // If it is the webhook's own workload that has failed, there is nothing left to wait for.
+            // Stop retrying if a workload fails, since it may be the webhook's own.
             let resume = Instant::now() + backoff.next_delay();
             while Instant::now() < resume {
                 self.follower.has_landed()?;
@@ -211,14 +206,14 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Returns the items that the API cannot take yet.
-    async fn write_side_by_side<'i>(&mut self, items: Vec<&'i Item>, may_lag: bool) -> Result<Vec<&'i Item>, Stop> {
+    /// Returns the items to retry later.
+    async fn write_concurrently<'i>(&mut self, items: Vec<&'i Item>, may_lag: bool) -> Result<Vec<&'i Item>, Stop> {
         let (pass, autoscalers) = (self.pass, self.autoscalers);
         let (mut queue, mut writes) = (items.into_iter(), FuturesUnordered::new());
         let (mut postponed, mut stop) = (Vec::new(), None);
         loop {
             while let Some(item) = (writes.len() < CONCURRENCY && stop.is_none()).then(|| queue.next()).flatten() {
-                self.unanswered.insert(item.object().reference());
+                self.unconfirmed.insert(item.object().reference());
                 let mut write = Write::new(pass, item, autoscalers);
                 write.fails_if_webhook_down = true;
                 writes.push(async move { (item, write.commit().await) });
@@ -233,7 +228,7 @@ impl<'a> Writer<'a> {
             let reference = item.object().reference();
             match result {
                 Ok(stored) => self.record(item, stored),
-                Err(Error::Refused(refusal, _)) if is_only_early(item, &refusal, may_lag) => {
+                Err(Error::Refused(refusal, _)) if is_transient(item, &refusal, may_lag) => {
                     self.follower.tracker.postponed(&reference, refusal.message());
                     postponed.push(item);
                 }
@@ -245,7 +240,7 @@ impl<'a> Writer<'a> {
                     continue;
                 }
             }
-            self.unanswered.remove(&reference);
+            self.unconfirmed.remove(&reference);
             self.follower.advance_soon();
         }
     }
@@ -264,7 +259,7 @@ impl<'a> Writer<'a> {
         }
         let action = match item.step {
             // A takeover can remove what no dry run showed.
-            None if item.is_claimed && item.live.as_ref().is_some_and(|live| !is_same_content(live, &stored)) => {
+            None if item.takes_ownership && item.live.as_ref().is_some_and(|live| !is_same_content(live, &stored)) => {
                 Action::Changed
             }
             None => Action::Unchanged,
@@ -274,7 +269,7 @@ impl<'a> Writer<'a> {
             Some(Step::Restart) => Action::Restarted,
             Some(_) => Action::Changed,
         };
-        // A webhook may have changed the labels by which its pods are watched.
+        // A mutating webhook may have changed the selector by which its pods are watched.
         if stored.is_workload() && stored.at("spec.selector") != item.object().at("spec.selector") {
             let target = Target {
                 object: Arc::new(stored.clone()),
@@ -287,15 +282,15 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Whether the refusal is one that time mends: a webhook that is starting, a new namespace, a new or changed definition.
-fn is_only_early(item: &Item, refusal: &Refusal, may_lag: bool) -> bool {
-    let is_by_the_old_schema = may_lag && item.is_redefined && refusal.is_about_content();
+/// Whether a retry may succeed: a webhook is starting, a namespace is new, or a CRD is new or changed.
+fn is_transient(item: &Item, refusal: &Refusal, may_lag: bool) -> bool {
+    let is_old_schema = may_lag && item.has_changed_crd && refusal.is_about_content();
     let is_unknown_kind = !item.is_served && refusal.code == 404 && refusal.missing_namespace().is_none();
     // A load balancer's finalizer holds the old Service, and with it the port.
     let is_still_held = !item.predecessors.is_empty() && is_already_allocated(refusal.message());
     refusal.is_webhook_down()
         || refusal.lacks_default_service_account()
         || is_unknown_kind
-        || is_by_the_old_schema
+        || is_old_schema
         || is_still_held
 }

@@ -1,4 +1,4 @@
-//! What is sent for one object of the input: the takeover of its fields, and then its server-side apply.
+//! Writing one object: the takeover of its fields, and then its server-side apply.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,8 +7,8 @@ use landfall_core::check::Conflict;
 use landfall_core::field::Field;
 use landfall_core::object::Object;
 use landfall_core::plan::{
-    Autoscalers, ForeignField, Step, Takeover, applied, is_scalable, leave_replicas_to_autoscaler, may_override,
-    predict, scales, service,
+    Autoscalers, ForeignField, Takeover, applied, is_scalable, leave_replicas_to_autoscaler, may_override, predict,
+    scales, service,
 };
 use landfall_core::rules::Rulebook;
 use landfall_runtime::api::{Error, Reply, Request};
@@ -18,8 +18,7 @@ use serde_json::{Value, json};
 
 use super::{Item, Pass};
 
-/// How often a write starts over because the object changed under it.
-const RACES: usize = 8;
+const MAX_CONFLICT_RETRIES: usize = 8;
 const REPLICAS: &str = ".spec.replicas";
 
 pub(super) struct Write<'a> {
@@ -34,7 +33,7 @@ pub(super) struct Write<'a> {
 
 impl<'a> Write<'a> {
     pub(super) fn new(pass: &'a Pass<'_>, item: &'a Item, autoscalers: &'a Autoscalers) -> Self {
-        let (rules, is_forced) = (&pass.options.wait.policy.rules, pass.options.forces_conflicts);
+        let (rules, is_forced) = (pass.rules(), pass.options.forces_conflicts);
         Self { session: pass.session, rules, item, autoscalers, is_forced, fails_if_webhook_down: false }
     }
 
@@ -43,8 +42,8 @@ impl<'a> Write<'a> {
         self.attempts(true).await
     }
 
-    /// The same, after a takeover. No dry run can patch and then apply, so the apply is worked out here, and the API
-    /// validates the result and fills its defaults in. `merged` is the answer to the plain dry run, if there was one.
+    /// As [`Self::dry_run`], after a takeover. A dry run cannot patch and then apply, so the apply is computed here,
+    /// and the API server validates and defaults the result. `merged` is the plain dry run's result, if any.
     pub(super) async fn dry_run_with_takeover(
         &self,
         live: &Object,
@@ -70,14 +69,14 @@ impl<'a> Write<'a> {
     /// Writes the object, and returns it as it is stored.
     pub(super) async fn commit(&self) -> Result<Object, Error> {
         let stored = self.attempts(false).await?;
-        self.mark_the_last_run(&stored).await?;
+        self.mark_previous_run(&stored).await?;
         Ok(stored)
     }
 
-    /// Otherwise a retry, which changes nothing, would take the last run's end for that of this change.
-    async fn mark_the_last_run(&self, stored: &Object) -> Result<(), Error> {
+    /// Without this mark, a repeated apply would mistake the previous run's result for that of this change.
+    async fn mark_previous_run(&self, stored: &Object) -> Result<(), Error> {
         let generation = |object: &Object| object.at("metadata.generation").int();
-        let is_changed = self.item.surviving().is_some_and(|live| generation(live) < generation(stored));
+        let is_changed = self.item.existing().is_some_and(|live| generation(live) < generation(stored));
         let resource = &self.item.resource;
         let rule = self.rules.find(stored.group_kind(), resource.rule.as_ref()).ok().flatten().filter(|_| is_changed);
         if let Some((key, mark)) = rule.and_then(|rule| rule.mark_of_the_run(stored)) {
@@ -90,16 +89,16 @@ impl<'a> Write<'a> {
         Ok(())
     }
 
-    async fn attempts(&self, is_dry: bool) -> Result<Object, Error> {
+    async fn attempts(&self, is_dry_run: bool) -> Result<Object, Error> {
         let object = self.item.object();
-        let mut live = self.item.surviving().filter(|_| !self.item.step.is_some_and(Step::recreates)).cloned();
-        // The mark of an owed restart has been added since the survey, and is taken over so that this write removes it.
-        if live.is_some() && self.item.restart.is_some() && !is_dry {
+        let mut live = self.item.existing().filter(|_| !self.item.is_recreated()).cloned();
+        // The pending-restart annotation was added after the lookup. Taking it over makes this write remove it.
+        if live.is_some() && self.item.restart.is_some() && !is_dry_run {
             live = self.read().await?;
         }
-        let mut races = 0;
+        let mut retries = 0;
         loop {
-            let error = match self.attempt(live.as_deref(), is_dry).await {
+            let error = match self.attempt(live.as_deref(), is_dry_run).await {
                 Ok(reply) => {
                     for warning in &reply.warnings {
                         self.session.events.note(format!("{}: warning: {warning}", object.reference()));
@@ -108,17 +107,17 @@ impl<'a> Write<'a> {
                 }
                 Err(error) => error,
             };
-            // An autoscaler may have moved the count since the survey, and any change stops a takeover.
+            // An HPA may have changed the replicas since the lookup, and any change makes a takeover conflict.
             let conflicts = error.refusal().map(|refusal| refusal.conflicts()).unwrap_or_default();
-            let may_be_a_race = conflicts.iter().all(|conflict| conflict.field == REPLICAS && races == 0);
+            let may_be_a_race = conflicts.iter().all(|conflict| conflict.field == REPLICAS && retries == 0);
             if error.code() != Some(409)
                 || !may_be_a_race
-                || races == RACES
+                || retries == MAX_CONFLICT_RETRIES
                 || !conflicts.is_empty() && !live.as_deref().is_some_and(is_scalable)
             {
                 return Err(error);
             }
-            races += 1;
+            retries += 1;
             live = self.read().await?;
         }
     }
@@ -127,8 +126,7 @@ impl<'a> Write<'a> {
         Ok(self.session.client.get(&self.item.resource, self.item.object()).await?.map(Arc::new))
     }
 
-    /// What is sent.
-    fn desired(&self, live: Option<&Object>, is_dry: bool) -> Object {
+    fn desired(&self, live: Option<&Object>, is_dry_run: bool) -> Object {
         let mut desired = self.item.object().clone();
         if let Some(live) = live {
             if let Some(note) = leave_replicas_to_autoscaler(&mut desired, live, self.autoscalers, self.is_forced) {
@@ -136,9 +134,9 @@ impl<'a> Write<'a> {
             }
             service::reset_ip_families(&mut desired, live);
         }
-        // An object that is put back as it was comes with its own record, or none.
+        // A restored original keeps the record of its last apply that it had, if any.
         if self.item.is_recorded || self.item.manifest.is_new_input() {
-            match live.filter(|_| is_dry) {
+            match live.filter(|_| is_dry_run) {
                 Some(live) => applied::keep(&mut desired, live),
                 None => applied::record(&mut desired, self.item.object()),
             }
@@ -146,9 +144,9 @@ impl<'a> Write<'a> {
         desired
     }
 
-    async fn attempt(&self, live: Option<&Object>, is_dry: bool) -> Result<Reply, Error> {
-        let desired = self.desired(live, is_dry);
-        let also = self.item.takeover.as_deref().or(self.item.restart.map(|_| [].as_slice())).filter(|_| !is_dry);
+    async fn attempt(&self, live: Option<&Object>, is_dry_run: bool) -> Result<Reply, Error> {
+        let desired = self.desired(live, is_dry_run);
+        let also = self.item.takeover.as_deref().or(self.item.restart.map(|_| [].as_slice())).filter(|_| !is_dry_run);
         if let Some((live, also)) = live.zip(also)
             && let Some(takeover) = Takeover::of(&desired, live, also)
         {
@@ -157,11 +155,11 @@ impl<'a> Write<'a> {
         }
         let request = |is_forced| {
             let request = Request::apply(&self.item.resource, &desired, is_forced);
-            if is_dry { request.dry_run() } else { request }.fail_if_webhook_down(self.fails_if_webhook_down)
+            if is_dry_run { request.dry_run() } else { request }.fail_if_webhook_down(self.fails_if_webhook_down)
         };
-        let loses_its_scaler = self.autoscalers.leaving.iter().any(|autoscaler| scales(autoscaler, &desired));
+        let loses_hpa = self.autoscalers.leaving.iter().any(|autoscaler| scales(autoscaler, &desired));
         let overrides =
-            |conflict: &Conflict| may_override(&conflict.manager) || loses_its_scaler && conflict.field == REPLICAS;
+            |conflict: &Conflict| may_override(&conflict.manager) || loses_hpa && conflict.field == REPLICAS;
         write::apply(&self.session.client, request, self.is_forced, overrides).await
     }
 }

@@ -15,7 +15,6 @@ use landfall_runtime::lock;
 use landfall_runtime::session::{Session, Stop};
 
 pub(crate) use self::remover::Remover;
-use crate::consent::Consent;
 use crate::release::{self, History};
 use crate::select::{self, Found, Purpose};
 use crate::{DeleteOptions, Selection};
@@ -27,10 +26,10 @@ struct Delete<'a> {
     kept: Vec<Kept>,
 }
 
-/// What one release, or the objects that were selected without one, comes to.
+/// The deletions for one release, or for the objects that were selected directly.
 struct Batch {
     history: Option<History>,
-    /// The last wave first: an operator can still finalize its resources, and pods stop before their config goes.
+    /// In reverse wave order, so that operators can finalize their resources, and pods stop before their config goes.
     deletions: Vec<Deletion>,
     kept: Vec<Kept>,
 }
@@ -41,7 +40,7 @@ pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: De
         Delete { session: &session, options: &options, remover: Remover::new(&session, &options), kept: Vec::new() };
     let mut result = deletion.all(selection).await;
     let (mut remaining, mut message) = (Vec::new(), None);
-    // A refusal promises that nothing was changed.
+    // `Refused` means that nothing was changed, so it becomes a failure after the first deletion.
     if let Err(Stop::Refused(faults)) = &result
         && !deletion.remover.deleted.is_empty()
     {
@@ -65,7 +64,7 @@ impl Delete<'_> {
         }
         let found = session.with_timeout(select::find(session, selection, Purpose::Delete)).await?;
         let batches = session.with_timeout(self.plan(found)).await?;
-        if !self.options.caution.consent().obtain(session, &plan_of(&batches)).await? {
+        if !self.options.review.confirm(session, &plan_of(&batches)).await? {
             return Ok(());
         }
         for mut batch in batches {
@@ -74,9 +73,9 @@ impl Delete<'_> {
             {
                 let name = history.release.name.clone();
                 batch = session.with_timeout(self.plan_release(&name)).await?;
-                self.options.caution.consent().obtain(session, &plan_of(std::slice::from_ref(&batch))).await?;
+                self.options.review.confirm(session, &plan_of(std::slice::from_ref(&batch))).await?;
             }
-            self.carry_out(batch).await?;
+            self.execute(batch).await?;
         }
         Ok(())
     }
@@ -93,13 +92,8 @@ impl Delete<'_> {
         }
         let (by_name, others) = present.into_iter().partition(|(object, _)| named.contains(&Identity::from(object)));
         let by_name = self.batch(None, DeleteReason::DeletionByName, by_name).await?;
-        Faults::check(
-            by_name
-                .kept
-                .iter()
-                .map(|kept| Fault::new(format!("{} is not deleted: {}", kept.object, kept.reason)))
-                .collect(),
-        )?;
+        let to_fault = |kept: &Kept| Fault::new(format!("{} is not deleted: {}", kept.object, kept.reason));
+        Faults::check(by_name.kept.iter().map(to_fault).collect())?;
         let mut batches = vec![by_name, self.batch(None, DeleteReason::Deletion, others).await?];
         for name in &releases {
             batches.push(self.plan_release(name).await?);
@@ -109,12 +103,12 @@ impl Delete<'_> {
 
     async fn plan_release(&self, name: &str) -> Result<Batch, Stop> {
         let release = release::name(self.session, name)?;
-        if self.options.caution.consent() != Consent::Withheld {
+        if !self.options.review.is_dry_run {
             release::lock_of(&release).wait_until_free(self.session).await?;
         }
         let history = History::open(self.session, release).await?;
         let Some(record) = history.read_latest().await? else {
-            self.session.events.note(format!("{}, so it counts as deleted", history.absence()));
+            self.session.events.note(format!("{}, so it counts as deleted", history.not_found()));
             return self.batch(None, DeleteReason::Deletion, Vec::new()).await;
         };
         let owned =
@@ -131,27 +125,28 @@ impl Delete<'_> {
         let guard = Guard { deletes_data: self.options.deletes_data, ..Guard::new(reason) };
         let (mut deletions, kept) = delete::check(self.session, guard, objects).await?;
         Faults::check(delete::dry_run(self.session, &deletions).await?)?;
-        deletions.sort_by_key(|deletions| std::cmp::Reverse(Wave::of(deletions.object())));
+        deletions.sort_by_key(|deletion| std::cmp::Reverse(Wave::of(deletion.object())));
         Ok(Batch { history, deletions, kept })
     }
 
-    async fn carry_out(&mut self, Batch { history, deletions, kept }: Batch) -> Result<(), Stop> {
+    async fn execute(&mut self, Batch { history, deletions, kept }: Batch) -> Result<(), Stop> {
         let session = self.session;
         self.kept.extend(kept);
-        // The namespace that holds the record and the lease can only go after them.
-        let is_home = |deletions: &Deletion| {
-            let object = deletions.object();
+        // The namespace that holds the record and the Lease must be deleted after them.
+        let is_release_namespace = |deletion: &Deletion| {
+            let object = deletion.object();
             object.kind() == "Namespace"
                 && history.as_ref().is_some_and(|history| history.release.namespace == object.name())
         };
-        let (home, content): (Vec<Deletion>, Vec<Deletion>) = deletions.into_iter().partition(is_home);
+        let (namespace, content): (Vec<Deletion>, Vec<Deletion>) =
+            deletions.into_iter().partition(is_release_namespace);
         session.with_timeout(self.remover.remove(&content)).await?;
         if let Some(mut history) = history {
             session.with_timeout(async { Ok(history.forget(|_| true).await?) }).await?;
             lock::release(session).await;
             session.events.note(format!("the release {:?} and its history are deleted", history.release.name));
         }
-        session.with_timeout(self.remover.remove(&home)).await
+        session.with_timeout(self.remover.remove(&namespace)).await
     }
 }
 
@@ -159,17 +154,14 @@ fn plan_of(batches: &[Batch]) -> Plan {
     let mut plan = Plan::default();
     for Batch { history, deletions, kept } in batches {
         plan.changes
-            .extend(deletions.iter().map(|deletions| Change::new(deletions.object().reference(), Step::Delete, None)));
+            .extend(deletions.iter().map(|deletion| Change::new(deletion.object().reference(), Step::Delete, None)));
         plan.changes.extend(kept.iter().map(Change::from));
         if let Some((history, head)) =
             history.as_ref().and_then(|history| Some((history, history.heads().next_back()?)))
         {
             let record = ObjectRef::new("v1", "Secret", Some(&head.namespace), &head.secret);
-            plan.changes.push(Change::new(
-                record,
-                Step::Delete,
-                Some(format!("with all the history of the release {:?}", history.release.name)),
-            ));
+            let reason = format!("with all the history of the release {:?}", history.release.name);
+            plan.changes.push(Change::new(record, Step::Delete, Some(reason)));
         }
     }
     plan

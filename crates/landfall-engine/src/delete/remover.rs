@@ -17,7 +17,7 @@ pub(crate) struct Remover<'a> {
     session: &'a Arc<Session>,
     options: &'a DeleteOptions,
     pub(super) follower: Option<Follower>,
-    /// In the order in which they were given.
+    /// In input order.
     pub(crate) deleted: Vec<ObjectRef>,
 }
 
@@ -26,13 +26,13 @@ impl<'a> Remover<'a> {
         Self { session, options, follower: None, deleted: Vec::new() }
     }
 
-    /// `deletions` has the last wave first.
+    /// `deletions` must be in reverse wave order.
     pub(crate) async fn remove(&mut self, deletions: &[Deletion]) -> Result<(), Stop> {
         let (session, wait) = (self.session, &self.options.wait);
         let grace = self.options.grace.map(|grace| u32::try_from(grace.as_millis().div_ceil(1000)).unwrap_or(u32::MAX));
-        let target = |deletions: &Deletion| Target {
+        let target = |deletion: &Deletion| Target {
             is_always_watched: true,
-            ..Target::new(Arc::new(deletions.object().clone()), deletions.resource.clone(), &wait.policy)
+            ..Target::new(Arc::new(deletion.object().clone()), deletion.resource.clone(), &wait.policy)
         };
         let targets: Vec<Target> = deletions.iter().map(target).collect();
         let follower = self.follower.insert(Follower::new(
@@ -41,7 +41,7 @@ impl<'a> Remover<'a> {
             ObjectFilter::of(deletions.iter().map(Deletion::object)),
         ));
         targets.iter().for_each(|target| follower.tracker.expect(target, Some(target.object.clone())));
-        // A grace period is not passed on to pods, so they have to be found.
+        // An owner's grace period is not propagated to its pods, so they must be watched and deleted directly.
         let importance = if grace.is_some() { Importance::Optional } else { Importance::Required };
         if grace.is_some() || !self.options.skips_wait {
             follower.watch(watch_specs(&targets).into_iter().filter(|spec| spec.importance >= importance).collect());
@@ -51,42 +51,41 @@ impl<'a> Remover<'a> {
         for wave in deletions.chunk_by(|a, b| Wave::of(a.object()) == Wave::of(b.object())) {
             let owners: Vec<Deletion> = wave
                 .iter()
-                .map(|deletions| grace.into_iter().fold(deletions.clone(), Deletion::with_grace_period))
+                .map(|deletion| grace.into_iter().fold(deletion.clone(), Deletion::with_grace_period))
                 .collect();
-            let mut short_grace =
-                grace.map(|grace| ShortGrace { session, owners: wave, grace, deleted_pods: HashSet::new() });
-            // A kubelet keeps to the first grace period that it hears of, and the garbage collector's is the pod's own.
-            if let Some(short_grace) = &mut short_grace {
-                short_grace.delete_pods(follower).await?;
+            let mut grace_override =
+                grace.map(|grace| GraceOverride { session, owners: wave, grace, deleted_pods: HashSet::new() });
+            // The kubelet keeps the first grace period that it sees, and the garbage collector would send the default.
+            if let Some(grace_override) = &mut grace_override {
+                grace_override.delete_pods(follower).await?;
             }
             delete::all(session, &owners).await?;
-            if let Some(short_grace) = &mut short_grace {
-                short_grace.delete_latecomers(follower).await?;
+            if let Some(grace_override) = &mut grace_override {
+                grace_override.delete_new_pods(follower).await?;
             }
             if !self.options.skips_wait {
                 follower.wait_until_gone(wave.iter().map(Deletion::object).collect()).await;
             }
-            self.deleted.extend(wave.iter().map(|deletions| deletions.object().reference()));
+            self.deleted.extend(wave.iter().map(|deletion| deletion.object().reference()));
         }
         Ok(())
     }
 }
 
-/// Gives pods a grace period in place of their own.
-struct ShortGrace<'a> {
+struct GraceOverride<'a> {
     session: &'a Arc<Session>,
     owners: &'a [Deletion],
     grace: u32,
     deleted_pods: HashSet<String>,
 }
 
-impl ShortGrace<'_> {
-    /// Deletes the owners' pods that are in sight. Answers whether there were any new ones.
+impl GraceOverride<'_> {
+    /// Deletes the owners' pods that are in the watch cache. Returns whether there were any new ones.
     async fn delete_pods(&mut self, follower: &Follower) -> Result<bool, Stop> {
         let family = self.owners.iter().flat_map(|owner| follower.tracker.cache().descendants(owner.object()));
         let pods = family.filter(|member| member.kind() == "Pod" && self.deleted_pods.insert(member.uid().to_owned()));
         let pods = pods.map(|pod| (pod.clone(), Resource::pods())).collect();
-        // Their owners have been past the guard, and take them along in any case.
+        // Their owners have passed the guard, so these pods are deleted in any case.
         let guard = Guard { deletes_data: true, ..Guard::new(DeleteReason::Deletion) };
         let (pods, _) = delete::check(self.session, guard, pods).await?;
         let pods: Vec<Deletion> = pods.into_iter().map(|pod| pod.with_grace_period(self.grace)).collect();
@@ -94,14 +93,14 @@ impl ShortGrace<'_> {
         Ok(!pods.is_empty())
     }
 
-    /// Until the owners' deletion has reached what makes pods, more can come.
-    async fn delete_latecomers(&mut self, follower: &mut Follower) -> Result<(), Stop> {
+    /// Controllers can create more pods until the deletion has cascaded to them.
+    async fn delete_new_pods(&mut self, follower: &mut Follower) -> Result<(), Stop> {
         loop {
             let mut family = self.owners.iter().flat_map(|owner| follower.tracker.cache().descendants(owner.object()));
-            let may_make_more = family.any(|member| member.is_workload() && !member.is_terminating());
+            let may_create_pods = family.any(|member| member.is_workload() && !member.is_terminating());
             drop(family);
             let has_found_some = self.delete_pods(follower).await?;
-            if may_make_more {
+            if may_create_pods {
                 follower.step().await;
             } else if has_found_some {
                 follower.relist(Importance::Optional);

@@ -1,4 +1,4 @@
-//! Deleting what a failed operation has made, where that is asked for.
+//! `--delete-on-failure`: deleting what a failed operation created.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -14,16 +14,16 @@ use crate::DeleteOptions;
 use crate::apply::Pass;
 use crate::delete::Remover;
 
-/// Enough for a pod's usual grace period, and for its namespace after it.
+/// Enough for a pod's default grace period, and for deleting its namespace afterwards.
 const DELETION_TIMEOUT: Duration = Duration::from_secs(90);
 const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// `made` has a UID only where its write was answered. The verdict gets what was deleted, and what was kept.
-pub(super) async fn run(pass: &Pass<'_>, made: Vec<(Object, Resource)>, verdict: &mut Verdict) {
+/// An object in `created` has no UID if its write got no response. Adds the deleted and kept objects to the verdict.
+pub(super) async fn run(pass: &Pass<'_>, created: Vec<(Object, Resource)>, verdict: &mut Verdict) {
     let session = pass.session;
-    let deletions = match session.clean_up(SHORT_TIMEOUT, check(pass, made, verdict)).await {
+    let deletions = match session.clean_up(SHORT_TIMEOUT, check(pass, created, verdict)).await {
         Ok(deletions) => deletions,
-        Err(stop) => return session.events.note(format!("what was made cannot be deleted: {stop}")),
+        Err(stop) => return session.events.note(format!("the created objects cannot be deleted: {stop}")),
     };
     let options = DeleteOptions::default();
     let mut remover = Remover::new(session, &options);
@@ -31,22 +31,26 @@ pub(super) async fn run(pass: &Pass<'_>, made: Vec<(Object, Resource)>, verdict:
     if let Err(stop) = removed {
         let rest: Vec<Deletion> = deletions.into_iter().skip(remover.deleted.len()).collect();
         let results = session.clean_up(SHORT_TIMEOUT, async { Ok(delete::each(session, &rest).await) }).await;
-        for (index, deletions) in rest.iter().enumerate() {
-            let object = deletions.object().reference();
+        for (index, deletion) in rest.iter().enumerate() {
+            let object = deletion.object().reference();
             match results.as_ref().map(|results| &results[index]) {
                 Ok(Ok(_)) => remover.deleted.push(object),
                 Ok(Err(error)) => session.events.note(format!("{object} cannot be deleted: {error}")),
-                Err(stop) => session.events.note(format!("{object} may not be deleted: {stop}")),
+                Err(stop) => session.events.note(format!("{object} may not have been deleted: {stop}")),
             }
         }
-        session.events.note(format!("what is deleted may not be gone yet: {stop}"));
+        session.events.note(format!("the deleted objects may still be terminating: {stop}"));
     }
     verdict.deleted.extend(remover.deleted);
 }
 
-async fn check(pass: &Pass<'_>, made: Vec<(Object, Resource)>, verdict: &mut Verdict) -> Result<Vec<Deletion>, Stop> {
+async fn check(
+    pass: &Pass<'_>,
+    created: Vec<(Object, Resource)>,
+    verdict: &mut Verdict,
+) -> Result<Vec<Deletion>, Stop> {
     let mut present = Vec::new();
-    for (object, resource) in made {
+    for (object, resource) in created {
         let live = match object.uid() {
             "" => pass.session.client.get(&resource, &object).await?,
             _ => Some(object),
@@ -58,6 +62,6 @@ async fn check(pass: &Pass<'_>, made: Vec<(Object, Resource)>, verdict: &mut Ver
     let guard = Guard { deletes_data: pass.options.deletes_data, own_namespaces, ..Guard::new(DeleteReason::Deletion) };
     let (mut deletions, kept) = delete::check(pass.session, guard, present).await?;
     verdict.kept.extend(kept);
-    deletions.sort_by_key(|deletions| std::cmp::Reverse(Wave::of(deletions.object())));
+    deletions.sort_by_key(|deletion| std::cmp::Reverse(Wave::of(deletion.object())));
     Ok(deletions)
 }

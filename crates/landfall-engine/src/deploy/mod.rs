@@ -1,4 +1,4 @@
-//! `apply`, `rollback` and the changes to an app. Each gets manifests, has them applied, and undoes a failure.
+//! `apply`, `rollback` and app changes. Each obtains manifests, applies them, and rolls back on failure.
 
 mod delete_on_failure;
 
@@ -16,7 +16,6 @@ use landfall_runtime::event::Verdict;
 use landfall_runtime::session::{Session, Stop};
 
 use crate::apply::{self, Execution, Pass, Planned, Strategy};
-use crate::consent::Consent;
 use crate::options::ApplyOptions;
 use crate::release::{self, Release};
 use crate::{app, rollback};
@@ -37,7 +36,7 @@ struct Deploy<'a> {
     app_before: Option<Vec<Object>>,
 }
 
-/// `faults` are those that reading the source has found.
+/// `faults` are those found while reading the source.
 pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault>, options: ApplyOptions) -> Verdict {
     session.set_timeout(options.wait.timeout);
     session.set_start_timeout(options.wait.start_timeout);
@@ -54,26 +53,26 @@ pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault
     if options.deletes_on_failure
         && matches!(verdict.outcome, Outcome::Failed | Outcome::TimedOut | Outcome::Interrupted)
     {
-        delete_on_failure::run(&pass, std::mem::take(&mut effects.made), &mut verdict).await;
+        delete_on_failure::run(&pass, std::mem::take(&mut effects.created), &mut verdict).await;
     }
-    rollback::after_a_failure(pass, verdict, effects, app_before.as_deref()).await
+    rollback::after_failure(pass, verdict, effects, app_before.as_deref()).await
 }
 
 impl Deploy<'_> {
-    /// All that comes before the first write. A dry run ends here.
+    /// Everything before the first write. Returns `None` for a dry run.
     async fn prepare(&mut self, known_faults: Vec<Fault>) -> Result<Option<Execution>, Stop> {
         let session = self.pass.session;
         if let Source::App(edit) = &self.source {
             Faults::check(edit.faults())?;
         }
-        // The plan is made without the lease, so that one which is refused or changes nothing writes nothing at all.
+        // Plan without the Lease, so that a plan that is refused or changes nothing causes no write at all.
         loop {
             let mut faults = known_faults.clone();
             let planned = session.with_timeout(self.plan(&mut faults)).await;
-            // Faults in the files are worth more than the news that the cluster is unreachable.
+            // Faults in the files are more useful than an error about an unreachable cluster.
             Faults::check(faults)?;
             let planned = planned?;
-            if !self.pass.options.caution.consent().obtain(session, &planned.plan).await? {
+            if !self.pass.options.review.confirm(session, &planned.plan).await? {
                 return Ok(None);
             }
             let mut execution = session.with_timeout(Execution::watch(&self.pass, planned)).await?;
@@ -89,10 +88,11 @@ impl Deploy<'_> {
             .release
             .as_deref()
             .and_then(|name| release::name(session, name).map_err(|fault| faults.push(fault)).ok());
-        let waits = faults.is_empty() && options.caution.consent() != Consent::Withheld;
+        let waits = faults.is_empty() && !options.review.is_dry_run;
         let known = if let Source::Manifests(manifests) = &self.source { manifests.as_slice() } else { &[] };
         session.events.masker.learn(known.iter().map(|manifest| &manifest.object));
-        // Concurrently, since each round trip shows on a distant cluster. Only built-in kinds cannot change meanwhile.
+        // Run concurrently to save a round trip. Only built-in kinds are discovered this early, since CRDs may change
+        // during the wait for the Lease.
         let built_in = known.iter().map(|manifest| &manifest.object).filter(|object| !is_custom_group(object.group()));
         let mut discovery = Discovery::new(session);
         let learn = discovery.learn(built_in.map(|object| object.api_version().to_owned()).collect()).err_into();

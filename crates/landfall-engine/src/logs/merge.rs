@@ -1,4 +1,4 @@
-//! The logs that are there now, in the order of their lines' times.
+//! Showing existing logs, merged by timestamp.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -15,14 +15,14 @@ use tokio::task::JoinSet;
 
 use super::LogOptions;
 
-/// Each log holds a connection while it is merged, so more than this many are shown in turns.
-const MOST_AT_ONCE: usize = 100;
+/// Each log holds a connection while it is merged, so more than this many are shown in batches.
+const MAX_OPEN_LOGS: usize = 100;
 
 struct Log {
     emitter: LineEmitter,
     found: Receiver<LogEvent>,
     lines: VecDeque<Entry>,
-    is_leaving: bool,
+    is_terminating: bool,
     has_gap: bool,
 }
 
@@ -36,20 +36,24 @@ pub(super) async fn show(session: &Arc<Session>, pods: &[Object], options: &LogO
         logs.extend(with_log.map(|(name, now)| (pod, *name, *now, chosen.len() > 1)));
     }
     let mut gaps = 0;
-    for turn in logs.chunks(MOST_AT_ONCE) {
+    for batch in logs.chunks(MAX_OPEN_LOGS) {
         let mut readers = JoinSet::new();
         let open = |(pod, name, state, has_siblings): &(&Object, &str, LogState, bool)| {
             let log = ContainerRef::new(pod, name);
             let (reader, found) = reader::open(session, log.clone(), range, watch::channel(*state).1);
             readers.spawn(reader);
             let emitter = LineEmitter::new(session, log, *has_siblings, Arc::new((logs.len() > 1).into()));
-            Log { emitter, found, lines: VecDeque::new(), is_leaving: pod.is_terminating(), has_gap: false }
+            Log { emitter, found, lines: VecDeque::new(), is_terminating: pod.is_terminating(), has_gap: false }
         };
-        let mut merged: Vec<Log> = turn.iter().map(open).collect();
+        let mut merged: Vec<Log> = batch.iter().map(open).collect();
         merge(&mut merged).await?;
         gaps += merged.iter().filter(|log| log.has_gap).count();
     }
-    if gaps == 0 { Ok(()) } else { Err(Stop::Unknown(format!("{} could not be read whole", counted(gaps, "log")))) }
+    if gaps == 0 {
+        Ok(())
+    } else {
+        Err(Stop::Unknown(format!("{} could not be read completely", counted(gaps, "log"))))
+    }
 }
 
 async fn merge(merged: &mut [Log]) -> Result<(), Stop> {
@@ -72,8 +76,8 @@ impl Log {
         while self.lines.is_empty() {
             match self.found.recv().await {
                 Some(LogEvent::Lines(lines)) => self.lines = lines.into(),
-                // A moment later there would have been no such pod.
-                Some(LogEvent::Removed(why)) if self.is_leaving => self.emitter.gap(why),
+                // The log of a terminating pod may vanish at any moment, which is no error.
+                Some(LogEvent::Removed(why)) if self.is_terminating => self.emitter.gap(why),
                 Some(LogEvent::Gap(why) | LogEvent::Removed(why) | LogEvent::Lost(why)) => {
                     self.emitter.gap(why);
                     self.has_gap = true;

@@ -22,10 +22,9 @@ use landfall_runtime::session::{Session, Stop};
 use crate::select::{self, Purpose};
 use crate::{Selection, WaitOptions};
 
-/// How long finding the pods may take.
-const SEARCH_TIME: Duration = Duration::from_secs(30);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Which part of the logs to show. The default is all that the nodes have of each container's latest run.
+/// Which logs to show. The default is the whole log of each container's latest run.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct LogOptions {
@@ -37,12 +36,12 @@ pub struct LogOptions {
 }
 
 impl LogOptions {
-    /// Goes on with new lines, new pods and restarts, until all that was selected has ended or is gone.
+    /// Follows new lines, new pods and restarts, until every selected object has ended or is gone.
     pub fn follow(self, follows: bool) -> Self {
         Self { follows, ..self }
     }
 
-    /// Shows the last run that has ended in each container that restarts. Such a log is not followed.
+    /// Shows the previous run of each container that has restarted. Such a log is not followed.
     pub fn previous(self, is_previous: bool) -> Self {
         Self { is_previous, ..self }
     }
@@ -52,7 +51,7 @@ impl LogOptions {
         Self { since: Some(age), ..self }
     }
 
-    /// Starts with the last lines of each container that is there already.
+    /// Starts with this many last lines of each existing container.
     pub fn tail(self, lines: u32) -> Self {
         Self { tail: Some(lines), ..self }
     }
@@ -73,7 +72,7 @@ impl LogOptions {
 
 pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: LogOptions) -> Verdict {
     let result = async {
-        session.set_timeout(Some(SEARCH_TIME));
+        session.set_timeout(Some(LOOKUP_TIMEOUT));
         let follower = session.with_timeout(find_pods(&session, selection, &options)).await?;
         session.set_timeout(None);
         session.with_timeout(show(&session, follower, options)).await
@@ -123,7 +122,7 @@ fn check_container<'a>(options: &LogOptions, objects: impl Iterator<Item = &'a O
 }
 
 async fn show(session: &Arc<Session>, mut follower: Follower, options: LogOptions) -> Result<(), Stop> {
-    explain_silence(session, &mut follower, &options);
+    explain_missing_logs(session, &mut follower, &options);
     if !options.follows || options.is_previous {
         let pods: Vec<Object> = follower.tracker.pods().cloned().collect();
         drop(follower);
@@ -142,7 +141,7 @@ async fn show(session: &Arc<Session>, mut follower: Follower, options: LogOption
     }
 }
 
-fn explain_silence(session: &Session, follower: &mut Follower, options: &LogOptions) {
+fn explain_missing_logs(session: &Session, follower: &mut Follower, options: &LogOptions) {
     let has_log = |(name, state): (&str, LogState)| {
         options.includes(name) && if options.is_previous { state.has_previous } else { state.run.is_some() }
     };

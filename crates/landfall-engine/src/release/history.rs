@@ -16,9 +16,9 @@ use serde_json::json;
 pub(crate) struct History {
     session: Arc<Session>,
     pub(crate) release: ReleaseName,
-    /// By revision.
+    /// Sorted by revision.
     secrets: Vec<Head>,
-    /// Who the cluster takes the user for, once the release is locked.
+    /// The authenticated username, once the release is locked.
     pub(crate) user: String,
 }
 
@@ -45,7 +45,7 @@ impl History {
         Ok(Self { session: session.clone(), release, secrets, user: String::new() })
     }
 
-    /// The revisions that are kept, the oldest first.
+    /// The stored revisions, oldest first.
     pub(crate) fn heads(&self) -> impl DoubleEndedIterator<Item = &Head> {
         self.secrets.iter().filter(|head| !head.is_part)
     }
@@ -54,7 +54,7 @@ impl History {
         self.heads().rfind(|head| head.is_good).map(|head| head.number)
     }
 
-    pub(crate) fn absence(&self) -> Fault {
+    pub(crate) fn not_found(&self) -> Fault {
         let ReleaseName { name, namespace } = &self.release;
         Fault::new(format!("there is no release {name:?} in the namespace {namespace:?}"))
             .with_hint("landfall list -A shows the releases")
@@ -83,15 +83,15 @@ impl History {
                 Ok(record) => return Ok(record),
                 Err(fault) => fault,
             };
-            // Without the lease, the record may have been replaced between its head and its parts.
+            // Without the Lease, the record may have been replaced between reading its head and its parts.
             head =
                 self.get(name).await?.filter(|now| now.resource_version() != head.resource_version()).ok_or(fault)?;
         }
     }
 
-    /// Takes the release's lease. Answers whether it has, and the records are still those that were read.
+    /// Acquires the release's Lease. Returns false if that fails, or if the records have changed since they were read.
     pub(crate) async fn lock(&mut self) -> Result<bool, Stop> {
-        self.user = who(&self.session).await;
+        self.user = username(&self.session).await;
         if !lock::is_held(&self.session) {
             let host =
                 std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/etc/hostname")).unwrap_or_default();
@@ -109,7 +109,7 @@ impl History {
         Ok(Self::open(&self.session, self.release.clone()).await?.secrets == self.secrets)
     }
 
-    /// Stores a new revision, or a known one anew.
+    /// Creates or updates a revision's record.
     pub(crate) async fn save(&mut self, record: &Record) -> Result<(), Stop> {
         let Stored { head, parts } =
             record.pack().map_err(|error| Fault::new(format!("the release cannot be recorded: {error}")))?;
@@ -130,7 +130,7 @@ impl History {
         Ok(())
     }
 
-    /// Deletes the revisions that are no longer kept. One that cannot be read is left for somebody to look at.
+    /// Deletes expired revisions. One that cannot be parsed is left for inspection.
     pub(crate) async fn trim(&mut self) -> Result<(), Stop> {
         for number in expired(&self.secrets) {
             let Some(name) = self.heads().find(|head| head.number == number).map(|head| head.secret.clone()) else {
@@ -154,7 +154,7 @@ impl History {
         Ok(())
     }
 
-    /// Overwrites only what this history has read: a Secret that it does not know is somebody else's, or damaged.
+    /// Overwrites only Secrets that this history has read: any other is somebody else's, or damaged.
     async fn put(&self, secret: &Object) -> Result<Object, Error> {
         let request = match self.secrets.iter().find(|head| head.secret == secret.name()) {
             None => Request::create(&Resource::secrets(), secret),
@@ -166,7 +166,7 @@ impl History {
             }
         };
         match self.session.client.call(request).await {
-            // The first attempt may have gone through, and its answer been lost.
+            // An earlier attempt may have succeeded, with its response lost.
             Err(error) if error.code() == Some(409) => {
                 self.get(secret.name()).await?.filter(|stored| stored.at("data") == secret.at("data")).ok_or(error)
             }
@@ -189,15 +189,15 @@ impl History {
     fn refused(&self, verb: &str, error: Error) -> Stop {
         let Some(refusal) = error.refusal() else { return error.into() };
         let hint = match refusal.code {
-            404 => "--create-namespace makes the namespace",
+            404 => "--create-namespace creates the namespace",
             409 => "a Secret of that name is in the way, or is a record that has been damaged",
-            _ => "a release needs to write Secrets and a Lease in its namespace",
+            _ => "a release needs permission to write Secrets and a Lease in its namespace",
         };
         Fault::new(format!("the release {:?} cannot be {verb}: {refusal}", self.release.name)).with_hint(hint).into()
     }
 }
 
-async fn who(session: &Session) -> String {
+async fn username(session: &Session) -> String {
     let resource = Resource::self_subject_reviews();
     let review = Object(json!({"apiVersion": resource.api_version, "kind": resource.kind}));
     let answer = session.client.call(Request::create(&resource, &review)).await.and_then(|reply| reply.object());

@@ -27,18 +27,18 @@ pub(crate) enum Listing {
 
 pub(crate) async fn list(session: Arc<Session>, listing: Listing) -> Verdict {
     session.set_timeout(Some(TIMEOUT));
-    let result = session.with_timeout(tell(&session, listing)).await;
+    let result = session.with_timeout(emit_revisions(&session, listing)).await;
     session.verdict(result, Vec::new())
 }
 
 /// A record that cannot be read is a fault, and does not hide the others.
-async fn tell(session: &Arc<Session>, listing: Listing) -> Result<(), Stop> {
+async fn emit_revisions(session: &Arc<Session>, listing: Listing) -> Result<(), Stop> {
     let mut faults = Vec::new();
     let mut wanted: Vec<(Arc<History>, u32)> = Vec::new();
     if let Listing::History(name) = &listing {
         let history = Arc::new(History::open(session, super::name(session, name)?).await?);
         wanted.extend(history.heads().map(|head| (history.clone(), head.number)));
-        faults.extend(wanted.is_empty().then(|| history.absence()));
+        faults.extend(wanted.is_empty().then(|| history.not_found()));
     } else {
         let namespace = matches!(listing, Listing::Namespace).then(|| session.api.namespace());
         let mut releases: BTreeMap<(String, String), Vec<Object>> = BTreeMap::new();

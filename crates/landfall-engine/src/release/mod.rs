@@ -17,10 +17,10 @@ use landfall_runtime::session::{Session, Stop};
 
 pub(crate) use self::history::History;
 pub(crate) use self::listing::{Listing, list};
-pub(crate) use self::objects::{Obsolete, find_objects};
+pub(crate) use self::objects::{InventoryObjects, find_objects};
 
-/// As Helm's limit, which leaves room in the names that are made from it.
-const LONGEST_NAME: usize = 53;
+/// The same limit as Helm's, which leaves room in derived names.
+const MAX_NAME_LENGTH: usize = 53;
 
 /// The release of this name in the session's namespace.
 pub(crate) fn name(session: &Session, name: &str) -> Result<ReleaseName, Fault> {
@@ -28,18 +28,17 @@ pub(crate) fn name(session: &Session, name: &str) -> Result<ReleaseName, Fault> 
         let fault = Fault::new(format!("{name:?} is an object, and only a release has revisions"));
         return Err(fault.with_hint("landfall list shows the releases; apply --release NAME makes one"));
     }
-    dns_label("release", name, LONGEST_NAME).map_err(|error| Fault::new(error.to_string()))?;
+    dns_label("release", name, MAX_NAME_LENGTH).map_err(|error| Fault::new(error.to_string()))?;
     Ok(ReleaseName { name: name.to_owned(), namespace: session.api.namespace().to_owned() })
 }
 
-/// A release as an operation finds it.
 pub(crate) struct Release {
     pub(crate) history: History,
     pub(crate) latest: Option<Record>,
 }
 
 impl Release {
-    /// `waits` says that an operation which holds the release is waited for first.
+    /// With `waits`, first waits for any operation that holds the release's Lease.
     pub(crate) async fn open(session: &Arc<Session>, name: ReleaseName, waits: bool) -> Result<Self, Stop> {
         let lock = lock_of(&name);
         let wait = OptionFuture::from(waits.then(|| lock.wait_until_free(session)));

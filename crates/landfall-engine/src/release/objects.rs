@@ -14,22 +14,21 @@ use landfall_runtime::session::{Session, Stop};
 use crate::lookup::{self, Resolved};
 
 #[derive(Default)]
-pub(crate) struct Obsolete {
-    /// Those that are there, and are the very objects that the release recorded.
+pub(crate) struct InventoryObjects {
+    /// The objects that exist, and that the release still owns.
     pub(crate) owned: Vec<(Object, Resource)>,
-    /// Those that are gone, or that something else has the name of.
+    /// Those that are gone, or whose name belongs to another object.
     pub(crate) lost: Vec<ObjectRef>,
 }
 
-/// What has become of the objects of these entries.
 pub(crate) async fn find_objects(
     session: &Arc<Session>,
     release: &ReleaseName,
     entries: Vec<&Entry>,
-) -> Result<Obsolete, Stop> {
+) -> Result<InventoryObjects, Stop> {
     let mut discovery = Discovery::new(session);
     discovery.learn(entries.iter().map(|entry| entry.object.api_version.clone()).collect()).await?;
-    let (mut found, mut items, mut served) = (Obsolete::default(), Vec::new(), Vec::new());
+    let (mut found, mut items, mut served) = (InventoryObjects::default(), Vec::new(), Vec::new());
     for entry in entries {
         match discovery.kind_in_any_version(&entry.object).await? {
             Some(resource) => {
@@ -46,9 +45,10 @@ pub(crate) async fn find_objects(
             Some(live) if entry.owns(&live, release) => found.owned.push((Arc::unwrap_or_clone(live), resource)),
             other => {
                 if other.is_some() && entry.uid.is_some() {
-                    session
-                        .events
-                        .note(format!("{} is spared: it is no longer the object that the release made", entry.object));
+                    session.events.note(format!(
+                        "{} is not deleted: it is no longer the object that the release created",
+                        entry.object
+                    ));
                 }
                 found.lost.push(entry.object.clone());
             }

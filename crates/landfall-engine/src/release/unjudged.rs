@@ -15,10 +15,9 @@ use crate::WaitOptions;
 use crate::lookup::{self, Resolved};
 use crate::release::History;
 
-const LONGEST_LOOK: Duration = Duration::from_secs(20);
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Records the latest revision as good, if it was unjudged and is healthy now. It stays unjudged where that cannot be
-/// read or recorded.
+/// Records the latest revision as good, if it was unjudged and is healthy. On any error it stays unjudged.
 pub(crate) async fn review(session: &Arc<Session>, history: &mut History, latest: &mut Record, options: &WaitOptions) {
     let review = async {
         if latest.revision.is_unjudged && is_healthy(session, latest, options).await? {
@@ -27,7 +26,7 @@ pub(crate) async fn review(session: &Arc<Session>, history: &mut History, latest
         }
         Ok(())
     };
-    let _ = session.clean_up(LONGEST_LOOK, review).await;
+    let _ = session.clean_up(REVIEW_TIMEOUT, review).await;
 }
 
 /// The same for a release that has just been waited for.
@@ -39,7 +38,7 @@ pub(crate) async fn review_release(session: &Arc<Session>, name: &str, options: 
         }
         Ok(())
     };
-    let _ = session.clean_up(LONGEST_LOOK, review).await;
+    let _ = session.clean_up(REVIEW_TIMEOUT, review).await;
 }
 
 /// Whether the revision's objects are as it wrote them, and have all landed.
@@ -47,7 +46,7 @@ async fn is_healthy(session: &Arc<Session>, record: &Record, options: &WaitOptio
     let (manifests, mut faults) = (record.manifests.iter().cloned().map(Manifest::generated).collect(), Vec::new());
     let mut items = lookup::resolve(session, Discovery::new(session), manifests, &mut faults).await?;
     faults.extend(lookup::find_live(session, &mut items).await?);
-    // A Job may have been removed after its end, and a rollback runs none.
+    // A completed Job may have been deleted, and a rollback runs no Jobs.
     let is_done = |item: &Resolved| {
         item.live.is_none()
             && record.inventory.get(item.object()).is_some_and(|entry| entry.has_completed(item.object()))
@@ -55,7 +54,7 @@ async fn is_healthy(session: &Arc<Session>, record: &Record, options: &WaitOptio
     items.retain(|item| !runs_once(item.object()) || !is_done(item) && record.revision.restores.is_none());
     let options = options.clone().logs(false).log_lines(0).until_running(false);
     let target = |item: &Resolved| {
-        let live = item.surviving()?;
+        let live = item.existing()?;
         let mut unscaled = item.object().clone();
         unscaled.remove(&["spec", "replicas"]);
         let is_as_written =

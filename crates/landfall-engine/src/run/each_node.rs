@@ -16,21 +16,21 @@ use landfall_runtime::jobs::{CommandJobs, Console, JobKind, NodeRunner, NotRun, 
 use landfall_runtime::masking::{MAX_AGE, SecretRefs};
 use landfall_runtime::session::{Session, Stop};
 
-use super::{EachNode, Run, falls_back_to_the_log, lifetime, template};
+use super::{EachNode, Run, lifetime, log_fallback_note, template};
 
-/// Each node whose output is relayed holds a connection, and a process may usually open 1,024 files.
+/// Each relayed node holds a connection, and the usual limit of open files is 1,024.
 const MAX_RELAYS: usize = 250;
 
 struct NodeCommand {
     session: Arc<Session>,
     nodes: NodeRunner,
     options: EachNode,
-    /// The pod template, which has a gate if it can.
+    /// The pod template, with the attach gate if possible.
     pod: Object,
-    /// The pod template for a node where the gate is of no use.
+    /// The fallback for a node where the gate does not work.
     ungated_pod: Object,
     keeps: bool,
-    /// The Secrets behind the nodes' latest causes, until they have been read.
+    /// The Secrets that the latest causes may contain, until they have been read for masking.
     unread: SecretRefs,
 }
 
@@ -56,7 +56,7 @@ pub(crate) async fn run(session: Arc<Session>, run: Run, options: EachNode) -> V
     if !verdict.is_refused() {
         (verdict.causes, verdict.nodes) = (plan.causes(), plan.results().cloned().collect());
     }
-    // An interrupt has come before their Secrets were read.
+    // After an interrupt, withhold the output that cannot be masked.
     if !command.unread.is_empty() {
         let all = verdict.nodes.iter_mut().map(|node| &mut node.causes).chain([&mut verdict.causes]);
         all.for_each(|causes| session.events.masker.mask_for_storing(causes, &command.unread));
@@ -97,8 +97,7 @@ impl NodeCommand {
         loop {
             let EachNode { is_detached, keeps_characters_whole, .. } = self.options;
             let console = || (!is_detached).then(|| Console::default().whole_characters(keeps_characters_whole));
-            self.nodes
-                .advance(console, |nodes| retry_what_has_not_run(&self.session, nodes, &self.pod, &self.ungated_pod));
+            self.nodes.advance(console, |nodes| retry_not_run(&self.session, nodes, &self.pod, &self.ungated_pod));
             self.report_changes().await;
             self.finish_ended_jobs();
             let NodeRunner { plan, runner, .. } = &self.nodes;
@@ -124,7 +123,7 @@ impl NodeCommand {
         changes.into_iter().for_each(|result| self.session.events.emit(Event::Node(result)));
     }
 
-    /// Cleans up after each node whose result and output are there.
+    /// Cleans up each Job that has its result and whose output has been relayed.
     fn finish_ended_jobs(&mut self) {
         let NodeRunner { plan, runner, .. } = &mut self.nodes;
         for (job, result) in plan.with_jobs().filter(|(_, result)| result.state.is_final()) {
@@ -162,14 +161,14 @@ impl NodeCommand {
         };
     }
 
-    /// Stops what still runs, and waits until all that is not to be kept is gone.
+    /// Stops the Jobs that still run, and waits until those that are not kept are gone.
     async fn clean_up(&mut self, result: &Result<(), Stop>) {
         let (events, NodeRunner { plan, runner, .. }) = (&self.session.events, &mut self.nodes);
-        let way_out = format!("landfall delete -l {EACH_NODE}={} removes them", self.session.id);
+        let remedy = format!("landfall delete -l {EACH_NODE}={} removes them", self.session.id);
         let has_jobs = plan.with_jobs().next().is_some();
         if self.options.is_detached && matches!(result, Ok(()) | Err(Stop::Failed)) {
             if result.is_err() && runner.rejection().is_none() && has_jobs {
-                events.note(format!("the Jobs stay, and the other nodes go on; {way_out}"));
+                events.note(format!("the Jobs stay, and the other nodes go on; {remedy}"));
             }
             return;
         }
@@ -183,21 +182,21 @@ impl NodeCommand {
             plan.take_changes().into_iter().for_each(|result| events.emit(Event::Node(result)));
         }
         match runner.finish_all(self.keeps, result).await {
-            Ok(()) if self.keeps && has_jobs => events.note(format!("the Jobs are kept; {way_out}")),
+            Ok(()) if self.keeps && has_jobs => events.note(format!("the Jobs are kept; {remedy}")),
             Ok(()) => {}
-            Err(stop) => events.note(format!("some Jobs may still be there ({stop}); {way_out}")),
+            Err(stop) => events.note(format!("some Jobs may still be there ({stop}); {remedy}")),
         }
     }
 }
 
-/// Gives a second Job to each node where the command is certain not to have run.
-fn retry_what_has_not_run(session: &Session, nodes: &mut NodeRunner, pod: &Object, ungated_pod: &Object) {
+/// Creates a second Job on each node where the command is certain not to have run.
+fn retry_not_run(session: &Session, nodes: &mut NodeRunner, pod: &Object, ungated_pod: &Object) {
     let NodeRunner { plan, runner, .. } = nodes;
     let not_run = plan.at_work().filter_map(|(node, job)| Some((node.to_owned(), job.clone(), runner.not_run(job)?)));
     for (node, job, why) in not_run.collect::<Vec<_>>() {
         let (pod, note) = match why {
-            NotRun::HeartbeatLapsed => (pod, format!("{why}, so a node gets another")),
-            _ => (ungated_pod, falls_back_to_the_log(why, false)),
+            NotRun::HeartbeatLapsed => (pod, format!("{why}, so a node gets another Job")),
+            _ => (ungated_pod, log_fallback_note(why, false)),
         };
         if plan.start_over(&node, pod.clone()) {
             session.events.note(note);

@@ -13,11 +13,11 @@ use landfall_core::run::Lifetime;
 pub use self::node_options::EachNode;
 pub use self::options::Run;
 
-/// Long enough to learn the end after a lost connection, and short enough that a killed Landfall leaves little behind.
+/// Long enough to read the result after a lost connection, and short enough to clean up soon if Landfall is killed.
 const TTL: Duration = Duration::from_secs(60);
-/// Long enough to come back for the log on the next day.
+/// Long enough to read the log on the next day.
 const DETACHED_TTL: Duration = Duration::from_secs(24 * 3600);
-/// The Job's own deadline is only for a Landfall that is killed, so it comes this much after the timeout.
+/// `activeDeadlineSeconds` only matters if Landfall is killed, so it is this much later than the timeout.
 const DEADLINE_SLACK: Duration = Duration::from_secs(15);
 
 fn lifetime(run: &Run, is_detached: bool) -> Lifetime {
@@ -25,8 +25,9 @@ fn lifetime(run: &Run, is_detached: bool) -> Lifetime {
     Lifetime { deadline: run.timeout.map(|timeout| timeout.saturating_add(slack)), ttl: (!run.keeps).then_some(ttl) }
 }
 
-/// The note for a command that gets another pod, without the gate.
-fn falls_back_to_the_log(why: impl std::fmt::Display, has_terminal: bool) -> String {
-    let loss = if has_terminal { "early output may be repeated" } else { "both streams come as one, with LF for CRLF" };
+/// The note for a command that is retried without the attach gate.
+fn log_fallback_note(why: impl std::fmt::Display, has_terminal: bool) -> String {
+    let loss =
+        if has_terminal { "early output may be repeated" } else { "stdout and stderr are merged, with LF for CRLF" };
     format!("{why}, so the output is read from the log, and {loss}")
 }

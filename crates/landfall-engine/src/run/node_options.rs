@@ -1,10 +1,10 @@
-//! How a command goes over the nodes.
+//! The options of a run on every node.
 
 use std::time::Duration;
 
 use landfall_core::nodes::{OnFailure, Parallelism, RunPolicy, Toleration};
 
-/// Which nodes a command runs on, and how. By default it is on every eligible node at once.
+/// Which nodes a command runs on, and how. By default it runs on every eligible node at once.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct EachNode {
@@ -17,7 +17,7 @@ pub struct EachNode {
 }
 
 impl EachNode {
-    /// Runs on this node, and on none that is not named.
+    /// Adds a node to run on. Once any is named, only the named nodes are used.
     pub fn node(mut self, name: impl Into<String>) -> Self {
         self.nodes.push(name.into());
         self
@@ -35,19 +35,20 @@ impl EachNode {
         self
     }
 
-    /// What follows failures. A pause is an [`crate::Event::Question`]: with consent, the next failure pauses again.
+    /// What to do after failures. A pause emits an [`crate::Event::Question`]; if the run continues, the next failure
+    /// pauses it again.
     pub fn on_failure(mut self, on_failure: OnFailure) -> Self {
         self.policy.on_failure = on_failure;
         self
     }
 
-    /// Runs the command again this often on a node where it fails.
+    /// Retries the command up to this many times on a node where it fails.
     pub fn retries(mut self, retries: u32) -> Self {
         self.policy.retries = retries;
         self
     }
 
-    /// Fails a node that takes longer than this, with its retries.
+    /// Fails a node that takes longer than this, retries included.
     pub fn node_timeout(mut self, timeout: Option<Duration>) -> Self {
         self.policy.deadline = timeout;
         self
@@ -64,7 +65,7 @@ impl EachNode {
         Self { enters_host, ..self }
     }
 
-    /// Succeeds once the command has started on every node, and gives no output. The verdict's objects are the Jobs.
+    /// Succeeds once the command has started on every node, and emits no output. The verdict's objects are the Jobs.
     pub fn detach(self, is_detached: bool) -> Self {
         Self { is_detached, ..self }
     }

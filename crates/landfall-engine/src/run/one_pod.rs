@@ -1,4 +1,4 @@
-//! `run` in one pod: one Job at a time for the runner, and its ending as an exit code.
+//! `run` in one pod: running its Job, and turning the result into an exit code.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,11 +16,11 @@ use landfall_runtime::jobs::{CommandJobs, Console, JobKind, LAPSED, NotRun, Runn
 use landfall_runtime::session::{Session, Stop, random_id};
 use tokio::time::Instant;
 
-use super::{Run, falls_back_to_the_log, lifetime, template};
+use super::{Run, lifetime, log_fallback_note, template};
 
-/// A pod that has not started by then may never.
+/// A pod that has not started by then may be stuck.
 const SLOW_START: Duration = Duration::from_secs(10);
-const NO_RECORD: &str = "the pod is gone, and has left no word of how the command ended";
+const NO_EXIT_CODE: &str = "the pod is gone, and the command's exit code is unknown";
 
 struct Attempt<'a> {
     session: &'a Arc<Session>,
@@ -31,7 +31,7 @@ struct Attempt<'a> {
     is_detached: bool,
 }
 
-/// Without a console, the command is left to itself once it has started.
+/// Without a console, the run is detached: it returns once the command has started.
 pub(crate) async fn run(session: Arc<Session>, run: Run, mut console: Option<Console>) -> Verdict {
     session.set_timeout(run.timeout);
     let (template, workload) = match session.with_timeout(template::find(&session, &run)).await {
@@ -52,20 +52,20 @@ pub(crate) async fn run(session: Arc<Session>, run: Run, mut console: Option<Con
         };
         console = Some(unused);
         session.events.announce(match why {
-            NotRun::HeartbeatLapsed => format!("{why}, so the command gets another"),
+            NotRun::HeartbeatLapsed => format!("{why}, so the command gets another Job"),
             NotRun::GateNeverOpened if !std::mem::replace(&mut has_retried, true) => {
                 format!("{why}, so it gets another pod")
             }
             _ => {
                 stdio.gate = None;
-                falls_back_to_the_log(why, stdio.has_terminal)
+                log_fallback_note(why, stdio.has_terminal)
             }
         });
     }
 }
 
 impl Attempt<'_> {
-    /// Returns when the command has ended, has turned out not to run, or has started and is left to itself.
+    /// Returns when the command has ended, is certain not to run, or has started in a detached run.
     async fn follow(&mut self, job: Object, container: &str, console: Option<Console>) -> Result<(), Stop> {
         let (session, name, follower) = (self.session, &self.job, &mut self.runner.follower);
         follower.is_reporting = true;
@@ -92,23 +92,24 @@ impl Attempt<'_> {
                 _ if self.is_detached && has_started => {}
                 None => {}
                 Some(Ending::Succeeded) => return Ok(()),
-                Some(Ending::Unknown) => return Err(Stop::Unknown(NO_RECORD.to_owned())),
+                Some(Ending::Unknown) => return Err(Stop::Unknown(NO_EXIT_CODE.to_owned())),
                 Some(_) if !has_started => return Err(Stop::Failed),
                 Some(_) if !runner.is_running(name) => return Ok(()),
-                Some(_) if has_lost_its_node(runner, name) => {
-                    let why = "its node is unavailable, so there is no telling how the command ends";
+                Some(_) if is_node_unavailable(runner, name) => {
+                    let why = "its node is unavailable, so the command's result is unknown";
                     return Err(Stop::Unknown(why.to_owned()));
                 }
-                // A Job fails as soon as its pod is told to stop, and the command has yet to exit.
+                // A Job fails as soon as its pod starts terminating, before the command has exited.
                 Some(_) => {}
             }
         }
     }
 
-    /// Cleans up. Returns the verdict, or why the command is certain not to have run, with its unread console.
+    /// Cleans up, and returns the verdict. If the command is certain not to have run, returns why, and the unused
+    /// console for a retry.
     async fn end(mut self, mut result: Result<(), Stop>) -> Result<Verdict, (NotRun, Console)> {
         let (session, name) = (self.session, self.job.clone());
-        // Without an attachment, there is no way to pass input on.
+        // Input and a terminal need an attachment, so they cannot fall back to the log.
         let needs_attachment = self.stdio.has_input || self.stdio.has_terminal;
         let not_run =
             self.runner.not_run(&name).filter(|why| !(needs_attachment && matches!(why, NotRun::CannotAttach(_))));
@@ -117,7 +118,7 @@ impl Attempt<'_> {
             session.events.note(LAPSED.to_owned());
         }
         if result.is_ok() {
-            // The command has ended in time, however long its reader takes.
+            // The command ended in time, so a slow consumer of its output must not cause a timeout.
             result = session.without_timeout(self.wait_for_output()).await;
         }
         let (mut result, reports) = self.runner.follower.finish(result).await;
@@ -157,24 +158,26 @@ impl Attempt<'_> {
         exit.or(has_succeeded.then_some(Exit { code: 0, was_stopped: false }))
     }
 
-    /// Exit code 0 is a success only if nothing stopped the command, and its input and output are whole.
+    /// Exit code 0 is a success only if nothing stopped the command, and its input and output are complete.
     fn interpret(&self, exit: Option<Exit>) -> Result<(), Stop> {
         let (relay, has_started) = (self.runner.relay_result(&self.job), self.runner.has_started(&self.job));
         if exit.is_some() && !has_started {
             self.runner.report_gap(&self.job, "the container ended before the last of it was seen");
         }
-        let is_cut = !has_started || self.stdio.gate.is_some() && relay.exit.is_none();
+        let is_truncated = !has_started || self.stdio.gate.is_some() && relay.exit.is_none();
         Err(Stop::Unknown(match (exit, self.runner.command_state(&self.job)) {
             _ if let Some(why) = relay.refusal => format!("the container cannot be attached to: {why}"),
             (_, CommandState::CannotStart(_) | CommandState::NoShell) => return Err(Stop::Failed),
             (None, CommandState::GateClosed) => {
                 "the command has not run: the attachment was lost before it began".into()
             }
-            (None, _) => NO_RECORD.into(),
+            (None, _) => NO_EXIT_CODE.into(),
             (Some(exit), _) if exit.code != 0 => return Err(Stop::Failed),
             (Some(exit), _) if exit.was_stopped => "the command was stopped from outside, and exited with 0".into(),
             _ if let Some(why) = relay.doubt => format!("the command exited with 0, but {why}"),
-            _ if is_cut && !self.stdio.has_terminal => "the command exited with 0, but its output is not whole".into(),
+            _ if is_truncated && !self.stdio.has_terminal => {
+                "the command exited with 0, but its output is incomplete".into()
+            }
             _ => return Ok(()),
         }))
     }
@@ -190,7 +193,7 @@ impl Attempt<'_> {
     }
 }
 
-fn has_lost_its_node(runner: &Runner, job: &ObjectRef) -> bool {
+fn is_node_unavailable(runner: &Runner, job: &ObjectRef) -> bool {
     let mut causes = runner.follower.tracker.get(job).into_iter().flat_map(|job| &job.report.causes);
     causes.any(|cause| cause.code == CauseCode::NodeUnavailable && cause.patience == Outlook::Spent)
 }

@@ -21,24 +21,25 @@ pub struct Run {
 }
 
 impl Run {
-    /// The program and its arguments, which arrive as they are given. They replace the image's entrypoint.
+    /// The program and its arguments, which are passed verbatim. They replace the image's entrypoint.
     pub fn new(command: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let words = command.into_iter().map(Into::into).collect();
         Self { command: Command { words, ..Command::default() }, ..Self::default() }
     }
 
-    /// The image; with [`Self::from_target`], in place of the target's.
+    /// The image. With [`Self::from_target`], it overrides the target's.
     pub fn image(mut self, image: impl Into<String>) -> Self {
         self.command.image = Some(image.into());
         self
     }
 
-    /// Takes the image, variables, volumes, account and placement of an app, or of a workload as `KIND/NAME`.
+    /// Copies the image, environment, volumes, ServiceAccount and scheduling constraints of an app, or of a workload
+    /// given as `KIND/NAME`.
     pub fn from_target(self, target: impl Into<String>) -> Self {
         Self { target: Some(target.into()), ..self }
     }
 
-    /// Runs in place of this container of the target, instead of its default one.
+    /// Runs in this container of the target, instead of its default one.
     pub fn container(self, name: impl Into<String>) -> Self {
         Self { container: Some(name.into()), ..self }
     }
@@ -48,7 +49,7 @@ impl Run {
         Self { drops_sidecars, ..self }
     }
 
-    /// Sets a variable. Its value travels in a Secret that goes with the Job, and is masked in causes.
+    /// Sets an environment variable. Its value is stored in a Secret that the Job owns, and is masked in causes.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.command.variables.push((name.into(), value.into()));
         self
@@ -60,13 +61,13 @@ impl Run {
         self
     }
 
-    /// Gives the command this much memory, as its request and its limit.
+    /// Sets the memory request and limit.
     pub fn memory(mut self, memory: Memory) -> Self {
         self.command.memory = Some(memory);
         self
     }
 
-    /// Gives the command this much CPU, as its request and its limit.
+    /// Sets the CPU request and limit.
     pub fn cpu(mut self, cpu: Cpu) -> Self {
         self.command.cpu = Some(cpu);
         self

@@ -1,4 +1,4 @@
-//! Finding the pod that a command runs in.
+//! Finding the pod template that a command runs in.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use super::Run;
 use crate::Selection;
 use crate::select::{self, Purpose};
 
-/// The template, and the name of the workload that it is a copy of.
+/// Returns the template, and the name of the workload that it was copied from.
 pub(crate) async fn find(session: &Arc<Session>, run: &Run) -> Result<(Template, Option<String>), Stop> {
     let mut faults = run.command.faults();
     if run.target.is_none() && run.command.image.as_deref().is_none_or(str::is_empty) {
@@ -36,15 +36,15 @@ pub(crate) async fn find(session: &Arc<Session>, run: &Run) -> Result<(Template,
     Ok((template, Some(workload.name().to_owned())))
 }
 
-/// Of a release's objects, its one server.
+/// Picks an app's process (`web` first), or else the only workload. Jobs and CronJobs count only if there is no other.
 fn choose(target: &str, mut objects: Vec<Object>) -> Result<Object, Fault> {
     if objects.len() > 1 {
         objects.retain(|object| object.pod_spec().key("containers").exists());
         objects.sort_by_key(|object| !landfall_core::app::is_web(object));
     }
-    let is_lasting = |object: &Object| !matches!(object.kind(), "Job" | "CronJob");
-    if objects.iter().any(is_lasting) {
-        objects.retain(is_lasting);
+    let is_long_running = |object: &Object| !matches!(object.kind(), "Job" | "CronJob");
+    if objects.iter().any(is_long_running) {
+        objects.retain(is_long_running);
     }
     let is_clear = objects.len() == 1 || objects.first().is_some_and(landfall_core::app::is_process);
     let names = listed(objects.iter().map(Object::reference));

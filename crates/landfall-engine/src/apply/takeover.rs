@@ -1,4 +1,4 @@
-//! The dry run of a change to a stored object, with the takeover that comes before the real write.
+//! The dry run of an update, including the transfer of field ownership that precedes the real write.
 
 use landfall_core::check::is_about_immutability;
 use landfall_core::fault::Fault;
@@ -10,9 +10,9 @@ use landfall_runtime::api::Error;
 use super::write::Write;
 
 /// Each costs a dry run or two.
-const MOST_FOREIGN_FIELDS: usize = 64;
+const MAX_FOREIGN_FIELDS: usize = 64;
 
-/// What the object would be, and the other managers' fields that must go for that.
+/// Returns the resulting object, and the other managers' fields that must be removed to get it.
 pub(super) async fn dry_run(write: &Write<'_>, live: &Object) -> Result<(Object, Vec<ForeignField>), Error> {
     let (manifest, mut answer) = (&write.item.manifest, write.dry_run().await);
     let is_invalid = |answer: &Result<Object, Error>| answer.as_ref().is_err_and(|error| is_invalid(error, manifest));
@@ -27,14 +27,14 @@ pub(super) async fn dry_run(write: &Write<'_>, live: &Object) -> Result<(Object,
     answer.map(|result| (result, Vec::new()))
 }
 
-/// Whether the API refuses a combination of fields, which may be the file's with another manager's.
+/// Whether the API server finds the object invalid, possibly because the file's fields clash with another manager's.
 fn is_invalid(error: &Error, manifest: &Manifest) -> bool {
     let is_immutable = |fault: &Fault| is_about_immutability(&fault.message);
     error.refusal().is_some_and(|refusal| refusal.code == 422 && !refusal.faults(manifest).iter().any(is_immutable))
 }
 
-/// Finds the fewest fields of other managers without which the API accepts the file: such as a variable's `value` where
-/// the file has `valueFrom`. Asking the API covers every either-or field, those of custom resources too.
+/// Finds a minimal set of other managers' fields whose removal makes the object valid, such as a variable's `value`
+/// where the file has `valueFrom`. Dry runs cover all mutually exclusive fields, in custom resources too.
 async fn without_foreign_fields(
     write: &Write<'_>,
     live: &Object,
@@ -42,9 +42,9 @@ async fn without_foreign_fields(
     let all = Takeover::foreign_fields(write.item.object(), live);
     let mut choices = vec![all.iter().filter(|field| field.may_be_removed).cloned().collect(), all];
     choices.dedup();
-    for mut fields in choices.into_iter().filter(|fields: &Vec<_>| (1..=MOST_FOREIGN_FIELDS).contains(&fields.len())) {
+    for mut fields in choices.into_iter().filter(|fields: &Vec<_>| (1..=MAX_FOREIGN_FIELDS).contains(&fields.len())) {
         let Some(mut result) = attempt(write, live, &fields).await? else { continue };
-        // One field may be valid only with another, as a mount is with its volume, so this goes on until none comes back.
+        // One field may need another, as a mount needs its volume, so start over whenever a field can stay.
         let mut index = 0;
         while index < fields.len() {
             let mut fewer = fields.clone();
@@ -66,7 +66,7 @@ async fn attempt(write: &Write<'_>, live: &Object, without: &[ForeignField]) -> 
     }
 }
 
-/// The fault of a field that may not be removed unasked.
+/// The fault for a field that only `--force-conflicts` may remove.
 pub(super) fn conflict(manifest: &Manifest, ForeignField { manager, path, .. }: &ForeignField) -> Fault {
     let message =
         format!("conflict: the manager {manager:?} has set {path}, which the API refuses beside the file's fields");

@@ -1,4 +1,4 @@
-//! Finding out what the cluster already has of the input.
+//! Looking up objects that the input depends on: namespaces, HPAs and their targets.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,15 +15,15 @@ use serde_json::json;
 use super::Item;
 use crate::lookup::Resolved;
 
-/// An item for each namespace that objects or the release's record go into, and that neither the cluster nor the input
-/// has.
+/// The namespaces that the objects or the release's record need, and that neither the cluster nor the input has.
 pub(super) async fn missing_namespaces(
     session: &Session,
     items: &[Resolved],
-    home: Option<&str>,
+    release_namespace: Option<&str>,
 ) -> Result<Vec<Resolved>, Error> {
     let resource = Resource::namespaces();
-    let mut names: BTreeSet<&str> = items.iter().filter_map(|item| item.object().namespace()).chain(home).collect();
+    let mut names: BTreeSet<&str> =
+        items.iter().filter_map(|item| item.object().namespace()).chain(release_namespace).collect();
     names.retain(|name| {
         !items.iter().any(|item| item.object().group_kind() == ("", "Namespace") && item.object().name() == *name)
     });
@@ -31,7 +31,7 @@ pub(super) async fn missing_namespaces(
     for name in names {
         match session.client.find(Request::object(&resource, None, name)).await {
             Ok(Some(namespace)) if !namespace.is_terminating() => {}
-            // Whoever may not read a namespace may not make it either, and the dry run shows whether it is there.
+            // A user who cannot get a namespace cannot create it either, and the dry run shows whether it exists.
             Err(error) if error.code() == Some(403) => {}
             found => {
                 found?;
@@ -43,12 +43,12 @@ pub(super) async fn missing_namespaces(
     Ok(missing)
 }
 
-/// The HorizontalPodAutoscalers of the input, and those in the namespaces where a replica count is at stake.
+/// The HPAs of the input, and those in the namespaces where a replica count would change.
 pub(super) async fn autoscalers(session: &Session, items: &[Item]) -> Result<Autoscalers, Error> {
     let resource = Resource::hpas();
-    let at_stake =
-        items.iter().filter(|item| item.surviving().is_some_and(|live| would_change_replicas(item.object(), live)));
-    let namespaces: BTreeSet<&str> = at_stake.filter_map(|item| item.object().namespace()).collect();
+    let scaled =
+        items.iter().filter(|item| item.existing().is_some_and(|live| would_change_replicas(item.object(), live)));
+    let namespaces: BTreeSet<&str> = scaled.filter_map(|item| item.object().namespace()).collect();
     let own = items.iter().map(Item::object).filter(|object| object.kind() == resource.kind);
     let mut autoscalers = Autoscalers { objects: own.cloned().collect(), ..Autoscalers::default() };
     for namespace in namespaces {
@@ -60,7 +60,7 @@ pub(super) async fn autoscalers(session: &Session, items: &[Item]) -> Result<Aut
     Ok(autoscalers)
 }
 
-/// Says so where an autoscaler of the input has no target. Its controller would, but only after the wait is over.
+/// Warns about an HPA whose target is missing. Its controller reports that too, but only after the wait is over.
 pub(super) async fn note_missing_targets(session: &Arc<Session>, items: &[Item]) -> Result<(), Error> {
     let mut discovery = Discovery::new(session);
     for item in items.iter().filter(|item| item.step.is_some() && item.resource.kind == "HorizontalPodAutoscaler") {
@@ -71,10 +71,8 @@ pub(super) async fn note_missing_targets(session: &Arc<Session>, items: &[Item])
         }
         let found = match discovery.kind_in_any_version(&target).await? {
             Some(resource) => {
-                session
-                    .client
-                    .find(Request::object(&resource, item.object().namespace(), &target.name).metadata_only())
-                    .await
+                let request = Request::object(&resource, item.object().namespace(), &target.name);
+                session.client.find(request.metadata_only()).await
             }
             None => Ok(None),
         };
