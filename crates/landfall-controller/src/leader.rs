@@ -1,4 +1,4 @@
-//! Leader election and, while this replica leads, a task for each DaemonJob, so that none can hold up another.
+//! Leader election. The leader runs one task per DaemonJob, so that none can block another.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -20,22 +20,20 @@ use crate::probes::Probes;
 use crate::reconciler::Reconciler;
 
 pub(crate) async fn run(session: Arc<Session>, group: String, probes: Probes) -> Verdict {
-    let result = session.without_timeout(take_turns(&session, &group, &probes)).await;
+    let result = session.without_timeout(elect_and_lead(&session, &group, &probes)).await;
     session.verdict(result, Vec::new())
 }
 
-async fn take_turns(session: &Arc<Session>, group: &str, probes: &Probes) -> Result<(), Stop> {
+async fn elect_and_lead(session: &Arc<Session>, group: &str, probes: &Probes) -> Result<(), Stop> {
     let kinds = Discovery::new(session).group(group).await?;
     let resource = kinds.into_iter().find(|resource| resource.kind == "DaemonJob").ok_or_else(|| {
         Fault::new(format!("the cluster does not serve DaemonJob in the group {group}"))
             .with_hint("landfall controller manifests prints its CRD")
     })?;
-    // A replica that could never lead must not pass for one that stands by.
-    session
-        .client
-        .call(Request::collection(&resource, session.api.explicit_namespace()).with("limit", 1).metadata_list())
-        .await?;
-    // No release has a dot in its name.
+    // Fail early without permission to list, so that a replica that could never lead does not report ready.
+    let list = Request::collection(&resource, session.api.explicit_namespace());
+    session.client.call(list.with("limit", 1).metadata_list()).await?;
+    // Release names have no dots, so this cannot collide with a release's Lease.
     let lock = Lock::new(session.api.namespace(), &format!("controller.{group}"), "the lead".to_owned());
     // In a pod this is the pod's name.
     let name = std::env::var("HOSTNAME").unwrap_or_else(|_| format!("process {}", std::process::id()));
@@ -65,26 +63,26 @@ async fn lead(session: &Arc<Session>, resource: &Resource, probes: &Probes) -> R
     set_leader(session, probes, true);
 
     let mut tasks = JoinSet::new();
-    let mut served: HashMap<String, (watch::Sender<Arc<Object>>, AbortHandle)> = HashMap::new();
+    let mut reconcilers: HashMap<String, (watch::Sender<Arc<Object>>, AbortHandle)> = HashMap::new();
     loop {
         let mut present = HashSet::new();
         for object in
             follower.tracker.cache().of_kind(resource.group(), &resource.kind).filter(|object| !object.is_terminating())
         {
             present.insert(object.uid());
-            match served.get(object.uid()) {
+            match reconcilers.get(object.uid()) {
                 Some((latest, _)) => drop(
                     latest.send_if_modified(|known| !Arc::ptr_eq(&std::mem::replace(known, object.clone()), object)),
                 ),
                 None => {
                     let (latest, receiver) = watch::channel(object.clone());
                     let task = tasks.spawn(Reconciler::new(session, resource, receiver).reconcile_until_gone());
-                    served.insert(object.uid().to_owned(), (latest, task));
+                    reconcilers.insert(object.uid().to_owned(), (latest, task));
                 }
             }
         }
-        // The cluster deletes their Jobs, which they own.
-        served.extract_if(|uid, _| !present.contains(uid.as_str())).for_each(|(_, (_, task))| task.abort());
+        // The garbage collector deletes their Jobs.
+        reconcilers.extract_if(|uid, _| !present.contains(uid.as_str())).for_each(|(_, (_, task))| task.abort());
         while tasks.try_join_next().is_some() {}
         follower.step().await;
     }

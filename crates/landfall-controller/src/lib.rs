@@ -2,11 +2,11 @@
 //!
 //! ```text
 //! run: leader election ─▶ a reconciler for each DaemonJob ─▶ events ─▶ Probes: /healthz, /readyz, /metrics
-//! Installation ─▶ the definition, the rights and the Deployment
+//! Installation ─▶ the CRD, RBAC and the Deployment
 //! serve_hook: Metacontroller's request ─▶ a status and a DaemonSet, with no cluster
 //! ```
 //!
-//! This crate is the inside of the `landfall controller` commands, and changes with them.
+//! This crate is internal to the `landfall controller` commands.
 
 mod hook;
 mod installation;
@@ -26,14 +26,14 @@ pub use self::hook::serve_hook;
 pub use self::installation::Installation;
 pub use self::probes::Probes;
 
-/// Reconciles the DaemonJobs of `group` whenever this replica leads, until the operation is interrupted.
+/// Reconciles the DaemonJobs of `group` whenever this replica is the leader, until the operation is interrupted.
 ///
-/// They are those of the namespace that the user has named, or else all.
+/// It covers all namespaces, unless the user has named one.
 pub fn run(api: &Arc<Api>, group: &str, probes: Probes) -> Operation {
     operation::start(api, |session| leader::run(session, group.to_owned(), probes))
 }
 
-/// The name, if a custom kind's API group can have it.
+/// Returns the name if it is a valid API group for a CRD.
 pub fn check_group(name: &str) -> Result<String, InvalidValue> {
     let is_valid =
         name.contains('.') && name.len() <= 200 && name.split('.').all(|part| dns_label("", part, 63).is_ok());

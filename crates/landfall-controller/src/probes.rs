@@ -1,4 +1,4 @@
-//! What the controller tells the kubelet and Prometheus, from the events of its work.
+//! The controller's health and readiness probes, and its Prometheus metrics.
 
 use std::io;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 
 type ByState = Family<[(&'static str, String); 1], Counter>;
 
-/// The controller's health, readiness and metrics. Clones share them.
+/// Clones share their state.
 #[derive(Clone, Debug)]
 pub struct Probes(Arc<Shared>);
 
@@ -38,14 +38,14 @@ impl Default for Probes {
         let (leader, transitions, nodes) = (Gauge::default(), ByState::default(), ByState::default());
         let mut registry = Registry::with_prefix("landfall");
         registry.register("controller_leader", "Whether this replica leads", leader.clone());
-        registry.register("daemonjob_transitions", "How often a DaemonJob has come into a state", transitions.clone());
-        registry.register("daemonjob_node_results", "How many nodes have got their result", nodes.clone());
+        registry.register("daemonjob_transitions", "How often a DaemonJob has entered a state", transitions.clone());
+        registry.register("daemonjob_node_results", "How many nodes have finished in a state", nodes.clone());
         Self(Arc::new(Shared { registry, is_ready: AtomicBool::new(false), leader, transitions, nodes }))
     }
 }
 
 impl Probes {
-    /// Takes in an event of [`crate::run`].
+    /// Counts an event of [`crate::run`].
     pub fn observe(&self, event: &Event) {
         let count = |family: &ByState, state: String| family.get_or_create(&[("state", state)]).inc();
         match event {
@@ -55,13 +55,12 @@ impl Probes {
         }
     }
 
-    /// A replica that stands by is ready too, or no rollout of the controller could end.
+    /// A standby replica is ready too, or a rollout of the controller could never finish.
     pub(crate) fn set_leader(&self, is_leader: bool) {
         self.0.is_ready.store(true, Ordering::Relaxed);
         self.0.leader.set(i64::from(is_leader));
     }
 
-    /// Serves `/healthz`, `/readyz` and `/metrics`, for good.
     pub async fn serve(self, listener: TcpListener) -> io::Result<()> {
         let routes = Router::new()
             .route("/healthz", get("ok\n"))

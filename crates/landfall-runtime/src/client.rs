@@ -1,4 +1,4 @@
-//! The requests of one operation. They are retried, and no write is sent without the lease, if there is one.
+//! One operation's requests, with retries. If it has a lease, writes are sent only while that is held.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::lease::Lease;
 use crate::masking::{Masker, SecretRefs};
 use crate::retry::{RequestKind, Retry};
 
-/// How many requests one operation has under way at once.
+/// The most concurrent requests per operation.
 pub const CONCURRENCY: usize = 32;
 
 pub struct Client {
@@ -33,14 +33,14 @@ impl Client {
         self.call_unless(request, |_| false).await
     }
 
-    /// As [`Self::call`], but an error that `is_final` is not retried.
+    /// Like [`Self::call`], but an error that `is_final` is not retried.
     pub async fn call_unless(&self, request: Request, is_final: impl Fn(&Error) -> bool) -> Result<Reply, Error> {
-        let kind = if request.waits_for_webhooks() { RequestKind::Admitted } else { RequestKind::Plain };
-        let exception = |error: &Error, _| is_final(error).then_some(false);
-        self.retry.run(kind, exception, |timeout| self.attempt(&request, timeout)).await
+        let kind = if request.waits_for_webhooks() { RequestKind::Admission } else { RequestKind::Plain };
+        let should_retry = |error: &Error, _| is_final(error).then_some(false);
+        self.retry.run(kind, should_retry, |timeout| self.attempt(&request, timeout)).await
     }
 
-    /// As [`Self::call`], for one object. It is `None` if that does not exist.
+    /// Like [`Self::call`], but parses the object, and returns `None` for a 404.
     pub async fn find(&self, request: Request) -> Result<Option<Object>, Error> {
         match self.call(request).await {
             Err(error) if error.code() == Some(404) => Ok(None),
@@ -48,12 +48,12 @@ impl Client {
         }
     }
 
-    /// The stored object that has this one's name.
+    /// The live object with the same namespace and name.
     pub async fn get(&self, resource: &Resource, object: &Object) -> Result<Option<Object>, Error> {
         self.find(Request::object(resource, object.namespace(), object.name())).await
     }
 
-    /// The objects of a kind that `keep` lets through.
+    /// `keep` filters and trims the objects page by page.
     pub async fn list(
         &self,
         resource: &Resource,
@@ -63,7 +63,7 @@ impl Client {
         Ok(api::list(resource, request, |page| self.call(page), keep).await?.objects)
     }
 
-    /// As [`Self::list`]. It is `None` if that is forbidden.
+    /// Like [`Self::list`], but returns `None` for a 403.
     pub async fn list_if_allowed(
         &self,
         resource: &Resource,
@@ -76,7 +76,7 @@ impl Client {
         }
     }
 
-    /// Refuses a namespace that is known not to exist. One that may not be read is taken to exist.
+    /// Fails only on a 404: a namespace that cannot be read is assumed to exist.
     pub async fn check_namespace(&self, name: &str) -> Result<(), Fault> {
         match self.find(Request::object(&Resource::namespaces(), None, name).metadata_only()).await {
             Ok(None) => Err(Fault::new(format!("the namespace {name:?} does not exist"))
@@ -85,7 +85,7 @@ impl Client {
         }
     }
 
-    /// Gives `masker` the values of those of `secrets` that it has not read within `max_age`. It can be cancelled.
+    /// Loads the `secrets` that `masker` has not read within `max_age`. It is cancel-safe.
     pub async fn read_secrets(&self, masker: &Masker, secrets: &SecretRefs, max_age: Duration) {
         let get =
             |secret: ObjectRef| async move { (self.get(&Resource::secrets(), &Object::named(&secret)).await, secret) };
@@ -102,7 +102,7 @@ impl Client {
         std::mem::replace(&mut self.lease.lock().unwrap_or_else(PoisonError::into_inner), lease)
     }
 
-    /// The lease is checked before each attempt, since an outage may have outlasted it.
+    /// The lease is checked before each attempt, because it may have expired during an outage.
     async fn attempt(&self, request: &Request, timeout: Duration) -> Result<Reply, Error> {
         if let Some(lease) = self.lease().filter(|_| request.is_write()) {
             lease.ensure().await?;

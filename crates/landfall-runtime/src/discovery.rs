@@ -1,4 +1,4 @@
-//! Which kinds the cluster serves. Only the groups that are needed are asked, so one that is down harms no other.
+//! API discovery. Only the groups that are needed are queried, so one that is down does not affect the others.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,19 +14,19 @@ use crate::api::{Error, Request};
 use crate::client::CONCURRENCY;
 use crate::session::Session;
 
-/// What one operation has learned of the cluster's kinds.
+/// Caches discovery for one operation.
 pub struct Discovery {
     session: Arc<Session>,
     versions: HashMap<String, Vec<Resource>>,
-    defined: HashMap<(String, String), Resource>,
+    from_crd: HashMap<(String, String), Resource>,
 }
 
 impl Discovery {
     pub fn new(session: &Arc<Session>) -> Self {
-        Self { session: session.clone(), versions: HashMap::new(), defined: HashMap::new() }
+        Self { session: session.clone(), versions: HashMap::new(), from_crd: HashMap::new() }
     }
 
-    /// Asks about these API versions, side by side.
+    /// Fetches these API versions concurrently.
     pub async fn learn(&mut self, api_versions: Vec<String>) -> Result<(), Error> {
         self.fetch(api_versions, false).await
     }
@@ -41,7 +41,7 @@ impl Discovery {
         }
     }
 
-    /// The kind of an object that was stored some time ago, when the cluster may have served other versions.
+    /// For an object that was recorded earlier, whose API version may no longer be served.
     pub async fn kind_in_any_version(&mut self, object: &ObjectRef) -> Result<Option<Resource>, Error> {
         self.learn(vec![object.api_version.clone()]).await?;
         let same = self.served(&object.api_version).find(|resource| resource.kind == object.kind).cloned();
@@ -63,7 +63,7 @@ impl Discovery {
         self.kinds_in(versions).await
     }
 
-    /// The kinds in the preferred version of each group that `is_wanted`. Groups that are down are passed over.
+    /// The kinds in the preferred version of each group that `is_wanted`. Groups that are down are skipped.
     pub async fn preferred(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Resource>, Error> {
         let groups = self.session.client.call(Request::at("/apis")).await?.object()?;
         let wanted = groups.at("groups").items().filter(|group| is_wanted(group.key("name").text()));
@@ -72,14 +72,14 @@ impl Discovery {
         self.kinds_in(versions).await
     }
 
-    /// The custom kinds of other groups that have the name `word` too.
+    /// The custom kinds in other groups than `first`'s that are also named `word`.
     pub async fn namesakes(&mut self, word: &str, first: &Resource) -> Result<Vec<Resource>, Error> {
         let mut kinds = self.preferred(|group| is_custom_group(group) && group != first.group()).await?;
         kinds.retain(|resource| resource.is_called(word));
         Ok(kinds)
     }
 
-    /// The kind that kubectl would take `word` for (`deploy`, `widgets.example.com`), or else the names that it knows.
+    /// Resolves `word` as kubectl would (`deploy`, `widgets.example.com`), or else returns the known kinds.
     pub async fn kind_called(&mut self, word: &str) -> Result<Result<Resource, Vec<String>>, Error> {
         let (name, group) = word.split_once('.').unwrap_or((word, ""));
         let mut candidates = Vec::new();
@@ -114,7 +114,7 @@ impl Discovery {
         versions.dedup();
         versions.retain(|version| !self.versions.contains_key(version));
         let session = &self.session;
-        let ask = |version: String| async move {
+        let get = |version: String| async move {
             let request = Request::api_version("", &version);
             let document =
                 match session.client.call_unless(request, |error| may_be_down && error.code() == Some(503)).await {
@@ -125,36 +125,36 @@ impl Discovery {
                 };
             Ok::<_, Error>((Resource::discovered(&version, Field(&document.0)), version))
         };
-        let answers: Vec<_> = futures::stream::iter(versions).map(ask).buffer_unordered(CONCURRENCY).collect().await;
-        for answer in answers {
-            let (resources, version) = answer?;
+        let results: Vec<_> = futures::stream::iter(versions).map(get).buffer_unordered(CONCURRENCY).collect().await;
+        for result in results {
+            let (resources, version) = result?;
             self.versions.insert(version, resources);
         }
         Ok(())
     }
 
-    /// Adds what only a custom kind's definition tells: its rule, and whether its schema can hold a status.
+    /// Adds what only the CRD has: the kind's rule, and whether its schema has a status.
     pub async fn with_crd(&mut self, resource: Resource) -> Result<Resource, Error> {
         let key = (resource.api_version.clone(), resource.kind.clone());
-        if is_custom_group(resource.group()) && !self.defined.contains_key(&key) {
-            let defined = self.read_definition(resource.clone()).await?;
-            self.defined.insert(key.clone(), defined);
+        if is_custom_group(resource.group()) && !self.from_crd.contains_key(&key) {
+            let from_crd = self.read_crd(resource.clone()).await?;
+            self.from_crd.insert(key.clone(), from_crd);
         }
-        Ok(self.defined.get(&key).cloned().unwrap_or(resource))
+        Ok(self.from_crd.get(&key).cloned().unwrap_or(resource))
     }
 
-    async fn read_definition(&self, resource: Resource) -> Result<Resource, Error> {
+    async fn read_crd(&self, resource: Resource) -> Result<Resource, Error> {
         let request =
             Request::at("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").below(&resource.crd_name());
         match self.session.client.find(request).await {
             Ok(None) => Ok(resource),
-            Ok(Some(definition)) => {
+            Ok(Some(crd)) => {
                 let object = ObjectRef::new(&resource.api_version, &resource.kind, None, "");
-                let declares_status = Resource::defined_by(&definition, &object)
-                    .map_or(resource.declares_status, |defined| defined.declares_status);
-                Ok(Resource { declares_status, rule: Annotated::of(&definition), ..resource })
+                let declares_status = Resource::defined_by(&crd, &object)
+                    .map_or(resource.declares_status, |from_crd| from_crd.declares_status);
+                Ok(Resource { declares_status, rule: Annotated::of(&crd), ..resource })
             }
-            // Anyone may read the published schema, on all but the strictest clusters.
+            // Without permission to read CRDs, use the OpenAPI schema, which almost every cluster lets anyone read.
             Err(error) if error.code() == Some(403) => {
                 let request = Request::api_version("/openapi/v3", &resource.api_version);
                 match self.session.client.call_unless(request, |error| error.code() == Some(503)).await {

@@ -1,4 +1,4 @@
-//! The one stream of events that every front shows in its own way.
+//! The events that operations emit.
 
 use std::time::{Duration, SystemTime};
 
@@ -16,33 +16,33 @@ use serde::{Serialize, Serializer};
 
 use crate::api::ConnectError;
 
-/// Something that an operation has to tell. Its JSON is that of `landfall -o json`.
+/// An event of an operation. It serializes to the JSON of `landfall -o json`.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Event {
     /// An object's state, its causes or their evidence have changed.
     State(Report),
-    /// Something worth knowing that is not about one object's state.
+    /// Information that is not about one object's state.
     #[non_exhaustive]
     Note {
-        /// What it is.
+        /// The text of the note.
         message: String,
     },
-    /// What the operation would do. It comes only in a dry run, or where it is to be confirmed.
+    /// What the operation would do. Sent only in a dry run, or before asking for confirmation.
     Plan(Plan),
-    /// The operation waits for [`crate::operation::Operation::answer`]: to the plan, or to whether a paused run goes on.
+    /// The operation waits for [`crate::operation::Operation::answer`], to confirm a plan or to continue a paused run.
     #[non_exhaustive]
     Question {},
     /// A revision of a release.
     Revision(Revision),
-    /// The operation has failed or timed out, and is being undone. The states that follow are the rollback's.
+    /// The operation has failed or timed out, and is being rolled back. The states that follow are the rollback's.
     #[non_exhaustive]
     Rollback {
-        /// The revision to go back to; none where only the objects that existed are restored.
+        /// The revision to restore; `None` if only the objects that existed before are restored.
         #[serde(skip_serializing_if = "Option::is_none")]
         revision: Option<u32>,
-        /// Why.
+        /// The causes of the failure.
         causes: Vec<Cause>,
     },
     /// An app's settings.
@@ -73,10 +73,10 @@ pub enum Event {
         /// The node, in a run on every node.
         #[serde(skip_serializing_if = "Option::is_none")]
         node: Option<String>,
-        /// Why.
+        /// Why it may be missing.
         message: String,
     },
-    /// How a run stands on one node has changed.
+    /// One node's result has changed, in a run on every node.
     Node(NodeResult),
     /// The last event.
     Verdict(Verdict),
@@ -101,7 +101,7 @@ fn causes_of(report: &mut Report) -> impl Iterator<Item = &mut Cause> {
     report.causes.iter_mut().chain(report.nodes.iter_mut().flat_map(|node| &mut node.causes))
 }
 
-/// A line of a container's log. One of more than 64 KiB comes as several.
+/// A line of a container's log. A line longer than 64 KiB is split into several.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LogLine {
@@ -114,23 +114,23 @@ pub struct LogLine {
     /// The node, in a run on every node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    /// When the node took it down.
+    /// The timestamp that the node gave the line.
     #[serde(serialize_with = "landfall_core::serialized::time")]
     pub time: SystemTime,
-    /// The line without its break, as the container wrote it: escape it before it reaches a terminal.
+    /// The line as the container wrote it, without the newline. Escape it before printing it to a terminal.
     pub text: String,
-    /// A prefix that tells this log from the operation's others; none while there is no other. It is not in the JSON.
+    /// A prefix that identifies this log if the operation shows several. It is not in the JSON.
     #[serde(skip)]
     pub label: Option<String>,
 }
 
-/// Some of a command's output. As JSON it has `stream`, and `text` or, where it is not UTF-8, `base64`.
+/// A chunk of a command's output. Its JSON has `stream`, and `text` or, if it is not UTF-8, `base64`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Output {
     /// The stream that the command wrote it to.
     pub stream: Channel,
-    /// The bytes.
+    /// The raw bytes, which are not masked.
     pub bytes: Vec<u8>,
     /// The node, in a run on every node.
     pub node: Option<String>,
@@ -151,7 +151,7 @@ impl Serialize for Output {
     }
 }
 
-/// The end of an operation.
+/// The result of an operation.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -167,12 +167,12 @@ pub struct Verdict {
     /// Why the operation was refused. Where there is a fault, nothing was changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
-    /// Why the outcome is unknown, or why the operation stopped where no cause says.
+    /// Why the outcome is unknown, or why the operation stopped if no cause explains it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// How each object stood at the end, and what was done to it.
+    /// Each object's final state, and what was done to it.
     pub objects: Vec<Report>,
-    /// Where the first workload runs, if it was waited for until it does.
+    /// The first workload's main pod, if the operation waited for it to run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<MainPod>,
     /// Each node's result, in a run on every node.
@@ -181,13 +181,13 @@ pub struct Verdict {
     /// The objects that were deleted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deleted: Vec<ObjectRef>,
-    /// The objects that were due for deletion, and stay.
+    /// The objects that were due for deletion, but were kept.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<Kept>,
-    /// The revision of the release that this is the verdict of.
+    /// The revision that this verdict belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
-    /// The revision that it brought back, if it is a rollback's.
+    /// The revision that was restored, in a rollback's verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restores: Option<u32>,
     /// The rollback's own verdict.
@@ -202,7 +202,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// Whether the operation failed for its [`Self::faults`], before it changed anything.
+    /// Whether the operation was refused because of [`Self::faults`], before it changed anything.
     pub fn is_refused(&self) -> bool {
         !self.faults.is_empty()
     }
@@ -210,8 +210,8 @@ impl Verdict {
     fn causes_mut(&mut self) -> Vec<&mut Cause> {
         let nested =
             self.objects.iter_mut().flat_map(causes_of).chain(self.nodes.iter_mut().flat_map(|node| &mut node.causes));
-        let of_the_rollback = self.rollback_verdict.iter_mut().flat_map(|verdict| verdict.causes_mut());
-        self.causes.iter_mut().chain(nested).chain(of_the_rollback).collect()
+        let of_rollback = self.rollback_verdict.iter_mut().flat_map(|verdict| verdict.causes_mut());
+        self.causes.iter_mut().chain(nested).chain(of_rollback).collect()
     }
 
     pub(crate) fn new(outcome: Outcome, elapsed: Duration) -> Self {
@@ -244,7 +244,7 @@ impl From<Faults> for Verdict {
     }
 }
 
-/// The verdict of an operation that has no cluster to run on.
+/// The verdict of an operation that could not connect.
 impl From<ConnectError> for Verdict {
     fn from(error: ConnectError) -> Self {
         match error {

@@ -1,4 +1,4 @@
-//! The one stream of events from an operation to its caller. Each event is masked on its way in.
+//! Sending an operation's events to its caller, with Secret values masked.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,12 +12,12 @@ use crate::api::Api;
 use crate::event::Event;
 use crate::masking::Masker;
 
-/// The bytes of logs and output that may wait for the caller.
+/// How many bytes of logs and output may be queued for the caller.
 const BACKLOG: u32 = 1 << 20;
-/// About what an event takes beside its text.
+/// The approximate size of an event without its text.
 const OVERHEAD: u32 = 1 << 10;
 
-/// An event on its way, and its share of the backlog.
+/// The permit is the event's share of the backlog.
 pub(crate) type Queued = (Event, Option<OwnedSemaphorePermit>);
 
 pub struct Events {
@@ -39,7 +39,7 @@ impl Events {
         self.send(event, None);
     }
 
-    /// Emits logs or output, no faster than the caller takes them.
+    /// Emits logs or output with backpressure.
     pub async fn emit_paced(&self, event: Event, bytes: usize) {
         let share = u32::try_from(bytes).unwrap_or(BACKLOG).saturating_add(OVERHEAD).min(BACKLOG);
         self.send(event, self.backlog.clone().acquire_many_owned(share).await.ok());
@@ -52,7 +52,7 @@ impl Events {
         }
     }
 
-    /// Emits a note that is worth repeating.
+    /// Emits a note, even if it is a repeat.
     pub fn announce(&self, message: String) {
         self.emit(Event::Note { message });
     }
@@ -75,7 +75,7 @@ impl Events {
                 *until = self.api.clock.to_local(timestamp(*until)).into();
             }
         }
-        // A caller that has stopped listening has also stopped the operation.
+        // Dropping the receiver also stops the operation.
         let _ = self.sender.send((event, share));
     }
 }

@@ -8,7 +8,7 @@ use landfall_core::fault::{Fault, Faults};
 use landfall_core::input::MAX_BYTES;
 use landfall_core::rules::Rulebook;
 
-/// The content of a file, as far as the size limit of an operation.
+/// Reads up to an operation's input size limit.
 pub fn read_file(path: &Path) -> Result<Vec<u8>, Fault> {
     File::open(path).and_then(read_bounded).map_err(|error| unreadable(&path.display().to_string(), &error))
 }
@@ -22,7 +22,7 @@ pub fn is_a_template(path: &Path) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case("j2"))
 }
 
-/// A file that a template names. Neither its name nor a link can lead out of the template's folder.
+/// Reads a file that a template names. Neither its path nor a symlink may lead out of the template's folder.
 pub fn neighbour(folder: Option<&Path>, name: &str) -> Result<Option<Vec<u8>>, String> {
     let outside = || "it is outside the template's folder".to_owned();
     let stays = Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
@@ -34,7 +34,7 @@ pub fn neighbour(folder: Option<&Path>, name: &str) -> Result<Option<Vec<u8>>, S
     }
 }
 
-/// Reads one byte past the limit at most, which is enough to be refused.
+/// Reads at most one byte past the limit, so that the caller can detect oversized input.
 pub fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;

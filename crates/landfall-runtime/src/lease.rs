@@ -1,4 +1,4 @@
-//! A Lease that is held, and is renewed in the background. [`crate::lock`] takes it and gives it back.
+//! A held Lease, renewed in the background. [`crate::lock`] acquires and releases it.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -20,7 +20,7 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(5);
 pub struct Lease {
     api: Arc<Api>,
     holder: String,
-    /// As it was last stored, and the time since that was requested.
+    /// The last stored version, and the time since the request that stored it.
     held: Mutex<(Object, Stopwatch)>,
     successor: OnceLock<String>,
     is_lost: CancellationToken,
@@ -52,7 +52,7 @@ impl Lease {
         lease
     }
 
-    /// Returns once the lease is known to be held for some time yet; never, if it has been lost.
+    /// Returns once it is safe to start a write. Never returns if the lease has been lost.
     pub async fn ensure(&self) -> Result<(), Error> {
         self.renew_if_older(RENEW_DEADLINE).await?;
         if self.is_lost.is_cancelled() {
@@ -61,13 +61,13 @@ impl Lease {
         Ok(())
     }
 
-    /// Returns, with who has taken it, once the lease is lost.
+    /// Waits until the lease is lost, and returns the new holder.
     pub async fn lost(&self) -> String {
         self.is_lost.cancelled().await;
         self.successor.get().cloned().unwrap_or_default()
     }
 
-    /// Renews the lease, whether it has expired or not, for as long as it still names this holder.
+    /// Renews even an expired lease, as long as it still names this holder.
     pub async fn renew_if_older(&self, age: Duration) -> Result<(), Error> {
         let mut held = self.held.lock().await;
         let asked = Stopwatch::start();
@@ -81,17 +81,12 @@ impl Lease {
         match self.api.call(&Request::patch(&Resource::leases(), &held.0, &patch), RENEW_DEADLINE).await {
             Ok(reply) => *held = (reply.object()?, asked),
             Err(error) if matches!(error.code(), Some(404 | 422)) => {
-                let present = self
-                    .api
-                    .call(&Request::object(&Resource::leases(), held.0.namespace(), held.0.name()), RENEW_DEADLINE)
-                    .await
-                    .and_then(|reply| reply.object());
-                let _ = self
-                    .successor
-                    .set(present.map_or_else(|_| "another operation".to_owned(), |lease| holder_of(&lease).to_owned()));
+                let get = Request::object(&Resource::leases(), held.0.namespace(), held.0.name());
+                let current = self.api.call(&get, RENEW_DEADLINE).await.and_then(|reply| reply.object());
+                let _ = self.successor.set(current.as_ref().map_or("another operation", holder_of).to_owned());
                 self.is_lost.cancel();
             }
-            // It is no answer to the write that is waiting for it.
+            // The waiting write must not mistake this error for its own response.
             Err(error) => return Err(Error::Unreachable(format!("the lease cannot be renewed: {error}"))),
         }
         Ok(())

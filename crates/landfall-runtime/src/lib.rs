@@ -1,9 +1,9 @@
-//! All that talks to the cluster, for the engine, the controller and the server. Each module imports only those below it:
+//! Cluster access for the engine, the controller and the server. Each module imports only those below it:
 //!
 //! ```text
 //! jobs                              create a Job, follow it, relay its output, clean up
 //! follow                            drive the tracker with watches and logs
-//! watch, logs, write, delete, lock  one way to do each
+//! watch, logs, write, delete, lock  the building blocks of operations
 //! session, operation                one operation: its timeout, interrupts and verdict
 //! client, discovery, retry, lease   requests that are retried
 //! events, masking, event            the event stream, where Secrets are masked

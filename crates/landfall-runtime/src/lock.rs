@@ -1,4 +1,4 @@
-//! Taking a Lease for an operation, which keeps two operations on one release apart, and elects the controller's leader.
+//! Acquiring a Lease, to serialize operations on a release and to elect the controller's leader.
 
 use std::time::Duration;
 
@@ -14,14 +14,14 @@ use crate::lease::{self, Lease, holder_of, micro_time};
 use crate::retry::RequestKind;
 use crate::session::Session;
 
-/// How long an operation that is ending tries to give its lease back. It expires anyway.
+/// The lease expires by itself if releasing it times out.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(15);
-/// The same after an interrupt, or during an outage.
+/// After an interrupt, or during an outage.
 const SHORT_RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Lock {
     lease: Object,
-    /// What it stands for in messages.
+    /// What messages call the lock.
     title: String,
 }
 
@@ -31,7 +31,7 @@ impl Lock {
         Self { lease: Object::named(&name), title }
     }
 
-    /// Waits until nobody else holds the lease, and says for whom. Returns whether anybody did.
+    /// Waits until nobody else holds the lease, with a note that names the holder. Returns whether it had to wait.
     pub async fn wait_until_free(&self, session: &Session) -> Result<bool, Error> {
         let mut has_waited = false;
         while !is_held(session)
@@ -42,8 +42,8 @@ impl Lock {
             let watch = Request::collection(&Resource::leases(), lease.namespace()).named(Some(lease.name()));
             let watch = watch.with("watch", true).with("resourceVersion", lease.resource_version());
             let change = async {
-                let mut answer = session.api.open(&watch, REQUEST_TIMEOUT).await?;
-                session.api.read(&mut answer, left + REQUEST_TIMEOUT).await
+                let mut response = session.api.open(&watch, REQUEST_TIMEOUT).await?;
+                session.api.read(&mut response, left + REQUEST_TIMEOUT).await
             };
             // Whatever ends the watch, the lease is read again. The pause is for a watch that fails at once.
             let pause = tokio::time::sleep(Duration::from_millis(200));
@@ -54,7 +54,7 @@ impl Lock {
         Ok(has_waited)
     }
 
-    /// Takes the lease, unless somebody holds it. From then on, the session writes only while it still does.
+    /// Returns false if someone else holds the lease. Otherwise the session's writes require the lease from here on.
     pub async fn acquire(&self, session: &Session, holder: &str) -> Result<bool, Error> {
         let (client, leases, mut wanted) = (&session.client, Resource::leases(), self.lease.clone());
         loop {
@@ -69,7 +69,7 @@ impl Lock {
             let reply = match client.call(Request::create(&leases, &wanted)).await {
                 Err(error) if error.code() == Some(409) => {
                     let Some(lease) = client.get(&leases, &wanted).await? else { continue };
-                    // It may be our own, from a request whose answer was lost.
+                    // It may be our own, from a request whose response was lost.
                     if time_left(&lease, now).is_some() && holder_of(&lease) != holder {
                         return Ok(false);
                     }
@@ -92,15 +92,14 @@ pub fn is_held(session: &Session) -> bool {
     session.client.lease().is_some()
 }
 
-/// Asks the cluster whether the lease is still held, before a step that follows a wait.
+/// Renews the lease, to find out after a long wait whether it has been lost.
 pub async fn check(session: &Session) {
     if let Some(lease) = session.client.lease() {
-        // The next write meets a failure again, and retries.
+        // The next write retries a failed renewal.
         let _ = lease.renew_if_older(Duration::ZERO).await;
     }
 }
 
-/// Gives the lease back, if there is one.
 pub async fn release(session: &Session) {
     if let Some(lease) = session.client.replace_lease(None) {
         let is_hurried = session.is_interrupted() || session.client.retry.outage().is_some();

@@ -1,4 +1,4 @@
-//! The one place where the values of Secrets are masked: in every event, and in all that is stored for other readers.
+//! Masking Secret values in every event, and in everything that is stored for other readers.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,17 +16,17 @@ use crate::event::{Event, Verdict};
 
 /// A Secret that was read this recently is not read again: a newer value has not reached a pod's output yet.
 pub const MAX_AGE: Duration = Duration::from_secs(1);
-/// The same for a log that is followed, which would otherwise cost a request for each line.
+/// For a followed log, which would otherwise cost a request per line.
 pub const MAX_AGE_IN_A_STREAM: Duration = Duration::from_secs(20);
 
 pub type SecretRefs = BTreeSet<ObjectRef>;
 
-/// The values to mask for one audience. The controller and the server have one for each object, so that a mask never
-/// confirms one user's guess at another's Secret.
+/// The values to mask for one audience. The controller and the server keep one per object, so that a mask never
+/// confirms one user's guess at another user's Secret.
 #[derive(Default)]
 pub struct Masker {
     state: Mutex<State>,
-    /// Callers that want the same Secrets at once share one request.
+    /// Lets concurrent callers share one request per Secret.
     reading: tokio::sync::Mutex<()>,
 }
 
@@ -40,38 +40,38 @@ struct State {
 
 #[derive(Clone, Copy)]
 enum Lookup {
-    /// Landfall has created it, and it is immutable.
+    /// Created by Landfall, and immutable.
     Own,
     Read(Instant),
     NotFound,
     Forbidden(Instant),
 }
 
-/// The Secrets that these pods, or these workloads' pods, have as variables or files.
+/// The Secrets that these pods or pod templates use as variables or volumes.
 pub fn secrets_of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> SecretRefs {
     objects.into_iter().flat_map(config_of).filter(|config| config.kind == "Secret").collect()
 }
 
 impl Masker {
-    /// From now on, the values of the Secrets among `objects` are masked.
+    /// Adds the values of the Secrets among `objects`.
     pub fn learn<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) {
         self.state().redactor.learn(objects);
     }
 
-    /// Learns an immutable Secret, which then is never read.
+    /// Adds an immutable Secret, which never has to be read.
     pub(crate) fn learn_own(&self, secret: &Object) {
         self.learn([secret]);
         self.state().secrets.insert(secret.reference(), Lookup::Own);
     }
 
-    /// Notes that the causes of `object` may hold the values of `secrets`.
+    /// Records that the causes of `object` may contain the values of `secrets`.
     pub(crate) fn learn_use(&self, object: &ObjectRef, secrets: &SecretRefs) {
         if !secrets.is_empty() {
             self.state().used_by.entry(object.clone()).or_default().extend(secrets.iter().cloned());
         }
     }
 
-    /// Has `read` fetch those of `secrets` that were not read within `max_age`.
+    /// Calls `read` for those of `secrets` that were not read within `max_age`.
     pub(crate) async fn refresh<Read: Future<Output = Vec<(Result<Option<Object>, Error>, ObjectRef)>>>(
         &self,
         secrets: &SecretRefs,
@@ -82,19 +82,19 @@ impl Masker {
             return;
         }
         let wanted_at = Instant::now();
-        let _turn = self.reading.lock().await;
+        let _guard = self.reading.lock().await;
         let is_due = |secret: &&ObjectRef| match self.state().secrets.get(*secret) {
             Some(Lookup::Own) => false,
             Some(Lookup::Read(time) | Lookup::Forbidden(time)) => *time + max_age < wanted_at,
             Some(Lookup::NotFound) | None => true,
         };
         let (due, now) = (secrets.iter().filter(is_due).cloned().collect(), Instant::now());
-        let answers = read(due).await;
+        let results = read(due).await;
         let mut state = self.state();
-        state.redactor.learn(answers.iter().filter_map(|(answer, _)| answer.as_ref().ok()?.as_ref()));
-        for (answer, secret) in answers {
+        state.redactor.learn(results.iter().filter_map(|(result, _)| result.as_ref().ok()?.as_ref()));
+        for (result, secret) in results {
             let lookup =
-                answer.map_or(Lookup::Forbidden(now), |found| found.map_or(Lookup::NotFound, |_| Lookup::Read(now)));
+                result.map_or(Lookup::Forbidden(now), |found| found.map_or(Lookup::NotFound, |_| Lookup::Read(now)));
             state.secrets.insert(secret, lookup);
         }
     }
@@ -104,7 +104,7 @@ impl Masker {
         secrets.iter().find(|secret| matches!(self.state().secrets.get(*secret), Some(Lookup::Forbidden(_))))
     }
 
-    /// Why output that may hold `secrets` cannot be masked, if that is so.
+    /// Why output that may contain `secrets` cannot be masked, or `None` if it can.
     pub fn why_unmaskable(&self, secrets: &SecretRefs) -> Option<String> {
         let unread = secrets.iter().find(|secret| !self.state().secrets.contains_key(*secret));
         let why = self.forbidden(secrets).map(|secret| format!("Landfall may not read {secret}"));
@@ -112,7 +112,7 @@ impl Masker {
         Some(format!("the pod's output is left out: {why} to mask its values"))
     }
 
-    /// Masks all that came from the cluster. What the user has asked to see as it is stays so: logs and output.
+    /// Masks text from the cluster, except logs and command output, which the user asked to see unchanged.
     pub(crate) fn mask_event(&self, event: &mut Event) {
         let redactor = &self.state().redactor;
         match event {
@@ -124,12 +124,12 @@ impl Masker {
         }
     }
 
-    /// Masks a line of a log. `is_continued` says that it is a further piece of a very long one.
+    /// `is_continued` marks a later chunk of a very long line.
     pub fn mask_line(&self, text: &mut String, is_continued: bool) {
         self.state().redactor.redact_piece(text, is_continued);
     }
 
-    /// Makes causes fit to be stored for other readers: masked, or else without what the pod wrote.
+    /// Masks causes that other users will read. Pod output that cannot be masked is removed.
     pub fn mask_for_storing(&self, causes: &mut [Cause], secrets: &SecretRefs) {
         for cause in causes {
             let used = self.state().used_by.get(&cause.object).cloned().unwrap_or_default();
@@ -138,7 +138,6 @@ impl Masker {
         }
     }
 
-    /// As [`Self::mask_for_storing`].
     pub fn mask_node_for_storing(&self, result: &mut NodeResult, secrets: &SecretRefs) {
         self.mask_for_storing(&mut result.causes, secrets);
         result.log.iter_mut().for_each(|line| self.state().redactor.redact_output(line));

@@ -1,4 +1,4 @@
-//! An operation that is under way.
+//! The caller's handle on a running operation.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -16,9 +16,9 @@ use crate::events::{Events, Queued};
 use crate::lock;
 use crate::session::{Interrupter, Session};
 
-/// An operation that is under way: a stream of events whose last is always [`Event::Verdict`].
+/// A running operation: a stream of events that always ends with [`Event::Verdict`].
 ///
-/// Dropping it stops the operation where it is, without a verdict. [`Self::interrupter`] stops it with one.
+/// Dropping it stops the operation at once, without a verdict. [`Self::interrupter`] stops it with one.
 #[derive(Debug)]
 #[must_use = "dropping an operation stops it"]
 pub struct Operation {
@@ -45,7 +45,7 @@ where
     operation
 }
 
-/// A session whose caller does the work itself, and the events that it emits.
+/// Like [`start`], for a caller that drives the session itself.
 pub fn open(api: &Arc<Api>) -> (Arc<Session>, Operation) {
     let ((sender, events), (answers, answered)) = (unbounded_channel(), unbounded_channel());
     let session = Arc::new(Session::new(api.clone(), Events::new(api.clone(), sender, answered)));
@@ -59,18 +59,18 @@ impl Operation {
         self.interrupter.clone()
     }
 
-    /// Answers an [`Event::Question`]. Without consent the operation is refused, and nothing is changed.
+    /// Answers an [`Event::Question`]. If a plan is declined, the operation is refused and changes nothing.
     pub fn answer(&self, consents: bool) {
         // An operation that has ended needs no answer.
         let _ = self.answers.send(consents);
     }
 
-    /// The next event, or nothing after the verdict. It can be cancelled without losing one.
+    /// The next event, or `None` after the verdict. It is cancel-safe.
     pub async fn next_event(&mut self) -> Option<Event> {
         self.next().await
     }
 
-    /// Waits for the end. It passes over the events before it, such as a plan or a history, and answers no to a question.
+    /// Waits for the verdict. It skips all other events, such as a plan or a history, and answers no to any question.
     pub async fn verdict(mut self) -> Verdict {
         while let Some(event) = self.next().await {
             match event {
@@ -79,10 +79,10 @@ impl Operation {
                 _ => {}
             }
         }
-        self.without_a_verdict()
+        self.missing_verdict()
     }
 
-    fn without_a_verdict(&self) -> Verdict {
+    fn missing_verdict(&self) -> Verdict {
         let message = Some("the operation stopped without a verdict".to_owned());
         Verdict { message, ..Verdict::new(Outcome::Unknown, self.started.elapsed()) }
     }
@@ -96,7 +96,7 @@ impl Stream for Operation {
             return Poll::Ready(None);
         }
         let event = ready!(self.events.poll_recv(context));
-        let event = event.map_or_else(|| Event::Verdict(self.without_a_verdict()), |(event, _)| event);
+        let event = event.map_or_else(|| Event::Verdict(self.missing_verdict()), |(event, _)| event);
         self.has_ended = matches!(event, Event::Verdict(_));
         Poll::Ready(Some(event))
     }

@@ -1,4 +1,4 @@
-//! The one retry policy: which failures of a read or a write are tried again, how soon, and for how long.
+//! The retry policy: which failed requests are retried, how soon, and for how long.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -8,14 +8,13 @@ use tokio::time::Instant;
 use crate::api::{Api, Error, REQUEST_TIMEOUT};
 use crate::events::Events;
 
-/// The timeouts of the first attempts at a cluster that has never answered. Together they stay under 10 s.
-const FIRST_CONTACT: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(6)];
-/// An API server that has just started denies what it will allow once it has loaded its RBAC rules.
+/// For the first attempts to reach a cluster that has never answered. Together they stay under 10 s.
+const FIRST_CONTACT_TIMEOUTS: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(6)];
+/// An API server that has just started denies requests until it has loaded its RBAC rules.
 const WARM_UP: Duration = Duration::from_secs(10);
-/// How long writes wait for a webhook that is down. It is enough for the webhook's pod to restart.
+/// How long writes are retried while a webhook is down: enough for its pod to restart.
 pub const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Exponential back-off.
 #[derive(Debug)]
 pub struct Backoff {
     first: Duration,
@@ -47,7 +46,7 @@ impl Backoff {
         self.first.saturating_mul(2_u32.saturating_pow(self.failures - 1)).min(self.longest)
     }
 
-    /// As [`Self::next_delay`], and at least what `Retry-After` asks for.
+    /// Like [`Self::next_delay`], but at least the response's `Retry-After`.
     pub fn delay_after(&mut self, error: &Error) -> Duration {
         let retry_after = if let Error::Refused(_, retry_after) = error { *retry_after } else { None };
         self.next_delay().max(retry_after.unwrap_or_default())
@@ -57,13 +56,13 @@ impl Backoff {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RequestKind {
     Plain,
-    /// It passes admission, and waits for a webhook that is down.
-    Admitted,
-    /// The API server passes it on to a kubelet, so its failure says nothing of the cluster's health.
+    /// Goes through admission, and is retried while a webhook is down.
+    Admission,
+    /// Proxied to a kubelet, so a failure says nothing about the API server's health.
     ToKubelet,
 }
 
-/// Retries the requests of one operation, and knows how the cluster has been answering them.
+/// Retries one operation's requests, and tracks whether the cluster is reachable.
 pub struct Retry {
     api: Arc<Api>,
     events: Arc<Events>,
@@ -73,10 +72,10 @@ pub struct Retry {
 
 #[derive(Default)]
 struct Health {
-    /// What the last request failed with, unless one has been answered since.
+    /// The last request's error, until a request gets a response.
     error: Option<String>,
     unreachable_at: Option<Instant>,
-    /// When a webhook was first and last found down. All writes share the wait, so that many take no longer than one.
+    /// When a webhook was first and last seen down. All writes share one timeout, so that many take no longer than one.
     webhook_down: Option<(Instant, Instant)>,
 }
 
@@ -85,27 +84,30 @@ impl Retry {
         Self { api, events, started: Instant::now(), health: Mutex::default() }
     }
 
-    /// Repeats `attempt`, which gets its timeout, until its result is worth keeping.
+    /// Calls `attempt` with a timeout until it succeeds, or fails with an error that is not retried.
     ///
-    /// `exception` gets each error and the number of failures before it, and may say whether to try again.
+    /// `should_retry` gets each error and the number of earlier failures, and can override the policy.
     pub async fn run<T, Attempt: Future<Output = Result<T, Error>>>(
         &self,
         kind: RequestKind,
-        exception: impl Fn(&Error, u32) -> Option<bool>,
+        should_retry: impl Fn(&Error, u32) -> Option<bool>,
         attempt: impl Fn(Duration) -> Attempt,
     ) -> Result<T, Error> {
         let (mut backoff, mut timeouts) = (Backoff::for_requests(), 0);
         loop {
             let failures = backoff.failures();
             let timeout = match self.api.has_answered() {
-                // It grows, since a webhook may take 30 s.
+                // Doubles after a timeout, because a webhook may take 30 s.
                 true => REQUEST_TIMEOUT * (1 << timeouts.min(2)),
-                false => FIRST_CONTACT[failures.min(1) as usize],
+                false => FIRST_CONTACT_TIMEOUTS[failures.min(1) as usize],
             };
             let sent = Instant::now();
             let result = attempt(timeout).await;
-            result.as_ref().err().into_iter().for_each(|error| self.observe(error));
-            let retries = |error| exception(error, failures).unwrap_or_else(|| self.is_retried(kind, error, failures));
+            if let Err(error) = &result {
+                self.observe(error);
+            }
+            let retries =
+                |error| should_retry(error, failures).unwrap_or_else(|| self.is_retried(kind, error, failures));
             let error = match result.as_ref().err().filter(|error| retries(error)) {
                 Some(error) => error.clone(),
                 None if kind == RequestKind::ToKubelet => return result,
@@ -117,13 +119,12 @@ impl Retry {
                     });
                 }
             };
-            if !self.api.has_answered() && failures > 0 && self.started.elapsed() >= FIRST_CONTACT[0] {
+            if !self.api.has_answered() && failures > 0 && self.started.elapsed() >= FIRST_CONTACT_TIMEOUTS[0] {
                 return Err(Error::Unreachable(self.unreachable(&error.to_string())));
             }
             if kind != RequestKind::ToKubelet && !error.is_webhook_down() {
                 if failures == 2 && self.api.has_answered() {
-                    self.events
-                        .note(format!("the cluster is not answering properly, so Landfall keeps trying: {error}"));
+                    self.events.note(format!("requests to the cluster are failing, so Landfall retries: {error}"));
                 }
                 self.health().error = Some(error.to_string());
             }
@@ -132,14 +133,14 @@ impl Retry {
         }
     }
 
-    /// Takes in the error of a request that its caller repeats itself.
+    /// Records the error of a request that its caller retries itself.
     pub(crate) fn observe(&self, error: &Error) {
         if matches!(error, Error::Unreachable(_)) {
             self.health().unreachable_at = Some(Instant::now());
         }
     }
 
-    /// Whether a refusal may be that of an API server which has just started.
+    /// Whether a 401 or 403 may come from an API server that has just started.
     pub(crate) fn is_warming_up(&self) -> bool {
         self.health().unreachable_at.is_some_and(|time| time.elapsed() < WARM_UP)
     }
@@ -159,7 +160,7 @@ impl Retry {
             Error::Unreachable(_) => true,
             Error::Untrusted(_) => false,
             Error::Unauthenticated => failures == 0 || self.is_warming_up(),
-            _ if error.is_webhook_down() => kind == RequestKind::Admitted && self.waits_for_webhook(error),
+            _ if error.is_webhook_down() => kind == RequestKind::Admission && self.waits_for_webhook(error),
             Error::Refused(refusal, _) => {
                 refusal.is_transient() || refusal.is_forbidden_by_rbac() && self.is_warming_up()
             }

@@ -17,10 +17,10 @@ use crate::event::Verdict;
 use crate::events::Events;
 use crate::masking::SecretRefs;
 
-/// Why an operation ends other than by success.
+/// Why an operation did not succeed.
 #[derive(Debug, thiserror::Error)]
 pub enum Stop {
-    /// Before the first write.
+    /// Nothing has been written.
     #[error("{0}")]
     Refused(Faults),
     #[error("it failed")]
@@ -31,7 +31,7 @@ pub enum Stop {
     Unknown(String),
     #[error("it was interrupted")]
     Interrupted,
-    /// This other operation has taken the lease.
+    /// Holds the name of the lease's new holder.
     #[error("{0} has taken the release over, so this operation stopped writing")]
     LeaseLost(String),
 }
@@ -57,7 +57,7 @@ impl From<Error> for Stop {
     }
 }
 
-/// Interrupts an operation from anywhere.
+/// A handle that interrupts an operation from any task or thread.
 #[derive(Clone, Debug)]
 pub struct Interrupter {
     first: CancellationToken,
@@ -65,9 +65,9 @@ pub struct Interrupter {
 }
 
 impl Interrupter {
-    /// Makes the operation stop writing and waiting. Its verdict says what had been written; nothing is undone.
+    /// Makes the operation stop writing and waiting. Its verdict lists what was written; nothing is rolled back.
     ///
-    /// A run stops its command, and gives it its grace period until this is called again.
+    /// A run stops its command and gives it its grace period, which a second call cuts short.
     pub fn interrupt(&self) {
         if self.first.is_cancelled() { self.second.cancel() } else { self.first.cancel() }
     }
@@ -77,7 +77,6 @@ pub struct Session {
     pub api: Arc<Api>,
     pub client: Client,
     pub events: Arc<Events>,
-    /// What tells this operation from every other.
     pub id: String,
     pub(crate) interrupter: Interrupter,
     started: Instant,
@@ -87,11 +86,10 @@ pub struct Session {
 #[derive(Default)]
 struct Deadlines {
     end: Option<Instant>,
-    /// When the workloads must have started, and what says that they have.
+    /// The deadline for the workloads to start, and a token that cancels it.
     start: Option<(Instant, CancellationToken)>,
 }
 
-/// Sixteen hexadecimal digits.
 pub fn random_id() -> String {
     format!("{:016x}", random())
 }
@@ -114,15 +112,15 @@ impl Session {
         self.api.clock.now()
     }
 
-    /// Gives the operation this long from now.
+    /// The timeout counts from this call.
     pub fn set_timeout(&self, timeout: Option<Duration>) {
         self.deadlines().end = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     }
 
-    /// Gives the workloads this long from now to start. `None` lifts an earlier limit.
+    /// The time that the workloads have to start, from this call. `None` cancels an earlier start timeout.
     pub fn set_start_timeout(&self, timeout: Option<Duration>) {
         let start = timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, CancellationToken::new())));
-        std::mem::replace(&mut self.deadlines().start, start).into_iter().for_each(|(_, lifted)| lifted.cancel());
+        std::mem::replace(&mut self.deadlines().start, start).into_iter().for_each(|(_, cancel)| cancel.cancel());
     }
 
     pub fn time_left(&self) -> Duration {
@@ -132,8 +130,8 @@ impl Session {
     /// Runs `work` until it ends, a timeout passes, the caller interrupts or the lease is lost.
     pub async fn with_timeout<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
         let start = self.deadlines().start.clone();
-        let is_late = or_never(start.map(|(deadline, lifted)| async move {
-            or_never(lifted.run_until_cancelled(sleep_until(deadline)).await.map(std::future::ready)).await;
+        let is_late = or_never(start.map(|(deadline, cancel)| async move {
+            or_never(cancel.run_until_cancelled(sleep_until(deadline)).await.map(std::future::ready)).await;
         }));
         tokio::select! {
             biased;
@@ -161,12 +159,12 @@ impl Session {
             biased;
             holder = or_never(lease.as_ref().map(|lease| lease.lost())) => Err(Stop::LeaseLost(holder)),
             result = work => result,
-            why = self.api.credentials_are_lost() => Err(Stop::Unknown(self.client.retry.unreachable(&why))),
+            why = self.api.credentials_expired() => Err(Stop::Unknown(self.client.retry.unreachable(&why))),
             () = tokio::time::sleep(limit) => Err(self.timed_out()),
         }
     }
 
-    /// As [`Self::clean_up`], but a second interrupt ends it.
+    /// Like [`Self::clean_up`], but a second interrupt ends it.
     pub async fn clean_up_unless_forced<T>(
         &self,
         limit: Duration,
@@ -176,7 +174,7 @@ impl Session {
         self.interrupter.second.run_until_cancelled(work).await.unwrap_or(Err(Stop::Interrupted))
     }
 
-    /// Asks the caller, and stops the timeouts meanwhile.
+    /// Asks the caller. The time spent waiting does not count against the timeouts.
     pub async fn ask_untimed(&self) -> Result<bool, Stop> {
         let asked = Instant::now();
         let answer = self.without_timeout(async { Ok(self.events.ask().await) }).await;
@@ -190,7 +188,7 @@ impl Session {
         self.interrupter.first.is_cancelled()
     }
 
-    /// Reads the Secrets that pods use, before the caller is shown what those pods wrote.
+    /// Must be called before emitting output of the pods that use `secrets`.
     pub async fn read_secrets(&self, secrets: &SecretRefs, max_age: Duration) {
         self.client.read_secrets(&self.events.masker, secrets, max_age).await;
         if self.events.masker.forbidden(secrets).is_some() {
@@ -199,7 +197,7 @@ impl Session {
         }
     }
 
-    /// The verdict of an operation that ended with `result`. It is masked when it is emitted.
+    /// The verdict is not masked until it is emitted.
     pub fn verdict(&self, result: Result<(), Stop>, reports: Vec<Report>) -> Verdict {
         let mut verdict = Verdict::new(Outcome::Succeeded, self.started.elapsed());
         verdict.causes = reports.iter().flat_map(|report| report.causes.clone()).collect();
@@ -222,7 +220,7 @@ impl Session {
         verdict
     }
 
-    /// A timeout during an outage says nothing of the workload.
+    /// A timeout during an outage says nothing about the workload.
     fn timed_out(&self) -> Stop {
         self.client.retry.outage().map_or(Stop::TimedOut, Stop::Unknown)
     }

@@ -1,4 +1,4 @@
-//! The one way to store an object: a create that survives a lost answer, or a server-side apply.
+//! Writing objects: a create that survives a lost response, and server-side apply.
 
 use landfall_core::check::{Conflict, Refusal};
 use landfall_core::object::Object;
@@ -9,17 +9,17 @@ use crate::client::Client;
 
 #[derive(Clone, Copy, Default)]
 pub struct CreateOptions {
-    /// Whether a field that the API does not know is an error.
+    /// Whether an unknown field is an error.
     pub is_strict: bool,
-    /// Whether a request that may have had its effect is not repeated: the object may run and be deleted in between.
+    /// Do not retry a request that may have succeeded: the object could run and be deleted between the attempts.
     pub is_sent_once: bool,
     /// See [`Request::fail_if_webhook_down`].
     pub fails_if_webhook_down: bool,
 }
 
-/// Creates an object, or returns the one that has its name: that is from an attempt whose answer was lost.
+/// Creates an object. If the name exists, returns that object, assuming an earlier attempt's response was lost.
 ///
-/// Where others can choose the same name, the caller must check whose the result is.
+/// If others can choose the same name, the caller must check who owns the result.
 pub async fn create(
     client: &Client,
     resource: &Resource,
@@ -31,7 +31,7 @@ pub async fn create(
     let is_not_repeated = |error: &Error| options.is_sent_once && may_have_been_stored(error);
     match client.call_unless(request, is_not_repeated).await {
         Err(error) if is_not_repeated(&error) => Err(Error::Unreachable(error.to_string())),
-        // Any refusal, since admission comes before the check of the name: the lost attempt may have filled a quota.
+        // Not just a 409: admission runs before the name check, and the lost attempt may have used up a quota.
         Err(error @ Error::Refused(..)) => match client.get(resource, object).await {
             // A user who may create a kind may not be allowed to read it.
             Err(forbidden) if forbidden.code() == Some(403) && error.refusal().is_some_and(Refusal::is_name_taken) => {
@@ -45,7 +45,7 @@ pub async fn create(
 
 /// Sends a server-side apply, which `request` builds with or without `force`.
 ///
-/// If all its conflicts `may_override`, it is sent again with `force`. Otherwise the refusal has the other ones.
+/// If `may_override` accepts all conflicts, it is sent again with `force`. Otherwise the error lists the rest.
 pub async fn apply(
     client: &Client,
     request: impl Fn(bool) -> Request,

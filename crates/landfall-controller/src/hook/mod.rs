@@ -18,18 +18,17 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
-/// Room for a parent, a child and the controller's own definition, each as large as the API server stores.
-const LARGEST_REQUEST: usize = 8 << 20;
-/// How long a request that is under way may hold up the end.
-const LAST_ANSWERS: Duration = Duration::from_secs(3);
+/// Room for a parent, a child and the CompositeController, each as large as the API server allows.
+const MAX_REQUEST_BYTES: usize = 8 << 20;
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Answers a POST on any path until `stop`, and then those that are under way.
+/// Answers a POST on any path until `stop`, and then finishes the requests in flight.
 pub async fn serve_hook(listener: TcpListener, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
     let others = || async { (StatusCode::METHOD_NOT_ALLOWED, "a sync request is a POST\n") };
     let routes = Router::new()
         .route("/healthz", post(answer).get("ok\n"))
-        .fallback_service(post(answer).fallback(others).layer(DefaultBodyLimit::max(LARGEST_REQUEST)))
-        .layer(DefaultBodyLimit::max(LARGEST_REQUEST));
+        .fallback_service(post(answer).fallback(others).layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES)))
+        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));
     let (stopping, stopped) = oneshot::channel();
     let server = axum::serve(listener, routes).with_graceful_shutdown(async {
         stop.await;
@@ -37,7 +36,7 @@ pub async fn serve_hook(listener: TcpListener, stop: impl Future<Output = ()> + 
     });
     tokio::select! {
         served = server => served,
-        () = async { let _ = stopped.await; tokio::time::sleep(LAST_ANSWERS).await } => Ok(()),
+        () = async { let _ = stopped.await; tokio::time::sleep(SHUTDOWN_TIMEOUT).await } => Ok(()),
     }
 }
 

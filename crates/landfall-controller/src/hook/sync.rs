@@ -1,4 +1,4 @@
-//! From what Metacontroller has observed to what it is to make. The work is a DaemonSet's init containers.
+//! The sync response: a status, and a DaemonSet that runs the DaemonJob's containers as init containers.
 
 use landfall_core::fault::InvalidValue;
 use landfall_core::field::{self, Field};
@@ -25,7 +25,7 @@ pub(super) fn answer(mut request: Value) -> Result<Value, InvalidValue> {
             "children, children[{DAEMON_SETS:?}], each child and parent.status must be maps"
         )));
     }
-    // Only now may the child go: had it gone before completion was stored, the next sync would make it again.
+    // Drop the child only after completion is stored in the parent, or the next sync would create it again.
     if daemon_job_is_complete(&parent) {
         return Ok(json!({"status": with_completion(parent.at("status"), true), "children": []}));
     }
@@ -56,7 +56,7 @@ fn daemon_set(parent: &Object, name: &str) -> Result<Value, InvalidValue> {
         pod.set(&["metadata", "labels", FALLBACK_LABEL], if name.len() <= 63 { name } else { parent.uid() });
     }
     let mut work = DaemonJob(parent).containers_in_turn();
-    // No two containers of a pod may have one name.
+    // Container names must be unique within a pod.
     let free =
         (1..).map(|n| format!("pause-{n}")).find(|name| work.iter().all(|container| container["name"] != **name));
     work.iter_mut()

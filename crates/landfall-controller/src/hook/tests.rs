@@ -1,4 +1,4 @@
-//! The answers, as a life of one DaemonJob asks for them.
+//! The hook's responses over a DaemonJob's lifetime.
 
 use serde_json::{Value, json};
 

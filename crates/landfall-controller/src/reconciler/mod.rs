@@ -1,4 +1,4 @@
-//! One DaemonJob, for as long as it exists.
+//! Reconciling one DaemonJob for as long as it exists.
 
 mod run;
 mod status;
@@ -22,17 +22,16 @@ use self::status::Precondition;
 pub(super) struct Reconciler {
     session: Arc<Session>,
     resource: Resource,
-    /// The specification that is being served, and the status that was last written.
+    /// The spec that is being reconciled, and the status that was last written.
     object: Object,
-    /// The nodes that have their result, with the Jobs that are still in memory.
+    /// The finished nodes whose Jobs the runner still tracks.
     ended: Vec<(String, ObjectRef)>,
-    /// The Secrets that the run's pods use, and their values.
+    /// The Secrets that the run's pods use.
     secrets: SecretRefs,
     masker: Masker,
     latest: watch::Receiver<Arc<Object>>,
 }
 
-/// Why serving starts over.
 enum ReconcileError {
     Invalid(InvalidValue),
     /// Someone else has written the object, or deleted it.
@@ -65,26 +64,25 @@ impl Reconciler {
         Self { session: session.clone(), resource: resource.clone(), object, ended, secrets, masker, latest }
     }
 
-    /// It ends when the DaemonJob is found to be gone.
     pub(super) async fn reconcile_until_gone(mut self) {
         let mut backoff = Backoff::for_reconciles();
         loop {
             let error = match self.reconcile().await {
-                Err(ReconcileError::Invalid(error)) => self.await_correction(&error).await.err(),
+                Err(ReconcileError::Invalid(error)) => self.await_valid_spec(&error).await.err(),
                 other => other.err(),
             };
             match error {
                 None | Some(ReconcileError::Invalid(_)) => backoff.reset(),
                 Some(ReconcileError::Stale(_)) if backoff.failures() == 0 => drop(backoff.next_delay()),
                 Some(ReconcileError::Stale(why) | ReconcileError::Stalled(why)) => {
-                    // If even this cannot be written, the log is all that tells.
+                    // If the status cannot be written either, log the problem.
                     if self.report_problem(Problem::Stalled, &why).await.is_err() {
-                        self.log(&format!("it cannot be served, and is tried again: {why}"));
+                        self.log(&format!("reconciling it failed, and is retried: {why}"));
                     }
                     tokio::time::sleep(backoff.next_delay()).await;
                 }
             }
-            // The watch may not have brought this task's own last write yet.
+            // The watch may not have delivered this task's own last write yet.
             match self.session.client.get(&self.resource, &self.object).await {
                 Ok(Some(object)) if object.uid() == self.object.uid() && !object.is_terminating() => {
                     self.object = object
@@ -95,12 +93,12 @@ impl Reconciler {
         }
     }
 
-    /// The object, once it has a specification that is later than the one being served.
+    /// Waits for a newer generation than the one being reconciled.
     async fn next_generation(&mut self) -> Arc<Object> {
-        let served = self.object.at("metadata.generation").int();
+        let current = self.object.at("metadata.generation").int();
         let next = self
             .latest
-            .wait_for(|latest| latest.at("metadata.generation").int() > served)
+            .wait_for(|latest| latest.at("metadata.generation").int() > current)
             .await
             .map(|latest| latest.clone());
         match next {
@@ -113,19 +111,19 @@ impl Reconciler {
         match DaemonJob(&self.object).due(self.session.now())? {
             Due::Begin(run) => self.run(&run, None).await,
             Due::Resume(run, recorded) => self.run(&run, Some(recorded)).await,
-            Due::Rest => self.rest().await,
+            Due::Rest => self.idle().await,
         }
     }
 
-    async fn rest(&mut self) -> Result<(), ReconcileError> {
+    async fn idle(&mut self) -> Result<(), ReconcileError> {
         self.masker = Masker::default();
         if let Some(status) = DaemonJob(&self.object).status_at_rest() {
             self.write_status(status, Precondition::Unchanged).await?;
         }
         let (session, expiry) = (self.session.clone(), DaemonJob(&self.object).expiry());
         if expiry.is_some_and(|expiry| expiry <= session.now()) {
-            // The deletion ends this task, perhaps before its answer.
-            self.log("its time to live has passed, so it is deleted");
+            // Log first: the deletion aborts this task, possibly before the response arrives.
+            self.log("its TTL has expired, so it is deleted");
             let guard = Guard { deletes_data: true, ..Guard::new(DeleteReason::Prune) };
             let (deletions, _) =
                 delete::check(&session, guard, vec![(self.object.clone(), self.resource.clone())]).await?;
@@ -138,7 +136,7 @@ impl Reconciler {
         }
     }
 
-    async fn await_correction(&mut self, error: &InvalidValue) -> Result<(), ReconcileError> {
+    async fn await_valid_spec(&mut self, error: &InvalidValue) -> Result<(), ReconcileError> {
         self.report_problem(Problem::Invalid, &error.to_string()).await?;
         self.next_generation().await;
         Ok(())

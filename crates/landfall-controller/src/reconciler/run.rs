@@ -1,7 +1,7 @@
 //! One run of a DaemonJob.
 //!
-//! The status is written before what rests on it: the run before its first Job, a node's Job before that starts, and a
-//! result before its Job is halted.
+//! The status is always written first: the run before its first Job is created, a node's Job before it is resumed, and
+//! a result before its Job is stopped.
 
 use std::time::Duration;
 
@@ -19,14 +19,14 @@ use tokio::time::Instant;
 use super::status::Precondition;
 use super::{ReconcileError, Reconciler};
 
-const LEAST_INTERVAL: Duration = Duration::from_millis(250);
-/// A status grows with the nodes, so the more there are, the more changes each write gathers.
-const INTERVAL_FOR_A_NODE: Duration = Duration::from_millis(2);
-const MOST_FAILURE_EVENTS: usize = 10;
+const MIN_STATUS_INTERVAL: Duration = Duration::from_millis(250);
+/// The status grows with the number of nodes, so with more nodes each write batches more changes.
+const STATUS_INTERVAL_PER_NODE: Duration = Duration::from_millis(2);
+const MAX_FAILURE_EVENTS: usize = 10;
 const LOG_LINES: usize = 10;
 
 impl Reconciler {
-    /// Returns when the run has ended, or is no longer the one that is wanted.
+    /// Returns when the run has ended, or the spec asks for a different one.
     pub(super) async fn run(&mut self, run: &RunRecord, recorded: Option<Recorded>) -> Result<(), ReconcileError> {
         let (object, is_new) = (DaemonJob(&self.object), recorded.is_none());
         let (job_template, policy) = (object.job_template(run)?, object.policy()?);
@@ -36,30 +36,30 @@ impl Reconciler {
         let mut log_reads = JoinSet::new();
         self.ended.clear();
         (self.masker, self.secrets) = (Masker::default(), secrets_of([&self.object]));
-        // A value that is changed or deleted during the run is still in the pods that have started.
+        // Read the Secrets first: pods that have started keep a value that is changed or deleted later.
         self.session.client.read_secrets(&self.masker, &self.secrets, MAX_AGE).await;
         if is_new {
             self.record(run, &nodes.plan, Precondition::Unchanged).await?;
         }
-        let (mut written, mut is_unwritten, mut concluded) = (Instant::now(), true, Vec::new());
+        let (mut written, mut is_dirty, mut finished) = (Instant::now(), true, Vec::new());
         let mut progress = nodes.plan.progress();
         loop {
             nodes.advance(|| None, |_| {});
-            is_unwritten |= self.take_changes(&mut nodes, &mut concluded, &mut log_reads);
-            is_unwritten |= std::mem::replace(&mut progress, nodes.plan.progress()) != progress;
+            is_dirty |= self.take_changes(&mut nodes, &mut finished, &mut log_reads);
+            is_dirty |= std::mem::replace(&mut progress, nodes.plan.progress()) != progress;
             let has_ended = matches!(progress, Progress::Succeeded | Progress::Failed);
             let count = u32::try_from(nodes.plan.results().count()).unwrap_or(u32::MAX);
-            let is_awaited = nodes.held_jobs().next().is_some();
-            let interval = INTERVAL_FOR_A_NODE * count;
-            let due = written + if is_awaited { interval / 4 } else { LEAST_INTERVAL.max(interval) };
-            let is_due = is_unwritten
+            let has_held_jobs = nodes.held_jobs().next().is_some();
+            let interval = STATUS_INTERVAL_PER_NODE * count;
+            let due = written + if has_held_jobs { interval / 4 } else { MIN_STATUS_INTERVAL.max(interval) };
+            let is_due = is_dirty
                 && if has_ended { !nodes.runner.is_writing() && log_reads.is_empty() } else { due <= Instant::now() };
             if is_due {
                 self.record(run, &nodes.plan, Precondition::SameRun).await?;
-                self.report_results(&nodes.plan, std::mem::take(&mut concluded)).await;
+                self.report_results(&nodes.plan, std::mem::take(&mut finished)).await;
                 nodes.stop_given_up_jobs();
                 nodes.resume_held_jobs();
-                (written, is_unwritten) = (Instant::now(), false);
+                (written, is_dirty) = (Instant::now(), false);
                 if has_ended && !DaemonJob(&self.object).covers_new_nodes() {
                     return Ok(());
                 }
@@ -67,16 +67,17 @@ impl Reconciler {
             tokio::select! {
                 stepped = nodes.step() => stepped?,
                 Some(Ok((node, lines))) = log_reads.join_next() => nodes.plan.keep_log(&node, lines),
-                () = tokio::time::sleep_until(due), if is_unwritten && !has_ended => {}
+                () = tokio::time::sleep_until(due), if is_dirty && !has_ended => {}
                 next = self.next_generation() => {
                     if !DaemonJob(&next).wants(run) {
                         return Ok(());
                     }
-                    nodes.plan.policy = DaemonJob(&next).policy().map_err(|error| ReconcileError::Stale(error.to_string()))?;
+                    let policy = DaemonJob(&next).policy();
+                    nodes.plan.policy = policy.map_err(|error| ReconcileError::Stale(error.to_string()))?;
                     let status = self.object.at("status").0.clone();
                     self.object = (*next).clone();
                     self.object.set(&["status"], status);
-                    is_unwritten = true;
+                    is_dirty = true;
                 }
             }
         }
@@ -96,7 +97,7 @@ impl Reconciler {
         self.write_status(status, condition).await
     }
 
-    /// Tells of results that have just been recorded.
+    /// Emits the results that have just been written to the status.
     async fn report_results(&self, plan: &NodePlan, results: Vec<NodeResult>) {
         let mut failed = Vec::new();
         for mut result in results {
@@ -108,16 +109,16 @@ impl Reconciler {
             self.session.events.emit(Event::Node(result));
         }
         let earlier = plan.counts().of(NodeState::Failed).saturating_sub(failed.len());
-        if !failed.is_empty() && earlier < MOST_FAILURE_EVENTS {
+        if !failed.is_empty() && earlier < MAX_FAILURE_EVENTS {
             self.post_event("Warning", "NodeFailed", &listed(&failed)).await;
         }
     }
 
-    /// Answers whether the status has changed. `concluded` gets each result that is final.
+    /// Returns whether the status has changed, and adds the final results to `finished`.
     fn take_changes(
         &mut self,
         nodes: &mut NodeRunner,
-        concluded: &mut Vec<NodeResult>,
+        finished: &mut Vec<NodeResult>,
         log_reads: &mut JoinSet<(String, Vec<String>)>,
     ) -> bool {
         let (has_changed, changes) = (nodes.plan.take_quiet_changes(), nodes.plan.take_changes());
@@ -141,7 +142,7 @@ impl Reconciler {
                 }
                 self.ended.push((result.node.clone(), job));
             }
-            concluded.push(result);
+            finished.push(result);
         }
         let drained = self.ended.extract_if(.., |(node, job)| {
             !nodes.plan.is_draining(node) && nodes.plan.unstopped().all(|(_, unstopped)| unstopped != job)

@@ -1,4 +1,4 @@
-//! All that the controller says of a DaemonJob: in its status, as Kubernetes events, and to the caller.
+//! Reporting on a DaemonJob: in its status, as Kubernetes events, and in the controller's log.
 
 use std::time::Duration;
 
@@ -13,15 +13,15 @@ use serde_json::{Value, json};
 
 use super::{ReconcileError, Reconciler};
 
-/// An event is not worth holding a run up for.
-const EVENT_TIME: Duration = Duration::from_secs(2);
+/// Short, because posting an event must not delay a run.
+const EVENT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What must still hold for a status to be written.
 #[derive(Clone, Copy)]
 pub(super) enum Precondition {
     /// Nobody has written the object since it was read.
     Unchanged,
-    /// Its status is of the same run, whatever has become of its specification.
+    /// The status still belongs to the same run, even if the spec has changed.
     SameRun,
 }
 
@@ -35,23 +35,19 @@ impl Reconciler {
             Precondition::SameRun => json!({"op": "test", "path": "/status/run", "value": status["run"]}),
         };
         let patch = json!([guard, {"op": "add", "path": "/status", "value": status}]);
-        let stored = match self
-            .session
-            .client
-            .call(Request::patch(&self.resource, &self.object, &patch).below("status"))
-            .await
-        {
+        let request = Request::patch(&self.resource, &self.object, &patch).below("status");
+        let stored = match self.session.client.call(request).await {
             Err(error) if matches!(error.code(), Some(404 | 409 | 422)) => {
                 return Err(ReconcileError::Stale(error.to_string()));
             }
             reply => reply?.object()?,
         };
-        let was = stage(&self.object);
+        let before = transition_key(&self.object);
         if stored.at("metadata.generation") == self.object.at("metadata.generation") {
             self.object.set(&["metadata", "resourceVersion"], stored.resource_version());
         }
         self.object.set(&["status"], status);
-        if stage(&self.object) != was {
+        if transition_key(&self.object) != before {
             self.report_transition().await;
         }
         Ok(())
@@ -81,10 +77,9 @@ impl Reconciler {
             "firstTimestamp": now, "lastTimestamp": now, "count": 1,
         }));
         let request = Request::create(&Resource::events(), &event);
-        if self.session.api.call(&request, EVENT_TIME).await.is_err_and(|error| error.code() == Some(403)) {
-            self.session
-                .events
-                .note(format!("events cannot be posted in the namespace {}", object.namespace().unwrap_or_default()));
+        if self.session.api.call(&request, EVENT_TIMEOUT).await.is_err_and(|error| error.code() == Some(403)) {
+            let namespace = object.namespace().unwrap_or_default();
+            self.session.events.note(format!("events cannot be posted in the namespace {namespace}"));
         }
     }
 
@@ -94,8 +89,8 @@ impl Reconciler {
     }
 }
 
-/// What is worth a word when it changes.
-fn stage(object: &Object) -> [String; 2] {
+/// The run and the `Complete` condition's reason. A change in either is reported.
+fn transition_key(object: &Object) -> [String; 2] {
     let reason = object.condition("Complete").unwrap_or(Field::ABSENT).key("reason");
     [object.at("status.run"), reason].map(|field| field.text().to_owned())
 }

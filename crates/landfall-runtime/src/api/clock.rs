@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use landfall_core::duration;
 use tokio::time::Instant;
 
-/// A clock that never jumps, set by the API server's, since the judge compares it with the times in objects.
+/// A monotonic clock that is set by the API server's, because the judge compares it with timestamps in objects.
 pub struct Clock {
     origin: (Instant, Timestamp),
     skew: OnceLock<SignedDuration>,
@@ -18,8 +18,7 @@ impl Clock {
         Self { origin: (Instant::now(), Timestamp::now()), skew: OnceLock::new() }
     }
 
-    /// Sets the clock, once, by the least that makes it agree with a `Date` header, which drops the fraction of a
-    /// second.
+    /// Sets the skew once, to the smallest value that agrees with a `Date` header, which has only whole seconds.
     pub(super) fn adjust(&self, date: Option<&str>) {
         let parser = jiff::fmt::rfc2822::DateTimeParser::new();
         if let Some(date) =
@@ -36,12 +35,12 @@ impl Clock {
         local.checked_add(self.skew()).unwrap_or(local)
     }
 
-    /// The cluster's `time`, by this machine's clock.
+    /// Converts a cluster timestamp to this machine's clock.
     pub fn to_local(&self, time: Timestamp) -> Timestamp {
         time.checked_sub(self.skew()).unwrap_or(time)
     }
 
-    /// Waits until `time`; for ever, if there is none.
+    /// Never returns if `time` is `None`.
     pub async fn sleep_until(&self, time: Option<Timestamp>) {
         match time {
             Some(time) => tokio::time::sleep(duration::between(self.now(), time)).await,
@@ -54,7 +53,7 @@ impl Clock {
     }
 }
 
-/// Measures by both clocks: the monotonic one stands still while a laptop sleeps, and the wall clock can be set back.
+/// Uses both clocks: the monotonic one stops while a laptop sleeps, and the wall clock can be set back.
 #[derive(Clone, Copy)]
 pub struct Stopwatch(Instant, SystemTime);
 

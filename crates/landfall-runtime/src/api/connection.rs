@@ -18,7 +18,7 @@ pub struct Connection {
     pub(super) namespace: Option<String>,
 }
 
-/// There is no usable description of a cluster. No request has been made yet.
+/// The cluster's configuration cannot be used. No request has been made.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConnectError {
@@ -26,7 +26,7 @@ pub enum ConnectError {
     #[error("{0}")]
     #[non_exhaustive]
     Invalid(String),
-    /// No cluster is configured, or its credentials cannot be had.
+    /// No cluster is configured, or its credentials cannot be obtained.
     #[error("{0}")]
     #[non_exhaustive]
     Unavailable(String),
@@ -45,13 +45,13 @@ impl Connection {
         Self { context: Some(name.into()), ..self }
     }
 
-    /// Works in this namespace. An object in the input that names another is then refused.
+    /// Uses this namespace. An input object that names another one is refused.
     #[must_use]
     pub fn namespace(self, name: impl Into<String>) -> Self {
         Self { namespace: Some(name.into()), ..self }
     }
 
-    /// Acts as this user.
+    /// Impersonates this user, like `kubectl --as`.
     #[must_use]
     pub fn impersonate(self, user: impl Into<String>) -> Self {
         Self { user: Some(user.into()), ..self }
@@ -90,7 +90,7 @@ impl Connection {
             });
         }
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let has_own_proxy = names_a_proxy(&kubeconfig, self.context.as_ref());
+        let has_own_proxy = has_proxy_url(&kubeconfig, self.context.as_ref());
         let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| {
             ConnectError::Invalid(match error {
                 KubeconfigError::LoadContext(name) if contexts.is_empty() => {
@@ -102,13 +102,13 @@ impl Connection {
                 error => format!("the kubeconfig cannot be used: {error}"),
             })
         })?;
-        // As with kubectl, `HTTPS_PROXY` is not for a cluster on this machine.
+        // As with kubectl, `HTTPS_PROXY` does not apply to a loopback address.
         config.proxy_url.take_if(|_| !has_own_proxy && is_loopback(config.cluster_url.host().unwrap_or_default()));
         Ok(config)
     }
 }
 
-fn names_a_proxy(kubeconfig: &Kubeconfig, context: Option<&String>) -> bool {
+fn has_proxy_url(kubeconfig: &Kubeconfig, context: Option<&String>) -> bool {
     let name = context.or(kubeconfig.current_context.as_ref());
     let context =
         kubeconfig.contexts.iter().find(|named| Some(&named.name) == name).and_then(|named| named.context.as_ref());
@@ -123,7 +123,7 @@ pub fn is_loopback(address: &str) -> bool {
     host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
-/// As with kubectl, a file that is not there is passed over.
+/// As with kubectl, missing files are skipped.
 fn default_files() -> Vec<PathBuf> {
     let files = match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
         Some(paths) => std::env::split_paths(&paths).collect(),

@@ -1,4 +1,4 @@
-//! Credentials that cannot be had: saying why without showing them, and how often they are asked for again.
+//! Credential failures: describing them without leaking secrets, and backing off between refreshes.
 
 use std::time::Duration;
 
@@ -9,15 +9,15 @@ use tokio::time::Instant;
 
 use super::Error;
 
-/// A plugin may fail once by chance. One whose login has expired goes on failing.
+/// A plugin may fail once by chance, but keeps failing if its login has expired.
 const ATTEMPTS: u32 = 3;
-const SHORT_PAUSE: Duration = Duration::from_secs(1);
-/// For a server or a controller, which outlives a login.
-const LONG_PAUSE: Duration = Duration::from_secs(30);
+const SHORT_BACKOFF: Duration = Duration::from_secs(1);
+/// For a server or a controller, which keeps running after a login expires.
+const LONG_BACKOFF: Duration = Duration::from_secs(30);
 
 /// The last failure to refresh the credentials, unless they have been accepted since.
 #[derive(Default)]
-pub(super) struct Refreshing(watch::Sender<Option<Failure>>);
+pub(super) struct RefreshState(watch::Sender<Option<Failure>>);
 
 #[derive(Clone)]
 struct Failure {
@@ -35,52 +35,53 @@ impl Failure {
         self.attempts >= ATTEMPTS
     }
 
-    fn is_paused(&self) -> bool {
+    fn is_backing_off(&self) -> bool {
         Instant::now() < self.next_attempt
     }
 }
 
-impl Refreshing {
-    /// Fails during the pause after a failure, since each request would run the plugin.
+impl RefreshState {
+    /// Fails during the backoff after a failure, because otherwise every request would run the plugin.
     pub(super) fn check(&self) -> Result<(), Error> {
-        self.0.borrow().as_ref().filter(|failure| failure.is_paused()).map_or(Ok(()), |failure| Err(failure.error()))
+        let last = self.0.borrow();
+        last.as_ref().filter(|failure| failure.is_backing_off()).map_or(Ok(()), |failure| Err(failure.error()))
     }
 
-    pub(super) fn has_failed(&self, why: String) -> Error {
+    pub(super) fn record_failure(&self, why: String) -> Error {
         let failure = match self.0.borrow().clone() {
-            // Requests that were sent together are one attempt.
-            Some(known) if known.is_paused() => known,
+            // Concurrent requests count as one attempt.
+            Some(known) if known.is_backing_off() => known,
             known => {
                 let attempts = known.map_or(1, |known| known.attempts.saturating_add(1));
-                let pause = if attempts < ATTEMPTS { SHORT_PAUSE * attempts } else { LONG_PAUSE };
-                Failure { why, attempts, next_attempt: Instant::now() + pause }
+                let backoff = if attempts < ATTEMPTS { SHORT_BACKOFF * attempts } else { LONG_BACKOFF };
+                Failure { why, attempts, next_attempt: Instant::now() + backoff }
             }
         };
         self.0.send_replace(Some(failure.clone()));
         failure.error()
     }
 
-    pub(super) fn has_worked(&self) {
+    pub(super) fn record_success(&self) {
         self.0.send_if_modified(|failure| failure.take().is_some());
     }
 
-    /// Returns why, once the last attempt has failed.
+    /// Waits until the last attempt has failed, and returns its error.
     pub(super) async fn given_up(&self) -> String {
-        let is_final = |failure: &Failure| failure.is_final() && failure.is_paused();
+        let is_final = |failure: &Failure| failure.is_final() && failure.is_backing_off();
         let mut changes = self.0.subscribe();
         let failure = changes.wait_for(|failure| failure.as_ref().is_some_and(is_final)).await;
         failure.ok().and_then(|failure| Some(failure.as_ref()?.why.clone())).unwrap_or_default()
     }
 }
 
-/// At a refresh, kube wraps it in an error of its middleware.
+/// During a refresh, kube wraps the `AuthError` in a middleware error.
 pub(super) fn auth_error(error: &kube::Error) -> Option<&AuthError> {
     let error: &(dyn std::error::Error + 'static) = error;
     let mut chain = std::iter::successors(Some(error), |error| error.source());
     chain.find_map(|error| error.downcast_ref().or_else(|| error.downcast_ref::<Box<AuthError>>().map(Box::as_ref)))
 }
 
-/// kube's messages quote a plugin's output and a provider's answer, so only those known not to are passed on.
+/// Some of kube's messages quote a plugin's output or a provider's response, so only known safe ones are used.
 pub(super) fn describe(error: &AuthError) -> String {
     match error {
         AuthError::AuthExecRun { out, .. } => {

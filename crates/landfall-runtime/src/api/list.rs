@@ -1,4 +1,4 @@
-//! Listing a kind, a page at a time, keeping only what is wanted.
+//! Paginated lists.
 
 use landfall_core::object::Object;
 use landfall_core::resource::Resource;
@@ -9,7 +9,7 @@ use super::{Error, Reply, Request};
 
 pub struct Listing {
     pub objects: Vec<Object>,
-    /// The version from which to watch.
+    /// The `resourceVersion` to watch from.
     pub version: String,
 }
 
@@ -27,14 +27,14 @@ struct PageMetadata {
     r#continue: String,
 }
 
-/// Lists `resource` by `request`, sending each page's request with `call`.
+/// `call` sends each page's request, and `keep` filters and trims its objects.
 pub async fn list<Call: Future<Output = Result<Reply, Error>>>(
     resource: &Resource,
     request: Request,
     call: impl Fn(Request) -> Call,
     keep: impl Fn(Object) -> Option<Object>,
 ) -> Result<Listing, Error> {
-    // A page is held whole while it is sifted, and objects of these kinds can be a megabyte each.
+    // A whole page is held in memory, and objects of these kinds can be a megabyte each.
     let page_size = match resource.kind.as_str() {
         "CustomResourceDefinition" => 20,
         "ConfigMap" | "Secret" | "Node" => 250,

@@ -1,7 +1,7 @@
-//! Single requests to the API server, each with a timeout. [`crate::retry`] repeats them.
+//! Single requests to the API server, each with a timeout. [`crate::retry`] retries them.
 //!
-//! kube supplies the kubeconfig, credentials and TLS. Its typed API and its retries are not used: they have no timeouts,
-//! drop `Warning` headers, and repeat a POST without the caller's knowledge.
+//! kube supplies the kubeconfig, credentials and TLS. Its typed API and its retries are not used: they have no
+//! timeouts, drop `Warning` headers, and repeat a POST without the caller's knowledge.
 
 mod clock;
 mod connection;
@@ -27,18 +27,17 @@ pub use self::list::{Listing, list};
 pub use self::request::Request;
 pub use self::socket::{Frame, Incoming, Outgoing};
 
-/// Why a request has no useful answer.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
     Refused(Refusal, Option<Duration>),
-    /// A 401. The credentials have been renewed for another attempt.
+    /// A 401. The credentials have been refreshed for the next attempt.
     #[error("the cluster does not accept the credentials: log in again")]
     Unauthenticated,
-    /// No answer, or a broken one. A write may have gone through all the same.
+    /// No response, or a broken one. A write may still have succeeded.
     #[error("{0}")]
     Unreachable(String),
-    /// The certificate or the credentials are at fault, so trying again is unlikely to help.
+    /// A problem with the certificate or the credentials, so a retry is unlikely to help.
     #[error("{0}")]
     Untrusted(String),
 }
@@ -58,13 +57,11 @@ impl Error {
     }
 }
 
-/// How long a request may go unanswered.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// Builds a client with new connections and credentials. It blocks while a credential plugin runs.
 type BuildClient = Arc<dyn Fn() -> Result<kube::Client, ConnectError> + Send + Sync>;
 
-/// A connection to one cluster.
 pub struct Api {
     server: String,
     namespace: String,
@@ -72,19 +69,19 @@ pub struct Api {
     build_client: BuildClient,
     client: Mutex<Arc<kube::Client>>,
     renewal: tokio::sync::Mutex<()>,
-    refreshing: credentials::Refreshing,
+    refresh_state: credentials::RefreshState,
     has_answered: AtomicBool,
     pub clock: Clock,
 }
 
-/// A successful answer whose body is still to be read.
-pub struct Answer {
+/// A successful response whose body is still to be read.
+pub struct Response {
     pub warnings: Vec<String>,
     body: kube::client::Body,
     client: Arc<kube::Client>,
 }
 
-/// A whole successful answer.
+/// A successful response with its whole body.
 pub struct Reply {
     pub warnings: Vec<String>,
     pub body: Vec<u8>,
@@ -100,10 +97,11 @@ impl Reply {
     }
 }
 
-/// serde's message may quote the body, so only the kind of error is passed on.
+/// serde's message may quote the body, so only the error's category is reported.
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Error> {
-    serde_json::from_slice(json)
-        .map_err(|error| Error::Unreachable(format!("the answer is not the API's JSON ({:?} error)", error.classify())))
+    serde_json::from_slice(json).map_err(|error| {
+        Error::Unreachable(format!("the response is not valid Kubernetes JSON ({:?} error)", error.classify()))
+    })
 }
 
 impl Api {
@@ -125,7 +123,7 @@ impl Api {
     ) -> Result<Arc<Self>, ConnectError> {
         let build_client: BuildClient = Arc::new(build_client);
         let client = Arc::new(build(build_client.clone()).await?).into();
-        let ((renewal, refreshing, has_answered), clock) = (Default::default(), Clock::start());
+        let ((renewal, refresh_state, has_answered), clock) = (Default::default(), Clock::start());
         Ok(Arc::new(Self {
             server,
             namespace,
@@ -133,7 +131,7 @@ impl Api {
             build_client,
             client,
             renewal,
-            refreshing,
+            refresh_state,
             has_answered,
             clock,
         }))
@@ -143,7 +141,7 @@ impl Api {
         &self.server
     }
 
-    /// The namespace of objects that name none.
+    /// The default namespace.
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
@@ -158,24 +156,24 @@ impl Api {
         self.has_answered.load(Ordering::Relaxed)
     }
 
-    /// Returns why, once the credentials have expired and the attempts to refresh them are spent.
-    pub async fn credentials_are_lost(&self) -> String {
-        self.refreshing.given_up().await
+    /// Waits until the credentials have expired and all attempts to refresh them have failed, and returns the error.
+    pub async fn credentials_expired(&self) -> String {
+        self.refresh_state.given_up().await
     }
 
-    /// Sends a request and reads its answer. `timeout` bounds each silence, not the whole.
+    /// `timeout` is an idle timeout: it applies to each read, not to the whole request.
     pub async fn call(&self, request: &Request, timeout: Duration) -> Result<Reply, Error> {
-        let mut answer = self.open(request, timeout).await?;
-        let body = self.read_all(&mut answer, timeout).await?;
-        Ok(Reply { warnings: answer.warnings, body })
+        let mut response = self.open(request, timeout).await?;
+        let body = self.read_all(&mut response, timeout).await?;
+        Ok(Reply { warnings: response.warnings, body })
     }
 
-    /// Sends a request, and returns once the headers of a successful answer are there.
-    pub async fn open(&self, request: &Request, timeout: Duration) -> Result<Answer, Error> {
+    /// Returns as soon as the headers of a successful response have arrived.
+    pub async fn open(&self, request: &Request, timeout: Duration) -> Result<Response, Error> {
         let client = self.valid_client().await?;
         let response = match tokio::time::timeout(timeout, client.send(request.to_http()?)).await {
-            Ok(response) => response.map_err(|error| self.failure(&error))?,
-            Err(_) => return Err(self.silence(&client, timeout).await),
+            Ok(response) => response.map_err(|error| self.classify(&error))?,
+            Err(_) => return Err(self.on_timeout(&client, timeout).await),
         };
         let (parts, body) = response.into_parts();
         let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
@@ -184,42 +182,42 @@ impl Api {
             self.clock.adjust(header("date"));
         }
         if parts.status != http::StatusCode::UNAUTHORIZED {
-            self.refreshing.has_worked();
+            self.refresh_state.record_success();
         }
         let warnings = parts.headers.get_all("warning").iter().filter_map(|value| warning_text(value.as_bytes()));
-        let mut answer = Answer { warnings: warnings.collect(), body, client };
+        let mut response = Response { warnings: warnings.collect(), body, client };
         if parts.status.is_success() {
-            return Ok(answer);
+            return Ok(response);
         }
-        let mut refusal = Refusal::new(parts.status.as_u16(), &self.read_all(&mut answer, timeout).await?);
-        refusal.warnings = answer.warnings;
+        let mut refusal = Refusal::new(parts.status.as_u16(), &self.read_all(&mut response, timeout).await?);
+        refusal.warnings = response.warnings;
         if refusal.code == 401 {
-            return Err(self.unauthenticated(&answer.client).await);
+            return Err(self.unauthenticated(&response.client).await);
         }
         let retry_after = header("retry-after").and_then(|seconds| seconds.parse().ok());
         Err(Error::Refused(refusal, retry_after.map(|seconds: u32| Duration::from_secs(seconds.into()))))
     }
 
-    /// The next piece of an answer's body.
-    pub async fn read(&self, answer: &mut Answer, timeout: Duration) -> Result<Option<Bytes>, Error> {
-        match tokio::time::timeout(timeout, answer.body.frame()).await {
+    /// The next chunk of the body.
+    pub async fn read(&self, response: &mut Response, timeout: Duration) -> Result<Option<Bytes>, Error> {
+        match tokio::time::timeout(timeout, response.body.frame()).await {
             Ok(None) => Ok(None),
             Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
-            Ok(Some(Err(error))) => Err(self.failure(&error)),
-            Err(_) => Err(self.silence(&answer.client, timeout).await),
+            Ok(Some(Err(error))) => Err(self.classify(&error)),
+            Err(_) => Err(self.on_timeout(&response.client, timeout).await),
         }
     }
 
-    async fn read_all(&self, answer: &mut Answer, timeout: Duration) -> Result<Vec<u8>, Error> {
+    async fn read_all(&self, response: &mut Response, timeout: Duration) -> Result<Vec<u8>, Error> {
         let mut body = Vec::new();
-        while let Some(piece) = self.read(answer, timeout).await? {
-            body.extend_from_slice(&piece);
+        while let Some(chunk) = self.read(response, timeout).await? {
+            body.extend_from_slice(&chunk);
         }
         Ok(body)
     }
 
     async fn valid_client(&self) -> Result<Arc<kube::Client>, Error> {
-        self.refreshing.check()?;
+        self.refresh_state.check()?;
         let client = self.client();
         if client.valid_until().is_some_and(|until| until <= jiff::Timestamp::now()) {
             self.refresh(&client).await?;
@@ -232,14 +230,14 @@ impl Api {
     }
 
     async fn refresh(&self, stale: &Arc<kube::Client>) -> Result<(), Error> {
-        let _only_one = self.renewal.lock().await;
-        self.refreshing.check()?;
-        self.renew(stale).await.map_err(|error| self.refreshing.has_failed(error.to_string()))
+        let _guard = self.renewal.lock().await;
+        self.refresh_state.check()?;
+        self.renew(stale).await.map_err(|error| self.refresh_state.record_failure(error.to_string()))
     }
 
-    fn failure(&self, error: &kube::Error) -> Error {
+    fn classify(&self, error: &kube::Error) -> Error {
         if let Some(error) = credentials::auth_error(error) {
-            return self.refreshing.has_failed(credentials::describe(error));
+            return self.refresh_state.record_failure(credentials::describe(error));
         }
         let root = root_cause(error);
         if root.contains("certificate") { Error::Untrusted(root) } else { Error::Unreachable(root) }
@@ -249,10 +247,10 @@ impl Api {
         self.client.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Where one connection has gone silent, the idle ones beside it most likely have too.
-    async fn silence(&self, client: &Arc<kube::Client>, timeout: Duration) -> Error {
-        let _only_one = self.renewal.lock().await;
-        // A plugin that needs the network fails in an outage too, and the old credentials may outlast that.
+    /// Replaces the client: if one connection has stalled, the idle ones in its pool most likely have too.
+    async fn on_timeout(&self, client: &Arc<kube::Client>, timeout: Duration) -> Error {
+        let _guard = self.renewal.lock().await;
+        // A credential plugin that needs the network also fails in an outage, and the old credentials may still work.
         let _ = self.renew(client).await;
         Error::Unreachable(format!("no answer for {} s", timeout.as_secs()))
     }
@@ -272,7 +270,7 @@ async fn build(build_client: BuildClient) -> Result<kube::Client, ConnectError> 
     built.map_err(|error| ConnectError::Unavailable(error.to_string()))?
 }
 
-/// The words of the error that the others only wrap.
+/// The message of the innermost error.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! Requests. Every name is escaped here, so none can change the path or add a parameter.
+//! Building requests. Every name is escaped here, so none can change the path or add a parameter.
 
 use bytes::Bytes;
 use http::Method;
@@ -23,7 +23,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// A GET of a path that holds no user's text.
+    /// A GET of `path`, which is not escaped and so must not contain user input.
     pub fn at(path: &str) -> Self {
         Self {
             method: Method::GET,
@@ -41,7 +41,6 @@ impl Request {
         api_version.splitn(2, '/').fold(Self::at(&format!("{prefix}/{root}")), Self::below)
     }
 
-    /// A GET of all objects of a kind.
     pub fn collection(resource: &Resource, namespace: Option<&str>) -> Self {
         let root = Self::api_version("", &resource.api_version);
         match namespace.filter(|_| resource.is_namespaced) {
@@ -50,60 +49,47 @@ impl Request {
         }
     }
 
-    /// A GET of one object.
     pub fn object(resource: &Resource, namespace: Option<&str>, name: &str) -> Self {
         Self::collection(resource, namespace).below(name)
     }
 
     /// A server-side apply.
     pub fn apply(resource: &Resource, object: &Object, is_forced: bool) -> Self {
-        let request = Self::object(resource, object.namespace(), object.name());
-        let request = request.sending(Method::PATCH, "application/apply-patch+yaml", &object.0);
+        let request = Self::of(resource, object).with_body(Method::PATCH, "application/apply-patch+yaml", &object.0);
         request.with("fieldValidation", "Strict").with("force", is_forced)
     }
 
     /// A JSON patch.
     pub fn patch(resource: &Resource, object: &Object, patch: &Value) -> Self {
-        Self::object(resource, object.namespace(), object.name()).sending(
-            Method::PATCH,
-            "application/json-patch+json",
-            patch,
-        )
+        Self::of(resource, object).with_body(Method::PATCH, "application/json-patch+json", patch)
     }
 
     /// A JSON merge patch.
     pub fn merge(resource: &Resource, object: &Object, patch: &Value) -> Self {
-        Self::object(resource, object.namespace(), object.name()).sending(
-            Method::PATCH,
-            "application/merge-patch+json",
-            patch,
-        )
+        Self::of(resource, object).with_body(Method::PATCH, "application/merge-patch+json", patch)
     }
 
-    /// The same write, under another field manager's name.
     pub fn managed_by(mut self, manager: &str) -> Self {
         self.query.retain(|(key, _)| *key != "fieldManager");
         self.with("fieldManager", manager)
     }
 
-    /// The creation of an object.
     pub fn create(resource: &Resource, object: &Object) -> Self {
-        Self::collection(resource, object.namespace()).sending(Method::POST, "application/json", &object.0)
+        Self::collection(resource, object.namespace()).with_body(Method::POST, "application/json", &object.0)
     }
 
-    /// The deletion of exactly this object: not of another that has taken its name.
+    /// Has a UID precondition, so that it cannot delete another object with the same name.
     pub fn delete(resource: &Resource, object: &Object, mut options: Value) -> Self {
         options["preconditions"]["uid"] = object.uid().into();
-        let request = Self::object(resource, object.namespace(), object.name());
+        let request = Self::of(resource, object);
         Self { method: Method::DELETE, body: Some(("application/json", encode(&options).into())), ..request }
     }
 
-    /// Whether it may change something.
     pub fn is_write(&self) -> bool {
         self.method != Method::GET && !self.query.iter().any(|(key, _)| *key == "dryRun")
     }
 
-    /// Has the request fail at once while a webhook is down, for a caller that reports that and tries again itself.
+    /// Turns off retries while a webhook is down, for a caller that reports the error and retries itself.
     pub fn fail_if_webhook_down(self, fails: bool) -> Self {
         Self { waits_for_webhooks: !fails, ..self }
     }
@@ -112,7 +98,6 @@ impl Request {
         self.waits_for_webhooks && self.method != Method::GET
     }
 
-    /// Asks for a list's objects without their content.
     pub fn metadata_list(self) -> Self {
         Self { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json", ..self }
     }
@@ -137,12 +122,15 @@ impl Request {
         self.with("dryRun", "All")
     }
 
-    /// Asks for an object without its content.
     pub fn metadata_only(self) -> Self {
         Self { accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json", ..self }
     }
 
-    fn sending(self, method: Method, content_type: &'static str, body: &Value) -> Self {
+    fn of(resource: &Resource, object: &Object) -> Self {
+        Self::object(resource, object.namespace(), object.name())
+    }
+
+    fn with_body(self, method: Method, content_type: &'static str, body: &Value) -> Self {
         Self { method, body: Some((content_type, encode(body).into())), ..self }.with("fieldManager", MANAGER)
     }
 
@@ -159,7 +147,7 @@ impl Request {
     }
 }
 
-/// The server reads an apply as YAML, which refuses or folds some characters that JSON lets stand unescaped.
+/// The server parses an apply as YAML, which rejects or folds some characters that JSON allows unescaped.
 fn encode(body: &Value) -> String {
     let is_special =
         |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');

@@ -1,4 +1,4 @@
-//! An attachment to a container's streams, over the API's WebSocket protocol.
+//! Attaching to a container over the API's WebSocket protocol.
 
 use std::pin::Pin;
 use std::time::Duration;
@@ -16,18 +16,17 @@ const INPUT: u8 = 0;
 const SIZE: u8 = 4;
 const CLOSE: u8 = 255;
 
-/// The way to a container. What cannot be sent is dropped: the loss shows in [`Incoming`].
+/// Send errors are ignored, because a lost connection also shows in [`Incoming`].
 pub struct Outgoing {
     sink: Pin<Box<dyn Sink<Message, Error = tungstenite::Error> + Send>>,
     pub can_end_input: bool,
 }
 
-/// The way from a container.
 pub struct Incoming(Pin<Box<dyn Stream<Item = Result<Message, tungstenite::Error>> + Send>>);
 
 pub enum Frame {
     Output(Channel, Bytes),
-    /// The answer to a ping. All that was sent before that has been read by the API server.
+    /// The API server has read everything that was sent before the ping.
     Pong(Bytes),
     /// The server says that there is no more output.
     End,
@@ -39,17 +38,15 @@ impl Api {
         let client = self.valid_client().await?;
         let request = request.to_http()?.map(|_| Vec::new());
         let connection = match tokio::time::timeout(timeout, client.connect(request)).await {
-            Err(_) => return Err(self.silence(&client, timeout).await),
+            Err(_) => return Err(self.on_timeout(&client, timeout).await),
             Ok(Ok(connection)) => connection,
             Ok(Err(kube::Error::Api(status))) if status.code == 401 => return Err(self.unauthenticated(&client).await),
             Ok(Err(kube::Error::Api(status))) => {
-                return Err(Error::Refused(
-                    Refusal::new(status.code, &serde_json::to_vec(&status).unwrap_or_default()),
-                    None,
-                ));
+                let body = serde_json::to_vec(&status).unwrap_or_default();
+                return Err(Error::Refused(Refusal::new(status.code, &body), None));
             }
             Ok(Err(error @ kube::Error::UpgradeConnection(_))) => return Err(Error::Untrusted(error.to_string())),
-            Ok(Err(error)) => return Err(self.failure(&error)),
+            Ok(Err(error)) => return Err(self.classify(&error)),
         };
         let can_end_input = connection.supports_stream_close();
         let (sink, stream) = connection.into_stream().split();

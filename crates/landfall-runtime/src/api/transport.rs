@@ -1,7 +1,7 @@
-//! The HTTP client below the requests.
+//! The HTTP client.
 //!
-//! kube's own leaves Nagle's algorithm on, which holds up a new connection's first request, and keys typed into a
-//! terminal. It also runs a credential plugin three times, and a cloud's takes most of a second.
+//! kube's default client leaves Nagle's algorithm on, which delays a new connection's first request, and keystrokes. It
+//! also runs a credential plugin three times, and a cloud provider's plugin takes most of a second.
 
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -10,7 +10,7 @@ use tower::{BoxError, ServiceBuilder};
 
 /// It blocks while a credential plugin runs.
 pub(super) fn client(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
-    // Only kube's own knows proxies, and when a plugin's certificate expires.
+    // Only kube's default client supports proxies, and knows when a plugin's certificate expires.
     if config.proxy_url.is_some() {
         return config.try_into();
     }

@@ -11,7 +11,7 @@ use landfall_core::resource::Resource;
 use crate::api::{Error, Request};
 use crate::session::Session;
 
-/// The pods that name any of `objects`, and all workloads of their namespaces.
+/// The pods that reference any of `objects`, and all workloads in their namespaces.
 pub async fn users(session: &Session, objects: &HashSet<ObjectRef>) -> Result<Vec<User>, Error> {
     let workloads = [
         Resource::deployments(),
@@ -25,12 +25,11 @@ pub async fn users(session: &Session, objects: &HashSet<ObjectRef>) -> Result<Ve
     ];
     let mut all = Vec::new();
     for namespace in objects.iter().filter_map(|object| object.namespace.as_deref()).collect::<BTreeSet<_>>() {
-        // Pods first: a controller that is missing from a later list has then really gone.
+        // List pods first, so that an owner that is missing from a later list is really gone.
         let pods = list_users(session, &Resource::pods(), namespace, objects).await?;
         if pods.is_none() {
-            session
-                .events
-                .note("listing pods is forbidden, so Landfall cannot tell which config they still use".to_owned());
+            let note = "listing pods is forbidden, so Landfall cannot tell which config they still use";
+            session.events.note(note.to_owned());
         }
         let lists = workloads.iter().map(|kind| list_users(session, kind, namespace, objects));
         let (mut found, mut listed) = (Vec::new(), Vec::new());
@@ -62,7 +61,7 @@ async fn list_users(
     Ok(listed.map(|_| users.into_inner().unwrap_or_else(PoisonError::into_inner)))
 }
 
-/// The UIDs of those of `objects` that are running Jobs, or that have one. What cannot be read counts as running.
+/// The UIDs of the `objects` that are, or own, running Jobs. Whatever cannot be read counts as running.
 pub(super) async fn running(session: &Session, objects: &[(Object, Resource)]) -> Result<HashSet<String>, Error> {
     let has_active_jobs = |object: &Object| match object.group_kind() {
         ("batch", "CronJob") => object.at("status.active").items().next().is_some(),

@@ -1,4 +1,4 @@
-//! Deleting objects. All that is deleted here has been past the guard, with the facts that it needs from the cluster.
+//! Deleting objects. Every deletion must pass the guard, whose facts are read from the cluster here.
 
 pub mod activity;
 
@@ -18,13 +18,13 @@ use crate::client::CONCURRENCY;
 use crate::discovery::Discovery;
 use crate::session::Session;
 
-/// An object that may be deleted.
+/// A deletion that the guard has approved.
 #[derive(Clone)]
 pub struct Deletion {
     pub resource: Resource,
     approved: Approved,
     reason: DeleteReason,
-    /// The seconds that a pod has to stop, where they are not its own.
+    /// Overrides a pod's grace period, in seconds.
     grace: Option<u32>,
 }
 
@@ -37,10 +37,9 @@ pub async fn check(
     if !guard.deletes_data {
         (guard.pvc_owners, guard.has_seen_all_pvcs) = pvc_owners(session, &objects).await?;
         for namespace in guard.own_namespaces.clone() {
-            if let Some(stranger) = stranger_in(session, &namespace, &objects).await? {
-                session
-                    .events
-                    .note(format!("the namespace {namespace} stays, since someone else has put {stranger} in it"));
+            if let Some(foreign) = foreign_object_in(session, &namespace, &objects).await? {
+                let note = format!("the namespace {namespace} stays, since someone else has put {foreign} in it");
+                session.events.note(note);
                 guard.own_namespaces.remove(&namespace);
             }
         }
@@ -58,12 +57,8 @@ pub async fn check(
         objects.iter().map(|(object, resource)| (key(object), resource.clone())).collect();
     let (approved, kept) = guard.check(objects.into_iter().map(|(object, _)| object).collect());
     let to_deletion = |approved: Approved| {
-        Some(Deletion {
-            resource: kinds.get(&key(approved.object()))?.clone(),
-            approved,
-            reason: guard.reason,
-            grace: None,
-        })
+        let resource = kinds.get(&key(approved.object()))?.clone();
+        Some(Deletion { resource, approved, reason: guard.reason, grace: None })
     };
     Ok((approved.into_iter().filter_map(to_deletion).collect(), kept))
 }
@@ -78,25 +73,25 @@ impl Deletion {
     }
 
     /// Deletes the object, and returns it if it is still there. One that is already gone counts as deleted.
-    async fn delete(&self, session: &Session, is_dry: bool) -> Result<Option<Object>, Error> {
+    async fn delete(&self, session: &Session, is_dry_run: bool) -> Result<Option<Object>, Error> {
         let object = self.object();
-        // In the foreground, an owner stays until its pods have gone. Nothing waits for a prune.
+        // Foreground deletion keeps an owner until its pods are gone. A prune is not waited for.
         let has_pods = object.is_workload() && object.kind() != "Pod"
             || object.kind() == "CronJob"
             || is_custom_group(object.group());
         let policy = if has_pods && self.reason != DeleteReason::Prune { "Foreground" } else { "Background" };
-        // The server reads a deletion's options from its body alone.
-        let dry_run = Vec::from_iter(is_dry.then_some("All"));
+        // When a DELETE has a body, the server ignores the options in the query.
+        let dry_run = Vec::from_iter(is_dry_run.then_some("All"));
         let options = json!({"propagationPolicy": policy, "gracePeriodSeconds": self.grace, "dryRun": dry_run});
         let request = Request::delete(&self.resource, object, options);
-        match session.client.call(if is_dry { request.dry_run() } else { request }).await {
+        match session.client.call(if is_dry_run { request.dry_run() } else { request }).await {
             Err(error)
                 if error.code() == Some(404) || error.code() == Some(409) && error.to_string().contains("UID") =>
             {
                 Ok(None)
             }
             reply => {
-                Ok(Some(reply?.object()?).filter(|answer| answer.uid() == object.uid() && answer.is_terminating()))
+                Ok(Some(reply?.object()?).filter(|stored| stored.uid() == object.uid() && stored.is_terminating()))
             }
         }
     }
@@ -107,26 +102,26 @@ pub async fn each(session: &Session, deletions: &[Deletion]) -> Vec<Result<Optio
     send(session, deletions, false).await
 }
 
-/// As [`each`], and fails if any does.
+/// Like [`each`], but fails if any deletion fails.
 pub async fn all(session: &Session, deletions: &[Deletion]) -> Result<(), Error> {
     each(session, deletions).await.into_iter().try_for_each(|result| result.map(drop))
 }
 
-async fn send(session: &Session, deletions: &[Deletion], is_dry: bool) -> Vec<Result<Option<Object>, Error>> {
+async fn send(session: &Session, deletions: &[Deletion], is_dry_run: bool) -> Vec<Result<Option<Object>, Error>> {
     futures::stream::iter(0..deletions.len())
-        .map(|index| deletions[index].delete(session, is_dry))
+        .map(|index| deletions[index].delete(session, is_dry_run))
         .buffered(CONCURRENCY)
         .collect()
         .await
 }
 
-/// What the API would say against deleting these.
+/// The API server's objections to these deletions.
 pub async fn dry_run(session: &Session, deletions: &[Deletion]) -> Result<Vec<Fault>, Error> {
     let mut faults = Vec::new();
-    for (deletions, result) in deletions.iter().zip(send(session, deletions, true).await) {
+    for (deletion, result) in deletions.iter().zip(send(session, deletions, true).await) {
         match result {
             Err(Error::Refused(refusal, _)) => {
-                faults.extend(refusal.faults(&Manifest::generated(deletions.object().clone())));
+                faults.extend(refusal.faults(&Manifest::generated(deletion.object().clone())));
             }
             other => drop(other?),
         }
@@ -134,18 +129,17 @@ pub async fn dry_run(session: &Session, deletions: &[Deletion]) -> Result<Vec<Fa
     Ok(faults)
 }
 
-/// The UIDs of all that owns a claim, at any depth, where any of `objects` could; and whether all of that could be
-/// read.
+/// The UIDs of all direct and indirect owners of PVCs in the namespaces of `objects`, and whether all were readable.
 async fn pvc_owners(session: &Arc<Session>, objects: &[(Object, Resource)]) -> Result<(HashSet<String>, bool), Error> {
-    let claims = Resource::pvcs();
-    // An object of the whole cluster can own a claim in any namespace.
+    let pvcs = Resource::pvcs();
+    // A cluster-scoped object can own a PVC in any namespace.
     let scopes: BTreeSet<Option<&str>> = objects.iter().map(|(object, _)| object.namespace()).collect();
     let mut dependents = Vec::new();
     let mut is_complete = true;
     for namespace in scopes {
-        let has_owner = |claim: Object| claim.at("metadata.ownerReferences").exists().then_some(claim);
-        let request = Request::collection(&claims, namespace).metadata_list();
-        let listed = session.client.list_if_allowed(&claims, request, has_owner).await?;
+        let has_owner = |pvc: Object| pvc.at("metadata.ownerReferences").exists().then_some(pvc);
+        let request = Request::collection(&pvcs, namespace).metadata_list();
+        let listed = session.client.list_if_allowed(&pvcs, request, has_owner).await?;
         is_complete &= listed.is_some();
         dependents.extend(listed.into_iter().flatten());
     }
@@ -164,11 +158,8 @@ async fn pvc_owners(session: &Arc<Session>, objects: &[(Object, Resource)]) -> R
             if owners.insert(text(&owner, "uid"))
                 && let Some(resource) = discovery.kind_in_any_version(&reference).await?
             {
-                match session
-                    .client
-                    .find(Request::object(&resource, dependent.namespace(), &reference.name).metadata_only())
-                    .await
-                {
+                let request = Request::object(&resource, dependent.namespace(), &reference.name).metadata_only();
+                match session.client.find(request).await {
                     Err(error) if error.code() == Some(403) => is_complete = false,
                     found => dependents.extend(found?),
                 }
@@ -178,28 +169,27 @@ async fn pvc_owners(session: &Arc<Session>, objects: &[(Object, Resource)]) -> R
     Ok((owners, is_complete))
 }
 
-/// A workload or a claim in a new namespace that is not among `own`, nor made for one of them.
-async fn stranger_in(
+/// A workload or PVC in the namespace that is neither in `own` nor created for one of those.
+async fn foreign_object_in(
     session: &Session,
     namespace: &str,
     own: &[(Object, Resource)],
 ) -> Result<Option<ObjectRef>, Error> {
     let is_own = |object: &Object| {
-        // A StatefulSet's claims have no owner, and have its name in theirs.
-        let is_its_claim =
+        // A StatefulSet's PVCs have no owner reference, but their names contain its name.
+        let is_its_pvc =
             |set: &Object| set.kind() == "StatefulSet" && object.name().contains(&format!("-{}-", set.name()));
         object.at("metadata.ownerReferences").exists()
             || object.is_terminating()
-            || own.iter().any(|(known, _)| known.uid() == object.uid() || is_its_claim(known))
+            || own.iter().any(|(known, _)| known.uid() == object.uid() || is_its_pvc(known))
     };
     let kinds =
         [Resource::pods(), Resource::jobs(), Resource::pvcs(), Resource::deployments(), Resource::stateful_sets()];
     for kind in kinds {
         let is_foreign = |object| (!is_own(&object)).then_some(object);
         let request = Request::collection(&kind, Some(namespace)).metadata_list();
-        if let Some(foreign) =
-            session.client.list_if_allowed(&kind, request, is_foreign).await?.unwrap_or_default().first()
-        {
+        let found = session.client.list_if_allowed(&kind, request, is_foreign).await?.unwrap_or_default();
+        if let Some(foreign) = found.first() {
             return Ok(Some(foreign.reference()));
         }
     }

@@ -18,7 +18,7 @@ use crate::logs::{ContainerRef, tail};
 use crate::session::Session;
 
 pub(super) const FORBIDDEN: &str = "reading logs is forbidden, so Landfall goes on without them";
-/// Spark writes some dozens of lines while it shuts down, after a trace of some hundreds.
+/// Spark logs dozens of shutdown lines after a stack trace of hundreds.
 const SEARCHED_LINES: usize = 2000;
 
 type RunKey = (String, String, String, u32, bool);
@@ -26,7 +26,7 @@ type RunKey = (String, String, String, u32, bool);
 pub(super) struct CauseLogs {
     session: Arc<Session>,
     lines: usize,
-    /// For each run that has been asked for, whether that is still worth anything.
+    /// The container runs whose log has been requested. False if the read failed or was empty.
     requested: HashMap<RunKey, bool>,
     reads: JoinSet<(LogSource, Result<Excerpt, Error>)>,
     permits: Arc<Semaphore>,
@@ -38,7 +38,7 @@ impl CauseLogs {
         Self { session: session.clone(), lines, requested: HashMap::new(), reads: JoinSet::new(), permits }
     }
 
-    /// Reads the logs that causes point to and that may not be there later. With `is_final`, all that are not read yet.
+    /// Starts reading the causes' logs that may soon disappear. With `is_final`, starts all that are unread.
     pub(super) fn request(&mut self, tracker: &mut Tracker, is_final: bool) {
         for source in tracker.log_sources().filter(|_| self.lines > 0).cloned().collect::<Vec<_>>() {
             let is_due = match self.requested.get(&key(&source)) {
@@ -61,7 +61,7 @@ impl CauseLogs {
         self.requested.retain(|key, _| wanted.contains(key));
     }
 
-    /// The next log that has been read. It never returns while none is being read.
+    /// Never returns while no log is being read.
     pub(super) async fn next(&mut self) -> (LogSource, Excerpt) {
         let Some(Ok((source, result))) = self.reads.join_next().await else { return std::future::pending().await };
         match &result {
@@ -90,17 +90,17 @@ fn key(source: &LogSource) -> RunKey {
     (source.namespace.clone(), source.pod.clone(), source.container.clone(), source.run, source.ended.is_some())
 }
 
-/// A container can restart between the status and the request, and its log is then the previous one.
+/// If the container has restarted since its status was seen, the wanted log is the previous one.
 async fn read_run(session: &Session, source: &LogSource, shown: usize) -> Result<Excerpt, Error> {
     let count = if source.is_searched { shown.max(SEARCHED_LINES) } else { shown };
-    let is_of_the_run = |lines: &Vec<(Timestamp, String)>| {
+    let is_from_run = |lines: &Vec<(Timestamp, String)>| {
         let not_after = source.ended.map_or(Timestamp::MAX, |ended| duration::after(ended, Duration::from_secs(1)));
         lines.first().is_some_and(|(time, _)| *time < not_after)
     };
     let LogSource { namespace, pod, container, .. } = source.clone();
     let container = ContainerRef { namespace, pod, container, node: None };
     let mut lines = tail(session, &container, source.is_previous, count).await;
-    if source.ended.is_some() && !source.is_previous && !lines.as_ref().is_ok_and(is_of_the_run) {
+    if source.ended.is_some() && !source.is_previous && !lines.as_ref().is_ok_and(is_from_run) {
         lines = tail(session, &container, true, count).await.or(lines);
     }
     let mut lines: Vec<String> = lines?.into_iter().map(|(_, text)| text).collect();

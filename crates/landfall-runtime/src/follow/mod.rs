@@ -1,4 +1,4 @@
-//! Driving the tracker with watches, logs and the clock. Every operation that waits, waits here.
+//! Feeding the tracker with watches, logs and the clock. Every operation waits through this module.
 
 mod logs;
 mod owner_kinds;
@@ -29,23 +29,23 @@ use crate::masking::{MAX_AGE, SecretRefs};
 use crate::session::{Session, Stop};
 use crate::watch::Watches;
 
-// How long each of the last steps may hold up the verdict.
+// How long each final step may delay the verdict.
 const LAST_LIST_TIMEOUT: Duration = Duration::from_secs(4);
 const CAUSE_LOGS_TIMEOUT: Duration = Duration::from_secs(8);
 const STREAMS_TIMEOUT: Duration = Duration::from_secs(10);
-/// For the Secrets to mask, after an interrupt or during an outage.
+/// For reading the Secrets to mask, after an interrupt or during an outage.
 const SHORT_SECRETS_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A step looks at every object, so the more objects there are, the more events each step gathers.
-const PAUSE_FOR_AN_OBJECT: Duration = Duration::from_micros(20);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+/// A step visits every object, so with more objects it pauses longer, to batch more events.
+const PAUSE_PER_OBJECT: Duration = Duration::from_micros(20);
+const MIN_PAUSE: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Debug)]
 pub struct FollowOptions {
     pub policy: Policy,
-    /// How many lines of log a cause has at most.
+    /// The most log lines per cause.
     pub log_lines: usize,
-    /// Whether what the pods write during the wait is emitted.
+    /// Whether the pods' logs are emitted during the wait.
     pub streams_logs: bool,
 }
 
@@ -65,13 +65,13 @@ pub struct Follower {
     logs: CauseLogs,
     reporter: Reporter,
     streams: Option<Streams>,
-    /// At most one look-up of missing config. It gives its time, and what exists.
+    /// At most one lookup of missing config. It returns its start time and the objects that exist.
     lookup: JoinSet<(Timestamp, Vec<ObjectRef>)>,
     looked_up_at: Option<Timestamp>,
     is_in_outage: bool,
     awaits_verdict: bool,
     pauses_until: Option<Instant>,
-    /// Whether the tracker has been told something that the next step is to judge at once.
+    /// Whether the next step must judge at once, without waiting for an event.
     is_dirty: bool,
     /// Nothing is judged before the first watches have been listed.
     is_synced: bool,
@@ -98,7 +98,7 @@ impl Follower {
         }
     }
 
-    /// A follower of objects that are already in the cluster. It has not listed anything yet.
+    /// Follows objects that are already in the cluster. The caller must sync it.
     pub fn of_existing(session: &Arc<Session>, options: &FollowOptions, targets: &[Target]) -> Self {
         let mut follower = Self::new(session, options, ObjectFilter::of(targets.iter().map(|target| &*target.object)));
         follower.watch(watch_specs(targets));
@@ -127,14 +127,14 @@ impl Follower {
         }
     }
 
-    /// Lists the watches again, unless that is under way.
+    /// Lists again, unless a list is in progress.
     pub fn relist(&mut self, importance: Importance) {
         if self.watches.are_listed(importance) {
             self.watches.relist(importance);
         }
     }
 
-    /// Waits for one thing to happen, and takes it in. It can be cancelled at any point.
+    /// Waits for one event and processes it. It is cancel-safe.
     pub async fn step(&mut self) {
         OptionFuture::from(self.pauses_until.map(tokio::time::sleep_until)).await;
         let wake = self.tracker.next_wake().filter(|_| self.is_synced);
@@ -155,11 +155,11 @@ impl Follower {
             () = tokio::task::yield_now(), if self.is_dirty => {}
         }
         self.advance();
-        let pause = PAUSE_FOR_AN_OBJECT.saturating_mul(u32::try_from(self.tracker.all().len()).unwrap_or(u32::MAX));
-        self.pauses_until = (pause >= SHORTEST_PAUSE).then(|| Instant::now() + pause);
+        let pause = PAUSE_PER_OBJECT.saturating_mul(u32::try_from(self.tracker.all().len()).unwrap_or(u32::MAX));
+        self.pauses_until = (pause >= MIN_PAUSE).then(|| Instant::now() + pause);
     }
 
-    /// Has the next step advance even if nothing happens.
+    /// Makes the next step return without waiting for an event.
     pub fn advance_soon(&mut self) {
         self.is_dirty = true;
     }
@@ -170,11 +170,11 @@ impl Follower {
         let (now, outage) = (self.session.now(), self.watches.outage());
         match (&outage, std::mem::replace(&mut self.is_in_outage, outage.is_some())) {
             (Some((since, why)), false) => {
-                self.session.events.announce(format!("lost sight of the cluster, and trying again: {why}"));
+                self.session.events.announce(format!("the cluster is unreachable, so Landfall retries: {why}"));
                 self.tracker.begin_outage(*since, now);
             }
             (None, true) => {
-                self.session.events.announce("the cluster is in sight again".to_owned());
+                self.session.events.announce("the cluster is reachable again".to_owned());
                 self.tracker.end_outage(now);
             }
             _ => {}
@@ -202,7 +202,7 @@ impl Follower {
         Synced { listed_at, is_complete, looked_up_at: self.looked_up_at }
     }
 
-    /// Starts what it takes to make an ending certain, unless that is under way.
+    /// Starts the check that confirms an ending, unless it is in progress.
     pub fn confirm(&mut self, check: Check) {
         match check {
             Check::Relist(importance) => self.relist(importance),
@@ -213,7 +213,7 @@ impl Follower {
         }
     }
 
-    /// Waits until all that is followed has landed, or something has failed.
+    /// Waits until every object has landed, or one has failed.
     pub async fn wait(&mut self) -> Result<(), Stop> {
         while !self.has_landed()? {
             self.step().await;
@@ -221,7 +221,7 @@ impl Follower {
         Ok(())
     }
 
-    /// Whether all that is followed has landed, or else the failure, once that is certain.
+    /// Whether every object has landed. A confirmed failure is an error.
     pub fn has_landed(&mut self) -> Result<bool, Stop> {
         self.awaits_verdict = true;
         self.advance();
@@ -234,13 +234,13 @@ impl Follower {
         match decision.confirmed() {
             Some(Ending::Failed) => Err(Stop::Failed),
             Some(Ending::Unknown) => {
-                Err(Stop::Unknown("an object ended while the cluster was out of sight, and is gone".to_owned()))
+                Err(Stop::Unknown("an object finished and was deleted while the cluster was unreachable".to_owned()))
             }
             ending => Ok(ending.is_some()),
         }
     }
 
-    /// Waits until these objects, which have been deleted, and their pods are gone.
+    /// Waits until these deleted objects and their pods are gone.
     pub async fn wait_until_gone(&mut self, mut objects: Vec<&Object>) {
         loop {
             objects.retain(|object| is_still_there(&mut self.tracker, object));
@@ -252,7 +252,6 @@ impl Follower {
         }
     }
 
-    /// Stops following an object, and goes on with the others.
     pub fn untrack(&mut self, object: &ObjectRef) {
         self.tracker.untrack(object);
         self.logs.forget_all_but(self.tracker.log_sources());
@@ -266,7 +265,7 @@ impl Follower {
         self.watches.check_permissions()
     }
 
-    /// Ends the following. A timeout is believed only if the cluster answers, and causes get their logs.
+    /// Stops following, and reads the causes' logs. A timeout becomes unknown if the cluster is unreachable.
     pub async fn finish(&mut self, mut result: Result<(), Stop>) -> (Result<(), Stop>, Vec<Report>) {
         if self.is_dirty {
             self.advance();
@@ -299,7 +298,7 @@ impl Follower {
         self.watches.are_listed(importance) && (importance == Importance::Required || self.owner_kinds.is_idle())
     }
 
-    /// The final reports, once their Secrets have been read. What cannot be masked in time is left out.
+    /// The final reports, after reading their Secrets. Output that cannot be masked in time is removed.
     async fn last_reports(&mut self, limit: Duration) -> Vec<Report> {
         let mut reports = self.tracker.final_reports();
         let secrets: Vec<SecretRefs> = reports.iter().map(|report| secrets_in(&self.tracker, report)).collect();
@@ -321,7 +320,7 @@ impl Follower {
         reports
     }
 
-    /// The watches may have been silent while the last of the objects landed.
+    /// The watches may have stalled while the last objects landed.
     async fn confirm_timeout(&mut self) -> Result<(), Stop> {
         if !self.is_in_outage {
             self.watches.relist(Importance::Required);

@@ -1,4 +1,4 @@
-//! Following up on the kinds that a custom resource may own pods through.
+//! Discovering the intermediate kinds through which a custom resource owns pods.
 
 use std::sync::Arc;
 
@@ -9,7 +9,6 @@ use tokio::task::JoinSet;
 use crate::discovery::Discovery;
 use crate::session::Session;
 
-/// The kinds that discovery is being asked about.
 #[derive(Default)]
 pub(super) struct OwnerKinds(JoinSet<Option<WatchSpec>>);
 
@@ -27,7 +26,7 @@ impl OwnerKinds {
         self.0.is_empty()
     }
 
-    /// The feed for the next kind, if the cluster serves it. It never returns while there is no inquiry.
+    /// The watch for the next kind, if the cluster serves it. Never returns while idle.
     pub(super) async fn next(&mut self) -> Option<WatchSpec> {
         match self.0.join_next().await {
             Some(spec) => spec.ok().flatten(),

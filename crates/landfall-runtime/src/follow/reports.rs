@@ -1,4 +1,4 @@
-//! Passing reports on in their order, each once the Secrets whose values it may hold have been read.
+//! Emitting reports in order, each after the Secrets needed to mask it have been read.
 
 use std::sync::Arc;
 
@@ -13,13 +13,12 @@ use crate::session::Session;
 pub(super) struct Reporter {
     session: Arc<Session>,
     waiting: Vec<Report>,
-    /// The Secrets of the reports that wait.
     secrets: SecretRefs,
     /// At most one batch.
-    under_way: JoinSet<()>,
+    in_flight: JoinSet<()>,
 }
 
-/// The Secrets of an object's pod template and of its pods, which a webhook or an operator may have given more.
+/// The Secrets of an object's pod template and of its pods, to which a webhook or an operator may have added some.
 pub fn secrets_behind<'a>(tracker: &Tracker, object: &ObjectRef, pods: impl Iterator<Item = &'a String>) -> SecretRefs {
     let pod = |name: &String| ObjectRef::new("v1", "Pod", object.namespace.as_deref(), name);
     let named = pods.filter_map(|name| tracker.find(&pod(name))).map(|pod| &**pod);
@@ -27,7 +26,7 @@ pub fn secrets_behind<'a>(tracker: &Tracker, object: &ObjectRef, pods: impl Iter
     secrets_of(own.into_iter().chain(own.into_iter().flat_map(|own| tracker.cache().descendants(own))).chain(named))
 }
 
-/// Nothing, unless the report has a cause or a log.
+/// Empty unless the report has a cause or a log.
 pub(super) fn secrets_in(tracker: &Tracker, report: &Report) -> SecretRefs {
     let has_output = !report.causes.is_empty() || report.nodes.iter().any(|node| node.has_output());
     let pods = report.causes.iter().flat_map(|cause| &cause.pod);
@@ -36,7 +35,7 @@ pub(super) fn secrets_in(tracker: &Tracker, report: &Report) -> SecretRefs {
 
 impl Reporter {
     pub(super) fn new(session: &Arc<Session>) -> Self {
-        Self { session: session.clone(), waiting: Vec::new(), secrets: SecretRefs::new(), under_way: JoinSet::new() }
+        Self { session: session.clone(), waiting: Vec::new(), secrets: SecretRefs::new(), in_flight: JoinSet::new() }
     }
 
     pub(super) fn send(&mut self, tracker: &Tracker, reports: Vec<Report>) {
@@ -46,25 +45,25 @@ impl Reporter {
             self.secrets.extend(secrets);
             self.waiting.push(report);
         }
-        self.pass_on();
+        self.emit_batch();
     }
 
-    /// Returns when a batch has been passed on, and never while there is none.
+    /// Waits until a batch has been emitted. Never returns while there is none.
     pub(super) async fn step(&mut self) {
-        if self.under_way.join_next().await.is_none() {
+        if self.in_flight.join_next().await.is_none() {
             return std::future::pending().await;
         }
-        self.pass_on();
+        self.emit_batch();
     }
 
     pub(super) async fn flush(&mut self) {
-        while !self.under_way.is_empty() {
+        while !self.in_flight.is_empty() {
             self.step().await;
         }
     }
 
-    fn pass_on(&mut self) {
-        if !self.under_way.is_empty() {
+    fn emit_batch(&mut self) {
+        if !self.in_flight.is_empty() {
             return;
         }
         let (reports, secrets) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.secrets));
@@ -72,7 +71,7 @@ impl Reporter {
             return reports.into_iter().for_each(|report| self.session.events.emit(Event::State(report)));
         }
         let session = self.session.clone();
-        self.under_way.spawn(async move {
+        self.in_flight.spawn(async move {
             session.read_secrets(&secrets, MAX_AGE).await;
             reports.into_iter().for_each(|report| session.events.emit(Event::State(report)));
         });

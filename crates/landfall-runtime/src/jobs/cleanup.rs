@@ -1,4 +1,4 @@
-//! Stopping and deleting Jobs. A command that still runs gets its grace period, and its last output is passed on.
+//! Stopping and deleting Jobs. A running command gets its grace period, and its last output is relayed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use landfall_core::track::is_still_there;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{JobKind, Runner, Written, identity_of};
+use super::{JobKind, Runner, WriteResult, identity_of};
 use crate::api::{Error, Request};
 use crate::delete;
 use crate::session::{Session, Stop};
@@ -25,44 +25,44 @@ const SHORT_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Goal {
-    /// The Job stays, and starts nothing more.
+    /// Keep the Job, but stop it.
     Keep,
     Delete,
-    /// As [`Self::Delete`], with no grace period.
+    /// Delete without a grace period.
     Kill,
 }
 
 pub(super) struct Cleanup {
     wanted: Goal,
-    /// The most that has been asked of the cluster.
+    /// The strongest goal that has been sent to the cluster.
     sent: Option<Goal>,
     pub(super) is_stopped: bool,
-    /// Once the command has ended, until when its output is waited for.
+    /// How long to wait for output after the command has ended.
     output_deadline: Option<Instant>,
 }
 
 impl Runner {
-    /// Stops the Job if it may go on, and deletes it unless it `keeps`.
+    /// Stops the Job, and deletes it unless `keeps` is set.
     pub fn finish(&mut self, job: &ObjectRef, keeps: bool) {
-        self.want(job, if keeps { Goal::Keep } else { Goal::Delete });
+        self.set_goal(job, if keeps { Goal::Keep } else { Goal::Delete });
     }
 
-    /// Deletes a Job whose command is known not to be at work, or cannot be waited for.
+    /// Deletes a Job without a grace period, if its command is not running or cannot be waited for.
     pub fn kill(&mut self, job: &ObjectRef) {
-        self.want(job, Goal::Kill);
+        self.set_goal(job, Goal::Kill);
     }
 
-    /// Whether the runner has created the Job, and has not been told to finish it.
+    /// Whether the runner has created the Job, and its cleanup has not begun.
     pub fn is_open(&self, job: &ObjectRef) -> bool {
         self.jobs.get(job).is_some_and(|job| job.cleanup.is_none())
     }
 
-    /// Whether a Job that was finished is sure to start no more pods.
+    /// Whether the cleanup has made sure that the Job starts no more pods.
     pub fn is_stopped(&self, job: &ObjectRef) -> bool {
         self.jobs.get(job).and_then(|job| job.cleanup.as_ref()).is_some_and(|cleanup| cleanup.is_stopped)
     }
 
-    /// Finishes every Job, and waits until that is done. `result` is how the operation has ended.
+    /// Finishes every Job and waits for the cleanups. `result` is the operation's result.
     pub async fn finish_all(&mut self, keeps: bool, result: &Result<(), Stop>) -> Result<(), Stop> {
         let (session, names) = (self.session.clone(), Vec::from_iter(self.jobs.keys().cloned()));
         self.follower.is_reporting = false;
@@ -70,25 +70,25 @@ impl Runner {
         let limit =
             if matches!(result, Err(Stop::Unknown(_))) { SHORT_TIMEOUT } else { self.grace_period + DELETION_TIMEOUT };
         // After an interrupt, nobody expects the rest of the output.
-        self.cut_output =
+        self.cleanup_gap =
             matches!(result, Err(Stop::Unknown(_) | Stop::TimedOut)).then_some("the output was not read to its end");
         let mut finished = session.clean_up_unless_forced(limit, self.wait_for_cleanups()).await;
         if matches!(finished, Err(Stop::Interrupted)) && !keeps {
             Vec::from_iter(self.jobs.keys().cloned()).iter().for_each(|job| self.kill(job));
             finished = session.clean_up(SHORT_TIMEOUT, self.wait_for_cleanups()).await;
         }
-        names.iter().for_each(|job| self.abandon(job, self.cut_output));
+        names.iter().for_each(|job| self.abandon(job, self.cleanup_gap));
         finished
     }
 
-    /// Frees what is known of the Jobs that have been deleted, and are gone with their pods.
+    /// Forgets the deleted Jobs that are gone, along with their pods.
     pub fn forget_deleted(&mut self) {
         let killed = self.jobs.iter().filter(|(_, job)| {
             job.cleanup.as_ref().is_some_and(|cleanup| cleanup.is_stopped && cleanup.sent == Some(Goal::Kill))
         });
         for (name, stored) in killed.map(|(name, job)| (name.clone(), job.stored.clone())).collect::<Vec<_>>() {
             if !stored.is_some_and(|stored| is_still_there(&mut self.follower.tracker, &stored)) {
-                self.abandon(&name, self.cut_output);
+                self.abandon(&name, self.cleanup_gap);
                 self.forget(&name);
             }
         }
@@ -97,7 +97,7 @@ impl Runner {
     /// Deletes a Job that the runner does not follow.
     pub(super) fn delete_stray(&mut self, job: Object) {
         let session = self.session.clone();
-        self.write(async move { delete(&session, job, Vec::new()).await.map(|()| Written::Nothing) });
+        self.write(async move { delete(&session, job, Vec::new()).await.map(|()| WriteResult::Nothing) });
     }
 
     pub(super) fn continue_cleanups(&mut self) {
@@ -127,7 +127,7 @@ impl Runner {
         }
     }
 
-    fn want(&mut self, name: &ObjectRef, goal: Goal) {
+    fn set_goal(&mut self, name: &ObjectRef, goal: Goal) {
         // After a restart, the controller follows Jobs that it has not created.
         let found = self.follower.tracker.find(name).map(|job| identity_of(job));
         let job = self.jobs.entry(name.clone()).or_insert_with(|| super::Job { stored: found, ..Default::default() });
@@ -143,16 +143,16 @@ impl Runner {
         if let Some(creating) = &job.creating {
             return creating.cancel();
         }
-        // A Job whose Secret was refused could never start.
+        // A Job whose Secret was rejected can never start.
         cleanup.wanted = if job.is_rejected { Goal::Kill } else { cleanup.wanted };
-        let is_at_work = job.pods.is_at_work();
-        if !is_at_work {
+        let is_command_running = job.pods.is_command_running();
+        if !is_command_running {
             cleanup.output_deadline.get_or_insert(Instant::now() + SHORT_TIMEOUT);
         }
         let is_output_overdue = cleanup.output_deadline.is_some_and(|deadline| deadline <= Instant::now());
         let awaits_output = cleanup.sent.is_some() && job.pods.is_relaying() && !is_output_overdue;
         let goal = match cleanup.wanted {
-            Goal::Delete if !is_at_work && !awaits_output => Goal::Kill,
+            Goal::Delete if !is_command_running && !awaits_output => Goal::Kill,
             wanted => wanted,
         };
         let is_due = cleanup.sent < Some(goal);
@@ -163,7 +163,7 @@ impl Runner {
             self.send(name.clone(), stored, goal);
         }
         if is_output_overdue {
-            self.abandon(name, self.cut_output);
+            self.abandon(name, self.cleanup_gap);
         }
     }
 
@@ -172,18 +172,19 @@ impl Runner {
         let mut pods: Vec<Object> = tracker.cache().pods_of(&job).into_iter().cloned().collect();
         if goal != Goal::Keep {
             pods.retain(|_| goal == Goal::Kill);
-            return self.write(async move { delete(&session, job, pods).await.map(|()| Written::Stopped(name)) });
+            return self.write(async move { delete(&session, job, pods).await.map(|()| WriteResult::Stopped(name)) });
         }
         let has_exited = tracker.get(&name).is_some_and(|tracked| {
             tracked.exit().is_some() && matches!(tracked.report.state, State::Succeeded | State::Failed)
         });
         if has_exited || tracker.find(&name).is_none_or(|job| has_ended(job)) {
-            return self.take(Written::Stopped(name));
+            return self.record_write(WriteResult::Stopped(name));
         }
-        // Only a kubelet can stop a pod and keep its log. A DaemonJob has its logs in its status.
+        // Only a deadline on the pod stops it and keeps its log. A DaemonJob does not need that: its status has the
+        // logs.
         pods.retain(|pod| matches!(self.kind, JobKind::Command(_)) && pod.at("status.startTime").exists());
         let pod = pods.into_iter().max_by_key(Object::created);
-        self.write(async move { stop(&session, &job, pod.as_ref()).await.map(|()| Written::Stopped(name)) });
+        self.write(async move { stop(&session, &job, pod.as_ref()).await.map(|()| WriteResult::Stopped(name)) });
     }
 }
 
@@ -200,11 +201,11 @@ async fn delete(session: &Arc<Session>, job: Object, killed: Vec<Object>) -> Res
     Ok(())
 }
 
-/// Ends a Job, which stays. The Job controller deletes its pods, unless `kept` is stopped first.
+/// Stops a Job without deleting it. The Job controller deletes its pods, except `kept`, which is stopped directly.
 async fn stop(session: &Session, job: &Object, kept: Option<&Object>) -> Result<(), Error> {
     let at_once = json!({"activeDeadlineSeconds": 1});
     let spec = if kept.is_some() { json!({"backoffLimit": 0}) } else { at_once.clone() };
-    // Without its annotation, no heartbeat that is still on its way can move the deadline again.
+    // Removing the annotation keeps a heartbeat in flight from extending the deadline again.
     let patch = json!({"metadata": {"annotations": {heartbeat::ANNOTATION: null}}, "spec": spec});
     session.client.find(Request::merge(&Resource::jobs(), job, &patch)).await?;
     if let Some(pod) = kept {

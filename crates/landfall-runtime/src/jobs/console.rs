@@ -18,17 +18,17 @@ pub struct Console {
 }
 
 impl Console {
-    /// Passes this on as the command's standard input, with its end.
+    /// Sends this to the command's standard input, and closes that at the end.
     pub fn input(self, input: impl AsyncRead + Send + 'static) -> Self {
         Self { input: Some(Box::pin(input)), ..self }
     }
 
-    /// Gives the command a terminal, whose columns and rows are the latest of `sizes`.
+    /// Gives the command a terminal. Each item of `sizes` resizes it to that many columns and rows.
     pub fn terminal(self, sizes: impl Stream<Item = (u16, u16)> + Send + 'static) -> Self {
         Self { sizes: Some(sizes.fuse().boxed()), ..self }
     }
 
-    /// Holds back the start of a UTF-8 character until its end has come, so that each piece of a text is text.
+    /// Never splits a UTF-8 character between two chunks of output.
     pub fn whole_characters(self, keeps_characters_whole: bool) -> Self {
         Self { keeps_characters_whole, ..self }
     }

@@ -15,22 +15,22 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::heartbeat::{self, Heartbeat};
-use super::{Console, Job, Runner, Written};
+use super::{Console, Job, Runner, WriteResult};
 use crate::api::{Error, Request};
 use crate::client::Client;
 use crate::session::{Session, Stop};
 use crate::write::{self, CreateOptions};
 
-/// The annotation of a Job that is suspended only until its owner has recorded it.
+/// Marks a Job that is suspended only until its owner has recorded it.
 const HELD: &str = "landfall.dev/held";
-/// How long a create that is no longer wanted may take to be answered, before the Job is looked up instead.
+/// How long a cancelled create may still take, before the Job is looked up instead.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub enum JobKind {
     /// The Jobs of a `run`, which must not outlive a Landfall that is killed.
     Command(Arc<CommandJobs>),
-    /// Jobs whose owner keeps a record of them and starts over after an error. They are created [held](hold).
+    /// Jobs whose owner records them, and reconciles again after an error. They are created [held](hold).
     Recorded { is_strict: bool },
 }
 
@@ -38,14 +38,14 @@ pub enum JobKind {
 pub struct CommandJobs {
     command: Command,
     pub(super) container: String,
-    /// How the command is connected, where its Job has standard input.
+    /// Applies to the Jobs whose container has `stdin` set.
     stdio: StdioMode,
-    /// A deadline that could not be renewed would end a live run, so without this there is no heartbeat.
+    /// Without this permission there is no heartbeat: a deadline that cannot be renewed would end a live run.
     pub may_patch: bool,
 }
 
 impl CommandJobs {
-    /// Finds out what the user may do, and changes nothing. `job` is like the Jobs to come.
+    /// Checks the user's permissions with dry runs. `job` is a sample of the Jobs to be created.
     pub async fn check(
         session: &Session,
         command: &Command,
@@ -66,7 +66,7 @@ impl CommandJobs {
         Ok(Arc::new(Self { command: command.clone(), container: container.to_owned(), stdio, may_patch: may_patch? }))
     }
 
-    /// Says what a killed run would leave behind, where that cannot be prevented.
+    /// Without a heartbeat, warns that `what` is left behind if Landfall is killed.
     pub fn warn_if_unguarded(&self, session: &Session, what: &str) {
         if !self.may_patch {
             session.events.note(format!("patching Jobs is forbidden, so {what} stays if Landfall is killed"));
@@ -104,25 +104,25 @@ impl Runner {
                 created = create(&session, &kind, &object) => created?,
                 () = gives_up => (session.client.get(&Resource::jobs(), &object).await?, Vec::new()),
             };
-            Ok(Written::Created(name, stored, faults))
+            Ok(WriteResult::Created(name, stored, faults))
         });
     }
 }
 
-/// Returns the Job if it is stored, and why it cannot run if it cannot.
+/// Returns the Job if it was created, and any faults that keep it from running.
 async fn create(session: &Session, kind: &JobKind, job: &Object) -> Result<(Option<Object>, Vec<Fault>), Error> {
     let is_recorded = matches!(kind, JobKind::Recorded { .. });
     let is_strict = matches!(kind, JobKind::Recorded { is_strict: true });
     let options = CreateOptions { is_strict, ..CreateOptions::default() };
     let stored = match write::create(&session.client, &Resource::jobs(), job, options).await {
-        // An owner that starts over can wait for a refusal that is not about the Job to be lifted.
+        // An owner that reconciles again can wait for a quota, webhook or permission to be fixed.
         Err(Error::Refused(refusal, _)) if !is_recorded || !refusal.may_pass() && !refusal.is_forbidden_by_rbac() => {
             return Ok((None, refusal.faults(&Manifest::generated(job.clone()))));
         }
         stored => stored?,
     };
     let JobKind::Command(jobs) = kind else { return Ok((Some(stored), Vec::new())) };
-    // The Secret comes second, so that it has an owner from its first moment.
+    // The Secret is created after the Job, so that it always has an owner reference.
     let mut faults = Vec::new();
     if let Some(secret) = jobs.command.secret(&stored) {
         session.events.masker.learn_own(&secret);
@@ -139,11 +139,12 @@ fn faults_of_secret(secret: &Object, error: Error) -> Result<Vec<Fault>, Error> 
     if !refusal.is_forbidden_by_rbac() {
         return Ok(refusal.faults(&Manifest::generated(secret.clone())));
     }
-    let hint = "ask for permission to create Secrets; a value that is not secret can go in the command: -- env KEY=VALUE COMMAND";
+    let hint = "ask for permission to create Secrets; \
+        a value that is not secret can go in the command: -- env KEY=VALUE COMMAND";
     Ok(vec![Fault::new(format!("-e needs a Secret for its values: {refusal}")).with_hint(hint)])
 }
 
-/// Makes a Job wait for [`resume`], and stay after its end.
+/// Suspends a Job until [`resume`], and removes its TTL.
 ///
 /// Otherwise a Job that is missing after a crash might never have been created, or might have run and been deleted.
 pub fn hold(object: &mut Object) {
@@ -160,7 +161,7 @@ pub fn is_held(object: &Object) -> bool {
     object.annotation(HELD).is_some()
 }
 
-/// Starts a Job that is held. Returns it, unless it is gone.
+/// Starts a held Job. Returns `None` if it is gone.
 pub async fn resume(client: &Client, job: &Object) -> Result<Option<Object>, Error> {
     let patch = json!({"metadata": {"uid": job.uid(), "annotations": {HELD: null}}, "spec": {"suspend": false}});
     client.find(Request::merge(&Resource::jobs(), job, &patch)).await

@@ -1,6 +1,6 @@
-//! Renewing a Job's deadline for as long as the Job would not end by itself if Landfall were killed.
+//! Renewing a short `activeDeadlineSeconds`, so that a Job is not left behind if Landfall is killed.
 //!
-//! That is until its command starts, and for a command on a terminal until its end.
+//! That is needed until the command starts, or until it ends if it has a terminal.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::api::{Error, Request, Stopwatch};
 use crate::retry::Backoff;
 use crate::session::Session;
 
-pub const LAPSED: &str = "Landfall was out of touch for so long that the cluster has ended its Job";
+pub const LAPSED: &str = "Landfall could not renew its Job's deadline in time, and the cluster has ended the Job";
 const INTERVAL: Duration = Duration::from_secs(10);
 
 /// The renewals end when the last clone is dropped.
@@ -32,21 +32,21 @@ pub struct Heartbeat {
 
 #[derive(Clone, Copy, Default)]
 struct State {
-    /// The Job's age when the last renewal was sent that came in time.
+    /// The Job's age when the last timely renewal was sent.
     renewed: Duration,
     is_released: bool,
 }
 
-/// Whether the user may patch Jobs. Rights are checked before the Job is looked for.
+/// Whether the user may patch Jobs. The Job need not exist, because authorization comes before the lookup.
 pub(super) async fn is_allowed(session: &Session, job: &Object) -> Result<bool, Error> {
     match session.client.find(Request::patch(&Resource::jobs(), job, &json!([])).dry_run()).await {
         Err(Error::Refused(..)) => Ok(false),
-        answer => answer.map(|_| true),
+        result => result.map(|_| true),
     }
 }
 
 impl Heartbeat {
-    /// Gives `job`, which is about to be made, a deadline, and starts to renew that; unless its own is short enough.
+    /// Sets a deadline on `job` before it is created, and starts renewing it. `None` if its own is short enough.
     pub(super) fn start(session: &Arc<Session>, job: &mut Object) -> Option<Self> {
         let deadline = Deadline::arm(job)?;
         let (age, release) = (Stopwatch::start(), CancellationToken::new());
@@ -58,7 +58,7 @@ impl Heartbeat {
                 loop {
                     tokio::time::sleep(INTERVAL).await;
                     let sent = age.elapsed();
-                    // A retry would send a deadline that has gone stale.
+                    // The timeout keeps retries from sending a stale deadline.
                     if let Ok(true) =
                         tokio::time::timeout(INTERVAL, patch(&session, &job, deadline.renewal(sent))).await
                         && age.elapsed() < sender.borrow().renewed + TIMEOUT
@@ -77,30 +77,28 @@ impl Heartbeat {
         Some(Self { age, state, release, _task: task.into() })
     }
 
-    /// Returns once the Job has no deadline but the user's.
+    /// Stops the renewals, and waits until the Job has only the user's deadline, if any.
     pub async fn release(&self) {
         self.release.cancel();
         let _ = self.state.clone().wait_for(|state| state.is_released).await;
     }
 
-    /// Whether the deadline may have passed, since the cluster was out of reach or this process was suspended.
+    /// Whether the deadline may have passed, because of an outage or because this process was suspended.
     pub fn has_lapsed(&self) -> bool {
         let state = *self.state.borrow();
         !state.is_released && self.age.elapsed() + Duration::from_secs(1) >= state.renewed + TIMEOUT
     }
 }
 
-/// Answers whether the patch is applied, or is no longer needed.
+/// Returns whether the patch was applied or is no longer needed.
 async fn patch(session: &Session, job: &Object, patch: Value) -> bool {
     match session.client.find(Request::patch(&Resource::jobs(), job, &patch)).await {
         Ok(_) => true,
-        // The annotation is gone: an earlier attempt has gone through, or the Job has been halted.
+        // The annotation is gone: an earlier attempt succeeded, or the Job has been stopped.
         Err(Error::Refused(refusal, _)) if refusal.code == 422 && refusal.is_about_content() => true,
         Err(error) => {
-            session.events.note(format!(
-                "the deadline of {} cannot be moved, so the cluster may end it: {error}",
-                job.reference()
-            ));
+            let job = job.reference();
+            session.events.note(format!("the deadline of {job} cannot be renewed, so the cluster may end it: {error}"));
             false
         }
     }

@@ -1,4 +1,4 @@
-//! The one Job runner. `run` gives it one Job, a run on every node many, and the server workloads that come and go.
+//! The Job runner, shared by `run` (one Job), runs on every node (one Job per node) and the server.
 //!
 //! ```text
 //! create ─▶ follow ─▶ relay the output ─▶ Tracker::ending_of ─▶ clean up
@@ -47,38 +47,37 @@ pub struct Runner {
     session: Arc<Session>,
     kind: JobKind,
     jobs: BTreeMap<ObjectRef, Job>,
-    writes: JoinSet<Result<Written, Error>>,
+    writes: JoinSet<Result<WriteResult, Error>>,
     permits: Arc<Semaphore>,
     relays: JoinSet<(RelayResult, Console)>,
-    /// What the API said against the first Job, for as long as it has accepted none.
+    /// Why the first Job was rejected, as long as none has been accepted.
     rejection: Option<Vec<Fault>>,
     has_created: bool,
     /// The longest `terminationGracePeriodSeconds` among the Jobs.
     grace_period: Duration,
-    /// The gap to report where a cleanup cuts the output short.
-    cut_output: Option<&'static str>,
-    /// How long a step gathers watch events before it takes them in.
+    /// The gap to report if a cleanup cuts the output short.
+    cleanup_gap: Option<&'static str>,
+    /// How long a step waits, to batch watch events.
     pause: Duration,
 }
 
 #[derive(Default)]
 struct Job {
-    /// While the create is under way, what cuts it short.
+    /// Set while the create request is in flight, and cancels it.
     creating: Option<CancellationToken>,
-    /// Its name and UID, once it is stored.
+    /// Its name and UID, once it has been created.
     stored: Option<Object>,
     is_rejected: bool,
     heartbeat: Option<Heartbeat>,
     stdio: StdioMode,
-    /// The relay has it while that runs.
+    /// `None` while a relay is using it.
     console: Option<Console>,
     pods: Pods,
     cleanup: Option<Cleanup>,
 }
 
-/// The result of a write.
-enum Written {
-    /// The Job if it is stored, and why it cannot run if it cannot.
+enum WriteResult {
+    /// The Job if it was created, and any faults that keep it from running.
     Created(ObjectRef, Option<Object>, Vec<Fault>),
     /// The Job will start no more pods.
     Stopped(ObjectRef),
@@ -102,7 +101,7 @@ impl Runner {
             rejection: None,
             has_created: false,
             grace_period: Duration::ZERO,
-            cut_output: None,
+            cleanup_gap: None,
             pause: Duration::ZERO,
         }
     }
@@ -111,7 +110,7 @@ impl Runner {
         self.kind = kind;
     }
 
-    /// Judges what has changed, and starts what follows from it: relays, the checks of endings, and deletions.
+    /// Judges what has changed, and starts the relays, confirmations and deletions that are due.
     pub fn advance(&mut self) {
         self.follower.advance();
         self.supervise_pods();
@@ -122,7 +121,7 @@ impl Runner {
         checks.into_iter().for_each(|check| self.follower.confirm(check));
     }
 
-    /// Waits for something to happen. It can be cancelled at any point.
+    /// Waits for the next event. It is cancel-safe.
     pub async fn step(&mut self) -> Result<(), Stop> {
         let output_deadline = self.next_output_deadline();
         let watches = async {
@@ -140,18 +139,18 @@ impl Runner {
         }
         while let Some(result) = written {
             let result = result.map_err(|error| Stop::Unknown(error.to_string()))?;
-            self.take(result.map_err(|error| Stop::Unknown(error.to_string()))?);
+            self.record_write(result.map_err(|error| Stop::Unknown(error.to_string()))?);
             written = self.writes.try_join_next();
         }
         Ok(())
     }
 
-    /// How the Job has ended, once that is certain.
+    /// How the Job has ended, once that is confirmed.
     pub fn ending(&self, job: &ObjectRef) -> Option<Ending> {
         self.follower.tracker.ending_of(job)
     }
 
-    /// Why the API refuses the Jobs, if it has accepted none.
+    /// Why the API server rejects the Jobs, if it has accepted none.
     pub fn rejection(&self) -> Option<&[Fault]> {
         self.rejection.as_deref()
     }
@@ -160,13 +159,12 @@ impl Runner {
         !self.writes.is_empty()
     }
 
-    /// Stops following a Job, and frees what is known of it.
     pub fn forget(&mut self, job: &ObjectRef) {
         self.jobs.remove(job);
         self.follower.tracker.forget(job);
     }
 
-    fn write(&mut self, write: impl Future<Output = Result<Written, Error>> + Send + 'static) {
+    fn write(&mut self, write: impl Future<Output = Result<WriteResult, Error>> + Send + 'static) {
         let permits = self.permits.clone();
         self.writes.spawn(async move {
             let _permit = permits.acquire().await;
@@ -174,26 +172,26 @@ impl Runner {
         });
     }
 
-    fn take(&mut self, written: Written) {
+    fn record_write(&mut self, written: WriteResult) {
         match written {
-            Written::Created(name, stored, faults) => {
+            WriteResult::Created(name, stored, faults) => {
                 let (job, tracker) = (self.jobs.entry(name.clone()).or_default(), &mut self.follower.tracker);
                 (job.creating, job.stored, job.is_rejected) =
                     (None, stored.as_ref().map(identity_of), !faults.is_empty());
-                stored
-                    .into_iter()
-                    .for_each(|stored| tracker.written(None, stored, Action::Created, self.session.now()));
+                if let Some(stored) = stored {
+                    tracker.written(None, stored, Action::Created, self.session.now());
+                }
                 if job.is_rejected {
                     tracker.rejected(&name, &faults);
                 }
                 self.has_created |= !job.is_rejected;
                 self.rejection = self.rejection.take().or(Some(faults)).filter(|_| !self.has_created);
             }
-            Written::Stopped(name) => {
+            WriteResult::Stopped(name) => {
                 let cleanup = self.jobs.get_mut(&name).and_then(|job| job.cleanup.as_mut());
                 cleanup.into_iter().for_each(|cleanup| cleanup.is_stopped = true);
             }
-            Written::Nothing => {}
+            WriteResult::Nothing => {}
         }
     }
 }

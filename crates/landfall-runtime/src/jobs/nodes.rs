@@ -1,4 +1,4 @@
-//! A Job on every node, for `run --each-node` and for DaemonJobs: the runner, driven by a node plan.
+//! One Job per node, for `run --each-node` and DaemonJobs: a node plan drives the runner.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -10,20 +10,20 @@ use landfall_core::object::{Object, ObjectRef};
 use landfall_core::status::NodeResult;
 use landfall_core::track::{Importance, Policy, node_watch_specs};
 
-use super::{Console, Runner, Written, is_held, resume};
+use super::{Console, Runner, WriteResult, is_held, resume};
 use crate::follow::secrets_behind;
 use crate::masking::SecretRefs;
 use crate::session::{Session, Stop};
 
-/// A step looks at every node, so the more nodes there are, the more events each step gathers.
-const PAUSE_FOR_A_NODE: Duration = Duration::from_micros(30);
+/// A step visits every node, so with more nodes it pauses longer, to batch more events.
+const PAUSE_PER_NODE: Duration = Duration::from_micros(30);
 
 pub struct NodeRunner {
     pub plan: NodePlan,
     pub runner: Runner,
     wake: Option<Timestamp>,
     deleted_strays: HashSet<ObjectRef>,
-    /// The UIDs of the held Jobs that have been told to start.
+    /// The UIDs of the held Jobs that have been resumed.
     resumed: HashSet<String>,
 }
 
@@ -42,20 +42,18 @@ impl NodeRunner {
         Ok(Self { plan, runner, wake: None, deleted_strays: HashSet::new(), resumed: HashSet::new() })
     }
 
-    /// Brings the plan up to date, and creates the Jobs that are due, each with a `console`.
+    /// Updates the plan, and creates the Jobs that are due, each with a `console`.
     ///
-    /// `retry` sees the pods before the plan does, and may have a node start over.
+    /// `retry` sees the pods before the plan does, and may restart a node's Job.
     pub fn advance(&mut self, console: impl Fn() -> Option<Console>, mut retry: impl FnMut(&mut Self)) {
-        // Twice, since the plan tells the tracker which nodes it waits for, and goes by what that makes of it.
+        // Twice, because the plan tells the tracker which nodes it waits for, and then needs the tracker's judgement.
         for _ in 0..2 {
             self.runner.advance();
             retry(self);
             let stopped = self.plan.unstopped().filter(|(_, job)| self.runner.is_stopped(job));
-            stopped
-                .map(|(node, _)| node.to_owned())
-                .collect::<Vec<_>>()
-                .iter()
-                .for_each(|node| self.plan.stopped(node));
+            for node in stopped.map(|(node, _)| node.to_owned()).collect::<Vec<_>>() {
+                self.plan.stopped(&node);
+            }
             let actions = self.plan.advance(&mut self.runner.follower.tracker);
             self.wake = actions.wake;
             actions.jobs.into_iter().for_each(|job| self.runner.create(job, console()));
@@ -64,13 +62,13 @@ impl NodeRunner {
         }
     }
 
-    /// Waits for something to happen. It can be cancelled at any point.
+    /// Waits for the next event. It is cancel-safe.
     pub async fn step(&mut self) -> Result<(), Stop> {
-        // A Job that had ended already is stopped without a write, and so without anything to wake for.
+        // A Job that had already ended is stopped without a write, so no event would wake this step.
         if self.plan.unstopped().any(|(_, job)| self.runner.is_stopped(job)) {
             return Ok(());
         }
-        self.runner.pause = PAUSE_FOR_A_NODE * u32::try_from(self.plan.results().count()).unwrap_or(u32::MAX);
+        self.runner.pause = PAUSE_PER_NODE * u32::try_from(self.plan.results().count()).unwrap_or(u32::MAX);
         let api = self.runner.session.api.clone();
         tokio::select! {
             stepped = self.runner.step() => stepped,
@@ -84,22 +82,21 @@ impl NodeRunner {
         job.map(|job| secrets_behind(&self.runner.follower.tracker, job, pods)).unwrap_or_default()
     }
 
-    /// The Jobs that wait for [`Self::resume_held_jobs`].
     pub fn held_jobs(&self) -> impl Iterator<Item = &Arc<Object>> {
         let jobs = self.plan.at_work().filter_map(|(_, job)| self.runner.follower.tracker.find(job));
         jobs.filter(|job| is_held(job) && !self.resumed.contains(job.uid()))
     }
 
-    /// Starts the Jobs that are held. Their nodes must have been recorded as running.
+    /// The held Jobs' nodes must already be recorded as running.
     pub fn resume_held_jobs(&mut self) {
         for job in self.held_jobs().cloned().collect::<Vec<_>>() {
             self.resumed.insert(job.uid().to_owned());
             let session = self.runner.session.clone();
-            self.runner.write(async move { resume(&session.client, &job).await.map(|_| Written::Nothing) });
+            self.runner.write(async move { resume(&session.client, &job).await.map(|_| WriteResult::Nothing) });
         }
     }
 
-    /// Ends the Jobs of the nodes that have been given up. They stay, and keep their names from being used again.
+    /// Stops the Jobs of abandoned nodes. They are kept, so that their names cannot be reused.
     pub fn stop_given_up_jobs(&mut self) {
         self.plan.unstopped().for_each(|(_, job)| self.runner.finish(job, true));
     }

@@ -1,4 +1,4 @@
-//! A command's output, as events.
+//! Emitting a command's output as events.
 
 use std::sync::Arc;
 
@@ -14,9 +14,9 @@ const CHANNELS: [Channel; 2] = [Channel::Stdout, Channel::Stderr];
 pub(super) struct OutputEmitter {
     session: Arc<Session>,
     source: ContainerRef,
-    seals: Option<ExitMarkers>,
-    /// The start of a character in each stream, where characters are kept whole.
-    held: Option<[Vec<u8>; 2]>,
+    markers: Option<ExitMarkers>,
+    /// An incomplete UTF-8 character per stream, if characters are kept whole.
+    partial_chars: Option<[Vec<u8>; 2]>,
 }
 
 impl OutputEmitter {
@@ -26,36 +26,36 @@ impl OutputEmitter {
         stdio: StdioMode,
         keeps_characters_whole: bool,
     ) -> Self {
-        let held = keeps_characters_whole.then(Default::default);
-        Self { session: session.clone(), source, seals: ExitMarkers::of(stdio), held }
+        let partial_chars = keeps_characters_whole.then(Default::default);
+        Self { session: session.clone(), source, markers: ExitMarkers::of(stdio), partial_chars }
     }
 
-    pub(super) async fn say(&mut self, stream: Channel, bytes: Vec<u8>) {
-        let bytes = match &mut self.seals {
-            Some(seals) => seals.sift(stream, bytes),
+    pub(super) async fn write(&mut self, stream: Channel, bytes: Vec<u8>) {
+        let bytes = match &mut self.markers {
+            Some(markers) => markers.sift(stream, bytes),
             None => bytes,
         };
-        self.pass_on(stream, bytes).await;
+        self.emit_chunk(stream, bytes).await;
     }
 
-    pub(super) fn expects_seals(&self) -> bool {
-        self.seals.is_some()
+    pub(super) fn expects_exit_markers(&self) -> bool {
+        self.markers.is_some()
     }
 
-    /// How the command ended, once its gate has said that there is no more output.
+    /// How the command ended, once the gate's exit markers have been seen.
     pub(super) fn exit(&self) -> Option<Exit> {
-        self.seals.as_ref()?.exit()
+        self.markers.as_ref()?.exit()
     }
 
-    /// Whether output waits because it may be the start of a seal.
+    /// Whether output is held back because it may be the start of an exit marker.
     pub(super) fn is_holding(&self) -> bool {
-        self.seals.as_ref().is_some_and(ExitMarkers::is_holding)
+        self.markers.as_ref().is_some_and(ExitMarkers::is_holding)
     }
 
     pub(super) async fn release(&mut self) {
         for stream in CHANNELS {
-            let bytes = self.seals.as_mut().map(|seals| seals.release(stream)).unwrap_or_default();
-            self.pass_on(stream, bytes).await;
+            let bytes = self.markers.as_mut().map(|markers| markers.release(stream)).unwrap_or_default();
+            self.emit_chunk(stream, bytes).await;
         }
     }
 
@@ -65,24 +65,22 @@ impl OutputEmitter {
 
     pub(super) async fn finish(&mut self) {
         self.release().await;
-        for (stream, bytes) in CHANNELS.into_iter().zip(self.held.take().unwrap_or_default()) {
-            self.pass_on(stream, bytes).await;
+        for (stream, bytes) in CHANNELS.into_iter().zip(self.partial_chars.take().unwrap_or_default()) {
+            self.emit_chunk(stream, bytes).await;
         }
     }
 
-    async fn pass_on(&mut self, stream: Channel, mut bytes: Vec<u8>) {
-        if let Some(held) = self.held.as_mut().map(|held| &mut held[stream as usize]) {
-            bytes.splice(..0, held.drain(..));
+    async fn emit_chunk(&mut self, stream: Channel, mut bytes: Vec<u8>) {
+        if let Some(partial) = self.partial_chars.as_mut().map(|partial| &mut partial[stream as usize]) {
+            bytes.splice(..0, partial.drain(..));
             if let Some(cut) = str::from_utf8(&bytes).err().filter(|error| error.error_len().is_none()) {
-                *held = bytes.split_off(cut.valid_up_to());
+                *partial = bytes.split_off(cut.valid_up_to());
             }
         }
         if !bytes.is_empty() {
             let length = bytes.len();
-            self.session
-                .events
-                .emit_paced(Event::Output(Output { stream, bytes, node: self.source.node.clone() }), length)
-                .await;
+            let output = Output { stream, bytes, node: self.source.node.clone() };
+            self.session.events.emit_paced(Event::Output(output), length).await;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The pods of a command's Job: a relay for each one that starts, one after the other.
+//! The pods of a command's Job. Each pod that starts gets a relay, one at a time.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::task::{AbortHandle, Id, JoinError};
 
 use super::relay::{Relay, RelayResult};
-use super::{Console, Job, JobKind, Runner, Written};
+use super::{Console, Job, JobKind, Runner, WriteResult};
 use crate::event::Event;
 use crate::logs::{ContainerRef, reader};
 
@@ -19,8 +19,8 @@ pub(super) struct Pods {
     /// The latest pod's container, as it was last seen.
     latest: Option<(ContainerRef, CommandState)>,
     is_running: bool,
-    most_seen: usize,
-    /// The UIDs of those whose container has started.
+    max_pods_seen: usize,
+    /// The UIDs of the pods whose container has started.
     started: HashSet<String>,
     relay: Option<ActiveRelay>,
     result: RelayResult,
@@ -29,7 +29,7 @@ pub(super) struct Pods {
 struct ActiveRelay {
     pod_uid: String,
     container: ContainerRef,
-    /// It is dropped when the pod is gone.
+    /// Dropped when the pod is gone, which tells the relay.
     state: Option<watch::Sender<LogState>>,
     task: AbortHandle,
 }
@@ -53,7 +53,7 @@ impl Pods {
     }
 
     /// Whether the command itself still runs. Its container outlives it, until the last output has been read.
-    pub(super) fn is_at_work(&self) -> bool {
+    pub(super) fn is_command_running(&self) -> bool {
         self.is_running && self.result.exit.is_none() && self.result.refusal.is_none()
     }
 }
@@ -91,7 +91,7 @@ impl Runner {
     }
 
     pub fn not_run(&self, name: &ObjectRef) -> Option<NotRun> {
-        let job = self.jobs.get(name).filter(|job| job.stdio.gate.is_some() && job.pods.most_seen <= 1)?;
+        let job = self.jobs.get(name).filter(|job| job.stdio.gate.is_some() && job.pods.max_pods_seen <= 1)?;
         let is_unattached = !job.pods.is_relaying() && !job.pods.result.has_attached;
         match (self.command_state(name), &job.pods.result.refusal) {
             (CommandState::NoShell, _) => Some(NotRun::NoShell),
@@ -121,7 +121,7 @@ impl Runner {
         latest.into_iter().for_each(|(container, _)| self.session.events.emit(container.gap(why.to_owned())));
     }
 
-    /// Gives up on the rest of the command's output, and on its clean end.
+    /// Aborts the relay. With `why`, reports a gap in the output.
     pub fn abandon(&mut self, job: &ObjectRef, why: Option<&str>) {
         if let Some(relay) = self.jobs.get_mut(job).and_then(|job| job.pods.relay.take()) {
             relay.task.abort();
@@ -130,12 +130,12 @@ impl Runner {
     }
 
     pub(super) fn supervise_pods(&mut self) {
-        let JobKind::Command(setup) = self.kind.clone() else { return };
-        let (cache, container, mut detached) = (self.follower.tracker.cache(), setup.container.as_str(), Vec::new());
+        let JobKind::Command(jobs) = self.kind.clone() else { return };
+        let (cache, container, mut detached) = (self.follower.tracker.cache(), jobs.container.as_str(), Vec::new());
         for (name, job) in &mut self.jobs {
             let mut pods = job.stored.as_ref().map(|stored| cache.pods_of(stored)).unwrap_or_default();
             pods.sort_by_key(|pod| pod.created());
-            (job.pods.most_seen, job.pods.is_running) = (job.pods.most_seen.max(pods.len()), false);
+            (job.pods.max_pods_seen, job.pods.is_running) = (job.pods.max_pods_seen.max(pods.len()), false);
             if let Some(relay) = &mut job.pods.relay {
                 match pods.iter().find(|pod| pod.uid() == relay.pod_uid).zip(relay.state.as_ref()) {
                     Some((pod, state)) => reader::inform(state, LogState::of_one_run(pod, container)),
@@ -144,8 +144,9 @@ impl Runner {
             }
             for pod in pods {
                 let (state, source) = (CommandState::of(pod, container), ContainerRef::new(pod, container));
-                let is_announced = job.stdio.gate.is_some() && cache.has_started_event(pod, container);
-                job.pods.is_running = state == CommandState::Running || state == CommandState::Pending && is_announced;
+                let has_started_event = job.stdio.gate.is_some() && cache.has_started_event(pod, container);
+                job.pods.is_running =
+                    state == CommandState::Running || state == CommandState::Pending && has_started_event;
                 job.pods.latest = Some((source.clone(), state));
                 let has_started = job.pods.is_running || matches!(state, CommandState::Exited(_));
                 if !has_started || job.pods.is_relaying() || !job.pods.started.insert(pod.uid().to_owned()) {
@@ -172,18 +173,19 @@ impl Runner {
         for (_, heartbeat) in detached {
             self.write(async move {
                 heartbeat.release().await;
-                Ok(Written::Nothing)
+                Ok(WriteResult::Nothing)
             });
         }
     }
 
     pub(super) fn end_relay(&mut self, ended: Result<(Id, (RelayResult, Console)), JoinError>) {
         let id = ended.as_ref().map_or_else(JoinError::id, |(id, _)| *id);
-        let is_its = |relay: &mut ActiveRelay| relay.task.id() == id;
-        let found = self.jobs.iter_mut().find_map(|(name, job)| Some((job.pods.relay.take_if(is_its)?, name, job)));
+        let has_this_id = |relay: &mut ActiveRelay| relay.task.id() == id;
+        let found =
+            self.jobs.iter_mut().find_map(|(name, job)| Some((job.pods.relay.take_if(has_this_id)?, name, job)));
         let Some((relay, name, job)) = found else { return };
         let Ok((_, (result, console))) = ended else {
-            job.pods.result.doubt = Some("the output could not be passed on".to_owned());
+            job.pods.result.doubt = Some("the output could not be relayed".to_owned());
             return;
         };
         let has_run =
@@ -191,9 +193,8 @@ impl Runner {
         match result.exit {
             Some(exit) => self.follower.tracker.record_exit(name, &relay.pod_uid, exit),
             None if job.stdio.gate.is_some() && result.has_attached && has_run => {
-                self.session
-                    .events
-                    .emit(relay.container.gap("the container ended before the last of it was seen".to_owned()));
+                let why = "the container ended before all of its output was read";
+                self.session.events.emit(relay.container.gap(why.to_owned()));
             }
             None => {}
         }

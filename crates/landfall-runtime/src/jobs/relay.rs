@@ -1,4 +1,4 @@
-//! Passing a command's output on: from an attachment for as long as there is one, and else from the log.
+//! Relaying a command's output: from an attach connection while there is one, and otherwise from the log.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,25 +20,24 @@ use crate::logs::{ContainerRef, LogEvent, LogRange, reader};
 use crate::retry::RequestKind;
 use crate::session::Session;
 
-/// By default a node rotates a log of this size, and a reader that is behind then loses lines without a sign.
+/// By default the kubelet rotates a log at this size, and a slow reader then loses lines without any error.
 const ROTATED_SIZE: usize = 10 << 20;
-/// About what a node stores with each line.
+/// The approximate bytes that a node stores with each line.
 const LINE_OVERHEAD: usize = 40;
 /// How long after the end of its output a container may take to be reported as ended.
 const STATUS_LAG: Duration = Duration::from_secs(2);
 const ATTACH_RETRIES: u32 = 8;
 const CLOCK_SLACK: Duration = Duration::from_secs(1);
 
-/// How a relay ended.
 #[derive(Clone, Default)]
 pub struct RelayResult {
-    /// What the gate's seals said.
+    /// From the gate's exit markers.
     pub exit: Option<Exit>,
-    /// Why success is not to be believed.
+    /// Why exit code 0 cannot be trusted.
     pub doubt: Option<String>,
-    /// Why there was no attaching.
+    /// Why attaching failed.
     pub refusal: Option<String>,
-    /// Whether there was an attachment, so that a gated command may have run.
+    /// If true, a gated command may have run.
     pub has_attached: bool,
 }
 
@@ -65,7 +64,7 @@ impl Relay {
         Self { session: session.clone(), source, stdio, console, state, output, doubt: None, has_attached: false }
     }
 
-    /// The heartbeat is released once the command would end without Landfall. One on a terminal never would.
+    /// Releases the heartbeat once the command would end without Landfall. A command on a terminal never would.
     pub async fn run(mut self, heartbeat: Option<Heartbeat>) -> (RelayResult, Console) {
         let release = async {
             OptionFuture::from(heartbeat.as_ref().map(Heartbeat::release)).await;
@@ -73,9 +72,9 @@ impl Relay {
         let attached = match self.stdio {
             StdioMode { has_terminal: true, .. } => self.terminal().await,
             StdioMode { gate: Some(_), .. } => self.gated(release).await,
-            StdioMode { has_input: true, .. } => self.input_beside_the_log(release).await,
+            StdioMode { has_input: true, .. } => self.input_with_log(release).await,
             _ => {
-                beside(self.log(None), release).await;
+                with_background(self.log(None), release).await;
                 Ok(())
             }
         };
@@ -87,7 +86,7 @@ impl Relay {
     /// The gate opens only after the release, so that the heartbeat's deadline never stops a command that has begun.
     async fn gated(&mut self, release: impl Future<Output = ()>) -> Result<(), String> {
         let (mut state, mut release) = (self.state.clone(), std::pin::pin!(release.fuse()));
-        let Some(sockets) = beside(self.attach(true), release.as_mut()).await? else { return Ok(()) };
+        let Some(sockets) = with_background(self.attach(true), release.as_mut()).await? else { return Ok(()) };
         if !release.is_terminated() {
             tokio::select! {
                 () = release => {}
@@ -97,7 +96,7 @@ impl Relay {
         let (mut transcript, key) = (Transcript::default(), gate::key(self.stdio));
         let attachment = Attachment { console: &mut self.console, state: &self.state, key };
         let result = attachment.run(sockets, Some((&mut self.output, &mut transcript))).await;
-        self.weigh(&result);
+        self.record_doubt(&result);
         let Some(why) = &result.loss else { return Ok(()) };
         let lost = self.session.now();
         if !self.was_killed_by(lost).await {
@@ -108,14 +107,14 @@ impl Relay {
         Ok(())
     }
 
-    async fn input_beside_the_log(&mut self, release: impl Future<Output = ()>) -> Result<(), String> {
+    async fn input_with_log(&mut self, release: impl Future<Output = ()>) -> Result<(), String> {
         let sockets = self.attach(false).await?;
         let (mut console, state) = (std::mem::take(&mut self.console), self.state.clone());
         let attachment = Attachment { console: &mut console, state: &state, key: b"" };
         let input = OptionFuture::from(sockets.map(|sockets| attachment.run(sockets, None)));
-        // From here on, the runtime ends the input when the attachment goes.
-        let (result, ()) = beside(async { tokio::join!(input, self.log(None)) }, release).await;
-        result.iter().for_each(|result| self.weigh(result));
+        // Once attached, the container runtime closes stdin if the connection is lost.
+        let (result, ()) = with_background(async { tokio::join!(input, self.log(None)) }, release).await;
+        result.iter().for_each(|result| self.record_doubt(result));
         Ok(())
     }
 
@@ -126,7 +125,7 @@ impl Relay {
             return Ok(());
         };
         if self.stdio.gate.is_none() {
-            self.show_the_log_so_far().await;
+            self.replay_log().await;
         }
         loop {
             let attachment = Attachment { console: &mut self.console, state: &self.state, key };
@@ -143,7 +142,7 @@ impl Relay {
         }
     }
 
-    fn weigh(&mut self, result: &AttachResult) {
+    fn record_doubt(&mut self, result: &AttachResult) {
         self.doubt = self.doubt.take().or(result.doubt.map(str::to_owned));
     }
 
@@ -153,8 +152,8 @@ impl Relay {
         let request = self.source.request("attach").with("stdin", true).with("tty", has_terminal);
         let request = request.with("stdout", has_output).with("stderr", has_output && !has_terminal);
         let (session, state) = (&self.session, &self.state);
-        // The kubelet refuses for a moment while the container starts or ends.
-        let exception = |error: &Error, failures: u32| match error.code() {
+        // The kubelet briefly rejects an attach while the container starts or ends.
+        let should_retry = |error: &Error, failures: u32| match error.code() {
             _ if has_ended(state) => Some(false),
             Some(403) | None => None,
             Some(_) => Some(failures < ATTACH_RETRIES || session.client.retry.is_warming_up()),
@@ -162,9 +161,9 @@ impl Relay {
         let attach = |_| async {
             if has_ended(state) { Ok(None) } else { session.api.attach(&request, REQUEST_TIMEOUT).await.map(Some) }
         };
-        match session.client.retry.run(RequestKind::ToKubelet, exception, attach).await {
+        match session.client.retry.run(RequestKind::ToKubelet, should_retry, attach).await {
             Ok(Some((outgoing, _))) if self.stdio.has_input && !has_terminal && !outgoing.can_end_input => {
-                Err("the API server, or a proxy before it, cannot pass on the end of input".to_owned())
+                Err("the API server, or a proxy in front of it, does not support closing stdin".to_owned())
             }
             Ok(sockets) => {
                 self.has_attached |= sockets.is_some();
@@ -183,13 +182,13 @@ impl Relay {
         })
     }
 
-    async fn show_the_log_so_far(&mut self) {
-        let (reader, mut found) =
+    async fn replay_log(&mut self) {
+        let (reader, mut events) =
             reader::open(&self.session, self.source.clone(), LogRange::default(), self.state.clone());
         let show = async {
-            while let Some(LogEvent::Lines(lines)) = found.recv().await {
+            while let Some(LogEvent::Lines(lines)) = events.recv().await {
                 let text: String = lines.iter().filter_map(Entry::text).map(|line| line + "\r\n").collect();
-                self.output.say(Channel::Stdout, text.into_bytes()).await;
+                self.output.write(Channel::Stdout, text.into_bytes()).await;
             }
         };
         tokio::join!(reader, show);
@@ -197,7 +196,7 @@ impl Relay {
 
     async fn log(&mut self, mut continuation: Option<Continuation>) {
         let range = LogRange { follows: true, ..LogRange::default() };
-        let (reader, mut found) = reader::open(&self.session, self.source.clone(), range, self.state.clone());
+        let (reader, mut events) = reader::open(&self.session, self.source.clone(), range, self.state.clone());
         let (output, doubt) = (&mut self.output, &mut self.doubt);
         let check = |continuation: &mut Option<Continuation>, output: &OutputEmitter| {
             if continuation.as_mut().is_some_and(Continuation::take_gap) {
@@ -207,16 +206,16 @@ impl Relay {
         let show = async {
             let mut size = 0;
             while output.exit().is_none()
-                && let Some(find) = found.recv().await
+                && let Some(event) = events.recv().await
             {
-                let lines = match find {
+                let lines = match event {
                     LogEvent::Lines(lines) => lines,
                     LogEvent::Gap(why) | LogEvent::Removed(why) | LogEvent::Lost(why) => {
                         output.gap(why);
                         continue;
                     }
                     LogEvent::Forbidden(why) => {
-                        *doubt = Some(format!("its output may not be read: {why}"));
+                        *doubt = Some(format!("reading its output is forbidden: {why}"));
                         output.gap(why);
                         continue;
                     }
@@ -229,7 +228,7 @@ impl Relay {
                     );
                 }
                 check(&mut continuation, output);
-                output.say(Channel::Stdout, bytes).await;
+                output.write(Channel::Stdout, bytes).await;
                 if (before..size).contains(&ROTATED_SIZE) {
                     output.gap("the log has grown so large that the node may rotate it before it is read".to_owned());
                 }
@@ -246,15 +245,15 @@ impl Relay {
             () = show => {}
         }
         if self.state.borrow().run.is_none() {
-            self.output.gap("the pod went before its log could be read".to_owned());
+            self.output.gap("the pod was deleted before its log could be read".to_owned());
         }
     }
 }
 
-/// Runs `work` to its end, and `aside` for no longer than that.
-async fn beside<T>(work: impl Future<Output = T>, aside: impl Future<Output = ()>) -> T {
+/// Runs `work` to completion, and `background` for at most as long.
+async fn with_background<T>(work: impl Future<Output = T>, background: impl Future<Output = ()>) -> T {
     tokio::select! {
         result = work => result,
-        never = aside.then(|()| std::future::pending()) => never,
+        never = background.then(|()| std::future::pending()) => never,
     }
 }

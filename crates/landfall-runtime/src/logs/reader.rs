@@ -1,4 +1,4 @@
-//! Reading one container's log, each line once, through restarts, rotations and lost connections.
+//! Reading one container's log without duplicates, across restarts, rotations and lost connections.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,34 +8,32 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
 use super::request::{ContainerRef, LogRange};
-use crate::api::{Answer, Error, REQUEST_TIMEOUT};
+use crate::api::{Error, REQUEST_TIMEOUT, Response};
 use crate::retry::Backoff;
 use crate::session::Session;
 
-/// A stream that has gone silent looks like a quiet program, so after this long the log's last line is asked for.
-const FIRST_PROBE: Duration = Duration::from_secs(10);
-const LONGEST_PROBE: Duration = Duration::from_secs(60);
-/// How long a stream is still listened to once it is known to be over, or behind.
-const LAST_WORDS: Duration = Duration::from_millis(500);
-const PAUSE: Duration = Duration::from_secs(1);
-/// How long a log that will get no longer is tried for.
-const LAST_TRIES: Duration = Duration::from_secs(20);
+/// A stalled stream looks like a quiet program, so after this long the log's last line is fetched to compare.
+const MIN_PROBE_INTERVAL: Duration = Duration::from_secs(10);
+const MAX_PROBE_INTERVAL: Duration = Duration::from_secs(60);
+/// How long a stream is still read after it is known to have ended or stalled.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
+const RECONNECT_DELAY: Duration = Duration::from_secs(1);
+/// How long a finished container's log is retried.
+const FINISHED_LOG_TIMEOUT: Duration = Duration::from_secs(20);
 const ROTATED: &str = "the log was rotated or replaced before all of it had been read";
 
-/// What a reader finds.
 pub enum LogEvent {
     Lines(Vec<Entry>),
-    /// Lines may be missing here, for this reason.
+    /// Lines may be missing here.
     Gap(String),
-    /// The node no longer has the log, as these words say.
+    /// The node no longer has the log.
     Removed(String),
-    /// The reader has given up, for this reason.
+    /// The reader has given up after errors.
     Lost(String),
-    /// The reader has stopped for lack of a right.
     Forbidden(String),
 }
 
-/// The work of reading a log, and what it finds. The end of `state` says that the pod is gone.
+/// Returns the reader, which the caller must poll, and its events. Closing `state` signals that the pod is gone.
 pub fn open(
     session: &Arc<Session>,
     source: ContainerRef,
@@ -45,7 +43,7 @@ pub fn open(
     resume(session, source, range, state, Cursor::default())
 }
 
-/// As [`open`], for a log that has been read as far as `cursor`.
+/// Like [`open`], but continues from `cursor`.
 pub fn resume(
     session: &Arc<Session>,
     source: ContainerRef,
@@ -53,12 +51,12 @@ pub fn resume(
     state: watch::Receiver<LogState>,
     cursor: Cursor,
 ) -> (impl Future<Output = ()> + use<>, mpsc::Receiver<LogEvent>) {
-    let (finds, found) = mpsc::channel(1);
-    let reader = Reader { session: session.clone(), source, range, state, finds, cursor, spare: None };
-    (reader.run(), found)
+    let (sender, receiver) = mpsc::channel(1);
+    let reader = Reader { session: session.clone(), source, range, state, sender, cursor, last_stream: None };
+    (reader.run(), receiver)
 }
 
-/// Tells a reader how its container stands now.
+/// Updates a reader's container state, and wakes it only on a change.
 pub fn inform(reader: &watch::Sender<LogState>, now: LogState) {
     reader.send_if_modified(|known| std::mem::replace(known, now) != now);
 }
@@ -68,14 +66,14 @@ struct Reader {
     source: ContainerRef,
     range: LogRange,
     state: watch::Receiver<LogState>,
-    finds: mpsc::Sender<LogEvent>,
+    sender: mpsc::Sender<LogEvent>,
     cursor: Cursor,
-    /// The stream that was followed last. The node holds the file open for it, so it outlasts the log's removal.
-    spare: Option<Stream>,
+    /// The last followed stream. The node keeps the file open for it, so it can be read after the log is removed.
+    last_stream: Option<Stream>,
 }
 
 struct Stream {
-    answer: Answer,
+    response: Response,
     is_open: bool,
     decoder: Decoder,
     reading: Rereading,
@@ -84,30 +82,30 @@ struct Stream {
 /// How one request ended.
 #[derive(PartialEq, Eq)]
 enum End {
-    /// The node ended it.
-    Whole,
-    /// It was given up, and there may be more.
-    Left,
-    /// It stopped before the first new line, since the line that was read last is not in this log.
-    Elsewhere,
+    /// The node closed the stream.
+    Complete,
+    /// The reader stopped, and there may be more.
+    Abandoned,
+    /// Nothing was emitted, because this log does not contain the last line read.
+    OtherLog,
 }
 
 impl Reader {
     async fn run(mut self) {
         let (mut run, mut finished) = (self.state.borrow().run, None);
-        let (mut failing_since, mut backoff, mut was_whole) = (None, Backoff::for_requests(), false);
+        let (mut failing_since, mut backoff, mut was_complete) = (None, Backoff::for_requests(), false);
         loop {
             let is_gone = self.state.has_changed().is_err() && self.range.follows;
             let now = *self.state.borrow_and_update();
             let is_last = now.is_final || is_gone || !self.range.follows;
             let result = match now.run {
                 Some(_) if finished != now.run => self.catch_up(&mut run, finished, now, is_last).await,
-                _ => Ok(End::Whole),
+                _ => Ok(End::Complete),
             };
-            let mut pause = now.is_running.then_some(PAUSE);
+            let mut pause = now.is_running.then_some(RECONNECT_DELAY);
             match result {
                 Ok(end) => {
-                    (failing_since, was_whole) = (None, end == End::Whole);
+                    (failing_since, was_complete) = (None, end == End::Complete);
                     backoff.reset();
                     if !now.is_running {
                         finished = now.run;
@@ -116,29 +114,28 @@ impl Reader {
                     if is_last {
                         return;
                     }
-                    pause = pause.filter(|_| was_whole).or((!was_whole).then_some(Duration::ZERO));
+                    pause = pause.filter(|_| was_complete).or((!was_complete).then_some(Duration::ZERO));
                 }
                 Err(error) if error.code() == Some(403) && !self.session.client.retry.is_warming_up() => {
-                    return self.tell(LogEvent::Forbidden(error.to_string())).await;
+                    return self.send(LogEvent::Forbidden(error.to_string())).await;
                 }
-                // A stream that the node ended had all that a container wrote before it was removed.
-                Err(error) if was_whole && (is_last || error.code() == Some(404)) && is_removed(&error) => return,
+                // A stream that the node closed had everything that the container wrote before it was removed.
+                Err(error) if was_complete && (is_last || error.code() == Some(404)) && is_removed(&error) => return,
                 Err(error) => {
                     self.session.client.retry.observe(&error);
                     let (delay, failures) = (backoff.delay_after(&error), backoff.failures());
-                    let has_tried = failing_since.get_or_insert_with(Instant::now).elapsed() > LAST_TRIES;
-                    let is_hopeless = has_tried || is_removed(&error) || !self.range.follows && failures == 3;
-                    if is_last && is_hopeless || error.code() == Some(404) {
-                        let find = if is_removed(&error) { LogEvent::Removed } else { LogEvent::Lost };
-                        return self.tell(find(format!("the log cannot be read: {error}"))).await;
+                    let has_timed_out = failing_since.get_or_insert_with(Instant::now).elapsed() > FINISHED_LOG_TIMEOUT;
+                    let gives_up = has_timed_out || is_removed(&error) || !self.range.follows && failures == 3;
+                    if is_last && gives_up || error.code() == Some(404) {
+                        let variant = if is_removed(&error) { LogEvent::Removed } else { LogEvent::Lost };
+                        return self.send(variant(format!("the log cannot be read: {error}"))).await;
                     }
                     if failures == 5 {
                         let pod = &self.source.pod;
-                        self.session
-                            .events
-                            .note(format!("the log of pod/{pod} cannot be read, so Landfall keeps trying: {error}"));
+                        let note = format!("the log of pod/{pod} cannot be read, so Landfall retries: {error}");
+                        self.session.events.note(note);
                     }
-                    was_whole &= is_removed(&error);
+                    was_complete &= is_removed(&error);
                     sleep(delay).await;
                     continue;
                 }
@@ -147,7 +144,7 @@ impl Reader {
         }
     }
 
-    /// Reads what is left of the run before, if there has been a restart, and then the present run.
+    /// Reads the rest of the previous run if the container has restarted, and then the current run.
     async fn catch_up(
         &mut self,
         run: &mut Option<u32>,
@@ -157,31 +154,32 @@ impl Reader {
     ) -> Result<End, Error> {
         let base = LogRange { follows: false, tail: None, ..self.range };
         if let Some(lines) = self.range.tail {
-            // A stream that is lost before its first line would leave no place to go on from.
+            // Read the tail first: a followed stream that breaks before its first line leaves no position to resume
+            // from.
             self.read(LogRange { tail: Some(lines.max(1)), ..base }, true).await?;
             self.range.tail = None;
             if is_last {
-                return Ok(End::Whole);
+                return Ok(End::Complete);
             }
         }
         let previous = now.run.and_then(|run| run.checked_sub(1));
         if *run != now.run && previous > finished {
             if previous > Some(run.map_or(0, |run| run + 1)) {
-                self.tell(LogEvent::Gap("the container restarted too often for each run to be read".to_owned())).await;
+                self.send(LogEvent::Gap("the container restarted too often for each run to be read".to_owned())).await;
             }
             self.finish_previous_run().await?;
         }
         let range = LogRange { follows: now.is_running && !is_last, ..base };
-        let spare = self.spare.take().filter(|_| *run == now.run && !range.follows);
+        let last_stream = self.last_stream.take().filter(|_| *run == now.run && !range.follows);
         *run = now.run;
-        match (self.read(range, false).await, spare) {
+        match (self.read(range, false).await, last_stream) {
             // The node can know of a restart before the API does.
-            (Ok(End::Elsewhere), _) => {
+            (Ok(End::OtherLog), _) => {
                 self.finish_previous_run().await?;
                 self.read(range, true).await
             }
-            (Err(error), Some(mut spare)) if is_removed(&error) => {
-                self.take_in(&mut spare, Some(REQUEST_TIMEOUT), true).await.or(Err(error))
+            (Err(error), Some(mut last_stream)) if is_removed(&error) => {
+                self.consume(&mut last_stream, Some(REQUEST_TIMEOUT), true).await.or(Err(error))
             }
             (end, _) => end,
         }
@@ -190,11 +188,11 @@ impl Reader {
     async fn finish_previous_run(&mut self) -> Result<(), Error> {
         let range = LogRange { is_previous: true, since: self.range.since, ..LogRange::default() };
         let anchor = self.cursor.since();
-        let is_theirs = match self.last_line(range).await {
+        let may_have_unread_lines = match self.last_line(range).await {
             Err(error) if !is_removed(&error) => return Err(error),
             last => last.is_ok_and(|last| last.is_some_and(|last| Some(last.time) >= anchor)),
         };
-        if is_theirs {
+        if may_have_unread_lines {
             self.read(range, true).await?;
             self.cursor.end_run();
         }
@@ -203,61 +201,61 @@ impl Reader {
 
     async fn read(&mut self, range: LogRange, crosses_gaps: bool) -> Result<End, Error> {
         let request = self.source.log(LogRange { since: self.cursor.since().or(range.since), ..range });
-        let answer = self.session.api.open(&request, REQUEST_TIMEOUT).await?;
-        let mut stream = Stream { answer, is_open: true, decoder: Decoder::default(), reading: self.cursor.reread() };
-        let end = self.take_in(&mut stream, (!range.follows).then_some(REQUEST_TIMEOUT * 4), crosses_gaps).await?;
-        self.spare = (range.follows && end != End::Elsewhere).then_some(stream);
+        let response = self.session.api.open(&request, REQUEST_TIMEOUT).await?;
+        let mut stream = Stream { response, is_open: true, decoder: Decoder::default(), reading: self.cursor.reread() };
+        let end = self.consume(&mut stream, (!range.follows).then_some(REQUEST_TIMEOUT * 4), crosses_gaps).await?;
+        self.last_stream = (range.follows && end != End::OtherLog).then_some(stream);
         Ok(end)
     }
 
-    /// Reads a stream to its end with this much patience for silence, or else follows it.
-    async fn take_in(
+    /// Reads a stream to its end with this idle timeout, or follows it if there is none.
+    async fn consume(
         &mut self,
         stream: &mut Stream,
         timeout: Option<Duration>,
         crosses_gaps: bool,
     ) -> Result<End, Error> {
         loop {
-            let piece = match timeout {
+            let chunk = match timeout {
                 _ if !stream.is_open => None,
-                Some(timeout) => self.session.api.read(&mut stream.answer, timeout).await?,
-                None => match self.listen(&mut stream.answer).await? {
-                    Some(piece) => piece,
-                    None => return Ok(End::Left),
+                Some(timeout) => self.session.api.read(&mut stream.response, timeout).await?,
+                None => match self.read_followed(&mut stream.response).await? {
+                    Some(chunk) => chunk,
+                    None => return Ok(End::Abandoned),
                 },
             };
-            stream.is_open = piece.is_some();
-            let entries = match piece {
-                Some(piece) => stream.decoder.push(&piece),
-                // A line without its end may yet get one, until the run is known to be over.
+            stream.is_open = chunk.is_some();
+            let entries = match chunk {
+                Some(chunk) => stream.decoder.push(&chunk),
+                // An unterminated line may still be completed, until the run is known to be over.
                 None => {
                     Vec::from_iter(stream.decoder.rest().map_err(Error::Unreachable)?.filter(|_| timeout.is_some()))
                 }
             };
-            let mut news = Vec::new();
+            let mut new_entries = Vec::new();
             for entry in entries {
                 match stream.reading.next(entry.time) {
                     Novelty::Known => continue,
-                    Novelty::AfterGap if !crosses_gaps => return Ok(End::Elsewhere),
-                    Novelty::AfterGap => self.tell(LogEvent::Gap(ROTATED.to_owned())).await,
+                    Novelty::AfterGap if !crosses_gaps => return Ok(End::OtherLog),
+                    Novelty::AfterGap => self.send(LogEvent::Gap(ROTATED.to_owned())).await,
                     Novelty::Next => {}
                 }
                 self.cursor.advance(entry.time);
                 if self.range.tail != Some(0) && Some(entry.time) >= self.range.since {
-                    news.push(entry);
+                    new_entries.push(entry);
                 }
             }
-            if !news.is_empty() {
-                self.tell(LogEvent::Lines(news)).await;
+            if !new_entries.is_empty() {
+                self.send(LogEvent::Lines(new_entries)).await;
             }
             if !stream.is_open {
-                return Ok(End::Whole);
+                return Ok(End::Complete);
             }
         }
     }
 
-    /// The next piece of a stream that is followed; nothing, if the stream is no longer worth listening to.
-    async fn listen(&mut self, answer: &mut Answer) -> Result<Option<Option<bytes::Bytes>>, Error> {
+    /// The next read from a followed stream, or `None` if the stream has stalled or its run is over.
+    async fn read_followed(&mut self, response: &mut Response) -> Result<Option<Option<bytes::Bytes>>, Error> {
         let (session, mut state) = (self.session.clone(), self.state.clone());
         let run = state.borrow().run;
         if matches!(*state.borrow(), LogState { is_running: true, is_final: true, .. }) {
@@ -268,24 +266,24 @@ impl Reader {
                 _ = state.wait_for(|now| !now.is_running || now.is_final || now.run != run) => {}
                 () = self.falls_behind() => {}
             }
-            sleep(LAST_WORDS).await;
+            sleep(DRAIN_TIMEOUT).await;
         };
         tokio::select! {
             biased;
-            piece = session.api.read(answer, Duration::MAX) => piece.map(Some),
+            chunk = session.api.read(response, Duration::MAX) => chunk.map(Some),
             () = is_stale => Ok(None),
         }
     }
 
     /// Returns when the log has a line that has not been read.
     async fn falls_behind(&mut self) {
-        let mut pause = FIRST_PROBE;
+        let mut pause = MIN_PROBE_INTERVAL;
         loop {
             sleep(pause).await;
             match self.last_line(LogRange { since: self.range.since, ..LogRange::default() }).await {
                 Ok(Some(last)) if self.cursor.is_behind(last.time) => return,
-                Ok(_) => pause = LONGEST_PROBE.min(pause * 2),
-                Err(_) => pause = FIRST_PROBE,
+                Ok(_) => pause = MAX_PROBE_INTERVAL.min(pause * 2),
+                Err(_) => pause = MIN_PROBE_INTERVAL,
             }
         }
     }
@@ -298,9 +296,9 @@ impl Reader {
         Ok(decoder.rest().ok().flatten().or(last))
     }
 
-    async fn tell(&mut self, find: LogEvent) {
-        // The receiver goes only together with this work.
-        let _ = self.finds.send(find).await;
+    async fn send(&mut self, event: LogEvent) {
+        // The receiver is only dropped together with the reader.
+        let _ = self.sender.send(event).await;
     }
 }
 

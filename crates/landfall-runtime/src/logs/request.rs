@@ -1,4 +1,4 @@
-//! Asking for one container's log.
+//! Requests for one container's log.
 
 use jiff::Timestamp;
 use landfall_core::duration;
@@ -9,17 +9,15 @@ use landfall_core::resource::Resource;
 use crate::api::Request;
 use crate::event::Event;
 
-/// A container of one pod.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ContainerRef {
     pub namespace: String,
     pub pod: String,
     pub container: String,
-    /// The node, where the pod is that of a run on every node.
+    /// Set only in a run on every node.
     pub node: Option<String>,
 }
 
-/// A part of a log.
 #[derive(Clone, Copy, Default)]
 pub struct LogRange {
     pub is_previous: bool,

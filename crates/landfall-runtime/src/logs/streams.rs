@@ -1,4 +1,4 @@
-//! Following the logs of a set of pods that changes.
+//! Following the logs of a changing set of pods.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -23,9 +23,9 @@ pub struct Streams {
     /// The only container to show, if one is named.
     container: Option<String>,
     tail: Option<u32>,
-    /// Where the logs of the pods that were there first start.
+    /// Where the logs of pods that already existed start.
     since: Option<Timestamp>,
-    /// Whether the logs stand beside a deploy, and so start with it and have Secrets' values masked.
+    /// Whether the logs accompany a deploy. They then start with it, and Secret values are masked.
     is_during_a_wait: bool,
     /// By pod UID and container.
     readers: HashMap<(String, String), watch::Sender<LogState>>,
@@ -53,7 +53,7 @@ impl Streams {
         Self { since, has_several_logs, is_during_a_wait: true, ..Self::new(session, None, None, None) }
     }
 
-    /// Takes in the pods as they are now.
+    /// Starts, updates and ends readers to match `pods`.
     pub fn update<'a>(&mut self, pods: impl Iterator<Item = &'a Object>) {
         let mut present = HashSet::new();
         for pod in pods {
@@ -73,7 +73,7 @@ impl Streams {
         self.tail = None;
     }
 
-    /// Returns if a log may not be read.
+    /// Returns only if reading a log is forbidden.
     pub async fn refusal(&mut self) -> Stop {
         match self.join().await {
             Ok(()) => std::future::pending().await,
@@ -81,7 +81,7 @@ impl Streams {
         }
     }
 
-    /// Shows what has been written until now, and stops.
+    /// Emits what has been logged so far, and stops.
     pub async fn drain(&mut self) -> Result<(), Stop> {
         self.readers.values().for_each(|reader_state| reader_state.send_modify(|state| state.is_final = true));
         self.join().await
@@ -95,21 +95,21 @@ impl Streams {
     }
 
     fn start(&mut self, pod: &Object, name: &str, state: LogState, has_siblings: bool) {
-        // A node's clock may be behind, and a new pod's first lines must not be lost to that.
+        // Read a new pod's whole log, because `since` would skip its first lines if the node's clock is behind.
         let is_new = self.is_during_a_wait && pod.created() >= self.since.map(duration::whole_second);
         let (since, tail) = (self.since.filter(|_| !is_new), self.tail.filter(|_| state.run.is_some()));
         let (source, range) =
             (ContainerRef::new(pod, name), LogRange { is_previous: false, follows: true, since, tail });
         let (reader_state, state) = watch::channel(state);
-        let (reader, found) = reader::open(&self.session, source.clone(), range, state);
+        let (reader, events) = reader::open(&self.session, source.clone(), range, state);
         let mut emitter = LineEmitter::new(&self.session, source, has_siblings, self.has_several_logs.clone());
         emitter.secrets = self.is_during_a_wait.then(|| secrets_of([pod]));
-        self.tasks.spawn(async move { tokio::join!(reader, emitter.all(found)).1 });
+        self.tasks.spawn(async move { tokio::join!(reader, emitter.emit_all(events)).1 });
         self.readers.insert((pod.uid().to_owned(), name.to_owned()), reader_state);
     }
 }
 
-/// Turns what is found in one log into events.
+/// Turns one log's entries into events.
 pub struct LineEmitter {
     session: Arc<Session>,
     source: ContainerRef,
@@ -151,10 +151,10 @@ impl LineEmitter {
         self.session.events.emit(self.source.gap(message));
     }
 
-    async fn all(mut self, mut found: Receiver<LogEvent>) -> Result<(), Stop> {
+    async fn emit_all(mut self, mut events: Receiver<LogEvent>) -> Result<(), Stop> {
         let mut max_age = MAX_AGE;
-        while let Some(find) = found.recv().await {
-            match find {
+        while let Some(event) = events.recv().await {
+            match event {
                 LogEvent::Lines(lines) => {
                     if let Some(secrets) = self.secrets.as_ref().filter(|_| !lines.is_empty()) {
                         self.session.read_secrets(secrets, std::mem::replace(&mut max_age, MAX_AGE_IN_A_STREAM)).await;

@@ -12,11 +12,12 @@ use crate::api::{Error, REQUEST_TIMEOUT, Request};
 use crate::retry::RequestKind;
 use crate::session::Session;
 
-const LONGEST_LINE: usize = 4096;
+const MAX_LINE_BYTES: usize = 4096;
 const FIRST_TIMEOUT: Duration = Duration::from_secs(3);
 const RETRIES: u32 = 4;
 
-/// The last `count` lines with their times. It gives up soon, since a verdict must not wait for a node that is down.
+/// The last `count` lines with their timestamps. It retries only briefly: a verdict must not wait for a node that is
+/// down.
 pub async fn tail(
     session: &Session,
     container: &ContainerRef,
@@ -36,21 +37,21 @@ async fn read_once(
     count: usize,
     timeout: Duration,
 ) -> Result<Vec<(Timestamp, String)>, Error> {
-    let mut answer = session.api.open(request, timeout).await?;
+    let mut response = session.api.open(request, timeout).await?;
     let (mut decoder, mut lines, mut is_line_start) = (Decoder::default(), VecDeque::new(), true);
     let mut take = |entry: Entry| {
         if std::mem::replace(&mut is_line_start, entry.bytes.ends_with(b"\n"))
             && let Some(mut text) = entry.text()
         {
-            if text.len() > LONGEST_LINE {
-                text.replace_range(text.floor_char_boundary(LONGEST_LINE).., "…");
+            if text.len() > MAX_LINE_BYTES {
+                text.replace_range(text.floor_char_boundary(MAX_LINE_BYTES).., "…");
             }
             lines.push_back((entry.time, text));
             lines.drain(..lines.len().saturating_sub(count));
         }
     };
-    while let Some(piece) = session.api.read(&mut answer, timeout).await? {
-        decoder.push(&piece).into_iter().for_each(&mut take);
+    while let Some(chunk) = session.api.read(&mut response, timeout).await? {
+        decoder.push(&chunk).into_iter().for_each(&mut take);
     }
     decoder.rest().into_iter().flatten().for_each(take);
     Ok(lines.into())

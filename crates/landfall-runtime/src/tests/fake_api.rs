@@ -1,6 +1,6 @@
-//! An API server in memory: it stores, lists and watches objects, and misbehaves when it is told to.
+//! An in-memory API server that stores, lists and watches objects, and injects faults on request.
 //!
-//! It has no controllers, so a test plays them. What the real one does is tested on the cluster.
+//! It has no controllers, so tests do their work. The real API server's behaviour is tested on the cluster.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard};
@@ -25,7 +25,7 @@ pub enum Fault {
     RetryAfter(u32),
     ConnectionRefused,
     Silence,
-    /// The request has its effect.
+    /// The request takes effect, but its response is lost.
     LostAnswer,
 }
 
@@ -39,7 +39,7 @@ pub struct State {
     changes: Vec<(String, Value)>,
     watchers: Vec<(String, UnboundedSender<Value>)>,
     misbehaviour: Option<Misbehaviour>,
-    /// Watches stay open, and bring nothing.
+    /// Watches stay open, but deliver nothing.
     pub mutes_watches: bool,
     pub logs: HashMap<String, &'static str>,
     /// Each request's time, method, URI and body.
@@ -84,13 +84,13 @@ impl FakeApi {
         self.state().misbehaviour = Some(Box::new(misbehaviour));
     }
 
-    /// Has the next requests of this method meet these faults, one each.
+    /// Injects one fault into each of the next requests with this method.
     pub fn fail_next(&self, wanted: Method, faults: impl IntoIterator<Item = Fault, IntoIter: Send + 'static>) {
         let mut faults = faults.into_iter();
         self.misbehave(move |method, _| (*method == wanted).then(|| faults.next()).flatten());
     }
 
-    /// Has every request meet this fault from now on, for this long. Open watches are closed.
+    /// Injects the fault into every request for this long, and closes the open watches.
     pub fn fail_for(&self, duration: Duration, fault: Fault) {
         let end = Instant::now() + duration;
         self.misbehave(move |_, _| (Instant::now() < end).then_some(fault));

@@ -18,8 +18,8 @@ enum Kind {
 
 const EACH_KIND: [Kind; 3] = [Kind::Attached, Kind::Detached, Kind::Recorded];
 
-/// One Job, whose controller and kubelet the test plays.
-struct Play {
+/// One Job. The test acts as its controller and kubelet.
+struct Fixture {
     api: FakeApi,
     session: Arc<Session>,
     operation: Operation,
@@ -28,7 +28,7 @@ struct Play {
     kind: Kind,
 }
 
-impl Play {
+impl Fixture {
     async fn new(kind: Kind) -> Self {
         let api = FakeApi::default();
         let ((session, operation), policy) = (api.session().await, Policy::for_jobs([]));
@@ -47,18 +47,19 @@ impl Play {
     }
 
     async fn running(kind: Kind) -> Self {
-        let mut play = Self::new(kind).await;
-        play.create();
-        play.pass(1).await.unwrap();
-        play.api.merge(&play.job, json!({"spec": {"suspend": false}}));
-        let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "task", "uid": play.stored().uid(), "controller": true});
-        let status = json!({"name": "run", "state": {"running": {"startedAt": play.session.now()}}});
-        let rest = json!({"metadata": {"ownerReferences": [owner], "creationTimestamp": play.session.now()},
-            "spec": play.job.pod_spec().0,
-            "status": {"phase": "Running", "startTime": play.session.now(), "containerStatuses": [status]}});
-        play.api.put(object(&Resource::pods(), "task-aaaaa", rest));
-        play.pass(5).await.unwrap();
-        play
+        let mut fixture = Self::new(kind).await;
+        fixture.create();
+        fixture.pass(1).await.unwrap();
+        fixture.api.merge(&fixture.job, json!({"spec": {"suspend": false}}));
+        let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "task",
+            "uid": fixture.stored().uid(), "controller": true});
+        let status = json!({"name": "run", "state": {"running": {"startedAt": fixture.session.now()}}});
+        let rest = json!({"metadata": {"ownerReferences": [owner], "creationTimestamp": fixture.session.now()},
+            "spec": fixture.job.pod_spec().0,
+            "status": {"phase": "Running", "startTime": fixture.session.now(), "containerStatuses": [status]}});
+        fixture.api.put(object(&Resource::pods(), "task-aaaaa", rest));
+        fixture.pass(5).await.unwrap();
+        fixture
     }
 
     fn create(&mut self) {
@@ -118,12 +119,12 @@ async fn an_exit_ends_a_command_at_once_and_any_other_job_with_its_condition() {
         for (code, condition, ending, causes) in
             [(0, "Complete", Ending::Succeeded, vec![]), (3, "Failed", Ending::Failed, vec![CauseCode::JobFailed])]
         {
-            let mut play = Play::running(kind).await;
-            assert_eq!(play.ending().await, None);
-            play.exit(code);
-            assert_eq!(play.ending().await.is_some(), kind == Kind::Attached);
-            play.end_job(condition);
-            assert_eq!(play.ending().await, Some((ending, causes)), "{kind:?}");
+            let mut fixture = Fixture::running(kind).await;
+            assert_eq!(fixture.ending().await, None);
+            fixture.exit(code);
+            assert_eq!(fixture.ending().await.is_some(), kind == Kind::Attached);
+            fixture.end_job(condition);
+            assert_eq!(fixture.ending().await, Some((ending, causes)), "{kind:?}");
         }
     }
 }
@@ -131,92 +132,94 @@ async fn an_exit_ends_a_command_at_once_and_any_other_job_with_its_condition() {
 #[tokio::test(start_paused = true)]
 async fn a_pod_that_is_evicted_and_exits_with_0_has_failed_whoever_runs_it() {
     for kind in EACH_KIND {
-        let mut play = Play::running(kind).await;
-        let deadline = play.session.now() + seconds(10);
-        play.api
-            .merge(&play.pod(), json!({"metadata": {"deletionTimestamp": deadline, "deletionGracePeriodSeconds": 10}}));
-        play.pass(2).await.unwrap();
-        play.exit(0);
-        play.api.delete(&play.pod());
-        play.end_job("Complete");
-        assert_eq!(play.ending().await, Some((Ending::Failed, vec![CauseCode::PodFailed])), "{kind:?}");
+        let mut fixture = Fixture::running(kind).await;
+        let deadline = fixture.session.now() + seconds(10);
+        fixture.api.merge(
+            &fixture.pod(),
+            json!({"metadata": {"deletionTimestamp": deadline, "deletionGracePeriodSeconds": 10}}),
+        );
+        fixture.pass(2).await.unwrap();
+        fixture.exit(0);
+        fixture.api.delete(&fixture.pod());
+        fixture.end_job("Complete");
+        assert_eq!(fixture.ending().await, Some((Ending::Failed, vec![CauseCode::PodFailed])), "{kind:?}");
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_failure_has_its_log_before_it_is_an_ending() {
-    let mut play = Play::running(Kind::Recorded).await;
-    play.api.state().logs.insert("task-aaaaa".to_owned(), "no database");
+    let mut fixture = Fixture::running(Kind::Recorded).await;
+    fixture.api.state().logs.insert("task-aaaaa".to_owned(), "no database");
     let end = Instant::now() + seconds(1);
-    play.api.misbehave(move |_, uri| (uri.contains("/log") && Instant::now() < end).then_some(Fault::Silence));
-    play.exit(3);
-    play.end_job("Failed");
-    play.pass(2).await.unwrap();
-    assert_eq!(play.runner.ending(&play.job.reference()), None);
-    assert!(play.ending().await.is_some());
-    assert_eq!(play.runner.follower.tracker.all()[0].report.causes[0].log, ["no database"]);
+    fixture.api.misbehave(move |_, uri| (uri.contains("/log") && Instant::now() < end).then_some(Fault::Silence));
+    fixture.exit(3);
+    fixture.end_job("Failed");
+    fixture.pass(2).await.unwrap();
+    assert_eq!(fixture.runner.ending(&fixture.job.reference()), None);
+    assert!(fixture.ending().await.is_some());
+    assert_eq!(fixture.runner.follower.tracker.all()[0].report.causes[0].log, ["no database"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_answer_and_a_webhook_that_comes_back_give_one_job_whoever_runs_it() {
     for kind in EACH_KIND {
-        let mut play = Play::new(kind).await;
-        play.api.fail_next(Method::POST, [WEBHOOK_DOWN; 15].into_iter().chain([Fault::LostAnswer, WEBHOOK_DOWN]));
-        play.create();
-        play.pass(29).await.unwrap();
-        assert!(play.runner.rejection().is_none() && play.runner.follower.tracker.all()[0].is_written());
-        assert_eq!(is_held(&play.stored()), kind == Kind::Recorded);
+        let mut fixture = Fixture::new(kind).await;
+        fixture.api.fail_next(Method::POST, [WEBHOOK_DOWN; 15].into_iter().chain([Fault::LostAnswer, WEBHOOK_DOWN]));
+        fixture.create();
+        fixture.pass(29).await.unwrap();
+        assert!(fixture.runner.rejection().is_none() && fixture.runner.follower.tracker.all()[0].is_written());
+        assert_eq!(is_held(&fixture.stored()), kind == Kind::Recorded);
         let owners =
-            play.api.get(&secret("task")).map(|secret| secret.at("metadata.ownerReferences").0[0]["uid"].clone());
-        assert_eq!(owners, (kind != Kind::Recorded).then(|| json!(play.stored().uid())));
+            fixture.api.get(&secret("task")).map(|secret| secret.at("metadata.ownerReferences").0[0]["uid"].clone());
+        assert_eq!(owners, (kind != Kind::Recorded).then(|| json!(fixture.stored().uid())));
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_webhook_that_stays_down_rejects_a_command_and_has_an_owner_start_over() {
     for kind in EACH_KIND {
-        let mut play = Play::new(kind).await;
-        play.api.misbehave(|method, _| (method == Method::POST).then_some(WEBHOOK_DOWN));
-        play.create();
-        assert_eq!(play.pass(35).await.is_err(), kind == Kind::Recorded);
+        let mut fixture = Fixture::new(kind).await;
+        fixture.api.misbehave(|method, _| (method == Method::POST).then_some(WEBHOOK_DOWN));
+        fixture.create();
+        assert_eq!(fixture.pass(35).await.is_err(), kind == Kind::Recorded);
         let rejected = (kind != Kind::Recorded).then(|| (Ending::Failed, vec![CauseCode::Rejected]));
-        assert_eq!(play.ending().await, rejected);
+        assert_eq!(fixture.ending().await, rejected);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_job_whose_secret_is_refused_is_deleted_even_where_jobs_are_kept() {
-    let mut play = Play::new(Kind::Attached).await;
-    play.api.misbehave(|_, uri| uri.contains("secrets").then_some(Fault::Status(403, "exceeded quota")));
-    play.create();
-    assert_eq!(play.ending().await, Some((Ending::Failed, vec![CauseCode::Rejected])));
-    play.runner.finish_all(true, &Err(Stop::Failed)).await.unwrap();
-    assert!(play.api.get(&play.job).is_none());
+    let mut fixture = Fixture::new(Kind::Attached).await;
+    fixture.api.misbehave(|_, uri| uri.contains("secrets").then_some(Fault::Status(403, "exceeded quota")));
+    fixture.create();
+    assert_eq!(fixture.ending().await, Some((Ending::Failed, vec![CauseCode::Rejected])));
+    fixture.runner.finish_all(true, &Err(Stop::Failed)).await.unwrap();
+    assert!(fixture.api.get(&fixture.job).is_none());
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_job_whose_create_is_unanswered_at_an_interrupt_is_found_and_deleted() {
-    let mut play = Play::new(Kind::Attached).await;
-    play.api.fail_next(Method::POST, [Fault::LostAnswer, Fault::Silence]);
-    play.create();
-    play.pass(1).await.unwrap();
-    assert!(play.api.get(&play.job).is_some());
-    play.runner.finish_all(false, &Err(Stop::Interrupted)).await.unwrap();
-    assert!(play.api.get(&play.job).is_none());
+    let mut fixture = Fixture::new(Kind::Attached).await;
+    fixture.api.fail_next(Method::POST, [Fault::LostAnswer, Fault::Silence]);
+    fixture.create();
+    fixture.pass(1).await.unwrap();
+    assert!(fixture.api.get(&fixture.job).is_some());
+    fixture.runner.finish_all(false, &Err(Stop::Interrupted)).await.unwrap();
+    assert!(fixture.api.get(&fixture.job).is_none());
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_command_at_work_gets_its_grace_period_and_its_last_output_is_passed_on() {
-    let mut play = Play::running(Kind::Attached).await;
-    play.runner.finish(&play.job.reference(), false);
-    play.pass(8).await.unwrap();
-    assert_eq!(play.deletions(), ["jobs/task null"]);
-    play.api.state().logs.insert("task-aaaaa".to_owned(), "bye");
-    play.exit(143);
-    play.runner.finish_all(false, &Err(Stop::Interrupted)).await.unwrap();
-    assert_eq!(play.deletions().last().unwrap(), "pods/task-aaaaa 0");
+async fn a_running_command_gets_its_grace_period_and_its_last_output_is_relayed() {
+    let mut fixture = Fixture::running(Kind::Attached).await;
+    fixture.runner.finish(&fixture.job.reference(), false);
+    fixture.pass(8).await.unwrap();
+    assert_eq!(fixture.deletions(), ["jobs/task null"]);
+    fixture.api.state().logs.insert("task-aaaaa".to_owned(), "bye");
+    fixture.exit(143);
+    fixture.runner.finish_all(false, &Err(Stop::Interrupted)).await.unwrap();
+    assert_eq!(fixture.deletions().last().unwrap(), "pods/task-aaaaa 0");
     assert!(
-        events(&mut play.operation)
+        events(&mut fixture.operation)
             .iter()
             .any(|event| matches!(event, Event::Output(output) if output.bytes == b"bye\n"))
     );
@@ -224,18 +227,18 @@ async fn a_command_at_work_gets_its_grace_period_and_its_last_output_is_passed_o
 
 #[tokio::test(start_paused = true)]
 async fn a_kept_command_is_stopped_and_keeps_its_pod() {
-    let mut play = Play::running(Kind::Attached).await;
-    play.runner.finish(&play.job.reference(), true);
-    play.pass(1).await.unwrap();
-    assert_eq!(play.api.get(&play.pod()).unwrap().at("spec.activeDeadlineSeconds").int(), Some(1));
-    play.exit(143);
-    play.runner.finish_all(true, &Err(Stop::TimedOut)).await.unwrap();
-    assert_eq!(play.deletions(), [""; 0]);
+    let mut fixture = Fixture::running(Kind::Attached).await;
+    fixture.runner.finish(&fixture.job.reference(), true);
+    fixture.pass(1).await.unwrap();
+    assert_eq!(fixture.api.get(&fixture.pod()).unwrap().at("spec.activeDeadlineSeconds").int(), Some(1));
+    fixture.exit(143);
+    fixture.runner.finish_all(true, &Err(Stop::TimedOut)).await.unwrap();
+    assert_eq!(fixture.deletions(), [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_deadline_is_moved_until_the_command_starts_and_then_removed() {
-    let mut waiting = Play::new(Kind::Gated).await;
+async fn the_deadline_is_renewed_until_the_command_starts_and_then_removed() {
+    let mut waiting = Fixture::new(Kind::Gated).await;
     waiting.create();
     waiting.pass(605).await.unwrap();
     assert_eq!(waiting.stored().at("spec.activeDeadlineSeconds").count(), 600 + TIMEOUT.as_secs() as u32);
@@ -245,6 +248,6 @@ async fn the_deadline_is_moved_until_the_command_starts_and_then_removed() {
     assert_eq!(waiting.runner.not_run(&waiting.job.reference()), Some(NotRun::HeartbeatLapsed));
 
     for kind in [Kind::Attached, Kind::Detached] {
-        assert!(!Play::running(kind).await.stored().at("spec.activeDeadlineSeconds").exists());
+        assert!(!Fixture::running(kind).await.stored().at("spec.activeDeadlineSeconds").exists());
     }
 }

@@ -18,7 +18,7 @@ async fn connected() -> (FakeApi, Arc<Session>, Operation) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn passing_failures_are_retried_with_back_off_and_no_sooner_than_retry_after() {
+async fn transient_failures_are_retried_with_backoff_and_no_sooner_than_retry_after() {
     let (api, session, mut operation) = connected().await;
     let faults =
         [Fault::Status(500, "etcd"), Fault::ConnectionRefused, Fault::Status(503, "busy"), Fault::RetryAfter(7)];
@@ -26,7 +26,7 @@ async fn passing_failures_are_retried_with_back_off_and_no_sooner_than_retry_aft
     create(&session, "a", CreateOptions::default()).await.unwrap();
     let pauses = Vec::from_iter(api.times_of(Method::POST, "").windows(2).map(|pair| (pair[1] - pair[0]).as_millis()));
     assert_eq!(pauses, [100, 200, 400, 7000]);
-    assert!(matches!(&notes(&mut operation)[..], [note] if note.contains("keeps trying")));
+    assert!(matches!(&notes(&mut operation)[..], [note] if note.contains("Landfall retries")));
 }
 
 #[tokio::test(start_paused = true)]

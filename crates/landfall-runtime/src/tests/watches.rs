@@ -8,8 +8,10 @@ fn pod(session: &Session, state: Value) -> Object {
     let is_ready = state["running"].is_object();
     let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }});
     let status = json!({"name": "app", "ready": is_ready, "state": state});
-    let rest = json!({"metadata": {"creationTimestamp": session.now()}, "spec": {"nodeName": "a", "restartPolicy": "Always", "containers": [{"name": "app"}]},
-        "status": {"phase": if is_ready { "Running" } else { "Pending" }, "conditions": [ready], "containerStatuses": [status]}});
+    let rest = json!({"metadata": {"creationTimestamp": session.now()},
+        "spec": {"nodeName": "a", "restartPolicy": "Always", "containers": [{"name": "app"}]},
+        "status": {"phase": if is_ready { "Running" } else { "Pending" },
+            "conditions": [ready], "containerStatuses": [status]}});
     object(&Resource::pods(), "web", rest)
 }
 

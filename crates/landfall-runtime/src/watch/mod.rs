@@ -1,4 +1,4 @@
-//! The feeds of one operation, and whether they can be believed.
+//! One operation's watches, and whether they are up to date.
 
 mod task;
 
@@ -15,7 +15,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use self::task::{Message, WatchTask};
 use crate::session::{Session, Stop};
 
-/// Enough to take in a burst at once, and little enough to hold a flood back.
+/// Large enough to batch a burst, and small enough to apply backpressure.
 const BACKLOG: usize = 256;
 
 pub struct Watches {
@@ -30,13 +30,13 @@ pub struct Watches {
 
 struct Watch {
     spec: WatchSpec,
-    /// Tells this run's messages from those that an earlier one left in the channel.
+    /// Identifies the current task, so that queued messages from a replaced one are ignored.
     run: u64,
     task: AbortHandle,
     is_listing: bool,
-    /// When the last list was asked for: all that had happened by then has been seen.
+    /// When the last list was requested. Every change before then has been seen.
     listed_at: Option<Timestamp>,
-    lost: Option<(Timestamp, String)>,
+    failing: Option<(Timestamp, String)>,
     forbidden: Option<Refusal>,
 }
 
@@ -57,26 +57,18 @@ impl Watches {
     pub fn start(&mut self, spec: WatchSpec) {
         if !self.watches.iter().any(|watch| watch.spec.includes(&spec)) {
             let (run, task) = self.spawn(&spec, false);
-            self.watches.push(Watch {
-                spec,
-                run,
-                task,
-                is_listing: true,
-                listed_at: None,
-                lost: None,
-                forbidden: None,
-            });
+            let watch = Watch { spec, run, task, is_listing: true, listed_at: None, failing: None, forbidden: None };
+            self.watches.push(watch);
         }
     }
 
-    /// Lists the feeds anew. A watch that has gone silent looks just like one with nothing to tell, and a list does
-    /// not.
+    /// Lists again and restarts the watches. Only a list can tell a stalled watch from a quiet one.
     pub fn relist(&mut self, importance: Importance) {
         while self.tasks.try_join_next().is_some() {}
         for index in 0..self.watches.len() {
             let Watch { spec, forbidden, listed_at, .. } = &self.watches[index];
-            let is_of_the_whole_cluster = spec.importance == Importance::Optional && !spec.resource.is_namespaced;
-            if spec.importance >= importance && forbidden.is_none() && !is_of_the_whole_cluster {
+            let is_optional_cluster_scoped = spec.importance == Importance::Optional && !spec.resource.is_namespaced;
+            if spec.importance >= importance && forbidden.is_none() && !is_optional_cluster_scoped {
                 let (run, task) = self.spawn(&spec.clone(), listed_at.is_some());
                 let watch = &mut self.watches[index];
                 std::mem::replace(&mut watch.task, task).abort();
@@ -93,25 +85,24 @@ impl Watches {
             let Some(watch) = self.watches.iter_mut().find(|watch| watch.run == run) else { continue };
             match message {
                 Message::Listed(listing, asked_at) => {
-                    (watch.is_listing, watch.listed_at, watch.lost) = (false, Some(asked_at), None);
+                    (watch.is_listing, watch.listed_at, watch.failing) = (false, Some(asked_at), None);
                     tracker.observe(&watch.spec, WatchEvent::Listed(listing.objects, listing.version));
                 }
                 Message::Changed(change) => tracker.observe(&watch.spec, change),
-                Message::Resumed => watch.lost = None,
+                Message::Resumed => watch.failing = None,
                 Message::Discovered => {}
-                Message::Lost(since, why) => {
-                    watch.lost = Some((watch.lost.take().map_or(since, |(since, _)| since), why));
-                    // Nothing waits for a feed that only helps and keeps failing.
+                Message::Failing(since, why) => {
+                    watch.failing = Some((watch.failing.take().map_or(since, |(since, _)| since), why));
+                    // Do not wait for an optional watch that keeps failing.
                     watch.is_listing &= watch.spec.importance == Importance::Required;
                 }
                 Message::Forbidden(refusal) => {
                     if watch.spec.importance == Importance::Optional {
                         let kinds = &watch.spec.resource.plural;
-                        self.session
-                            .events
-                            .note(format!("reading {kinds} is forbidden, so Landfall goes on without them"));
+                        let note = format!("reading {kinds} is forbidden, so Landfall goes on without them");
+                        self.session.events.note(note);
                     }
-                    (watch.is_listing, watch.lost, watch.forbidden) = (false, None, Some(refusal));
+                    (watch.is_listing, watch.failing, watch.forbidden) = (false, None, Some(refusal));
                 }
             }
         }
@@ -132,24 +123,24 @@ impl Watches {
         !self.watches.iter().any(|watch| watch.spec.importance >= importance && watch.is_listing)
     }
 
-    /// The time up to which every essential feed is known to be complete.
+    /// The time up to which every required watch is known to be complete.
     pub fn listed_at(&self) -> Option<Timestamp> {
-        self.essential().map(|watch| watch.listed_at).min().unwrap_or(Some(Timestamp::MAX))
+        self.required().map(|watch| watch.listed_at).min().unwrap_or(Some(Timestamp::MAX))
     }
 
-    /// Since when an essential feed has been failing, and why.
+    /// Since when a required watch has been failing, and why.
     pub fn outage(&self) -> Option<(Timestamp, String)> {
-        self.essential().filter_map(|watch| watch.lost.as_ref()).min().cloned()
+        self.required().filter_map(|watch| watch.failing.as_ref()).min().cloned()
     }
 
     pub fn check_permissions(&self) -> Result<(), Stop> {
-        match self.essential().find_map(|watch| watch.forbidden.as_ref()) {
-            Some(refusal) => Err(Stop::Unknown(format!("a verdict needs the right to list and watch: {refusal}"))),
+        match self.required().find_map(|watch| watch.forbidden.as_ref()) {
+            Some(refusal) => Err(Stop::Unknown(format!("a verdict needs permission to list and watch: {refusal}"))),
             None => Ok(()),
         }
     }
 
-    fn essential(&self) -> impl Iterator<Item = &Watch> {
+    fn required(&self) -> impl Iterator<Item = &Watch> {
         self.watches.iter().filter(|watch| watch.spec.importance == Importance::Required)
     }
 

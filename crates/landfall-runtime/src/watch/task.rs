@@ -1,4 +1,4 @@
-//! Keeping one feed going: list, watch, and whatever it takes to resume.
+//! The list-and-watch loop for one resource.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,20 +14,20 @@ use tokio::time::Instant;
 use crate::api::{self, Api, Error, Listing, REQUEST_TIMEOUT, Request};
 use crate::retry::Backoff;
 
-/// The server ends each watch after this time. One that it does not end has gone silent.
+/// The server closes each watch after this time, so one that stays open longer has stalled.
 const WATCH_TIMEOUT: Duration = Duration::from_secs(10);
 const WATCH_SLACK: Duration = Duration::from_secs(3);
-/// After this many watches in a row have brought nothing, a list is tried instead.
-const FAILURES_BEFORE_A_LIST: u32 = 3;
+/// After this many failed watches in a row, list again.
+const FAILURES_BEFORE_RELIST: u32 = 3;
 
 pub(super) enum Message {
-    /// A whole list, and when it was asked for.
+    /// A complete list, and when it was requested.
     Listed(Listing, Timestamp),
     Changed(WatchEvent),
-    /// The feed is failing, and was last known to work at this time.
-    Lost(Timestamp, String),
+    /// When the watch last worked, and its error.
+    Failing(Timestamp, String),
     Resumed,
-    /// An object was passed over that points to something else to look at.
+    /// An object that was filtered out has revealed something else to watch.
     Discovered,
     Forbidden(Refusal),
 }
@@ -38,16 +38,16 @@ pub(super) struct WatchTask {
     pub(super) filter: Arc<ObjectFilter>,
     pub(super) sender: Sender<(u64, Message)>,
     pub(super) run: u64,
-    /// Once a watch has been allowed, a 403 is more likely an API server that is starting than a right that was taken.
+    /// Once a watch has worked, a 403 more likely means a restarting API server than a revoked permission.
     pub(super) was_allowed: bool,
 }
 
 struct Position {
-    /// Where to watch from; without it, a list comes first.
+    /// The `resourceVersion` to watch from. Without one, list first.
     version: Option<String>,
     last_contact: Timestamp,
     backoff: Backoff,
-    is_lost: bool,
+    is_failing: bool,
 }
 
 #[derive(Deserialize)]
@@ -62,7 +62,7 @@ impl WatchTask {
             version: None,
             last_contact: self.api.clock.now(),
             backoff: Backoff::for_requests(),
-            is_lost: false,
+            is_failing: false,
         };
         loop {
             let outcome = match position.version.clone() {
@@ -75,15 +75,15 @@ impl WatchTask {
             }
             let delay = position.backoff.delay_after(&error);
             let is_expired = error.code() == Some(410) || error.to_string().contains("Too large resource version");
-            if is_expired || position.backoff.failures().is_multiple_of(FAILURES_BEFORE_A_LIST) {
+            if is_expired || position.backoff.failures().is_multiple_of(FAILURES_BEFORE_RELIST) {
                 position.version = None;
             }
-            // Connections are closed now and then, and one that is opened again at once has lost nothing.
-            let has_been_long =
+            // Connections drop routinely, so it is no outage if the first retry works.
+            let is_contact_overdue =
                 self.api.clock.now().duration_since(position.last_contact).unsigned_abs() > WATCH_TIMEOUT;
-            if !is_expired && (position.backoff.failures() > 1 || has_been_long) {
-                position.is_lost = true;
-                self.send(Message::Lost(position.last_contact, error.to_string())).await;
+            if !is_expired && (position.backoff.failures() > 1 || is_contact_overdue) {
+                position.is_failing = true;
+                self.send(Message::Failing(position.last_contact, error.to_string())).await;
             }
             tokio::time::sleep(delay).await;
         }
@@ -94,7 +94,7 @@ impl WatchTask {
         let call = |page: Request| async move { self.api.call(&page, REQUEST_TIMEOUT).await };
         let listing = api::list(&self.spec.resource, self.request(), call, |object| self.filter.keep(object)).await?;
         (position.version, position.last_contact) = (Some(listing.version.clone()), self.api.clock.now());
-        position.is_lost = false;
+        position.is_failing = false;
         self.send(Message::Listed(listing, asked_at)).await;
         Ok(())
     }
@@ -102,28 +102,28 @@ impl WatchTask {
     async fn watch(&mut self, version: &str, position: &mut Position) -> Result<(), Error> {
         let request =
             self.request().with("watch", true).with("allowWatchBookmarks", true).with("resourceVersion", version);
-        let mut answer =
+        let mut response =
             self.api.open(&request.with("timeoutSeconds", WATCH_TIMEOUT.as_secs()), REQUEST_TIMEOUT).await?;
         let opened = Instant::now();
         self.was_allowed = true;
-        if std::mem::take(&mut position.is_lost) {
+        if std::mem::take(&mut position.is_failing) {
             self.send(Message::Resumed).await;
         }
         let mut pending = Vec::new();
         loop {
             position.last_contact = self.api.clock.now();
             let timeout = WATCH_TIMEOUT.saturating_sub(opened.elapsed()) + WATCH_SLACK;
-            let piece = self.api.read(&mut answer, timeout).await;
+            let chunk = self.api.read(&mut response, timeout).await;
             if opened.elapsed() >= Duration::from_secs(1) {
                 position.backoff.reset();
             }
-            let Some(piece) = piece? else { break };
+            let Some(chunk) = chunk? else { break };
             let searched = pending.len();
-            pending.extend_from_slice(&piece);
+            pending.extend_from_slice(&chunk);
             let complete =
                 pending[searched..].iter().rposition(|byte| *byte == b'\n').map_or(0, |end| searched + end + 1);
             for line in pending[..complete].split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
-                self.take(api::parse(line)?, position).await?;
+                self.handle(api::parse(line)?, position).await?;
             }
             pending.drain(..complete);
         }
@@ -134,7 +134,7 @@ impl WatchTask {
         Ok(())
     }
 
-    async fn take(&self, RawEvent { r#type, object }: RawEvent, position: &mut Position) -> Result<(), Error> {
+    async fn handle(&self, RawEvent { r#type, object }: RawEvent, position: &mut Position) -> Result<(), Error> {
         if r#type == "ERROR" {
             let code = object.at("code").int().and_then(|code| u16::try_from(code).ok()).unwrap_or(500);
             return Err(Error::Refused(Refusal::new(code, object.0.to_string().as_bytes()), None));
@@ -142,12 +142,8 @@ impl WatchTask {
         position.version = Some(object.resource_version().to_owned());
         position.backoff.reset();
         if let Some(object) = self.filter.keep(object).filter(|_| r#type != "BOOKMARK") {
-            self.send(Message::Changed(if r#type == "DELETED" {
-                WatchEvent::Deleted(object)
-            } else {
-                WatchEvent::Stored(object)
-            }))
-            .await;
+            let event = if r#type == "DELETED" { WatchEvent::Deleted(object) } else { WatchEvent::Stored(object) };
+            self.send(Message::Changed(event)).await;
         } else if self.filter.has_discoveries() {
             self.send(Message::Discovered).await;
         }
@@ -161,7 +157,7 @@ impl WatchTask {
     }
 
     async fn send(&self, message: Message) {
-        // The receiver goes only together with this task.
+        // The receiver is only dropped together with this task.
         let _ = self.sender.send((self.run, message)).await;
     }
 }
