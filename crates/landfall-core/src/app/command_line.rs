@@ -1,4 +1,4 @@
-//! From a Procfile's line to a container's command.
+//! Turns a Procfile's command line into a container command.
 
 use crate::container::{is_variable_name, literal};
 
@@ -6,17 +6,17 @@ const SHELL: &str = "/bin/sh";
 /// Runs the script `$0` with the variables `$@`. dash, the `sh` of Debian and Ubuntu, drops a variable whose name has a
 /// dot or a dash; their bash passes it on, and so does busybox.
 const WITH_VARIABLES: &str = r#"exec env "$@" "$(command -v bash || echo /bin/sh)" -c "$0""#;
-const SHELL_SIGNS: &str = "\"#$&'()*;<>?[\\]`{|}~!\n";
-/// What only a shell can run, in a simple command.
+const METACHARACTERS: &str = "\"#$&'()*;<>?[\\]`{|}~!\n";
+/// Commands that only a shell can run.
 const BUILT_INS: [&str; 12] =
     [".", ":", "cd", "command", "eval", "exec", "exit", "export", "set", "source", "trap", "ulimit"];
 const KEYWORDS: [&str; 5] = ["case", "for", "if", "until", "while"];
 
-/// The container's command for a line, where the config has these variables.
+/// `variables` are the names in the app's config.
 pub(super) fn command<'a>(line: &str, variables: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut words: Vec<String> = words(line).iter().map(|word| literal(word)).collect();
     let dropped = variables.filter(|name| is_variable_name(name) && name.contains(['.', '-']));
-    // The kubelet fills in `$(NAME)`, so no value is in the manifest.
+    // The kubelet expands `$(NAME)`, so the values stay out of the manifest.
     let assignments: Vec<String> = dropped.map(|name| format!("{name}=$({name})")).collect();
     if !assignments.is_empty() && matches!(words.as_slice(), [shell, flag, _] if shell == SHELL && flag == "-c") {
         words.insert(2, literal(WITH_VARIABLES));
@@ -25,11 +25,11 @@ pub(super) fn command<'a>(line: &str, variables: impl Iterator<Item = &'a String
     words
 }
 
-/// Plain words need no shell, which not every image has. Otherwise the last program takes the shell's place where it
-/// can, so that it gets the signal to stop.
+/// A plain command runs without a shell, which some images lack. Otherwise `exec` is inserted before the last program
+/// where that is safe, so that the program receives SIGTERM.
 pub(super) fn words(line: &str) -> Vec<String> {
     let first = line.split_whitespace().next().unwrap_or_default();
-    if is_program(first) && !line.contains(|c| SHELL_SIGNS.contains(c)) {
+    if is_program(first) && !line.contains(|c| METACHARACTERS.contains(c)) {
         return line.split_ascii_whitespace().map(str::to_owned).collect();
     }
     let script =
@@ -39,22 +39,22 @@ pub(super) fn words(line: &str) -> Vec<String> {
 
 fn is_program(word: &str) -> bool {
     !word.is_empty()
-        && !word.contains(|c| c == '=' || SHELL_SIGNS.contains(c))
+        && !word.contains(|c| c == '=' || METACHARACTERS.contains(c))
         && !BUILT_INS.contains(&word)
         && !KEYWORDS.contains(&word)
 }
 
-/// Where the last program's name starts, if the line is simple commands with `&&` or `;` between them.
+/// The offset of the last program's name, if the line is only simple commands joined by `&&` or `;`.
 fn last_program(line: &str) -> Option<usize> {
-    let bare = without_quoted_text(line)?.replace(">&", ">>").replace("&&", "; ");
-    let mut commands = bare.split(';').map(|command| command.split_whitespace().next().unwrap_or_default());
+    let masked = mask_quoted(line)?.replace(">&", ">>").replace("&&", "; ");
+    let mut commands = masked.split(';').map(|command| command.split_whitespace().next().unwrap_or_default());
     // A trap needs its shell to outlive the program.
     let is_compound = commands.any(|first| KEYWORDS.contains(&first) || first == "trap");
-    if is_compound || bare.contains(['&', '|', '\n', '#']) || bare.contains(';') && bare.contains(['(', '`']) {
+    if is_compound || masked.contains(['&', '|', '\n', '#']) || masked.contains(';') && masked.contains(['(', '`']) {
         return None;
     }
-    let mut at = bare.rfind(';').map_or(0, |end| end + 1);
-    for word in bare[at..].split([' ', '\t']) {
+    let mut at = masked.rfind(';').map_or(0, |end| end + 1);
+    for word in masked[at..].split([' ', '\t']) {
         let is_assignment =
             word.split_once('=').is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
         if is_assignment && word.contains(['(', '`', '{']) {
@@ -67,9 +67,9 @@ fn last_program(line: &str) -> Option<usize> {
     None
 }
 
-/// The line with a `*` for each byte that is quoted or escaped; nothing, if a quote is left open.
-fn without_quoted_text(line: &str) -> Option<String> {
-    let (mut quote, mut is_escaped, mut bare) = (None, false, String::new());
+/// Replaces each quoted or escaped byte with `*`. `None` if a quote is not closed.
+fn mask_quoted(line: &str) -> Option<String> {
+    let (mut quote, mut is_escaped, mut masked) = (None, false, String::new());
     for c in line.chars() {
         let is_quoted = quote.is_some() || is_escaped || matches!(c, '"' | '\'' | '\\');
         match (c, quote) {
@@ -78,9 +78,9 @@ fn without_quoted_text(line: &str) -> Option<String> {
             ('"' | '\'', None) => quote = Some(c),
             _ => quote = quote.filter(|quote| *quote != c),
         }
-        bare.extend(std::iter::repeat_n(if is_quoted { '*' } else { c }, if is_quoted { c.len_utf8() } else { 1 }));
+        masked.extend(std::iter::repeat_n(if is_quoted { '*' } else { c }, if is_quoted { c.len_utf8() } else { 1 }));
     }
-    quote.is_none().then_some(bare)
+    quote.is_none().then_some(masked)
 }
 
 #[cfg(test)]

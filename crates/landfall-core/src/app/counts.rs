@@ -1,19 +1,17 @@
-//! How many processes there are of a type.
+//! Replica counts of process types.
 
 use std::collections::BTreeMap;
 
 use super::process_type;
 use crate::object::Object;
 
-/// On a Deployment that is stopped, the count that `start` restores.
+/// On a stopped Deployment, the replica count that `start` restores.
 const STOPPED: &str = "landfall.dev/stopped-replicas";
 
-/// How many processes there are of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
-    /// This many.
     Wanted(u32),
-    /// None, and this many after `start`.
+    /// Scaled to zero, with the count that `start` restores.
     Stopped(u32),
 }
 
@@ -26,7 +24,6 @@ impl Count {
         Self::Wanted(self.number())
     }
 
-    /// How many are to run now.
     pub fn running(self) -> u32 {
         if let Self::Wanted(number) = self { number } else { 0 }
     }
@@ -45,7 +42,6 @@ impl Count {
     }
 }
 
-/// The count of each process type among `objects`.
 pub(super) fn of(objects: &[Object]) -> BTreeMap<String, Count> {
     let count = |deployment: &Object| {
         let running = deployment.at("spec.replicas").count_or(1);

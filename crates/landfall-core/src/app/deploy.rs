@@ -1,4 +1,4 @@
-//! Giving an app an image.
+//! Deploying an image to an app.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,31 +9,25 @@ use crate::fault::{Fault, Faults};
 use crate::field::Field;
 use crate::wording::listed;
 
-const LONGEST_NAME: usize = 63;
+const MAX_NAME_LEN: usize = 63;
 
-/// A deploy. A setting that it leaves out stays as it is, and one that it sets to nothing is removed.
+/// For each setting, `None` keeps the current value, and `Some(None)` or an empty list removes it.
 #[derive(Clone, Default)]
 pub struct Deploy {
-    /// The image.
     pub image: Option<String>,
-    /// The process types.
     pub procfile: Option<Option<Procfile>>,
-    /// The port, in place of the image's.
+    /// Overrides the image's exposed port.
     pub port: Option<Option<u16>>,
-    /// The names to serve it under.
     pub hosts: Option<Vec<String>>,
-    /// The path for the readiness probe.
     pub health_path: Option<Option<String>>,
-    /// The Secret with the registry's credentials.
     pub pull_secret: Option<Option<String>>,
-    /// Variables to set.
     pub config: Vec<(String, String)>,
 }
 
-/// What a registry says of an image.
+/// An image's metadata from its registry.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ImageFacts {
-    /// The index's digest, where there is an index.
+    /// The index's digest, or the manifest's if there is no index.
     pub(super) digest: String,
     /// The digest of the manifest for the nodes' platform.
     pub(super) manifest: String,
@@ -41,7 +35,6 @@ pub struct ImageFacts {
 }
 
 impl ImageFacts {
-    /// The facts of the image with these digests and this configuration.
     pub fn new(index: Option<String>, manifest: String, configuration: Field<'_>) -> Self {
         let exposed = configuration.at("config.ExposedPorts").entries().map(|(port, _)| port.to_lowercase());
         let tcp = |port: String| port.strip_suffix("/tcp").unwrap_or(&port).parse().ok().filter(|port| *port > 0);
@@ -78,12 +71,12 @@ impl Deploy {
 }
 
 impl App {
-    pub(super) fn deploy(&mut self, deploy: &Deploy, facts: Option<&ImageFacts>) -> Result<Changed, Faults> {
+    pub(super) fn deploy(&mut self, deploy: &Deploy, info: Option<&ImageFacts>) -> Result<Changed, Faults> {
         let (mut notes, settings) = (Vec::new(), &mut self.settings);
         let image = deploy.image.clone().unwrap_or_else(|| settings.image.clone());
         let known = settings.digest.take().filter(|_| settings.image == image);
-        let has_moved = facts.zip(known.as_ref()).is_some_and(|(facts, known)| facts.digest != *known);
-        (settings.digest, settings.image) = (facts.map(|facts| facts.digest.clone()).or(known), image);
+        let has_moved = info.zip(known.as_ref()).is_some_and(|(info, known)| info.digest != *known);
+        (settings.digest, settings.image) = (info.map(|info| info.digest.clone()).or(known), image);
         for (setting, new) in
             [(&mut settings.health_path, &deploy.health_path), (&mut settings.pull_secret, &deploy.pull_secret)]
         {
@@ -96,7 +89,7 @@ impl App {
         let had_port = settings.port.is_some();
         self.config.extend(deploy.config.iter().cloned());
         self.set_processes(deploy.procfile.as_ref(), &mut notes);
-        self.set_port(deploy.port, facts, &mut notes);
+        self.set_port(deploy.port, info, &mut notes);
         notes.extend(self.port_note());
         Faults::check(self.faults(deploy, had_port))?;
         let short = |digest: &String| format!(", now {}", &digest[..digest.floor_char_boundary(19)]);
@@ -129,18 +122,18 @@ impl App {
         );
     }
 
-    fn set_port(&mut self, named: Option<Option<u16>>, facts: Option<&ImageFacts>, notes: &mut Vec<String>) {
+    fn set_port(&mut self, named: Option<Option<u16>>, info: Option<&ImageFacts>, notes: &mut Vec<String>) {
         let settings = &mut self.settings;
         settings.is_port_fixed = named.map_or(settings.is_port_fixed, |port| port.is_some());
         settings.port = named.flatten().or(settings.port);
-        if let Some(ImageFacts { ports, .. }) = facts.filter(|_| !settings.is_port_fixed) {
+        if let Some(ImageFacts { ports, .. }) = info.filter(|_| !settings.is_port_fixed) {
             settings.port = settings.port.filter(|port| ports.contains(port)).or(ports.first().copied());
             if let Some(port) = settings.port.filter(|_| ports.len() > 1) {
                 notes.push(format!("the image has the ports {}, and {port} is used; --port chooses", listed(ports)));
             }
         }
         let has_web = settings.processes.contains_key(WEB);
-        notes.extend(match (settings.port, facts) {
+        notes.extend(match (settings.port, info) {
             (None, Some(_)) if has_web => {
                 Some("the image has no port, so there is no Service; --port names one".to_owned())
             }
@@ -161,12 +154,12 @@ impl App {
                 "{name:?} is not a valid app name: it must start with a letter, as a Service's does"
             )));
         }
-        for kind in settings.processes.keys().filter(|kind| name.len() + 1 + slug(kind).len() > LONGEST_NAME) {
-            let fault = Fault::new(format!("{name}-{kind} is longer than the {LONGEST_NAME} characters of a name"));
+        for kind in settings.processes.keys().filter(|kind| name.len() + 1 + slug(kind).len() > MAX_NAME_LEN) {
+            let fault = Fault::new(format!("{name}-{kind} is longer than the limit of {MAX_NAME_LEN} characters"));
             faults.push(fault.with_hint("shorten the name of the app or of the process type"));
         }
         let has_web = settings.processes.contains_key(WEB);
-        // An image without a port would otherwise take away the Ingress of an app that is being served.
+        // Otherwise an image without a port would remove the Ingress of an app that is serving traffic.
         let is_served = has_web && had_port && !settings.hosts.is_empty();
         let asked = [
             ("--host", is_served || deploy.hosts.as_ref().is_some_and(|hosts| !hosts.is_empty())),
@@ -176,7 +169,7 @@ impl App {
             if !has_web {
                 faults.push(Fault::new(format!("{flag} needs a web process")).with_hint("add web: to the Procfile"));
             } else if settings.port.is_none() {
-                let fault = Fault::new(format!("{flag} needs a port, and the registry names none for this image"));
+                let fault = Fault::new(format!("{flag} needs a port, and none is known for this image"));
                 faults.push(fault.with_hint(format!("pass --port, or {flag} none")));
             }
         }

@@ -1,4 +1,4 @@
-//! `.env` files. Nothing in them is expanded, and no fault quotes them.
+//! Parses `.env` files. Variables are not expanded, and faults never quote a value.
 
 use std::collections::HashMap;
 
@@ -6,14 +6,14 @@ use crate::container::check_variable;
 use crate::fault::{Fault, Faults};
 use crate::input::{decode, false_space_fault, is_false_space};
 
-/// The variables of a `.env` file, in its order. `name` stands for it in faults.
+/// Returns the variables in file order. `name` is the file name that faults show.
 pub fn read_dotenv(name: &str, bytes: &[u8]) -> Result<Vec<(String, String)>, Faults> {
     let text = decode(bytes).map_err(|fault| fault.in_file(name))?.replace("\r\n", "\n");
     let (mut rest, mut number) = (text.as_str(), 1_u32);
     let (mut variables, mut faults, mut seen) = (Vec::<(String, String)>::new(), Vec::new(), HashMap::new());
     while !rest.is_empty() {
         let start = rest;
-        match entry(&mut rest) {
+        match take_entry(&mut rest) {
             Ok(None) => {}
             Ok(Some((key, value))) => {
                 let earlier = seen.insert(key.clone(), (variables.len(), number));
@@ -34,8 +34,8 @@ pub fn read_dotenv(name: &str, bytes: &[u8]) -> Result<Vec<(String, String)>, Fa
     Faults::check(faults).map(|()| variables)
 }
 
-/// Takes one line off `rest`, or as many as its value has.
-fn entry(rest: &mut &str) -> Result<Option<(String, String)>, Fault> {
+/// Consumes one entry from `rest`. A quoted value may span lines.
+fn take_entry(rest: &mut &str) -> Result<Option<(String, String)>, Fault> {
     let start = *rest;
     let line = take_line(rest);
     if is_blank(line) {
@@ -51,7 +51,7 @@ fn entry(rest: &mut &str) -> Result<Option<(String, String)>, Fault> {
     check_variable(name, "").map_err(|error| Fault::new(error.to_string()))?;
     let value = if after.trim_start().starts_with(['"', '\'', '`']) {
         *rest = &start[line.len() - after.trim_start().len()..];
-        let value = quoted(rest);
+        let value = take_quoted(rest);
         if !is_blank(take_line(rest)) && value.is_some() {
             let hint = "put the whole value in one pair of quotes; in double quotes, \\\" is a quote";
             return Err(Fault::new("there is text after the value's closing quote").with_hint(hint));
@@ -74,8 +74,9 @@ fn unquoted(text: &str) -> Result<&str, Fault> {
     }
 }
 
-/// Takes a quoted value off `rest`. As in a shell, quoted parts that touch are one value, and `\'` may stand between.
-fn quoted(rest: &mut &str) -> Option<String> {
+/// Consumes a quoted value from `rest`. As in a shell, adjacent quoted parts are joined, and `\'` may come between
+/// them.
+fn take_quoted(rest: &mut &str) -> Option<String> {
     let mut value = String::new();
     loop {
         if let Some(after) = rest.strip_prefix("\\'") {
@@ -107,7 +108,7 @@ fn quoted(rest: &mut &str) -> Option<String> {
     }
 }
 
-/// The character that `text` starts by naming, like `{1b}`, and what follows.
+/// Parses a leading code point such as `{1b}`, and also returns the remaining text.
 fn code_point(text: &str) -> Option<(char, &str)> {
     let text = text.strip_prefix('{')?;
     let (digits, rest) = text.split_at(text.bytes().take(7).position(|byte| byte == b'}')?);

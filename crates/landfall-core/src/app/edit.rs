@@ -1,73 +1,68 @@
-//! What can be done to an app.
+//! Edits to an app: deploy, scale, limits, config, placement, restart, stop and start.
+
+use std::collections::BTreeMap;
 
 use super::{App, Count, Deploy, ImageFacts, Process};
 use crate::container::{check_label, check_variable};
-use crate::fault::{Fault, Faults};
+use crate::fault::{Fault, Faults, InvalidValue};
 use crate::size::{Cpu, Memory};
 use crate::wording::{closest, listed};
 
-const MOST_PROCESSES: u32 = 10_000;
+const MAX_REPLICAS: u32 = 10_000;
 
-/// A change to an app.
 #[derive(Clone)]
 pub enum Edit {
-    /// Makes the app, or gives it another image.
     Deploy(Box<Deploy>),
-    /// Sets the counts of these process types.
     Scale(Vec<(String, u32)>),
-    /// Sets limits of these process types.
     Limits(Vec<(String, Limit)>),
-    /// Sets these variables, and removes those without a value.
+    /// A variable without a value is removed.
     Config(Vec<(String, Option<String>)>),
-    /// Sets the labels that its nodes must have, and removes those without a value.
+    /// Edits the node selector. A label without a value is removed.
     Placement(Vec<(String, Option<String>)>),
-    /// Replaces the processes of these types; of all, if none is named.
+    /// Restarts these process types, or all of them if the list is empty.
     Restart(Vec<String>),
-    /// Sets every count to zero, and remembers what it was.
+    /// Scales to zero, and remembers the counts for `Start`.
     Stop,
-    /// Restores the counts.
     Start,
 }
 
-/// A limit of a process type, or its removal.
+/// A resource limit for a process type. `None` removes the limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Limit {
-    /// The memory of each process.
+    /// Memory per process.
     Memory(Option<Memory>),
-    /// The CPU of each process.
+    /// CPU per process.
     Cpu(Option<Cpu>),
 }
 
-/// What there is to say of a change.
 #[derive(Debug, Default)]
 pub struct Changed {
-    /// A few words for the history, which hold no value of the config.
+    /// Shown in the history, so it must not contain config values.
     pub summary: String,
-    /// What the user should know.
     pub notes: Vec<String>,
 }
 
 impl Edit {
-    /// Whether it is about counts, which then hold even where an autoscaler has set others.
+    /// Whether it sets replica counts, which then override an autoscaler's.
     pub fn sets_counts(&self) -> bool {
         matches!(self, Self::Scale(_) | Self::Stop | Self::Start)
     }
 
-    /// What is wrong with it, whatever the app.
+    /// Validation that needs no existing app.
     pub fn faults(&self) -> Vec<Fault> {
         let check = |pairs: &[(String, Option<String>)], check: fn(&str, &str) -> Result<(), _>| {
             let errors = pairs.iter().filter_map(|(key, value)| check(key, value.as_deref().unwrap_or_default()).err());
-            errors.map(|error: crate::fault::InvalidValue| Fault::new(error.to_string())).collect()
+            errors.map(|error: InvalidValue| Fault::new(error.to_string())).collect()
         };
         match self {
             Self::Deploy(deploy) => deploy.faults(),
             Self::Config(variables) => check(variables, check_variable),
             Self::Placement(labels) => check(labels, check_label),
             Self::Scale(counts) => {
-                let large = counts.iter().filter(|(_, count)| *count > MOST_PROCESSES);
+                let large = counts.iter().filter(|(_, count)| *count > MAX_REPLICAS);
                 large
-                    .map(|(kind, count)| Fault::new(format!("{kind}={count}: a count is from 0 to {MOST_PROCESSES}")))
+                    .map(|(kind, count)| Fault::new(format!("{kind}={count}: a count is from 0 to {MAX_REPLICAS}")))
                     .collect()
             }
             _ => Vec::new(),
@@ -76,10 +71,10 @@ impl Edit {
 }
 
 impl App {
-    /// Makes the change. `image` is what the registry says of a deploy's image.
-    pub fn change(&mut self, change: &Edit, image: Option<&ImageFacts>, operation: &str) -> Result<Changed, Faults> {
+    /// `image` is the registry's metadata for a deploy's image.
+    pub fn change(&mut self, edit: &Edit, image: Option<&ImageFacts>, operation: &str) -> Result<Changed, Faults> {
         let (mut notes, mut parts) = (Vec::new(), Vec::new());
-        let verb = match change {
+        let verb = match edit {
             Edit::Deploy(deploy) => {
                 let (before, changed) = (self.clone(), self.deploy(deploy, image)?);
                 if !self.has_same_release(&before) {
@@ -97,7 +92,7 @@ impl App {
             }
             Edit::Limits(limits) => {
                 for (kind, limit) in limits {
-                    parts.push(format!("{kind} {}", self.process(kind)?.limit(*limit)));
+                    parts.push(format!("{kind} {}", self.process(kind)?.set_limit(*limit)));
                 }
                 "limits"
             }
@@ -144,14 +139,14 @@ impl App {
         Ok(Changed { summary, notes })
     }
 
-    /// Whether the release command has the same work to do for both: the same image, line and config.
+    /// Whether the release command would run with the same image, command line and config in both.
     pub fn has_same_release(&self, other: &Self) -> bool {
         let (own, others) = (&self.settings, &other.settings);
         (&own.image, &own.digest, &own.release, &self.config)
             == (&others.image, &others.digest, &others.release, &other.config)
     }
 
-    /// What to say if the config names another port than `web` is given.
+    /// A warning if the config's `PORT` differs from the port that `web` gets.
     pub(super) fn port_note(&self) -> Option<String> {
         let port =
             self.settings.port.filter(|port| self.config.get("PORT").is_some_and(|set| *set != port.to_string()))?;
@@ -160,16 +155,17 @@ impl App {
 
     fn process(&mut self, kind: &str) -> Result<&mut Process, Fault> {
         let kinds = self.settings.processes.keys().map(String::as_str);
-        let meant = closest(kind, kinds.clone()).map(|meant| format!("did you mean {meant}? ")).unwrap_or_default();
+        let suggestion =
+            closest(kind, kinds.clone()).map(|suggestion| format!("did you mean {suggestion}? ")).unwrap_or_default();
         let fault = Fault::new(format!("the app {:?} has no process type {kind:?}", self.name))
-            .with_hint(format!("{meant}its types are {}", listed(kinds)));
+            .with_hint(format!("{suggestion}its types are {}", listed(kinds)));
         self.settings.processes.get_mut(kind).ok_or(fault)
     }
 }
 
 impl Process {
-    /// Sets a limit, and says which.
-    fn limit(&mut self, limit: Limit) -> String {
+    /// Returns a description for the summary.
+    fn set_limit(&mut self, limit: Limit) -> String {
         let (resource, amount) = match limit {
             Limit::Memory(memory) => {
                 self.memory = memory;
@@ -184,7 +180,7 @@ impl Process {
     }
 }
 
-fn merge(map: &mut std::collections::BTreeMap<String, String>, updates: &[(String, Option<String>)]) {
+fn merge(map: &mut BTreeMap<String, String>, updates: &[(String, Option<String>)]) {
     for (key, value) in updates {
         match value {
             Some(value) => map.insert(key.clone(), value.clone()),

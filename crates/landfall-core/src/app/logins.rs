@@ -1,4 +1,4 @@
-//! Finding the logins for an image in a pull secret or in Docker's configuration, by the kubelet's rules.
+//! Finds an image's registry credentials in a pull secret or a Docker config, by the kubelet's rules.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
@@ -8,19 +8,18 @@ use crate::field::Field;
 use crate::object::Object;
 use crate::secrets;
 
-/// The names of Docker Hub, the usual one first.
+/// The canonical name comes first.
 const DOCKER_HUB: [&str; 3] = ["docker.io", "index.docker.io", "registry-1.docker.io"];
 
-/// A login for a registry. It has no `Debug`, so that it cannot be printed.
+/// Registry credentials. There is no `Debug`, so that they cannot be logged.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Login {
-    /// A user and a password.
+    /// User name and password.
     Password(String, String),
     /// An identity token.
     Token(String),
 }
 
-/// Where an image is.
 #[derive(Clone, Copy)]
 pub struct Repository<'a> {
     /// The registry's host, with its port if it has one.
@@ -30,7 +29,7 @@ pub struct Repository<'a> {
 }
 
 impl Repository<'_> {
-    /// The logins for it in a pull secret. As for the kubelet, a Secret of another type has none.
+    /// Like the kubelet, this ignores Secrets of any other type.
     pub fn logins_in_secret(self, secret: &Object) -> Vec<Login> {
         let read = |key| -> Value {
             let json = secrets::decode(secret.at("data").key(key).text()).unwrap_or_default();
@@ -43,26 +42,28 @@ impl Repository<'_> {
         }
     }
 
-    /// The logins for it that Docker's `config.json` holds itself.
+    /// The credentials stored inline in Docker's `config.json`.
     pub fn logins_in_config(self, config: Field<'_>) -> Vec<Login> {
-        self.entries(member(config, "auths")).filter_map(login).collect()
+        self.entries(field_ignoring_case(config, "auths")).filter_map(login).collect()
     }
 
-    /// The credential helper that Docker's `config.json` names for it.
+    /// The credential helper that Docker's `config.json` names for this repository.
     pub fn helper_in_config(self, config: Field<'_>) -> Option<&str> {
-        let store = || member(config, "credsStore").nonempty().filter(|_| self.logins_in_config(config).is_empty());
-        self.entries(member(config, "credHelpers")).find_map(Field::nonempty).or_else(store)
+        let store = || {
+            field_ignoring_case(config, "credsStore").nonempty().filter(|_| self.logins_in_config(config).is_empty())
+        };
+        self.entries(field_ignoring_case(config, "credHelpers")).find_map(Field::nonempty).or_else(store)
     }
 
-    /// The entries whose keys are for it, the most specific first.
+    /// The entries whose keys match this repository, most specific first.
     fn entries(self, map: Field<'_>) -> impl Iterator<Item = Field<'_>> {
         let keyed = map.entries().map(|(key, entry)| (split_key(key), entry));
-        let mut matching: Vec<_> = keyed.filter(|((host, path), _)| self.is_named_by(host, path)).collect();
+        let mut matching: Vec<_> = keyed.filter(|((host, path), _)| self.matches_key(host, path)).collect();
         matching.sort_by(|(a, _), (b, _)| b.cmp(a));
         matching.into_iter().map(|(_, entry)| entry)
     }
 
-    fn is_named_by(self, host: &str, path: &str) -> bool {
+    fn matches_key(self, host: &str, path: &str) -> bool {
         let registry = canonical(self.registry);
         let ((patterns, wanted_port), (labels, port)) = (split_host(host), split_host(&registry));
         wanted_port == port
@@ -72,7 +73,7 @@ impl Repository<'_> {
     }
 }
 
-/// A key's host and path. Neither a scheme nor the API's version counts.
+/// Splits a key into host and path, without the scheme and the API version.
 fn split_key(key: &str) -> (String, &str) {
     let key = key.strip_prefix("https://").or(key.strip_prefix("http://")).unwrap_or(key);
     let (host, path) = key.split_once('/').unwrap_or((key, ""));
@@ -89,7 +90,7 @@ fn split_host(host: &str) -> (Vec<&str>, &str) {
     (name.split('.').collect(), port)
 }
 
-/// `*` stands for any text within the label.
+/// `*` matches any text within one DNS label.
 fn matches_label(pattern: &str, label: &str) -> bool {
     let mut parts = pattern.split('*');
     let (first, last) = (parts.next().unwrap_or_default(), parts.next_back());
@@ -99,20 +100,20 @@ fn matches_label(pattern: &str, label: &str) -> bool {
 }
 
 fn login(entry: Field<'_>) -> Option<Login> {
-    let text = |key| member(entry, key).nonempty();
+    let text = |key| field_ignoring_case(entry, key).nonempty();
     if let Some(token) = text("identitytoken") {
         return Some(Login::Token(token.to_owned()));
     }
     let Some(auth) = text("auth") else {
         return Some(Login::Password(text("username")?.to_owned(), text("password")?.to_owned()));
     };
-    // `base64` wraps a long line, and some tools leave the padding out.
+    // The `base64` command wraps long lines, and some tools omit the padding.
     let pair = String::from_utf8(STANDARD_NO_PAD.decode(auth.replace(['\r', '\n', '='], "")).ok()?).ok()?;
     pair.split_once(':').map(|(user, password)| Login::Password(user.to_owned(), password.to_owned()))
 }
 
-/// Go reads a field's name in any letter case.
-fn member<'a>(object: Field<'a>, name: &str) -> Field<'a> {
+/// Go matches JSON field names case-insensitively.
+fn field_ignoring_case<'a>(object: Field<'a>, name: &str) -> Field<'a> {
     object.entries().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or(Field::ABSENT, |(_, value)| value)
 }
 

@@ -1,7 +1,7 @@
-//! Apps: an image and its process types, as the objects of a release.
+//! Apps: an image and its process types, stored as the objects of a release.
 //!
 //! ```text
-//! the latest revision's objects ─▶ App ─▶ Change ─▶ App ─▶ the next revision's objects
+//! the latest revision's objects ─▶ App ─▶ Edit ─▶ App ─▶ the next revision's objects
 //! ```
 
 mod command_line;
@@ -9,12 +9,12 @@ mod counts;
 mod deploy;
 mod dotenv;
 mod edit;
-mod going_back;
 mod hosts;
 mod logins;
 mod objects;
 mod pinning;
 mod procfile;
+mod rollback;
 #[cfg(test)]
 mod tests;
 pub mod view;
@@ -27,11 +27,11 @@ pub use self::counts::Count;
 pub use self::deploy::{Deploy, ImageFacts};
 pub use self::dotenv::read_dotenv;
 pub use self::edit::{Changed, Edit, Limit};
-pub use self::going_back::{differs_only_in_counts, go_back};
 pub use self::logins::{Login, Repository};
 pub use self::objects::{APP, exported, has_same_template, is_process, is_web, process_type, selector};
 pub use self::pinning::{Previous, pin_image};
 pub use self::procfile::Procfile;
+pub use self::rollback::{differs_only_in_counts, go_back};
 use crate::fault::Fault;
 use crate::object::Object;
 use crate::secrets;
@@ -43,69 +43,60 @@ const FORMAT: u32 = 2;
 /// The key in the app's ConfigMap that holds its [`Settings`].
 const SETTINGS: &str = "landfall-app.json";
 
-/// An app.
 #[derive(Clone, Default)]
 pub struct App {
-    /// Its name, which is its release's.
+    /// Also the name of its release.
     pub name: String,
-    /// All but its config and its counts.
     pub settings: Settings,
-    /// The variables of all its processes.
+    /// Environment variables, shared by all process types.
     pub config: BTreeMap<String, String>,
-    /// How many processes there are of each type. The Deployments hold these, since others scale them too.
+    /// Replicas by process type. They are stored in the Deployments, not the settings, because other tools scale them
+    /// too.
     pub counts: BTreeMap<String, Count>,
 }
 
-/// What is stored of an app. This is a stored format: see `docs/releases.md` before changing it.
+/// A stored format: see `docs/releases.md` before changing it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Settings {
     format: u32,
     /// The image, as the user named it.
     pub image: String,
-    /// What that name stood for at the last deploy, if the registry said.
+    /// The digest that the image resolved to at the last deploy, if the registry could be read.
     pub digest: Option<String>,
-    /// The port that `web` listens on.
     pub port: Option<u16>,
-    /// Whether the user has named the port, so that the image's does not count.
+    /// The user set the port, so the image's exposed ports are ignored.
     pub is_port_fixed: bool,
-    /// The names under which the Ingress serves it.
     #[serde(rename = "host", with = "hosts")]
     pub hosts: Vec<String>,
-    /// The path that the readiness probe asks for.
     pub health_path: Option<String>,
-    /// The Secret with the registry's credentials.
     pub pull_secret: Option<String>,
-    /// The labels that its nodes must have.
+    /// The node selector.
     pub placement: BTreeMap<String, String>,
     /// The command that runs before a deploy's rollout.
     pub release: Option<String>,
-    /// The last deploy that gave that command something new to do.
+    /// The ID of the last deploy that changed the release command's image, command line or config.
     pub release_run: Option<String>,
-    /// The process types.
     pub processes: BTreeMap<String, Process>,
 }
 
-/// A process type.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Process {
-    /// Its line in the Procfile; without one, it runs the image's own command.
+    /// The Procfile's command line. `None` runs the image's own command.
     pub command: Option<String>,
-    /// The memory of each process.
     pub memory: Option<Memory>,
-    /// The CPU of each process.
     pub cpu: Option<Cpu>,
-    /// The operation that last restarted it at the user's wish.
+    /// The ID of the operation that last restarted it on request.
     restart: Option<String>,
 }
 
 impl App {
-    /// The app that a revision's objects are, if they are one. `live` are its Deployments and its Secret in the
-    /// cluster.
+    /// Reads the app from a revision's objects, or `None` if they are not an app. `live` holds its Deployments and
+    /// Secret from the cluster.
     pub fn of(name: &str, objects: &[Object], live: &[Object]) -> Result<Option<Self>, Fault> {
         let Some(settings) = read_settings(objects)? else { return Ok(None) };
-        // What someone has written to the Secret is what the processes get, so it goes before what was recorded.
+        // Pods read the live Secret, so it takes precedence over the recorded one.
         let secret = live.iter().chain(objects).find(|object| secrets::is_secret(object));
         let decode = |value: &str| String::from_utf8(secrets::decode(value)?).ok();
         let entries = secret.into_iter().flat_map(|secret| secret.at("data").entries());
@@ -116,7 +107,6 @@ impl App {
         Ok(Some(Self { name: name.to_owned(), settings, config, counts }))
     }
 
-    /// Whether `stop` has been the last word on its counts.
     pub fn is_stopped(&self) -> bool {
         counts::are_stopped(&self.counts)
     }
@@ -131,18 +121,19 @@ fn read_settings(objects: &[Object]) -> Result<Option<Settings>, Fault> {
     struct Version {
         format: u32,
     }
-    let Some(holder) = objects.iter().find(|object| holds_settings(object)) else { return Ok(None) };
-    let json = holder.at("data").key(SETTINGS).text();
+    let Some(config_map) = objects.iter().find(|object| holds_settings(object)) else { return Ok(None) };
+    let json = config_map.at("data").key(SETTINGS).text();
     if serde_json::from_str::<Version>(json).is_ok_and(|version| version.format > FORMAT) {
         return Err(Fault::new("the app was changed by a newer Landfall").with_hint("upgrade Landfall"));
     }
-    let damaged = |error| Fault::new(format!("the app's settings in {} cannot be read: {error}", holder.reference()));
+    let damaged =
+        |error| Fault::new(format!("the app's settings in {} cannot be read: {error}", config_map.reference()));
     serde_json::from_str(json).map(Some).map_err(damaged)
 }
 
-fn write_settings(holder: &mut Object, settings: &Settings) {
-    // The oldest format that can hold them, so that an unchanged app is not rewritten.
+fn write_settings(config_map: &mut Object, settings: &Settings) {
+    // Use the oldest format that fits, so that an unchanged app is not rewritten.
     let format = if settings.hosts.len() > 1 { FORMAT } else { 1 };
     let json = serde_json::to_string_pretty(&Settings { format, ..settings.clone() }).unwrap_or_default();
-    holder.set(&["data", SETTINGS], json + "\n");
+    config_map.set(&["data", SETTINGS], json + "\n");
 }

@@ -1,4 +1,4 @@
-//! An app's objects.
+//! Generates an app's Kubernetes objects.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -11,22 +11,21 @@ use crate::object::Object;
 use crate::plan::{STAGE, restart, unmark};
 use crate::secrets;
 
-/// The label of an app's objects.
 pub const APP: &str = "landfall.dev/app";
 const PROCESS: &str = "landfall.dev/process";
 pub(super) const RESTART: &str = "landfall.dev/restart-asked-by";
-/// It tells which revision a pod is of. It covers no value of the config.
+/// A hash of the pod template, which identifies a pod's revision. It covers no config values.
 pub(super) const FINGERPRINT: &str = "landfall.dev/template";
 const RELEASE: &str = "release";
-/// The nodes go on sending to a pod for a moment after it is told to stop.
+/// Nodes keep routing traffic to a pod for a moment after it starts terminating.
 const DRAIN_SECONDS: u32 = 5;
 
 impl App {
-    /// The objects, without a namespace.
+    /// The objects have no namespace.
     pub fn objects(&self) -> Vec<Object> {
         let (name, settings) = (&self.name, &self.settings);
-        let mut holder = self.object("v1", "ConfigMap", &format!("{name}-app"), json!({}));
-        write_settings(&mut holder, settings);
+        let mut config_map = self.object("v1", "ConfigMap", &format!("{name}-app"), json!({}));
+        write_settings(&mut config_map, settings);
         let data: serde_json::Map<String, Value> =
             self.config.iter().map(|(key, value)| (key.clone(), secrets::encode(value.as_bytes()).into())).collect();
         let mut config = self.object("v1", "Secret", &format!("{name}-config"), json!({"type": "Opaque"}));
@@ -34,11 +33,11 @@ impl App {
         if !data.is_empty() {
             config.set(&["data"], data);
         }
-        let mut objects = vec![holder, config];
+        let mut objects = vec![config_map, config];
         objects.extend(settings.release.as_deref().map(|command| self.release_job(command)));
         objects.extend(settings.processes.iter().map(|(kind, process)| self.deployment(kind, process)));
         if settings.port.is_some() && settings.processes.contains_key(WEB) {
-            // By name, so that old and new pods may listen on different ports during a rollout.
+            // The target port is named, so that old and new pods can listen on different ports during a rollout.
             let spec = json!({"selector": {APP: name, PROCESS: WEB}, "ports": [{"name": "http", "port": 80, "targetPort": WEB}]});
             objects.push(self.object("v1", "Service", name, json!({"spec": spec})));
             let backend = json!({"service": {"name": name, "port": {"number": 80}}});
@@ -72,7 +71,7 @@ impl App {
             };
             template.set(&["spec", "terminationGracePeriodSeconds"], 30 + DRAIN_SECONDS);
         }
-        // Another crate of the program may have made serde_json keep keys in the order of their insertion.
+        // Another crate in the build may enable serde_json's `preserve_order`.
         template.0.sort_all_objects();
         let fingerprint: String =
             Sha256::digest(template.0.to_string())[..6].iter().map(|byte| format!("{byte:02x}")).collect();
@@ -126,38 +125,34 @@ impl App {
     }
 }
 
-/// A process type's name, as a part of an object's.
+/// A process type's name, in a form that is valid in object names.
 pub(super) fn slug(kind: &str) -> String {
     kind.to_lowercase().replace('_', "-")
 }
 
-/// The label selector of an app's objects.
 pub fn selector(app: &str) -> String {
     format!("{APP}={app}")
 }
 
-/// Whether the object is the Deployment of a process type.
 pub fn is_process(object: &Object) -> bool {
     object.group_kind() == ("apps", "Deployment") && process_type(object).is_some()
 }
 
-/// Whether the object is the Deployment of `web`.
 pub fn is_web(object: &Object) -> bool {
     process_type(object) == Some(WEB)
 }
 
-/// The process type whose Deployment this is.
 pub fn process_type(deployment: &Object) -> Option<&str> {
     deployment.annotation(PROCESS)
 }
 
-/// Whether the pod was made from this Deployment's template.
+/// Whether the pod was created from this Deployment's current template.
 pub fn has_same_template(deployment: &Object, pod: &Object) -> bool {
     let wanted = deployment.at("spec.template.metadata.annotations");
     [FINGERPRINT, restart::TOKEN].into_iter().all(|key| wanted.key(key) == pod.at("metadata.annotations").key(key))
 }
 
-/// An app's objects as manifests that need neither Landfall nor one namespace.
+/// An app's objects as plain manifests, without Landfall's metadata or a namespace.
 pub fn exported(app: &App) -> Vec<Object> {
     let mut objects = app.objects();
     objects.retain(|object| !holds_settings(object));

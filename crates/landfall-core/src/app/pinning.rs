@@ -1,7 +1,7 @@
-//! Naming an app's image by its digest, without restarting a process only for that.
+//! Pins an app's image by digest, without restarting pods just to do so.
 //!
-//! A pod template can be unpinned though the digest is known: an earlier Landfall wrote it, or the registry could not
-//! be read at the time. It stays so until its pods are replaced for another reason.
+//! A pod template may be unpinned although the digest is known: an older Landfall wrote it, or the registry was
+//! unreachable at the time. It stays unpinned until its pods are replaced for another reason.
 
 use super::objects::{FINGERPRINT, RESTART, slug};
 use super::{App, ImageFacts, has_same_template};
@@ -10,28 +10,26 @@ use crate::object::Object;
 use crate::release::Inventory;
 
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
-/// Where a template from before pinning has its image's digest.
+/// Older versions of Landfall recorded the digest in this annotation, not in the image name.
 const IMAGE_DIGEST: &str = "landfall.dev/image-digest";
 
-/// The revision that a change starts from.
+/// The revision that an edit starts from.
 pub struct Previous<'a> {
-    /// The app before the change.
     pub app: &'a App,
-    /// Its objects, as they were recorded.
+    /// As recorded in the revision.
     pub objects: &'a [Object],
-    /// The release's inventory.
     pub inventory: &'a Inventory,
-    /// Its Deployments in the cluster.
+    /// The app's Deployments in the cluster.
     pub live: &'a [Object],
 }
 
 impl App {
-    /// The next revision's objects. A workload that the change does not bear on keeps its recorded pod template.
+    /// The next revision's objects. A workload that the edit does not affect keeps its recorded pod template.
     pub fn objects_after(&self, previous: &Previous<'_>) -> Vec<Object> {
         let (mut objects, unchanged) = (self.objects(), previous.app.objects());
         for workload in objects.iter_mut().filter(|object| object.is_workload()) {
-            let Some(recorded) = same_in(previous.objects, workload) else { continue };
-            let is_unchanged = same_in(&unchanged, workload)
+            let Some(recorded) = find_same(previous.objects, workload) else { continue };
+            let is_unchanged = find_same(&unchanged, workload)
                 .is_some_and(|unchanged| unchanged.at("spec.template") == workload.at("spec.template"));
             let is_kept = if is_job(workload) {
                 // Any change to a Job's template would run it again.
@@ -49,23 +47,23 @@ impl App {
         objects
     }
 
-    /// Takes the digest that the registry gives now for the one that was deployed, if the app's `pods` all run it.
-    pub fn recognize_image(&mut self, facts: &ImageFacts, pods: &[Object]) {
+    /// Records the registry's current digest as the deployed one, if all of the app's `pods` already run it.
+    pub fn recognize_image(&mut self, info: &ImageFacts, pods: &[Object]) {
         let statuses = pods.iter().filter(|pod| !pod.is_terminating()).map(|pod| pod.at("status.containerStatuses"));
         let own = statuses.flat_map(|statuses| statuses.items()).filter(|status| {
             let name = status.key("name").text();
             self.settings.processes.keys().any(|kind| slug(kind) == name)
         });
         let mut running = own.filter_map(|status| status.key("imageID").nonempty()).peekable();
-        // Runtimes differ in which of the two digests they report.
-        let is_it = |id: &str| id.ends_with(&facts.digest) || id.ends_with(&facts.manifest);
-        if running.peek().is_some() && running.all(is_it) {
-            self.settings.digest = Some(facts.digest.clone());
+        // Container runtimes report either the index's digest or the manifest's.
+        let is_same_digest = |id: &str| id.ends_with(&info.digest) || id.ends_with(&info.manifest);
+        if running.peek().is_some() && running.all(is_same_digest) {
+            self.settings.digest = Some(info.digest.clone());
         }
     }
 }
 
-/// Pins the image of an app's workload from before pinning, for a pod that is copied from it.
+/// Pins a workload's image to the digest in its annotation, if any, before a pod is copied from it.
 pub fn pin_image(workload: &mut Object) {
     let pinned = pinned(image_of(workload), annotation(workload, IMAGE_DIGEST));
     workload.0.pointer_mut(IMAGE).into_iter().for_each(|image| *image = pinned.as_str().into());
@@ -75,24 +73,24 @@ pub(super) fn image_of(workload: &Object) -> &str {
     workload.0.pointer(IMAGE).and_then(|image| image.as_str()).unwrap_or_default()
 }
 
-/// `repo:tag@digest`, unless the image names a digest itself.
+/// `repo:tag@digest`, unless the image already has a digest.
 pub(super) fn pinned(image: &str, digest: Option<&str>) -> String {
     digest.filter(|_| !image.contains('@')).map_or_else(|| image.to_owned(), |digest| format!("{image}@{digest}"))
 }
 
 /// Whether the `live` Deployment has the `recorded` template, and is not about to start its first pod.
 pub(super) fn keeps_its_pods(recorded: &Object, wanted: &Object, live: &[Object]) -> bool {
-    same_in(live, recorded).is_some_and(|live| {
+    find_same(live, recorded).is_some_and(|live| {
         let is_starting = live.at("spec.replicas").count() == 0 && wanted.at("spec.replicas").count() > 0;
         !is_starting && has_same_template(recorded, &Object(live.at("spec.template").0.clone()))
     })
 }
 
-pub(super) fn same_in<'a>(objects: &'a [Object], object: &Object) -> Option<&'a Object> {
+pub(super) fn find_same<'a>(objects: &'a [Object], object: &Object) -> Option<&'a Object> {
     objects.iter().find(|other| (other.kind(), other.name()) == (object.kind(), object.name()))
 }
 
-/// Copies all of a pod template that depends on how its image is named.
+/// Copies the parts of a pod template that depend on the image reference.
 pub(super) fn copy_template(from: &Object, to: &mut Object) {
     to.set(&["spec", "template", "spec"], from.at("spec.template.spec").0.clone());
     for key in [FINGERPRINT, IMAGE_DIGEST] {

@@ -1,4 +1,4 @@
-//! Procfiles.
+//! Parsing Procfiles.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::input::{decode, false_space_fault, is_false_space};
 
 const HINT: &str = "each line is TYPE: COMMAND, like web: bin/serve --port $PORT";
 
-/// An app's process types.
+/// A parsed Procfile: an app's process types, and its release command.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Procfile {
     pub(super) processes: BTreeMap<String, Option<String>>,
@@ -16,7 +16,7 @@ pub struct Procfile {
 }
 
 impl Procfile {
-    /// Reads a Procfile. `name` stands for it in faults.
+    /// Parses a Procfile. `name` is the file name that faults show.
     pub fn read(name: &str, bytes: &[u8]) -> Result<Self, Faults> {
         let text = decode(bytes).map_err(|fault| fault.in_file(name))?;
         let (mut commands, mut faults) = (BTreeMap::<String, (String, String)>::new(), Vec::new());
@@ -32,12 +32,12 @@ impl Procfile {
             {
                 let starts_a_type =
                     !next.starts_with(is_blank) && next.split(' ').next().is_some_and(|word| word.ends_with(':'));
-                swallowed = swallowed.or(entry(next).ok().filter(|_| starts_a_type).map(|(kind, _)| kind));
+                swallowed = swallowed.or(parse_line(next).ok().filter(|_| starts_a_type).map(|(kind, _)| kind));
                 line = format!("{start}{next}");
             }
-            let problem = match entry(&line) {
+            let problem = match parse_line(&line) {
                 _ if let Some(space) = line.chars().find(|c| is_false_space(*c)) => {
-                    Some(false_space_fault(space).with_hint("retype the line: a shell takes that for a letter"))
+                    Some(false_space_fault(space).with_hint("retype the line: a shell does not split words there"))
                 }
                 _ if let Some(kind) = swallowed => Some(
                     Fault::new(format!("the \\ at the line's end would make the process type {kind:?} a part of it"))
@@ -45,7 +45,7 @@ impl Procfile {
                 ),
                 Ok((kind, command)) => {
                     commands.insert(slug(kind), (kind.to_owned(), command.to_owned())).map(|(earlier, _)| {
-                        Fault::new(format!("the process type {kind:?} is there already, as {earlier:?}"))
+                        Fault::new(format!("the process type {kind:?} is already defined, as {earlier:?}"))
                             .with_hint("remove one of them")
                     })
                 }
@@ -58,15 +58,15 @@ impl Procfile {
             faults.push(Fault::new("there is no process type").with_hint(HINT).in_file(name));
         }
         Faults::check(faults)?;
-        // Only web takes traffic, however it is spelled.
+        // Only `web` gets traffic, so its spelling is normalized.
         let named =
             |(slug, (kind, command)): (String, _)| (if slug == super::WEB { slug } else { kind }, Some(command));
         Ok(Self { processes: commands.into_iter().map(named).collect(), release })
     }
 }
 
-/// The errors quote no line, since that may hold a password.
-fn entry(line: &str) -> Result<(&str, &str), String> {
+/// Errors never quote the line, which may contain a password.
+fn parse_line(line: &str) -> Result<(&str, &str), String> {
     let (kind, command) = line.split_once(':').ok_or("the line has no \":\"")?;
     let (kind, command) = (kind.trim_end(), command.trim());
     if !kind.is_ascii() || crate::name::dns_label("", &slug(kind), 63).is_err() {

@@ -12,22 +12,22 @@ use crate::rendered::{Rendered, rendered};
 use crate::status::{Cause, CauseCode, State};
 use crate::track::Report;
 
-/// An app, as of its latest revision and with its present counts. Neither its JSON nor its `Debug` has the config.
+/// An app at its latest revision, with its current replica counts. Its JSON and `Debug` output omit the config.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AppView {
-    /// Its name.
+    /// The app's name, which is also its release's.
     pub name: String,
-    /// Its image.
+    /// The image, as given to the last deploy.
     pub image: String,
     /// The port that `web` listens on.
     pub port: Option<u16>,
     /// The first of its hosts.
     pub host: Option<String>,
-    /// The names under which it is served.
+    /// The host names that its Ingress serves.
     pub hosts: Vec<String>,
-    /// The labels that its nodes must have.
+    /// The node selector of its pods.
     pub placement: BTreeMap<String, String>,
     /// Its process types.
     pub types: Vec<ProcessType>,
@@ -40,39 +40,39 @@ pub struct AppView {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ProcessType {
-    /// Its name.
+    /// The type's name, such as `web`.
     #[serde(rename = "type")]
     pub name: String,
-    /// Its line in the Procfile.
+    /// Its command line in the Procfile. `None` runs the image's own command.
     pub command: Option<String>,
-    /// How many processes are wanted.
+    /// The desired replica count.
     pub count: u32,
-    /// How many there will be after a start, if it is stopped.
+    /// If the app is stopped, the count that starting it restores.
     pub stopped_count: Option<u32>,
-    /// The memory of each, as Kubernetes writes it.
+    /// Memory per process, as a Kubernetes quantity.
     pub memory: Option<String>,
-    /// The CPU of each, as Kubernetes writes it.
+    /// CPU per process, as a Kubernetes quantity.
     pub cpu: Option<String>,
 }
 
-/// One process of an app, or the place of those that cannot be made.
+/// One of an app's pods, or a placeholder for a process type whose pods cannot be created.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Process {
     /// Its process type.
     #[serde(rename = "type")]
     pub kind: String,
-    /// Its pod; none where the type wants pods and has none.
+    /// The pod's name. `None` for a placeholder.
     pub pod: Option<String>,
     /// Its state.
     pub state: State,
-    /// The latest revision that would start such a process, if that is still kept.
+    /// The latest revision with this pod's template, if it is still in the history.
     pub revision: Option<u32>,
     /// Its node.
     pub node: Option<String>,
     /// How often its container has been restarted.
     pub restarts: u32,
-    /// When its pod was made.
+    /// When its pod was created.
     #[serde(serialize_with = "crate::serialized::optional_time")]
     pub created: Option<SystemTime>,
     /// What is wrong with it.
@@ -80,12 +80,12 @@ pub struct Process {
 }
 
 impl AppView {
-    /// The variables, with their values.
+    /// The app's environment variables.
     pub fn config(&self) -> &BTreeMap<String, String> {
         &self.app.config
     }
 
-    /// Manifests that make the same app with any tool, in any namespace. Its Secret is among them.
+    /// Manifests that create the same app with any tool, in any namespace. They include its Secret.
     pub fn manifests(&self) -> Vec<Rendered> {
         exported(&self.app).into_iter().map(rendered).collect()
     }

@@ -1,8 +1,8 @@
-# The arguments are the mode, the mark for the seal, and the command. In the mode "closed" the command has no input,
-# in "input" it has what follows the line that opens the gate, and in "terminal" any read opens the gate.
+# The arguments are the mode, the exit marker's ID, and the command. In mode "closed" the command has no input. In
+# "input" it reads what follows the line that opens the gate. In "terminal" even EOF opens the gate.
 landfall_mode=$1 landfall_mark=$2 landfall_program=$3 landfall_stopped=
 shift 2
-# Shells say things of their own about their children.
+# Hide the shell's own messages about its children, such as "Killed".
 exec 3<&0 4>&2 2>/dev/null
 
 landfall_say() { printf 'landfall-gate: %s' "$1" >/dev/termination-log; }
@@ -30,28 +30,28 @@ landfall_become() {
 
 landfall_await 60 || { landfall_say "never opened"; exit 125; }
 
-# containerd passes input on a moment before it passes output back.
+# containerd starts forwarding input slightly before it starts forwarding output.
 sleep 0.02
 
-# Most shells drop the variables whose names they could not use themselves, like spring.profile, and set some of
-# their own, like IFS. This quotes both sorts.
+# Most shells drop variables whose names are not shell identifiers, like spring.profile, and overwrite some others,
+# like IFS. Quote the original values of both kinds, and restore them with env.
 landfall_odd=$(tr '\n\000' '\001\n' <"/proc/$$/environ" |
   sed -nE "/^(IFS=|PWD=|OLDPWD=|OPTIND=|PPID=|SHLVL=|PS[124]=|[0-9]|[A-Za-z0-9_]*[^A-Za-z0-9_=])/{s/'/'\\\\''/g;s/^/'/;s/\$/'/;p;}" | tr '\n\001' ' \n')
 [ -z "$landfall_odd" ] || ! command -v -- "$1" >/dev/null || eval "set -- env $landfall_odd \"\$@\""
 
 if [ "$landfall_mode" = terminal ]; then
-  # Only a command in the foreground gets the keys' signals. The end of this shell hangs its terminal up.
+  # Only a foreground command gets Ctrl-C and Ctrl-\. When this shell exits, the terminal hangs up.
   trap : INT QUIT
   (landfall_become "$@")
   landfall_code=$?
 else
   trap 'landfall_stopped=! landfall_woken=1; kill -s TERM "$!"' TERM
   if [ "$landfall_mode" = input ]; then landfall_become "$@" <&3 & else landfall_become "$@" </dev/null & fi
-  # A signal ends the wait with a code of its own, even if the command has ended too by then.
+  # A trapped signal makes wait return above 128 even if the command has exited too, so wait again.
   while landfall_woken=; wait "$!"; landfall_code=$?; [ -n "$landfall_woken" ] && [ "$landfall_code" -gt 128 ]; do :; done
 fi
 
-# A runtime may drop what it has not read when a container ends. So the container lingers, until the seals are seen.
+# A runtime may drop unread output when a container exits, so stay alive until Landfall has seen the exit markers.
 trap 'exit "$landfall_code"' TERM
 landfall_seal() { printf '\033]landfall-end;%s;%s%s\007\n' "$landfall_mark" "$landfall_code" "$landfall_stopped"; }
 landfall_seal

@@ -1,60 +1,56 @@
-//! A place in a container's log.
+//! A position in a container's log.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// How far a container's log has been read, through all its runs.
+/// How far a container's log has been read, across restarts.
 ///
-/// A log can only be asked for from a whole second on, so each reading starts with lines that are known. The last of
-/// them is the anchor: a log that no longer has it was rotated or replaced, and may have lost what came next.
+/// `sinceTime` has a resolution of one second, so a resumed read starts with lines that were already seen. The last of
+/// them is the anchor. A log without it was rotated or replaced, and may have lost the lines after it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Cursor {
-    /// The last line's time, and how many lines in a row have had it.
+    /// The last line's timestamp, and how many consecutive lines had it.
     anchor: Option<(Timestamp, usize)>,
-    /// A container's two streams are stamped apart, so the last line need not be the newest.
+    /// Stdout and stderr are timestamped separately, so the last line is not always the newest.
     newest: Option<Timestamp>,
 }
 
-/// What a line is to one who has read up to a cursor.
+/// How a line relates to the cursor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Novelty {
-    /// It has been read before.
+    /// Already read.
     Known,
-    /// It is the next.
     Next,
-    /// It is new, and the line that was read last has not come before it.
+    /// New, but the anchor did not come before it, so lines may be missing.
     AfterGap,
 }
 
 impl Cursor {
-    /// The time to ask for the log from.
+    /// The `sinceTime` to resume from.
     pub fn since(&self) -> Option<Timestamp> {
         self.anchor.map(|(time, _)| time).or(self.newest)
     }
 
-    /// Whether a line of this time is later than all that has been read.
     pub fn is_behind(&self, time: Timestamp) -> bool {
         self.newest < Some(time)
     }
 
-    /// Moves past a line.
     pub fn advance(&mut self, time: Timestamp) {
         let count = self.anchor.filter(|(last, _)| *last == time).map_or(0, |(_, count)| count);
         (self.anchor, self.newest) = (Some((time, count + 1)), self.newest.max(Some(time)));
     }
 
-    /// Records that a run has been read to its end, so that the next log need not have the anchor.
+    /// Records that a container instance's log was read to its end, so the next log need not contain the anchor.
     pub fn end_run(&mut self) {
         self.anchor = None;
     }
 
-    /// Starts a reading from [`Self::since`].
     pub fn reread(&self) -> Rereading {
         Rereading { from: *self, has_caught_up: false }
     }
 }
 
-/// One reading of a log that has been read before.
+/// A read from [`Cursor::since`], which recognizes the lines already seen.
 #[derive(Debug)]
 pub struct Rereading {
     from: Cursor,
@@ -62,7 +58,7 @@ pub struct Rereading {
 }
 
 impl Rereading {
-    /// Takes in the time of the reading's next line.
+    /// Classifies the next line by its timestamp.
     pub fn next(&mut self, time: Timestamp) -> Novelty {
         match &mut self.from.anchor {
             _ if self.has_caught_up => Novelty::Next,

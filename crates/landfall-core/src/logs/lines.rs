@@ -1,27 +1,26 @@
-//! From a log's bytes to its lines.
+//! Splits a log's bytes into lines.
 
 use jiff::Timestamp;
 
-/// A longer line comes in pieces of this length, so that none has to be held whole.
-const LONGEST_PIECE: usize = 64 << 10;
-const LONGEST_TIME: usize = 40;
-/// The kubelet asks about the container only at the end of the file, so nothing is missing before these words.
+/// Longer lines are split into chunks of this size, to bound memory.
+const MAX_CHUNK_LEN: usize = 64 << 10;
+const MAX_TIMESTAMP_LEN: usize = 40;
+/// The kubelet checks the container only at the end of the log file, so no output is missing before this error.
 const CONTAINER_IS_GONE: &[u8] = b"rpc error: code = NotFound";
 
-/// How the gate's exit marker starts. A terminal shows nothing of such a sequence.
+/// The prefix of the gate's exit marker: an escape sequence that terminals do not display.
 pub(crate) const EXIT_MARKER_START: &str = "\x1b]landfall-end;";
 
-/// A line of a log, or a piece of a very long one.
+/// A log line, or a chunk of a very long one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// When the node took the line down.
     pub time: Timestamp,
-    /// The bytes, with the line break if there is one.
+    /// Includes the line break, if there is one.
     pub bytes: Vec<u8>,
 }
 
 impl Entry {
-    /// The line without its break, as text; nothing, if it is only the seal that ends a run's output.
+    /// The text without the line break or an exit marker. `None` if the line is only an exit marker.
     pub fn text(&self) -> Option<String> {
         let line = String::from_utf8_lossy(without_break(&self.bytes));
         match line.rsplit_once(EXIT_MARKER_START).filter(|_| line.ends_with('\x07')) {
@@ -37,20 +36,20 @@ pub(super) fn without_break(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\r").unwrap_or(line)
 }
 
-/// Moves bytes from `input` to `piece` until that is complete. Answers whether it is.
-pub(super) fn fill(piece: &mut Vec<u8>, input: &mut &[u8]) -> bool {
-    let room = input.len().min(LONGEST_PIECE - piece.len());
+/// Moves bytes from `input` to `chunk` up to a line break or the size limit. Returns whether the chunk is complete.
+pub(super) fn fill(chunk: &mut Vec<u8>, input: &mut &[u8]) -> bool {
+    let room = input.len().min(MAX_CHUNK_LEN - chunk.len());
     let (taken, rest) = input.split_at(input[..room].iter().position(|byte| *byte == b'\n').map_or(room, |at| at + 1));
-    piece.extend_from_slice(taken);
+    chunk.extend_from_slice(taken);
     *input = rest;
-    piece.len() == LONGEST_PIECE || piece.ends_with(b"\n")
+    chunk.len() == MAX_CHUNK_LEN || chunk.ends_with(b"\n")
 }
 
-/// Reads a log that was asked for with `timestamps=true`.
+/// Decodes a log that was requested with `timestamps=true`.
 #[derive(Debug, Default)]
 pub struct Decoder {
     part: Part,
-    piece: Vec<u8>,
+    chunk: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,30 +57,30 @@ enum Part {
     #[default]
     Time,
     Text(Timestamp),
-    /// The kubelet's own complaints come as a log too, without a time.
-    Complaint,
+    /// The kubelet writes its own errors into the log stream, without a timestamp.
+    KubeletError,
 }
 
 impl Decoder {
-    /// The lines that `input` completes.
+    /// Returns the lines that `input` completes.
     pub fn push(&mut self, mut input: &[u8]) -> Vec<Entry> {
         let mut entries = Vec::new();
         while let Some((&byte, rest)) = input.split_first() {
             match self.part {
-                Part::Time if byte == b' ' || byte == b'\n' || self.piece.len() == LONGEST_TIME => {
-                    let time = str::from_utf8(&self.piece).ok().and_then(|time| time.parse().ok());
-                    self.part = time.filter(|_| byte == b' ').map_or(Part::Complaint, Part::Text);
+                Part::Time if byte == b' ' || byte == b'\n' || self.chunk.len() == MAX_TIMESTAMP_LEN => {
+                    let time = str::from_utf8(&self.chunk).ok().and_then(|time| time.parse().ok());
+                    self.part = time.filter(|_| byte == b' ').map_or(Part::KubeletError, Part::Text);
                     if matches!(self.part, Part::Text(_)) {
-                        self.piece.clear();
+                        self.chunk.clear();
                         input = rest;
                     }
                 }
                 Part::Time => {
-                    self.piece.push(byte);
+                    self.chunk.push(byte);
                     input = rest;
                 }
-                part if fill(&mut self.piece, &mut input) => {
-                    let bytes = std::mem::take(&mut self.piece);
+                part if fill(&mut self.chunk, &mut input) => {
+                    let bytes = std::mem::take(&mut self.chunk);
                     if bytes.ends_with(b"\n") {
                         self.part = Part::Time;
                     }
@@ -95,32 +94,32 @@ impl Decoder {
         entries
     }
 
-    /// The last line, if it had no break; or what the kubelet said in place of the rest.
+    /// The final line if it had no line break, or the kubelet's error if that ended the log.
     pub fn rest(&self) -> Result<Option<Entry>, String> {
         match self.part {
-            _ if self.piece.is_empty() => Ok(None),
-            Part::Text(time) => Ok(Some(Entry { time, bytes: self.piece.clone() })),
-            _ if self.piece.starts_with(CONTAINER_IS_GONE) => Ok(None),
-            _ => Err(String::from_utf8_lossy(&self.piece).into_owned()),
+            _ if self.chunk.is_empty() => Ok(None),
+            Part::Text(time) => Ok(Some(Entry { time, bytes: self.chunk.clone() })),
+            _ if self.chunk.starts_with(CONTAINER_IS_GONE) => Ok(None),
+            _ => Err(String::from_utf8_lossy(&self.chunk).into_owned()),
         }
     }
 }
 
-/// The text without its colour codes, as a screen shows it.
+/// Strips ANSI colour codes.
 pub fn without_colours(text: &str) -> std::borrow::Cow<'_, str> {
     if !text.contains('\x1b') {
         return text.into();
     }
-    let mut pieces = text.split("\x1b[");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    let add = |out: String, piece: &str| match piece
+    let mut chunks = text.split("\x1b[");
+    let first = chunks.next().unwrap_or_default().to_owned();
+    let add = |out: String, chunk: &str| match chunk
         .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
         .strip_prefix('m')
     {
         Some(rest) => out + rest,
-        None => out + "\x1b[" + piece,
+        None => out + "\x1b[" + chunk,
     };
-    pieces.fold(first, add).into()
+    chunks.fold(first, add).into()
 }
 
 #[cfg(test)]
@@ -133,16 +132,16 @@ mod tests {
     const TIME: &str = "2026-01-02T03:04:05.000000006Z ";
 
     #[test]
-    fn a_long_line_comes_in_pieces_that_share_its_time() {
+    fn a_long_line_is_split_into_chunks_with_the_same_timestamp() {
         let mut decoder = Decoder::default();
-        let entries = decoder.push(format!("{TIME}{}\n{TIME}b", "a".repeat(LONGEST_PIECE + 1)).as_bytes());
-        assert_eq!(entries.iter().map(|entry| entry.bytes.len()).collect::<Vec<_>>(), [LONGEST_PIECE, 2]);
+        let entries = decoder.push(format!("{TIME}{}\n{TIME}b", "a".repeat(MAX_CHUNK_LEN + 1)).as_bytes());
+        assert_eq!(entries.iter().map(|entry| entry.bytes.len()).collect::<Vec<_>>(), [MAX_CHUNK_LEN, 2]);
         assert_eq!(entries[0].time, entries[1].time);
         assert_eq!(decoder.rest().unwrap().unwrap().bytes, b"b");
     }
 
     #[test]
-    fn the_kubelets_complaint_is_no_line() {
+    fn a_kubelet_error_is_not_a_log_line() {
         let mut decoder = Decoder::default();
         assert_eq!(decoder.push(format!("{TIME}a\nunable to retrieve container logs").as_bytes()).len(), 1);
         assert_eq!(decoder.rest(), Err("unable to retrieve container logs".to_owned()));
@@ -166,7 +165,7 @@ mod tests {
         ) {
             let log: String = lines.iter().map(|line| format!("{TIME}{line}")).collect();
             let mut decoder = Decoder::default();
-            let entries: Vec<Entry> = log.as_bytes().chunks(size).flat_map(|chunk| decoder.push(chunk)).collect();
+            let entries: Vec<Entry> = log.as_bytes().chunks(size).flat_map(|bytes| decoder.push(bytes)).collect();
             let read: Vec<String> = entries.into_iter().map(|entry| String::from_utf8(entry.bytes).unwrap()).collect();
             prop_assert_eq!(read, lines);
         }

@@ -1,4 +1,4 @@
-//! Containers' logs: cutting them into lines, and finding one's place again after a lost connection.
+//! Container logs: splitting them into lines, and resuming after a lost connection.
 
 mod cursor;
 mod lines;

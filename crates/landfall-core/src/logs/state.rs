@@ -5,31 +5,30 @@ use jiff::Timestamp;
 use crate::field::Field;
 use crate::object::Object;
 
-/// How one container stands, as far as its log goes.
+/// The parts of a container's status that matter for reading its log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LogState {
-    /// How many runs came before the one whose log the node serves; none if there has been no run.
+    /// The container's restart count, or `None` if it has never started.
     pub run: Option<u32>,
-    /// Whether that run is going on.
     pub is_running: bool,
-    /// Whether a run has ended, and its log is kept as the previous one.
+    /// Whether there is a log to read with `previous=true`.
     pub has_previous: bool,
-    /// When that run ended, if it has and no other is due yet.
+    /// Set while the container's state is `terminated`.
     pub ended: Option<Timestamp>,
-    /// Whether a signal ended it.
+    /// It ended by SIGKILL or SIGTERM.
     pub was_killed: bool,
-    /// Whether no other run will start.
+    /// It will not be restarted.
     pub is_final: bool,
 }
 
 impl LogState {
-    /// How a container stands that is never restarted.
+    /// For a container that is never restarted.
     pub fn of_one_run(pod: &Object, container: &str) -> Self {
         let state = Self::all_in(pod).find(|(name, _)| *name == container).map(|(_, state)| state);
         state.map(|now| Self { is_final: now.ended.is_some(), ..now }).unwrap_or_default()
     }
 
-    /// Each container's name and standing, the init containers first.
+    /// Every container of the pod by name, init containers first.
     pub fn all_in(pod: &Object) -> impl Iterator<Item = (&str, Self)> {
         let lists = [
             ("initContainers", "initContainerStatuses"),

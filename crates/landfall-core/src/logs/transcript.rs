@@ -1,7 +1,7 @@
-//! Going on in a container's log from where an attachment to it was lost.
+//! Resumes a command's output from its log after the `attach` connection is lost.
 //!
-//! An attachment has two streams and no times. The log has times, both streams in one, and perhaps no longer its
-//! start. So the place is found by the lines' content.
+//! `attach` gives two streams and no timestamps. The log has timestamps, merges the streams, and may have lost its
+//! start to rotation. So the position is found by matching the content of lines.
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hasher};
@@ -14,54 +14,53 @@ use super::Entry;
 use super::lines::{fill, without_break};
 use crate::duration;
 
-const REMEMBERED_LINES: usize = 100_000;
+const MAX_LINES: usize = 100_000;
 /// How far a node's clock may be ahead of the API server's.
 const CLOCK_SLACK: Duration = Duration::from_secs(5);
 
-/// One of a command's two streams of output. There will never be a third.
+/// One of a command's two output streams. This enum will not grow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Channel {
-    /// Standard output, and all that cannot be told from it.
+    /// Standard output, and any output whose stream is unknown.
     Stdout,
     /// Standard error.
     Stderr,
 }
 
-/// What has been passed on of a command's output.
+/// Hashes of the lines that were already delivered.
 #[derive(Debug, Default)]
 pub struct Transcript {
     lines: VecDeque<u64>,
-    has_forgotten: bool,
-    firsts: [Option<u64>; 2],
-    unfinished: [Vec<u8>; 2],
+    is_truncated: bool,
+    first_lines: [Option<u64>; 2],
+    partial_lines: [Vec<u8>; 2],
 }
 
 impl Transcript {
-    /// Takes in output.
     pub fn record(&mut self, channel: Channel, mut bytes: &[u8]) {
-        let piece = &mut self.unfinished[channel as usize];
-        while fill(piece, &mut bytes) {
-            let line = fingerprint(piece);
-            self.firsts[channel as usize].get_or_insert(line);
-            if self.lines.len() == REMEMBERED_LINES {
-                self.has_forgotten |= self.lines.pop_front().is_some();
+        let chunk = &mut self.partial_lines[channel as usize];
+        while fill(chunk, &mut bytes) {
+            let line = fingerprint(chunk);
+            self.first_lines[channel as usize].get_or_insert(line);
+            if self.lines.len() == MAX_LINES {
+                self.is_truncated |= self.lines.pop_front().is_some();
             }
             self.lines.push_back(line);
-            piece.clear();
+            chunk.clear();
         }
     }
 
-    /// Starts to sift the log, read from its start. `lost` is a time after which nothing came.
+    /// Starts to match the log, read from its beginning. No output was delivered after the time `lost`.
     pub fn resume(self, lost: Timestamp) -> Continuation {
-        let (owed, is_searching) = (counts(self.lines.iter()), !self.lines.is_empty());
-        let firsts = if self.has_forgotten { [None; 2] } else { self.firsts };
+        let (unmatched, is_searching) = (counts(self.lines.iter()), !self.lines.is_empty());
+        let first_lines = if self.is_truncated { [None; 2] } else { self.first_lines };
         let limit = duration::after(lost, CLOCK_SLACK);
         Continuation {
             lines: self.lines,
-            firsts,
-            unfinished: self.unfinished,
-            owed,
+            first_lines,
+            partial_lines: self.partial_lines,
+            unmatched,
             is_searching,
             limit,
             has_gap: false,
@@ -69,51 +68,51 @@ impl Transcript {
     }
 }
 
-/// Tells the part of a log that has been passed on from the rest.
+/// Filters the output that was already delivered out of a log.
 #[derive(Debug)]
 pub struct Continuation {
     lines: VecDeque<u64>,
-    firsts: [Option<u64>; 2],
-    unfinished: [Vec<u8>; 2],
-    /// The lines that were passed on, and have not come in the log yet. The two streams may have changed places.
-    owed: HashMap<u64, usize>,
-    /// Whether it is still unknown where in the transcript the log is.
+    first_lines: [Option<u64>; 2],
+    partial_lines: [Vec<u8>; 2],
+    /// Delivered lines not yet seen in the log. Unordered, because the log may interleave the streams differently.
+    unmatched: HashMap<u64, usize>,
+    /// The log's position in the transcript is not known yet.
     is_searching: bool,
     limit: Timestamp,
     has_gap: bool,
 }
 
 impl Continuation {
-    /// The part of the log's next line that has not been passed on.
+    /// Returns the part of the log's next line that was not delivered yet.
     pub fn sift<'a>(&mut self, entry: &'a Entry) -> &'a [u8] {
         if entry.time > self.limit {
             self.give_up();
         }
         let line = fingerprint(&entry.bytes);
-        if self.is_searching && !std::mem::take(&mut self.firsts).contains(&Some(line)) {
-            // Only a line that stands once in the transcript says where the log is.
-            if self.owed.get(&line) == Some(&1) {
-                self.owed = counts(self.lines.iter().rev().take_while(|later| **later != line));
+        if self.is_searching && !std::mem::take(&mut self.first_lines).contains(&Some(line)) {
+            // Only a line that is unique in the transcript identifies the position.
+            if self.unmatched.get(&line) == Some(&1) {
+                self.unmatched = counts(self.lines.iter().rev().take_while(|later| **later != line));
                 self.is_searching = false;
             }
             return &[];
         }
         self.is_searching = false;
-        if let Some(count) = self.owed.remove(&line) {
-            self.owed.extend((count > 1).then_some((line, count - 1)));
+        if let Some(count) = self.unmatched.remove(&line) {
+            self.unmatched.extend((count > 1).then_some((line, count - 1)));
             return &[];
         }
-        let begun = self.unfinished.iter_mut().find(|start| !start.is_empty() && entry.bytes.starts_with(start));
+        let begun = self.partial_lines.iter_mut().find(|start| !start.is_empty() && entry.bytes.starts_with(start));
         &entry.bytes[begun.map_or(0, |start| std::mem::take(start).len())..]
     }
 
-    /// Records that no line which was passed on can still come.
+    /// Stops matching: no delivered line can appear in the log any more.
     pub fn give_up(&mut self) {
-        self.has_gap |= std::mem::take(&mut self.is_searching) || !self.owed.is_empty();
-        self.owed = HashMap::new();
+        self.has_gap |= std::mem::take(&mut self.is_searching) || !self.unmatched.is_empty();
+        self.unmatched = HashMap::new();
     }
 
-    /// Answers, once, whether the place was not found for certain.
+    /// Returns true once if the position was not found for certain, so output may be missing.
     pub fn take_gap(&mut self) -> bool {
         std::mem::take(&mut self.has_gap)
     }
@@ -138,7 +137,6 @@ mod tests {
 
     use super::*;
 
-    /// What is passed on of `log`, and whether a gap is reported.
     fn continuation(stdout: &str, stderr: &str, log: &str) -> (String, bool) {
         let mut transcript = Transcript::default();
         transcript.record(Channel::Stdout, stdout.as_bytes());
@@ -167,7 +165,7 @@ mod tests {
     #[test]
     fn more_output_than_is_remembered_is_resumed() {
         let numbers = |range: std::ops::Range<usize>| range.map(|number| format!("{number}\n")).collect::<String>();
-        let (cut, end) = (REMEMBERED_LINES + 50, REMEMBERED_LINES + 53);
+        let (cut, end) = (MAX_LINES + 50, MAX_LINES + 53);
         assert_eq!(continuation(&numbers(0..cut), "", &numbers(0..end)), (numbers(cut..end), false));
     }
 

@@ -14,39 +14,36 @@ use crate::object::Object;
 use crate::status::results_in_status;
 use crate::track::PATIENCE;
 
-/// A DaemonJob. In any group but Landfall's own it is read as Metacontroller's is, and has no schema to rely on.
+/// A DaemonJob. One in another API group is read as Metacontroller's kind, and may not have been validated by a schema.
 #[derive(Clone, Copy, Debug)]
 pub struct DaemonJob<'a>(pub &'a Object);
 
-/// What a DaemonJob needs.
+/// What the controller must do next.
 #[derive(Debug)]
 pub enum Due {
-    /// A new run.
     Begin(RunRecord),
-    /// The rest of a run.
     Resume(RunRecord, Recorded),
-    /// Nothing: its run has ended.
+    /// Nothing: the run has ended.
     Rest,
 }
 
 impl DaemonJob<'_> {
-    /// What it needs, or why that cannot be told.
     pub fn due(self, now: Timestamp) -> Result<Due, InvalidValue> {
         let status = self.0.at("status");
         let is_same = status.key("templateHash").text() == self.template_hash();
         if !self.covers_new_nodes()
-            && (self.is_foreign() && daemon_job_is_complete(self.0) || is_same && self.ended_at().is_some())
+            && (self.is_metacontroller() && daemon_job_is_complete(self.0) || is_same && self.ended_at().is_some())
         {
             return Ok(Due::Rest);
         }
         let record = |id, started| RunRecord { id, template_hash: self.template_hash(), started };
         let Some(id) = status.key("run").nonempty().filter(|_| is_same) else {
-            // With the generation, so that a template which comes back is a new run too.
+            // The generation is included, so that reverting to an earlier template starts a new run too.
             let id = ledger::key(&[self.0.uid(), &self.0.at("metadata.generation").0.to_string()]);
             return Ok(Due::Begin(record(format!("{id:016x}"), now)));
         };
         let states = ledger::decode(status.key("ledger").text()).ok_or_else(|| {
-            InvalidValue::new("status.ledger is damaged, so there is no telling which nodes have run; make it anew")
+            InvalidValue::new("status.ledger is damaged, so it is unknown which nodes have run; recreate the DaemonJob")
         })?;
         let results = results_in_status(self.0).into_iter().map(|result| (result.node.clone(), result)).collect();
         Ok(Due::Resume(
@@ -55,17 +52,16 @@ impl DaemonJob<'_> {
         ))
     }
 
-    /// Whether it still asks for this run.
+    /// Whether the spec still describes this run.
     pub fn wants(self, run: &RunRecord) -> bool {
         self.template_hash() == run.template_hash
     }
 
-    /// Whether nodes that come later are run on too.
     pub fn covers_new_nodes(self) -> bool {
         self.0.at("spec.coverNewNodes").is_true()
     }
 
-    /// The status of one whose run has ended, if that does not speak of the present generation yet.
+    /// A finished run's status with an updated `observedGeneration`, or `None` if it is already current.
     pub fn status_at_rest(self) -> Option<Value> {
         let (mut status, generation) = (self.0.at("status").0.clone(), self.0.at("metadata.generation").0);
         *status.get_mut("observedGeneration").filter(|observed| *observed != generation)? = generation.clone();
@@ -76,37 +72,36 @@ impl DaemonJob<'_> {
         Some(status)
     }
 
-    /// When it is to be deleted.
+    /// When its `ttlSecondsAfterFinished` expires.
     pub fn expiry(self) -> Option<Timestamp> {
         let seconds = u64::try_from(self.0.at("spec.ttlSecondsAfterFinished").int()?).ok()?;
         Some(duration::after(self.ended_at()?, Duration::from_secs(seconds)))
     }
 
-    /// Its settings.
     pub fn policy(self) -> Result<RunPolicy, InvalidValue> {
         let spec = self.0.at("spec");
-        let wrong = |key: &str, what: &str| InvalidValue::new(format!("spec.{key} must be {what}"));
+        let invalid = |key: &str, what: &str| InvalidValue::new(format!("spec.{key} must be {what}"));
         let number = |key: &str, least: u32| {
             let number =
                 |field: Field<'_>| field.int().and_then(|number| u32::try_from(number).ok()).filter(|n| *n >= least);
-            let refusal = || wrong(key, &format!("a whole number, at least {least}"));
-            spec.key(key).present().map(|field| number(field).ok_or_else(refusal)).transpose()
+            let error = || invalid(key, &format!("a whole number, at least {least}"));
+            spec.key(key).present().map(|field| number(field).ok_or_else(error)).transpose()
         };
         let flag = |key: &str| {
             spec.key(key)
                 .present()
                 .map_or(Some(false), |flag| flag.0.as_bool())
-                .ok_or_else(|| wrong(key, "true or false"))
+                .ok_or_else(|| invalid(key, "true or false"))
         };
         let parallelism = spec.key("parallelism").present().map(|field| {
             let text = field.0.as_str().map_or_else(|| field.0.to_string(), str::to_owned);
-            text.parse().map_err(|_| wrong("parallelism", "a number above 0, or a percentage like 25%"))
+            text.parse().map_err(|_| invalid("parallelism", "a number above 0, or a percentage like 25%"))
         });
         let on_failure = match (spec.key("onFailure").present().map(Field::text), number("maxFailures", 1)?) {
             (None, None) | (Some("Continue"), _) => OnFailure::Continue,
             (None | Some("Stop"), limit) => OnFailure::Stop(limit.unwrap_or(1)),
             (Some("Pause"), limit) => OnFailure::Pause(limit.unwrap_or(1)),
-            _ => return Err(wrong("onFailure", "Continue, Stop or Pause")),
+            _ => return Err(invalid("onFailure", "Continue, Stop or Pause")),
         };
         flag("coverNewNodes").and(number("ttlSecondsAfterFinished", 0))?;
         Ok(RunPolicy {
@@ -120,10 +115,9 @@ impl DaemonJob<'_> {
         })
     }
 
-    /// The blueprint of this run of it.
     pub fn job_template(self, run: &RunRecord) -> Result<JobTemplate, InvalidValue> {
         let mut pod = self.template()?;
-        if self.is_foreign() {
+        if self.is_metacontroller() {
             let mut containers = self.containers_in_turn();
             pod.set(&["spec", "containers"], Vec::from_iter(containers.pop()));
             pod.set(&["spec", "initContainers"], containers);
@@ -131,11 +125,10 @@ impl DaemonJob<'_> {
         let mut job_template = JobTemplate::new(self.0.reference(), &run.id, pod);
         (job_template.owner, job_template.covers_new_nodes) = (Some(self.0.uid().to_owned()), self.covers_new_nodes());
         (job_template.patience, job_template.is_strict) =
-            (self.0.annotation(PATIENCE).map(str::to_owned), !self.is_foreign());
+            (self.0.annotation(PATIENCE).map(str::to_owned), !self.is_metacontroller());
         Ok(job_template)
     }
 
-    /// Its pod template.
     pub fn template(self) -> Result<Object, InvalidValue> {
         let (template, spec) = (self.0.at("spec.template"), self.0.pod_spec());
         let is_list_of_maps =
@@ -148,19 +141,19 @@ impl DaemonJob<'_> {
         if !spec.key("initContainers").present().is_none_or(is_list_of_maps) {
             return Err(InvalidValue::new("spec.template.spec.initContainers must be a list of containers"));
         }
-        let is_map_of_texts = |map: Field<'_>| map.0.is_object() && map.entries().all(|(_, value)| value.0.is_string());
+        let is_string_map = |map: Field<'_>| map.0.is_object() && map.entries().all(|(_, value)| value.0.is_string());
         let metadata = template.key("metadata");
-        let has_texts =
-            ["labels", "annotations"].iter().all(|key| metadata.key(key).present().is_none_or(is_map_of_texts));
-        if !has_texts || metadata.exists() && !metadata.0.is_object() {
-            return Err(InvalidValue::new("the labels and annotations in spec.template.metadata must be texts"));
+        let has_string_maps =
+            ["labels", "annotations"].iter().all(|key| metadata.key(key).present().is_none_or(is_string_map));
+        if !has_string_maps || metadata.exists() && !metadata.0.is_object() {
+            return Err(InvalidValue::new("the labels and annotations in spec.template.metadata must be strings"));
         }
         let metadata =
             ["labels", "annotations"].into_iter().filter_map(|key| Some((key, metadata.key(key).present()?.0.clone())));
         Ok(Object(json!({"metadata": Value::from_iter(metadata), "spec": spec.0})))
     }
 
-    /// Its init containers and then its containers, all fit to run one after another.
+    /// Its init containers, then its containers, all converted to run in sequence as init containers.
     pub fn containers_in_turn(self) -> Vec<Value> {
         let spec = self.0.pod_spec();
         let first = spec.key("initContainers").items().map(|container| match container.key("restartPolicy").text() {
@@ -170,7 +163,7 @@ impl DaemonJob<'_> {
         first.chain(spec.key("containers").items().map(|container| as_init_container(container.0.clone()))).collect()
     }
 
-    pub(super) fn is_foreign(self) -> bool {
+    pub(super) fn is_metacontroller(self) -> bool {
         self.0.group() != GROUP
     }
 
@@ -178,17 +171,17 @@ impl DaemonJob<'_> {
         self.0.at("status.completionTime").time().filter(|_| has_ended(self.0) && !self.covers_new_nodes())
     }
 
-    /// Covering new nodes is part of it, since that changes what the ledger's keys are made of.
+    /// Includes `coverNewNodes`, because that changes how the ledger's keys are computed.
     fn template_hash(self) -> String {
         let template = self.0.at("spec.template").0.to_string();
         format!("{:016x}", ledger::key(&[&template, if self.covers_new_nodes() { "cover" } else { "" }]))
     }
 }
 
-/// The container without what only one that keeps running may have.
-pub fn as_init_container(mut container: Value) -> Value {
-    let of_a_server = ["lifecycle", "livenessProbe", "readinessProbe", "startupProbe", "resizePolicy"];
-    for key in of_a_server.into_iter().chain(["restartPolicy", "restartPolicyRules"]) {
+/// Removes the fields that a regular init container may not have.
+fn as_init_container(mut container: Value) -> Value {
+    let forbidden = ["lifecycle", "livenessProbe", "readinessProbe", "startupProbe", "resizePolicy"];
+    for key in forbidden.into_iter().chain(["restartPolicy", "restartPolicyRules"]) {
         field::remove(&mut container, &[key]);
     }
     container

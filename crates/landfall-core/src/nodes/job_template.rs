@@ -1,4 +1,4 @@
-//! From a pod template to one node's Job.
+//! Builds each node's Job from a pod template.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::track::{ObjectFilter, PATIENCE};
 
 const HOST_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/// What is the same for all the Jobs of a run, from its start to its end.
+/// What all Jobs of a run share. It does not change during the run.
 #[derive(Clone, Debug)]
 pub struct JobTemplate {
     pub(super) subject: ObjectRef,
@@ -21,20 +21,20 @@ pub struct JobTemplate {
     pod: Object,
     /// The UID of the DaemonJob.
     pub owner: Option<String>,
-    /// Whether nodes that come later get a Job too.
+    /// Nodes that join later get a Job too.
     pub(super) covers_new_nodes: bool,
-    /// The only nodes that are wanted, if any are named.
+    /// If not empty, only these nodes are targeted.
     pub named: Vec<String>,
-    /// As the annotation `landfall.dev/patience` has it.
+    /// In the format of the `landfall.dev/patience` annotation.
     pub patience: Option<String>,
-    /// How long after its end the cluster deletes a Job.
+    /// The Jobs' `ttlSecondsAfterFinished`.
     pub ttl: Option<Duration>,
-    /// Whether a field that the API does not know is an error.
+    /// Create the Jobs with strict field validation.
     pub is_strict: bool,
 }
 
 impl JobTemplate {
-    /// The blueprint of the run `run` of `pod`, which is a pod template. Its Jobs are named after `subject`.
+    /// `run` is the run's ID, and `pod` a pod template. The Jobs are named after `subject`.
     pub fn new(subject: ObjectRef, run: &str, pod: Object) -> Self {
         Self {
             subject,
@@ -49,44 +49,41 @@ impl JobTemplate {
         }
     }
 
-    /// What the names of the Jobs start with.
-    fn stem(&self) -> &str {
-        shortened(&self.subject.name, 20)
+    fn name_prefix(&self) -> &str {
+        truncate_name(&self.subject.name, 20)
     }
 
-    /// The DaemonJob, or else what stands for the run in causes.
+    /// The object that the run's causes refer to: the DaemonJob, if there is one.
     pub fn subject(&self) -> &ObjectRef {
         &self.subject
     }
 
-    /// What the watches of this run keep.
     pub fn filter(&self) -> ObjectFilter {
-        ObjectFilter::of_node_run(&self.run, self.stem(), &self.subject.name)
+        ObjectFilter::of_node_run(&self.run, self.name_prefix(), &self.subject.name)
     }
 
-    /// Why the node is not one of the run's.
-    pub(super) fn objection(&self, node: &Object) -> Option<String> {
+    pub(super) fn exclusion_reason(&self, node: &Object) -> Option<String> {
         if !self.named.is_empty() && !self.named.iter().any(|name| name == node.name()) {
             return Some("it is not one of the nodes that were named".to_owned());
         }
-        placement::objection(self.pod.at("spec"), node)
+        placement::exclusion_reason(self.pod.at("spec"), node)
     }
 
-    /// What stands for the node in the ledger. Where new nodes are covered, one that takes another's name is new.
+    /// The node's key in the ledger. With `covers_new_nodes` it includes the UID, so a node that reuses a name is new.
     pub(super) fn key(&self, name: &str, uid: &str) -> u64 {
         if self.covers_new_nodes { ledger::key(&[name, uid]) } else { ledger::key(&[name]) }
     }
 
-    /// The name is a function of the run and the node, so that no restart can make a second Job. It leaves room for a
-    /// pod's suffix.
+    /// The name is deterministic, so that a controller restart cannot create a second Job. It leaves room for a pod's
+    /// suffix.
     pub(super) fn job_name(&self, node: &str, key: u64, is_second: bool) -> ObjectRef {
         let hash = ledger::key(&[&self.run, &format!("{key:016x}"), if is_second { "second" } else { "" }]) >> 16;
-        let host = shortened(node.split('.').next().unwrap_or_default(), 22);
-        let name = format!("{}-{host}-{hash:012x}", self.stem());
+        let host = truncate_name(node.split('.').next().unwrap_or_default(), 22);
+        let name = format!("{}-{host}-{hash:012x}", self.name_prefix());
         ObjectRef::new("batch/v1", "Job", self.subject.namespace.as_deref(), &name)
     }
 
-    /// The Job of one node. `is_limited` says that other nodes wait for its place.
+    /// `is_limited` means that other nodes are waiting for a parallelism slot.
     pub(super) fn job(
         &self,
         name: &str,
@@ -103,11 +100,11 @@ impl JobTemplate {
         self.mark(&mut job, node);
         job.set(&["spec", "backoffLimit"], policy.retries.min(i32::MAX as u32));
         if policy.retries > 0 {
-            // Or a retry could start beside a pod that is still stopping.
+            // Otherwise a retry could start while the previous pod is still terminating.
             job.set(&["spec", "podReplacementPolicy"], "Failed");
         }
-        // A rejected pod must not hold a place, nor give it up and still be admitted later. So it only gets the moment
-        // that a quota takes to notice the end of the pod before it.
+        // A rejected pod must neither hold a slot nor free it and be admitted later. So it only gets the few seconds
+        // that a ResourceQuota needs to notice that the previous pod has ended.
         let patience: Vec<&str> =
             is_limited.then_some("pod-rejected=5s").into_iter().chain(self.patience.as_deref()).collect();
         if !patience.is_empty() {
@@ -127,13 +124,13 @@ impl JobTemplate {
     }
 }
 
-/// Makes the command run in the node's own namespaces, and returns the pod template that `build` makes of it.
+/// Wraps the command in `nsenter`, and makes the pod template from `build` privileged, in the host's namespaces.
 pub fn enter_the_host(command: &Command, build: impl FnOnce(&Command) -> Object) -> Object {
     let mut command = command.clone();
-    // The pod has the node's processes already. To enter those, nsenter would fork, and keep SIGTERM from the command.
-    let entry = ["nsenter", "-t", "1", "-m", "-u", "-i", "-n", "--"];
-    command.words.splice(..0, entry.map(str::to_owned));
-    // The image's PATH need not name the node's folders.
+    // `hostPID` covers the PID namespace. To enter that, nsenter would fork, and SIGTERM would miss the command.
+    let nsenter_args = ["nsenter", "-t", "1", "-m", "-u", "-i", "-n", "--"];
+    command.words.splice(..0, nsenter_args.map(str::to_owned));
+    // The image's PATH may not include the host's directories.
     command.plain_variables.push(("PATH".to_owned(), HOST_PATH.to_owned()));
     let mut pod = build(&command);
     pod.remove(&["spec", "shareProcessNamespace"]);
@@ -146,18 +143,18 @@ pub fn enter_the_host(command: &Command, build: impl FnOnce(&Command) -> Object)
 }
 
 fn prepared(mut pod: Object) -> Object {
-    // A restart by the node would not count as a retry, and would lose the log of the run before.
+    // A restart by the kubelet would not count as a retry, and would lose the previous attempt's log.
     pod.set(&["spec", "restartPolicy"], "Never");
-    placement::tolerate_as_a_daemon(&mut pod.0["spec"]);
+    placement::add_daemon_set_tolerations(&mut pod.0["spec"]);
     for list in ["initContainers", "containers"] {
         let containers = pod.0["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        containers.filter(|container| container.is_object()).for_each(tell_its_node);
+        containers.filter(|container| container.is_object()).for_each(add_node_name_variable);
     }
     pod
 }
 
-/// The variable comes first, so that the others can refer to it.
-fn tell_its_node(container: &mut Value) {
+/// `NODE_NAME` comes first, so that other variables can refer to it.
+fn add_node_name_variable(container: &mut Value) {
     let own = Field(container).key("env");
     if own.find("name", "NODE_NAME").is_none() {
         let variable = json!({"name": "NODE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}});
@@ -165,6 +162,6 @@ fn tell_its_node(container: &mut Value) {
     }
 }
 
-fn shortened(name: &str, longest: usize) -> &str {
-    name[..name.floor_char_boundary(longest)].trim_end_matches(['-', '.'])
+fn truncate_name(name: &str, max_len: usize) -> &str {
+    name[..name.floor_char_boundary(max_len)].trim_end_matches(['-', '.'])
 }

@@ -1,6 +1,6 @@
-//! The state of every node of a run in nine bytes each, so that 5,000 fit into one object whatever their names.
+//! The ledger: each node's state in nine bytes, so that 5,000 nodes fit in one object however long their names are.
 //!
-//! This is a stored format: base64 of, for each node, its key as eight bytes, big-endian, and a letter for its state.
+//! A stored format. For each node: its key as eight big-endian bytes, then a letter for its state. The whole is base64.
 
 use std::collections::BTreeMap;
 
@@ -19,15 +19,15 @@ const LETTERS: [(NodeState, u8); 7] = [
     (NodeState::Stopped, b'x'),
 ];
 
-/// What was known of a run when it was last written down.
+/// A run's state as last saved in the DaemonJob's status.
 #[derive(Debug, Default)]
 pub struct Recorded {
     pub(super) states: BTreeMap<u64, NodeState>,
-    /// The results that there was room for.
+    /// Only the results that fitted in the status.
     pub(super) results: BTreeMap<String, NodeResult>,
 }
 
-/// The first eight bytes of the SHA-256 of the parts, with a line break between them.
+/// The first eight bytes of the SHA-256 of the parts, joined by newlines.
 pub(super) fn key(parts: &[&str]) -> u64 {
     Sha256::digest(parts.join("\n")).iter().take(8).fold(0, |key, byte| key << 8 | u64::from(*byte))
 }

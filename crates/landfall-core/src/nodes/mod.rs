@@ -1,9 +1,9 @@
-//! Running once on every node. `run --each-node` and the DaemonJob controller share all of this.
+//! Running once on every node, for both `run --each-node` and the DaemonJob controller.
 //!
 //! ```text
-//! pod template ─▶ Blueprint ─┐
-//!                    Rules ──┼─▶ NodePlan ─▶ a Job a node ─▶ (the tracker judges each) ─▶ a NodeResult a node
-//! what was recorded ─────────┘
+//! pod template ─▶ JobTemplate ─┐
+//!                   RunPolicy ─┼─▶ NodePlan ─▶ one Job per node ─▶ (the tracker judges each) ─▶ NodeResults
+//!                    Recorded ─┘
 //! ```
 
 mod daemon_job;
@@ -16,7 +16,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-pub use self::daemon_job::{DaemonJob, Due, as_init_container};
+pub use self::daemon_job::{DaemonJob, Due};
 pub use self::job_template::{JobTemplate, enter_the_host};
 pub use self::ledger::Recorded;
 pub use self::placement::{Toleration, tolerate};

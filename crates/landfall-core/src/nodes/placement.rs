@@ -1,4 +1,4 @@
-//! Which nodes a pod may run on, as the DaemonSet controller decides it.
+//! Which nodes a pod may run on, by the DaemonSet controller's rules.
 
 use std::str::FromStr;
 
@@ -9,19 +9,19 @@ use crate::fault::InvalidValue;
 use crate::field::{self, Field};
 use crate::object::Object;
 
-const REQUIRED: [&str; 4] =
+const REQUIRED_TERMS: [&str; 4] =
     ["affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"];
 const NAME_FIELD: &str = "metadata.name";
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
-const OF_A_NODE_THAT_IS_DOWN: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
-const OF_A_NODE_THAT_IS_BUSY: [&str; 4] = [
+const NODE_DOWN_TAINTS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
+const NODE_BUSY_TAINTS: [&str; 4] = [
     "node.kubernetes.io/disk-pressure",
     "node.kubernetes.io/memory-pressure",
     "node.kubernetes.io/pid-pressure",
     "node.kubernetes.io/unschedulable",
 ];
 
-/// Taints to put up with, written `KEY`, `KEY=VALUE`, either with `:EFFECT`, or `all`.
+/// A toleration, parsed from `KEY` or `KEY=VALUE` with an optional `:EFFECT`, or from `all`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Toleration(Value);
 
@@ -43,19 +43,19 @@ impl FromStr for Toleration {
     }
 }
 
-/// Adds a toleration to a pod template.
 pub fn tolerate(pod: &mut Object, toleration: &Toleration) {
     let known = pod.at("spec.tolerations").items().map(|known| known.0);
     pod.set(&["spec", "tolerations"], known.chain([&toleration.0]).cloned().collect::<Value>());
 }
 
-/// Adds the tolerations that every DaemonSet's pod gets. They take the place of any that would run out.
-pub(super) fn tolerate_as_a_daemon(spec: &mut Value) {
+/// Adds the tolerations that every DaemonSet pod gets. They replace the pod's own for the same taints, which may have
+/// `tolerationSeconds`.
+pub(super) fn add_daemon_set_tolerations(spec: &mut Value) {
     let network = Field(spec).key("hostNetwork").is_true().then_some("node.kubernetes.io/network-unavailable");
-    let automatic = OF_A_NODE_THAT_IS_DOWN
+    let automatic = NODE_DOWN_TAINTS
         .map(|key| (key, "NoExecute"))
         .into_iter()
-        .chain(OF_A_NODE_THAT_IS_BUSY.into_iter().chain(network).map(|key| (key, "NoSchedule")));
+        .chain(NODE_BUSY_TAINTS.into_iter().chain(network).map(|key| (key, "NoSchedule")));
     let is_replaced =
         |own: &Field<'_>| automatic.clone().any(|pair| pair == (own.key("key").text(), own.key("effect").text()));
     let own = Field(spec).key("tolerations").items().filter(|own| !is_replaced(own)).map(|own| own.0.clone());
@@ -64,14 +64,18 @@ pub(super) fn tolerate_as_a_daemon(spec: &mut Value) {
     field::set(spec, &["tolerations"], all);
 }
 
-/// Lets the pod run on this node alone. The scheduler still checks that it fits, which `nodeName` would skip.
+/// Pins the pod by node affinity. Unlike with `nodeName`, the scheduler still checks that it fits.
 pub(super) fn pin(spec: &mut Value, node: &str) {
     field::remove(spec, &["nodeName"]);
-    field::set(spec, &REQUIRED, json!([{"matchFields": [{"key": NAME_FIELD, "operator": "In", "values": [node]}]}]));
+    field::set(
+        spec,
+        &REQUIRED_TERMS,
+        json!([{"matchFields": [{"key": NAME_FIELD, "operator": "In", "values": [node]}]}]),
+    );
 }
 
-/// Why the pod is not to run on the node. That the node is down is no such reason.
-pub(super) fn objection(spec: Field<'_>, node: &Object) -> Option<String> {
+/// Why the node is not eligible for the pod. A node that is merely down is still eligible.
+pub(super) fn exclusion_reason(spec: Field<'_>, node: &Object) -> Option<String> {
     if spec.key("nodeName").nonempty().is_some_and(|name| name != node.name()) {
         return Some("the template names another node".to_owned());
     }
@@ -80,12 +84,12 @@ pub(super) fn objection(spec: Field<'_>, node: &Object) -> Option<String> {
         return Some(format!("it lacks the label {key}={}", value.text()));
     }
     let terms = required_terms(spec);
-    if terms.exists() && !terms.items().any(|term| matches(term, node)) {
+    if terms.exists() && !terms.items().any(|term| matches_term(term, node)) {
         return Some("it does not match the node affinity".to_owned());
     }
     let is_blocking = |taint: &Field<'_>| {
         taint.key("effect").text() != "PreferNoSchedule"
-            && !OF_A_NODE_THAT_IS_DOWN.contains(&taint.key("key").text())
+            && !NODE_DOWN_TAINTS.contains(&taint.key("key").text())
             && !spec.key("tolerations").items().any(|toleration| tolerates(toleration, *taint))
     };
     let taint = node.at("spec.taints").items().find(is_blocking)?;
@@ -94,18 +98,20 @@ pub(super) fn objection(spec: Field<'_>, node: &Object) -> Option<String> {
 }
 
 fn required_terms(spec: Field<'_>) -> Field<'_> {
-    REQUIRED.into_iter().fold(spec, Field::key)
+    REQUIRED_TERMS.into_iter().fold(spec, Field::key)
 }
 
-/// A term that asks for nothing matches no node.
-fn matches(term: Field<'_>, node: &Object) -> bool {
-    let labels = term.key("matchExpressions").items().map(|rule| holds(rule, node.label(rule.key("key").text())));
+/// An empty term matches no node.
+fn matches_term(term: Field<'_>, node: &Object) -> bool {
+    let labels =
+        term.key("matchExpressions").items().map(|rule| matches_requirement(rule, node.label(rule.key("key").text())));
     let name = |rule: Field<'_>| (rule.key("key").text() == NAME_FIELD).then(|| node.name());
-    let mut answers = labels.chain(term.key("matchFields").items().map(|rule| holds(rule, name(rule)))).peekable();
-    answers.peek().is_some() && answers.all(|holds| holds)
+    let mut results =
+        labels.chain(term.key("matchFields").items().map(|rule| matches_requirement(rule, name(rule)))).peekable();
+    results.peek().is_some() && results.all(|holds| holds)
 }
 
-fn holds(rule: Field<'_>, value: Option<&str>) -> bool {
+fn matches_requirement(rule: Field<'_>, value: Option<&str>) -> bool {
     let mut values = rule.key("values").items().map(Field::text);
     let numbers = || Some((value?.parse::<i64>().ok()?, values.clone().next()?.parse::<i64>().ok()?));
     match rule.key("operator").text() {
@@ -120,9 +126,9 @@ fn holds(rule: Field<'_>, value: Option<&str>) -> bool {
 }
 
 fn tolerates(toleration: Field<'_>, taint: Field<'_>) -> bool {
-    let agrees = |key: &str| toleration.key(key).nonempty().is_none_or(|own| own == taint.key(key).text());
-    agrees("key")
-        && agrees("effect")
+    let matches_field = |key: &str| toleration.key(key).nonempty().is_none_or(|own| own == taint.key(key).text());
+    matches_field("key")
+        && matches_field("effect")
         && match toleration.key("operator").text() {
             "Exists" => true,
             "" | "Equal" => toleration.key("value").text() == taint.key("value").text(),

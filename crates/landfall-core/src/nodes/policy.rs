@@ -1,11 +1,11 @@
-//! How a run goes over the nodes.
+//! A run's parallelism, retries and failure handling.
 
 use std::str::FromStr;
 use std::time::Duration;
 
 use crate::fault::InvalidValue;
 
-/// On how many nodes a run may be at once: a number, or a percentage of its nodes, like `25%`.
+/// How many nodes may run at once: a number, or a percentage of the target nodes, like `25%`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parallelism {
     amount: u32,
@@ -13,7 +13,7 @@ pub struct Parallelism {
 }
 
 impl Parallelism {
-    /// A percentage is rounded down, but not to nothing.
+    /// A percentage is rounded down, to at least 1.
     pub(super) fn of(self, nodes: usize) -> usize {
         let amount = self.amount as usize;
         if self.is_percentage { (nodes * amount / 100).max(1) } else { amount }
@@ -32,34 +32,31 @@ impl FromStr for Parallelism {
     }
 }
 
-/// What a run does once some nodes have failed. Nodes that are at work always finish. A limit of 0 counts as 1.
+/// What a run does when nodes fail. Nodes that are already running always finish. A limit of 0 counts as 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnFailure {
-    /// It goes on with the other nodes.
+    /// Continue with the other nodes.
     #[default]
     Continue,
-    /// After this many failures it starts no more nodes, and ends.
+    /// After this many failures, start no more nodes and end the run.
     Stop(u32),
-    /// After this many failures it starts no more nodes until it is told to go on.
+    /// After this many failures, start no more nodes until the policy is changed.
     Pause(u32),
 }
 
-/// The settings of a run that may change while it goes on.
+/// The settings that may change during a run.
 #[derive(Clone, Debug, Default)]
 pub struct RunPolicy {
-    /// On how many nodes it may be at once; by default on all.
+    /// `None` runs on all nodes at once.
     pub parallelism: Option<Parallelism>,
-    /// What it does once some nodes have failed.
     pub on_failure: OnFailure,
-    /// How often a node's pod is made anew after a failure.
     pub retries: u32,
-    /// How long a node may take, with its retries.
+    /// The time limit per node, including retries.
     pub deadline: Option<Duration>,
-    /// Whether a node that stays unavailable is skipped, and not a failure.
+    /// A node that stays unavailable is skipped instead of failed.
     pub skips_unavailable: bool,
-    /// Whether it starts no more nodes for now.
     pub is_suspended: bool,
-    /// How many nodes whoever drives it can attend to at once.
+    /// How many nodes the caller can handle at once, whatever `parallelism` allows.
     pub capacity: Option<usize>,
 }

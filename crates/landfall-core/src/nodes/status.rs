@@ -1,4 +1,4 @@
-//! Writing a DaemonJob's status. It is a stored format: the controller goes on from it after a restart.
+//! Builds a DaemonJob's status. This is a stored format: the controller resumes from it after a restart.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -8,32 +8,32 @@ use crate::duration::whole_second;
 use crate::status::{Cause, NodeResult, NodeState, group_causes};
 use crate::wording::{counted, cut};
 
-/// With the ledger and the template, this stays well below the 1.5 MB that etcd takes.
-const MOST_BYTES: usize = 400_000;
-/// Past this many nodes, those with nothing wrong are only counted.
+/// The size limit of `status.nodes`. With the ledger and the template, it stays well below etcd's 1.5 MB.
+const MAX_LIST_BYTES: usize = 400_000;
+/// Beyond this many nodes, healthy ones are counted but not listed.
 pub const MOST_PLAIN_NODES: usize = 100;
-/// Past this many, a result is one line.
-const MOST_IN_FULL: usize = 20;
+/// Beyond this many results, each is cut to one line.
+const MAX_DETAILED_RESULTS: usize = 20;
 
-/// What tells one run of a DaemonJob from the next.
+/// Identifies one run of a DaemonJob.
 #[derive(Clone, Debug)]
 pub struct RunRecord {
-    /// The value of its Jobs' label.
+    /// The label value on the run's Jobs.
     pub id: String,
     pub(super) template_hash: String,
     pub(super) started: Timestamp,
 }
 
-/// Why a DaemonJob is not being served.
+/// Why a DaemonJob cannot be reconciled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Problem {
-    /// Its specification must be corrected.
+    /// The spec must be corrected.
     Invalid,
-    /// The controller is kept from going on, and tries again.
+    /// The controller hit an error, and will retry.
     Stalled,
 }
 
-/// The status of a DaemonJob whose run stands as `plan` does. `mask` sees each result before it is shortened.
+/// `mask` is applied to each result before it is truncated.
 pub fn status(
     object: DaemonJob<'_>,
     run: &RunRecord,
@@ -49,7 +49,7 @@ pub fn status(
     let causes = if targets == 0 { plan.causes() } else { group_causes(results.iter()) };
     let summary = match causes.first().filter(|_| failed > 0 || targets == 0) {
         Some(cause) if targets == 0 => cut(&cause.message, 2000),
-        Some(cause) => format!("{failed} of {} failed; {}", counted(targets, "node"), cut(headline(cause), 1000)),
+        Some(cause) => format!("{failed} of {} failed; {}", counted(targets, "node"), cut(first_line(cause), 1000)),
         None if failed > 0 => format!("{failed} of {} failed", counted(targets, "node")),
         None => format!("{succeeded} of {} succeeded", counted(targets, "node")),
     };
@@ -80,13 +80,13 @@ pub fn status(
         let known = object.0.at("status.completionTime").time().filter(|_| object.0.at("status.run").text() == run.id);
         status["completionTime"] = json!(known.unwrap_or(whole_second(now)));
     }
-    if object.is_foreign() {
+    if object.is_metacontroller() {
         (status["desiredNumberScheduled"], status["numberReady"]) = (targets.into(), succeeded.into());
     }
     status
 }
 
-/// The status of a DaemonJob that is not being served. What is known of its last run stays, but not that it has ended.
+/// Keeps the last run's state, but removes its completion time.
 pub fn status_with_problem(object: DaemonJob<'_>, problem: Problem, message: &str, now: Timestamp) -> Value {
     let mut status = object.0.at("status").0.as_object().cloned().unwrap_or_default();
     let reason = if problem == Problem::Invalid { "InvalidSpec" } else { "Stalled" };
@@ -110,7 +110,7 @@ fn conditions(object: DaemonJob<'_>, states: [bool; 2], reason: &str, message: &
     ["Complete", "Failed"].into_iter().zip(states).map(condition).collect()
 }
 
-/// Failures first, then what else is in trouble, for as long as there is room.
+/// Lists failed nodes first, then others with a cause, up to the size limit.
 fn listed_results(results: &[NodeResult]) -> Vec<Value> {
     let rank = |result: &NodeResult| match result.state {
         NodeState::Failed => 0,
@@ -127,10 +127,10 @@ fn listed_results(results: &[NodeResult]) -> Vec<Value> {
         if rank(result) > 1 && listed.len() >= MOST_PLAIN_NODES || result.state == NodeState::Succeeded && !is_small {
             break;
         }
-        let mut entry = json!(abridged(result, listed.len() < MOST_IN_FULL));
+        let mut entry = json!(truncated(result, listed.len() < MAX_DETAILED_RESULTS));
         entry.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         bytes += entry.to_string().len();
-        if bytes > MOST_BYTES {
+        if bytes > MAX_LIST_BYTES {
             break;
         }
         listed.push(entry);
@@ -138,17 +138,17 @@ fn listed_results(results: &[NodeResult]) -> Vec<Value> {
     listed
 }
 
-fn abridged(result: &NodeResult, is_in_full: bool) -> NodeResult {
+fn truncated(result: &NodeResult, is_detailed: bool) -> NodeResult {
     let lines =
-        |log: &[String], most: usize| log[log.len().saturating_sub(most)..].iter().map(|line| cut(line, 300)).collect();
-    let cause = |cause: &Cause| match is_in_full {
+        |log: &[String], max: usize| log[log.len().saturating_sub(max)..].iter().map(|line| cut(line, 300)).collect();
+    let cause = |cause: &Cause| match is_detailed {
         true => Cause { message: cut(&cause.message, 2000), log: lines(&cause.log, 10), ..cause.clone() },
-        false => Cause { message: cut(headline(cause), 200), log: lines(&cause.log, 1), hint: None, ..cause.clone() },
+        false => Cause { message: cut(first_line(cause), 200), log: lines(&cause.log, 1), hint: None, ..cause.clone() },
     };
-    let causes = result.causes.iter().take(if is_in_full { 2 } else { 1 }).map(cause).collect();
+    let causes = result.causes.iter().take(if is_detailed { 2 } else { 1 }).map(cause).collect();
     NodeResult { causes, log: lines(&result.log, 10), ..result.clone() }
 }
 
-fn headline(cause: &Cause) -> &str {
+fn first_line(cause: &Cause) -> &str {
     cause.message.lines().next().unwrap_or_default()
 }

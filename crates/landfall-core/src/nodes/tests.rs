@@ -1,4 +1,4 @@
-//! The node plan against a cluster that the test plays.
+//! Tests the node plan against a simulated cluster.
 
 use std::collections::BTreeMap;
 
@@ -215,7 +215,7 @@ fn eligibility_is_a_daemon_sets() {
     for (spec, taints, is_eligible) in cases {
         target.set(&["spec", "taints"], taints.clone());
         let job_template = JobTemplate::new(daemon_job(json!({})).reference(), "r", Object(json!({"spec": spec})));
-        assert_eq!(job_template.objection(&target).is_none(), is_eligible, "{spec} on {taints}");
+        assert_eq!(job_template.exclusion_reason(&target).is_none(), is_eligible, "{spec} on {taints}");
     }
 }
 

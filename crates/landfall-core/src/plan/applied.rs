@@ -1,7 +1,7 @@
 //! The annotation that records which fields the last applied manifest set.
 //!
-//! Managed fields cannot tell: an edit by hand takes a field from Landfall, and it then looks as if it had been added by
-//! hand. The annotation is written with the object, so it is right after a kill, and without a release too.
+//! `managedFields` cannot tell: a hand edit takes the field from Landfall, and then looks like an addition by hand. The
+//! annotation is written with the object, so it is correct even if Landfall is killed, and needs no release.
 
 use serde_json::Value;
 
@@ -10,33 +10,32 @@ use crate::object::Object;
 use crate::secrets::{self, LAST_APPLIED};
 
 pub(super) const APPLIED: &str = "landfall.dev/applied-fields";
-/// A CRD's schema can be megabytes, and goes without.
-const LONGEST_RECORD: usize = 16 << 10;
-/// The API's limit on all annotations of an object together.
+/// A larger record is omitted. A CRD's schema can take megabytes.
+const MAX_RECORD_LEN: usize = 16 << 10;
+/// The API server's limit on the total size of an object's annotations.
 const ANNOTATIONS_LIMIT: usize = 256 << 10;
-/// As long as a name. A longer value is not worth its space.
-const LONGEST_VALUE: usize = 253;
+/// The longest object name. Longer values are not worth recording.
+const MAX_VALUE_LEN: usize = 253;
 
-/// Gives `desired` the record of `manifest`.
+/// Annotates `desired` with the fields that `manifest` sets.
 pub fn record(desired: &mut Object, manifest: &Object) {
     if let Some(record) = record_of(manifest) {
         desired.set(&["metadata", "annotations", APPLIED], record);
     }
 }
 
-/// Gives `desired` the record that `live` has, so that the record makes no difference in a dry run.
+/// Copies the annotation from `live`, so that it does not show up as a change in a dry run.
 pub fn keep(desired: &mut Object, live: &Object) {
     if let Some(record) = live.annotation(APPLIED) {
         desired.set(&["metadata", "annotations", APPLIED], record);
     }
 }
 
-/// Whether `live` has a record, and it is not that of `manifest`.
 pub fn is_outdated(manifest: &Object, live: &Object) -> bool {
     live.annotation(APPLIED).is_some_and(|record| record_of(manifest).as_deref() != Some(record))
 }
 
-/// The fields that the last applied manifest set, by Landfall's record or else by kubectl's.
+/// The fields that the last applied manifest set, from Landfall's annotation or else kubectl's.
 pub(super) fn fields(live: &Object) -> Value {
     let parse = |key| serde_json::from_str(live.annotation(key)?).ok();
     parse(APPLIED).or_else(|| parse(LAST_APPLIED).map(|manifest| fields_of(&Object(manifest)))).unwrap_or_default()
@@ -46,7 +45,7 @@ fn record_of(manifest: &Object) -> Option<String> {
     let record = fields_of(manifest).to_string();
     let annotations = manifest.at("metadata.annotations").entries();
     let others: usize = annotations.map(|(key, value)| key.len() + value.text().len()).sum();
-    (record.len() <= LONGEST_RECORD && others + 2 * LONGEST_RECORD <= ANNOTATIONS_LIMIT).then_some(record)
+    (record.len() <= MAX_RECORD_LEN && others + 2 * MAX_RECORD_LEN <= ANNOTATIONS_LIMIT).then_some(record)
 }
 
 fn fields_of(manifest: &Object) -> Value {
@@ -55,7 +54,7 @@ fn fields_of(manifest: &Object) -> Value {
     super::restart::set_token(&mut manifest, None);
     super::exported::drop_empty_metadata(&mut manifest);
     let mut fields = outline(Field(&manifest.0), false);
-    // A replica count or a Secret's value that was set by hand leaves the file so that it stays.
+    // Users remove replicas or a Secret's key from the manifest in order to keep a value that was set by hand.
     let secret = secrets::is_secret(&manifest).then_some(["data", "stringData"]);
     let omitted = ["apiVersion", "kind", "metadata.name", "metadata.namespace", "spec.replicas"];
     for path in omitted.into_iter().chain(secret.into_iter().flatten()) {
@@ -64,7 +63,7 @@ fn fields_of(manifest: &Object) -> Value {
     fields
 }
 
-/// The keys of a value, with 0 for each leaf. Only list entries keep their short values, by which they are recognised.
+/// The structure of a value, with 0 for each leaf. List entries keep their short values, which identify them.
 pub(super) fn outline(value: Field<'_>, is_in_a_list: bool) -> Value {
     match value.0 {
         Value::Object(_) => {
@@ -75,7 +74,7 @@ pub(super) fn outline(value: Field<'_>, is_in_a_list: bool) -> Value {
             value.items().map(|item| outline(item, true)).collect()
         }
         Value::Array(_) => 0.into(),
-        scalar if is_in_a_list && value.text().len() <= LONGEST_VALUE => scalar.clone(),
+        scalar if is_in_a_list && value.text().len() <= MAX_VALUE_LEN => scalar.clone(),
         _ => 0.into(),
     }
 }

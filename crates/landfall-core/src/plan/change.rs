@@ -1,4 +1,4 @@
-//! What would be done to an object, and how it would differ.
+//! A plan's changes, and their diffs.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -19,26 +19,26 @@ use crate::secrets::{self, MASK};
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Step {
-    /// Make it.
+    /// Create it.
     Create,
     /// Change it in place.
     Change,
-    /// Delete it and make it anew, since it cannot be changed in place.
+    /// Delete and recreate it, because it cannot be changed in place.
     Replace,
-    /// Run a Job again as it is.
+    /// Run an unchanged Job again.
     Rerun,
-    /// Restart a workload's pods, since their config changes.
+    /// Restart a workload's pods, because their config changes.
     Restart,
-    /// Delete it, since it has left the release.
+    /// Delete it, because it is no longer in the release.
     Prune,
-    /// Delete it, as asked.
+    /// Delete it, as requested.
     Delete,
-    /// Leave it in the cluster, though it is due for deletion.
+    /// Keep it, although it was due for deletion.
     Keep,
 }
 
 impl Step {
-    /// Whether the object's present incarnation is deleted before it is written.
+    /// Whether the live object is deleted before the new one is written.
     pub fn recreates(self) -> bool {
         matches!(self, Self::Replace | Self::Rerun)
     }
@@ -50,7 +50,7 @@ impl fmt::Display for Step {
     }
 }
 
-/// One object's part of a plan.
+/// The planned change to one object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
@@ -59,7 +59,7 @@ pub struct Change {
     /// What would be done to it.
     #[serde(rename = "action")]
     pub step: Step,
-    /// Why, where the difference does not say.
+    /// The reason, if the diff does not show it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The fields that would differ, such as `spec.template.spec.containers[0].image`.
@@ -70,7 +70,7 @@ pub struct Change {
 }
 
 impl Change {
-    /// A step with no difference to show.
+    /// A change without a diff.
     pub fn new(object: ObjectRef, step: Step, reason: Option<String>) -> Self {
         Self { object, step, reason, paths: Vec::new(), diff: String::new() }
     }
@@ -82,7 +82,7 @@ impl From<&Kept> for Change {
     }
 }
 
-/// All that an operation would do. Objects that would stay as they are have no part in it.
+/// Everything that an operation would do. Unchanged objects are only counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Plan {
@@ -98,7 +98,7 @@ impl Plan {
         self.changes.iter().all(|change| change.step == Step::Keep)
     }
 
-    /// A few words on it: `change deployment/web; create 12 objects`.
+    /// A short description, such as `change deployment/web; create 12 objects`.
     pub fn summary(&self) -> String {
         let steps: BTreeSet<Step> = self.changes.iter().map(|change| change.step).collect();
         let describe = |step: Step| {
@@ -122,7 +122,7 @@ impl Plan {
     }
 }
 
-fn shown(object: &Object) -> Object {
+fn for_diff(object: &Object) -> Object {
     let mut object = content(object);
     let release = marks::ReleaseName::of(&object);
     marks::unmark(&mut object);
@@ -170,10 +170,10 @@ fn mask_secret(mut old: Option<&mut Object>, mut new: Option<&mut Object>) {
     }
 }
 
-/// Adds how `after` differs from `before`, leaving out what the server and Landfall itself write.
+/// Adds the diff from `before` to `after`, ignoring the fields that the API server and Landfall itself write.
 #[must_use]
 pub fn with_difference(mut change: Change, before: Option<&Object>, after: &Object) -> Change {
-    let [mut old, mut new] = [before, Some(after)].map(|object| object.map(shown));
+    let [mut old, mut new] = [before, Some(after)].map(|object| object.map(for_diff));
     if let (Some(old), Some(new)) = (&old, &new) {
         differing_paths(Field(&old.0), Field(&new.0), "", &mut change.paths);
     }

@@ -1,5 +1,5 @@
-//! Fields that the API server derives from others, and stores. No manager owns them, so no apply removes them, and they
-//! would outlive what they were derived from.
+//! Defaults that the API server derives from other fields. No manager owns them, so an apply never removes them, and
+//! they go stale when the fields that they came from change.
 
 use serde_json::{Value, json};
 
@@ -7,15 +7,15 @@ use super::fields::FieldPath;
 use super::restart::is_restartable;
 use crate::object::Object;
 
-/// The derived fields of `live` that `desired` would not give. `ours` and `theirs` are the managed-fields sets of
-/// Landfall and of all others.
+/// The defaulted fields of `live` that `desired` would default differently. `ours` and `theirs` are the `managedFields`
+/// sets of Landfall and of all other managers.
 pub(super) fn stale(desired: &Object, live: &Object, ours: &Value, theirs: &Value) -> Vec<FieldPath> {
     let mut found = policy_types(desired, live);
     if is_restartable(desired) || desired.group_kind() == ("batch", "CronJob") {
         found.extend(pull_policies(desired, live, ours));
     }
     found.retain(|path| !path.is_in(ours) && !path.is_in(theirs));
-    // These follow from the file's choice even where an edit by hand has brought them in.
+    // These depend on a value in the manifest, so they are stale even if a hand edit set them.
     found.extend(rolling_update(desired, live));
     if desired.is_workload() || desired.group_kind() == ("batch", "CronJob") {
         found.extend(service_account(desired, live, ours));
@@ -37,7 +37,8 @@ fn rolling_update(desired: &Object, live: &Object) -> Vec<FieldPath> {
     stale.map(|key| FieldPath::of_keys(&["spec", key, "rollingUpdate"])).collect()
 }
 
-/// `policyTypes` has `Egress` if there are egress rules. A stale one ignores new rules, or blocks all egress.
+/// `policyTypes` defaults to including `Egress` if there are egress rules. A stale value ignores new rules, or blocks
+/// all egress.
 fn policy_types(desired: &Object, live: &Object) -> Vec<FieldPath> {
     let has_rules = desired.at("spec.egress").items().next().is_some();
     let has_type = live.at("spec.policyTypes").items().any(|kind| kind.text() == "Egress");
@@ -47,7 +48,7 @@ fn policy_types(desired: &Object, live: &Object) -> Vec<FieldPath> {
     Vec::from_iter(is_stale.then(|| FieldPath::of_keys(&["spec", "policyTypes"])))
 }
 
-/// `imagePullPolicy` is `Always` for the tag `latest`, and otherwise `IfNotPresent`.
+/// `imagePullPolicy` defaults to `Always` for the tag `latest`, and otherwise to `IfNotPresent`.
 fn pull_policies(desired: &Object, live: &Object, ours: &Value) -> Vec<FieldPath> {
     let mut found = Vec::new();
     for list in ["containers", "initContainers"] {
@@ -71,15 +72,15 @@ fn pull_policy(image: &str) -> &'static str {
     if tag.map_or(name == image, |tag| tag == "latest") { "Always" } else { "IfNotPresent" }
 }
 
-/// `serviceAccount` is the old name of `serviceAccountName`, and the server fills each in from the other.
+/// `serviceAccount` is a deprecated alias of `serviceAccountName`, and the server defaults each from the other.
 fn service_account(desired: &Object, live: &Object, ours: &Value) -> Vec<FieldPath> {
     const NAMES: [&str; 2] = ["serviceAccountName", "serviceAccount"];
     let (spec, path) = (desired.pod_spec(), pod_spec_path(desired));
     let unset = if desired.kind() == "Pod" { "default" } else { "" };
     let wanted = NAMES.iter().find_map(|name| spec.key(name).nonempty()).unwrap_or(unset);
-    let is_the_files = NAMES.iter().any(|name| spec.key(name).exists() || path.key(name).is_in(ours));
+    let is_from_manifest = NAMES.iter().any(|name| spec.key(name).exists() || path.key(name).is_in(ours));
     let is_stale =
-        is_the_files && spec.key(NAMES[0]).nonempty().is_none() && live.pod_spec().key(NAMES[0]).text() != wanted;
+        is_from_manifest && spec.key(NAMES[0]).nonempty().is_none() && live.pod_spec().key(NAMES[0]).text() != wanted;
     NAMES.iter().filter(|name| is_stale && !spec.key(name).exists()).map(|name| path.key(name)).collect()
 }
 

@@ -1,4 +1,4 @@
-//! Making an object from `kubectl get -o yaml` fit to apply.
+//! Strips server-set fields, so that the output of `kubectl get -o yaml` can be applied or compared.
 
 use super::applied::APPLIED;
 use super::restart;
@@ -18,7 +18,7 @@ const SERVER_METADATA: [&str; 8] = [
     "uid",
 ];
 
-const CONTROLLERS_ANNOTATIONS: [&str; 9] = [
+const CONTROLLER_ANNOTATIONS: [&str; 9] = [
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
     "pv.kubernetes.io/bind-completed",
@@ -33,7 +33,7 @@ const CONTROLLERS_ANNOTATIONS: [&str; 9] = [
 const JOB_LABELS: [&str; 4] =
     ["batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name", "controller-uid", "job-name"];
 
-/// Drops what the server sets. An object with a UID is an export, and also loses what tied it to its stored original.
+/// An object with a UID is an export, and also loses the fields that tie it to its original.
 pub fn strip_server_fields(object: &mut Object) {
     let is_export = !object.uid().is_empty();
     for key in SERVER_METADATA {
@@ -42,16 +42,16 @@ pub fn strip_server_fields(object: &mut Object) {
     for key in [LAST_APPLIED, APPLIED, restart::OWED, STOPPED] {
         object.remove(&["metadata", "annotations", key]);
     }
-    // A custom resource without the status subresource may be given its status by hand.
+    // A custom resource without the status subresource may set its status in the manifest.
     if is_export || !crate::object::is_custom_group(object.group()) {
         object.remove(&["status"]);
     }
     if !is_export {
         return;
     }
-    // Where the owner is not there, the garbage collector would delete the object at once.
+    // If the owner does not exist, the garbage collector would delete the object at once.
     object.remove(&["metadata", "ownerReferences"]);
-    for key in CONTROLLERS_ANNOTATIONS {
+    for key in CONTROLLER_ANNOTATIONS {
         object.remove(&["metadata", "annotations", key]);
     }
     match object.group_kind() {
@@ -70,7 +70,7 @@ pub fn strip_server_fields(object: &mut Object) {
     }
 }
 
-/// A stored object without what the server and the controllers write.
+/// A live object without the fields that the API server and controllers write.
 pub(super) fn content(stored: &Object) -> Object {
     let mut object = stored.clone();
     strip_server_fields(&mut object);
@@ -92,13 +92,13 @@ pub(super) fn drop_empty_metadata(object: &mut Object) {
     }
 }
 
-/// Whether two stored versions of an object differ only in what the server and the controllers write.
+/// Whether two versions of an object differ only in fields that the API server and controllers write.
 pub fn is_same_content(a: &Object, b: &Object) -> bool {
     a == b || content(a) == content(b) && a.at("metadata.ownerReferences") == b.at("metadata.ownerReferences")
 }
 
-/// Whether `result`, of applying `desired`, differs from `live`. What the file sets counts even where it is the
-/// server's.
+/// Whether `result`, from applying `desired`, differs from `live`. A field that the manifest sets counts even if the
+/// server normally writes it.
 pub fn would_change(live: &Object, result: &Object, desired: &Object) -> bool {
     let mut desired = desired.clone();
     drop_empty_metadata(&mut desired);

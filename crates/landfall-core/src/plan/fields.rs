@@ -1,4 +1,4 @@
-//! Picking an object apart by who owns its fields, or by what a file sets.
+//! Operations on `managedFields` sets (FieldsV1), and a local model of server-side apply.
 
 use std::fmt;
 
@@ -6,16 +6,15 @@ use serde_json::{Value, json};
 
 use crate::field::Field;
 
-/// One step into a managed-fields set.
+/// One path element in a `managedFields` set.
 pub(super) enum Part<'a> {
-    /// A key of a map.
     Key(&'a str),
-    /// The list entry that has this key, or in a set, this value.
+    /// The list entry with this key or, in a set, this value.
     Entry(Value),
 }
 
 impl<'a> Part<'a> {
-    /// None for `.`, which says that the parent itself is owned.
+    /// `None` for `.`, which means that the parent itself is owned.
     pub(super) fn parse(step: &'a str) -> Option<Self> {
         match step.split_once(':')? {
             ("f", key) => Some(Self::Key(key)),
@@ -31,12 +30,12 @@ impl<'a> Part<'a> {
     }
 }
 
-/// Whether a managed-fields set holds the node itself, and not only fields inside it.
+/// Whether a set contains this field itself, and not only fields inside it.
 pub(super) fn is_member(owned: Field<'_>) -> bool {
     owned.key(".").exists() || owned.exists() && owned.entries().next().is_none()
 }
 
-/// The place of a field, in the steps of a managed-fields set.
+/// A field's path, as the keys of a `managedFields` set.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FieldPath(Vec<String>);
 
@@ -62,7 +61,7 @@ impl FieldPath {
         crate::field::set(owned, &steps, json!({}));
     }
 
-    /// Removes the field with all that is inside it, and the parents of which nothing else is owned.
+    /// Removes the field and its children from the set, and any parents that this leaves empty.
     pub(super) fn remove_from(&self, owned: &mut Value) {
         fn remove(owned: &mut Value, steps: &[String]) {
             let (Some((step, rest)), Value::Object(entries)) = (steps.split_first(), owned) else { return };
@@ -80,7 +79,7 @@ impl FieldPath {
     }
 }
 
-/// As the API names a field in a conflict: `spec.ports[port=80,protocol="TCP"].name`.
+/// The API server's format in conflict messages: `spec.ports[port=80,protocol="TCP"].name`.
 impl fmt::Display for FieldPath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let describe = |part| match part {
@@ -95,8 +94,8 @@ impl fmt::Display for FieldPath {
     }
 }
 
-/// Removes from `value` what is in the set `owned`, is not set by `desired`, and is not in the set `shared`. That is
-/// what a server-side apply removes: a map goes whole, with the defaults in it, unless another manager has a field there.
+/// Removes what a server-side apply would: the fields in `owned` that `desired` does not set and that are not in
+/// `shared`. A map is removed whole, with its defaults, unless another manager owns a field in it.
 pub(super) fn drop_unwanted(value: &mut Value, owned: Field<'_>, shared: Field<'_>, desired: Field<'_>) {
     for (step, inner) in owned.entries() {
         let Some(part) = Part::parse(step) else { continue };
@@ -121,7 +120,7 @@ pub(super) fn drop_unwanted(value: &mut Value, owned: Field<'_>, shared: Field<'
     }
 }
 
-/// A part of the key that an entry leaves out was defaulted, as a port's protocol is to TCP.
+/// A key field that the entry omits counts as defaulted. A port's protocol defaults to TCP.
 pub(super) fn has_key(item: Field<'_>, key: &Value) -> bool {
     let matches = |(name, part): (&str, Field<'_>)| match item.key(name).present() {
         Some(own) => own == part,
@@ -130,7 +129,7 @@ pub(super) fn has_key(item: Field<'_>, key: &Value) -> bool {
     if key.is_object() { Field(key).entries().all(matches) } else { item.0 == key }
 }
 
-/// The key of a stored entry, in a list where another entry has the key `example`.
+/// The key of a list entry, using the same key fields as `example`.
 pub(super) fn key_of(item: Field<'_>, example: &Value) -> Value {
     match example {
         Value::Object(names) => names.keys().map(|name| (name.clone(), item.key(name).0.clone())).collect(),
@@ -138,7 +137,7 @@ pub(super) fn key_of(item: Field<'_>, example: &Value) -> Value {
     }
 }
 
-/// The part of `live` that is in the managed-fields set `owned`, and that `desired` sets while `previous` did not.
+/// The part of `live` that is in the set `owned`, and that `desired` sets but `previous` did not.
 pub(super) fn newly_set(live: Field<'_>, owned: Field<'_>, desired: Field<'_>, previous: Field<'_>) -> Option<Value> {
     if !live.exists() || !desired.exists() || owned.entries().next().is_none() {
         return (live.exists() && desired.exists() && !previous.exists()).then(|| live.0.clone());
@@ -161,7 +160,7 @@ pub(super) fn newly_set(live: Field<'_>, owned: Field<'_>, desired: Field<'_>, p
     (!items.is_empty()).then(|| items.into()).or((!entries.is_empty()).then(|| entries.into()))
 }
 
-/// What `live` holds in the places that `desired` sets. A list is one place.
+/// The values of `live` at the paths that `desired` sets. A list counts as one value.
 pub(crate) fn project(live: Field<'_>, desired: Field<'_>) -> Value {
     if desired.entries().next().is_none() || !live.0.is_object() {
         return live.0.clone();
@@ -169,8 +168,8 @@ pub(crate) fn project(live: Field<'_>, desired: Field<'_>) -> Value {
     Value::Object(desired.entries().map(|(key, inner)| (key.to_owned(), project(live.key(key), inner))).collect())
 }
 
-/// Merges `desired` into `value` as a server-side apply does. The set `owned` tells which maps and lists are atomic,
-/// and by which keys the other lists are merged.
+/// Merges `desired` into `value` like a server-side apply. The set `owned` shows which maps and lists are atomic, and
+/// the merge keys of the other lists.
 pub(super) fn overlay(value: &mut Value, desired: Field<'_>, owned: Field<'_>) {
     let is_atomic = owned.exists() && owned.entries().next().is_none();
     let keys = || {

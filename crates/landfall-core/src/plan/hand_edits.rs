@@ -1,4 +1,4 @@
-//! Telling an edit by hand of what the file set, which the file undoes, from an addition by hand, which stays.
+//! Tells hand edits of fields that the manifest set, which an apply undoes, from additions by hand, which stay.
 
 use serde_json::Value;
 
@@ -7,28 +7,28 @@ use super::fields::{FieldPath, Part, has_key, is_member, key_of};
 use crate::field::Field;
 use crate::object::Object;
 
-/// The fields in the set `by_hand` that stand for something that the last applied manifest set, and `desired` does not.
-pub(super) fn leaving(desired: &Object, live: &Object, by_hand: &Value) -> Vec<FieldPath> {
+/// The fields in `by_hand` that correspond to something that the last applied manifest set and `desired` does not.
+pub(super) fn to_remove(desired: &Object, live: &Object, by_hand: &Value) -> Vec<FieldPath> {
     let mut found = Vec::new();
     if Field(by_hand).entries().next().is_some() {
         let applied = applied::fields(live);
-        let place = Place { live: Field(&live.0), applied: Field(&applied), desired: Field(&desired.0) };
-        place.search(Field(by_hand), &FieldPath::default(), &mut found);
+        let position = Position { live: Field(&live.0), applied: Field(&applied), desired: Field(&desired.0) };
+        position.search(Field(by_hand), &FieldPath::default(), &mut found);
     }
     found
 }
 
-/// One place in the stored object, in the record of the last applied manifest, and in the new manifest.
+/// The same path in the live object, the record of the last applied manifest, and the new manifest.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Position<'a> {
     live: Field<'a>,
     applied: Field<'a>,
     desired: Field<'a>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> Position<'a> {
     fn search(self, by_hand: Field<'_>, path: &FieldPath, found: &mut Vec<FieldPath>) {
-        // Such as a probe whose handler was swapped for another, and that now leaves the file.
+        // For example, a probe whose handler was replaced by hand, and that the manifest no longer has.
         let is_swapped = !self.desired.exists() && self.applied.entries().any(|(key, _)| !self.live.key(key).exists());
         let mut renamed = Vec::new();
         for (step, inner) in by_hand.entries() {
@@ -52,8 +52,8 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// The applied entry that `entry` was made from by an edit of its key: one that is gone from the list, and that has
-    /// something in common with it, or nothing but a key.
+    /// Finds the applied list entry that became `entry` when its key was edited. That one is missing from the live
+    /// list, and either shares a value with `entry` or has only key fields.
     fn before_renaming(self, entry: Field<'_>, key: &Value, taken: &[Field<'a>]) -> Option<Field<'a>> {
         let entry = outline(entry, true);
         let is_gone = |old: &Field<'_>| !self.live.items().any(|item| has_key(*old, &key_of(item, key)));

@@ -1,4 +1,4 @@
-//! Jobs, which run once and cannot be changed.
+//! Planning for Jobs, which run once and are mostly immutable.
 
 use super::Step;
 use super::exported::content;
@@ -6,14 +6,14 @@ use crate::job::{has_ended, has_failed, is_batch, is_daemon_job};
 use crate::object::Object;
 use crate::rules::Rulebook;
 
-/// Whether making the object runs a command once, so that a rollback must not make it again.
+/// Whether creating the object runs a command once, so that a rollback must not recreate it.
 pub fn runs_once(object: &Object) -> bool {
     is_batch(object)
         || Rulebook::built_in(object.group(), object.kind()).is_some_and(|rule| rule.runs_once(object))
         || object.group_kind() == ("", "Pod") && matches!(object.at("spec.restartPolicy").text(), "Never" | "OnFailure")
 }
 
-/// What a stored Job needs beyond a change in place, if anything, to become `result`; and why.
+/// Whether a live Job must be replaced or rerun to become `result`, and why. `None` if an update in place is enough.
 pub fn job_step(
     live: &Object,
     result: &Object,
@@ -21,12 +21,12 @@ pub fn job_step(
     is_forced: bool,
 ) -> Option<(Step, Option<&'static str>)> {
     if is_daemon_job(live) {
-        // Its controller runs a new template. A failed run is not repeated unasked: it may have succeeded on most nodes.
+        // The controller runs a new template itself. A failed run needs `--rerun`: most nodes may have succeeded.
         return (is_forced && has_ended(live)).then_some((Step::Rerun, Some("--rerun asks for it")));
     }
     let (before, after) = (content(live), content(result));
-    // Suspending a Job, or giving it more pods, is a change to this run. To one that has ended it can only mean
-    // another.
+    // Changing `suspend` or `parallelism` updates a Job that is running. For a finished Job, any change to the spec
+    // means a new run.
     let part = if has_ended(live) { "spec" } else { "spec.template" };
     if before.at(part) != after.at(part) {
         Some((Step::Replace, None))
@@ -39,7 +39,7 @@ pub fn job_step(
     }
 }
 
-/// Whether deleting the Job would cut a run short. One in which no container has ever started is not running.
+/// Whether deleting the Job would interrupt work. A Job in which no container has ever started is not running.
 pub fn is_running(job: &Object, pods: &[&Object]) -> bool {
     let has_started = |pod: &&Object| {
         let mut statuses =

@@ -1,4 +1,4 @@
-//! The marks that say whose an object is.
+//! The labels and annotations that record which release owns an object.
 
 use std::fmt;
 
@@ -10,48 +10,42 @@ use crate::wording::shell_word;
 
 const RELEASE: &str = "landfall.dev/release";
 const RELEASE_NAMESPACE: &str = "landfall.dev/release-namespace";
-/// The operation that made the object. It never changes, so that an unchanged object needs no write.
+/// The ID of the operation that created the object. It never changes, so an unchanged object needs no write.
 const OPERATION: &str = "landfall.dev/operation";
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 
 /// A release's name, and the namespace that holds its record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReleaseName {
-    /// The name.
     pub name: String,
-    /// The namespace.
     pub namespace: String,
 }
 
 impl ReleaseName {
-    /// The release that the object's marks name.
     pub fn of(object: &Object) -> Option<Self> {
         let namespace = object.annotation(RELEASE_NAMESPACE).or(object.namespace()).unwrap_or_default();
         Some(Self { name: object.label(RELEASE)?.to_owned(), namespace: namespace.to_owned() })
     }
 
-    /// Marks `desired` as this release's, with the operation that made `live`.
+    /// Marks `desired` as part of this release, keeping the operation that created `live`.
     pub fn mark(&self, desired: &mut Object, live: Option<&Object>) {
         desired.set(&["metadata", "labels", RELEASE], self.name.as_str());
         desired.set(&["metadata", "annotations", RELEASE_NAMESPACE], self.namespace.as_str());
         desired.remove(&["metadata", "annotations", OPERATION]);
-        if let Some(operation) = live.and_then(made_by) {
+        if let Some(operation) = live.and_then(created_by) {
             mark_as_made_by(desired, operation);
         }
     }
 }
 
-/// Marks an object that `operation` is about to make.
 pub fn mark_as_made_by(desired: &mut Object, operation: &str) {
     desired.set(&["metadata", "annotations", OPERATION], operation);
 }
 
-/// The operation that made the object.
-pub fn made_by(object: &Object) -> Option<&str> {
+pub fn created_by(object: &Object) -> Option<&str> {
     object.annotation(OPERATION)
 }
 
-/// Takes every mark off.
 pub fn unmark(object: &mut Object) {
     object.remove(&["metadata", "labels", RELEASE]);
     for key in [RELEASE_NAMESPACE, OPERATION] {
@@ -59,42 +53,36 @@ pub fn unmark(object: &mut Object) {
     }
 }
 
-/// The merge patch that takes every mark off.
+/// A merge patch that removes the marks, and the record of applied fields.
 pub fn unmarking() -> serde_json::Value {
     let annotations = serde_json::json!({RELEASE_NAMESPACE: null, OPERATION: null, APPLIED: null});
     serde_json::json!({"metadata": {"labels": {RELEASE: null}, "annotations": annotations}})
 }
 
-/// Whose an object is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Owner {
-    /// A release's.
     Release(ReleaseName),
-    /// The Helm release's of this name.
     Helm(String),
 }
 
 impl Owner {
-    /// The object's owner, if it has one.
     pub fn of(live: &Object, desired: &Object) -> Option<Self> {
-        // A file that carries Helm's annotation itself, as an export does, put it there.
-        let is_the_files =
+        // If the manifest itself has Helm's annotation, as an export does, Landfall wrote it and Helm is not the owner.
+        let is_from_manifest =
             desired.annotation(HELM_RELEASE).is_some() && super::ownership::owns_annotation(live, HELM_RELEASE);
-        let helm = live.annotation(HELM_RELEASE).filter(|_| !is_the_files);
+        let helm = live.annotation(HELM_RELEASE).filter(|_| !is_from_manifest);
         ReleaseName::of(live).map(Self::Release).or(helm.map(|name| Self::Helm(name.to_owned())))
     }
 
-    /// The fault of a manifest that would be written over this owner's object.
+    /// The fault for a manifest that would overwrite this owner's object.
     pub fn fault(&self, manifest: &Manifest) -> Fault {
-        let way_out = match self {
+        let remedy = match self {
             Self::Release(ReleaseName { name, namespace }) => {
                 format!("pass --release {} -n {}", shell_word(name), shell_word(namespace))
             }
             Self::Helm(_) => "change it with Helm".to_owned(),
         };
-        manifest
-            .fault("", format!("it belongs to {self}"))
-            .with_hint(format!("{way_out}, or take it over with --adopt"))
+        manifest.fault("", format!("it belongs to {self}")).with_hint(format!("{remedy}, or take it over with --adopt"))
     }
 }
 

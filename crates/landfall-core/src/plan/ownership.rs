@@ -1,4 +1,4 @@
-//! Which manager owns which field.
+//! Field ownership, from `managedFields`.
 
 use serde_json::{Value, json};
 
@@ -10,15 +10,15 @@ use crate::field::Field;
 use crate::object::Object;
 use crate::secrets::{self, LAST_APPLIED};
 
-/// The name under which Landfall owns fields.
+/// Landfall's field manager name.
 pub const MANAGER: &str = "landfall";
 
 pub(super) fn is_kubectl(manager: &str) -> bool {
     manager == "kubectl" || manager.starts_with("kubectl-") || manager == "before-first-apply"
 }
 
-/// Whether a manager's fields are overridden without asking: kubectl's, as kubectl would, and Helm's, whose objects
-/// only get this far when they are adopted.
+/// Whether conflicts with this manager are forced without asking: kubectl's, as kubectl itself would, and Helm's, whose
+/// objects only get this far with `--adopt`.
 pub fn may_override(manager: &str) -> bool {
     is_kubectl(manager) || manager.starts_with(MANAGER) || manager == "helm"
 }
@@ -27,18 +27,18 @@ pub(super) fn entries(live: &Object) -> impl Iterator<Item = Field<'_>> {
     live.at("metadata.managedFields").items()
 }
 
-/// Whether the entry records what an earlier version of the file said, rather than an edit by hand, which stays.
-pub(super) fn is_from_a_file(object: &Object, entry: Field<'_>) -> bool {
-    let is_from_a_file = match entry.key("manager").text() {
+/// Whether the entry comes from an earlier version of the manifest, and not from a hand edit, which is preserved.
+pub(super) fn is_from_manifest(object: &Object, entry: Field<'_>) -> bool {
+    let is_from_manifest = match entry.key("manager").text() {
         "kubectl-client-side-apply" | "kubectl-last-applied" | "helm" => true,
         "kubectl" => entry.key("operation").text() == "Apply",
-        // `kubectl create secret` is how values that must stay out of the file get in.
+        // `kubectl create secret` is how users supply values that must stay out of the manifest.
         "kubectl-create" | "kubectl-replace" => !secrets::is_secret(object),
-        // What Landfall has patched into a workload, such as an owed restart, lasts until the next apply.
+        // Landfall's own patches to a workload, such as an owed restart, last until the next apply.
         MANAGER => entry.key("operation").text() == "Update" && object.group() == "apps",
         _ => false,
     };
-    is_from_a_file && entry.key("subresource").nonempty().is_none()
+    is_from_manifest && entry.key("subresource").nonempty().is_none()
 }
 
 pub(super) fn is_ours(entry: Field<'_>) -> bool {
@@ -50,19 +50,18 @@ pub(super) fn owns_annotation(live: &Object, key: &str) -> bool {
     entries(live).any(|entry| is_ours(entry) && entry.at("fieldsV1.f:metadata.f:annotations").key(&step).exists())
 }
 
-/// Whether Landfall owns the same fields in two versions of an object.
 pub fn has_same_owned_fields(a: &Object, b: &Object) -> bool {
     let [a, b] = [a, b].map(|object| entries(object).find(|entry| is_ours(*entry)).map(|entry| entry.key("fieldsV1")));
     a == b
 }
 
-/// The manifest that puts `live` back as it is now, after `desired` has been applied over it. What other managers own,
-/// and `desired` does not touch, is left out, and so stays theirs.
+/// The manifest that restores `live` after `desired` has been applied over it. It omits other managers' fields that
+/// `desired` does not set, so they keep their owners.
 pub fn original(live: &Object, desired: &Object) -> Object {
     let mut original = content(live);
     let (own, others): (Vec<Field<'_>>, Vec<Field<'_>>) =
-        entries(live).partition(|entry| is_ours(*entry) || is_from_a_file(live, *entry));
-    let (own, mut theirs) = (united(own.into_iter()), united(others.into_iter()));
+        entries(live).partition(|entry| is_ours(*entry) || is_from_manifest(live, *entry));
+    let (own, mut theirs) = (union_of(own.into_iter()), union_of(others.into_iter()));
     subtract(&mut theirs, Field(&own));
     drop_unwanted(&mut original.0, Field(&theirs), Field(&own), Field(&desired.0));
     for key in [LAST_APPLIED, APPLIED, restart::OWED] {
@@ -73,11 +72,11 @@ pub fn original(live: &Object, desired: &Object) -> Object {
     original
 }
 
-/// The values of other managers that `desired` overwrites and `previous` left alone, as a partial manifest. Going back
-/// to `previous` would drop those fields, and not give them their values back.
+/// A partial manifest with the other managers' values that `desired` overwrites and `previous` did not set. Rolling
+/// back to `previous` alone would remove those fields instead of restoring them.
 pub fn displaced(live: &Object, desired: &Object, previous: &Object) -> Option<Object> {
-    let mut theirs = united(entries(live).filter(|entry| !is_ours(*entry)));
-    // Scaling leaves no trace of its manager where the count had none.
+    let mut theirs = union_of(entries(live).filter(|entry| !is_ours(*entry)));
+    // Scaling records no manager if `spec.replicas` had none.
     crate::field::set(&mut theirs, &["f:spec", "f:replicas"], json!({}));
     let mut partial = Object(newly_set(Field(&live.0), Field(&theirs), Field(&desired.0), Field(&previous.0))?);
     overlay(&mut partial.0, Field(&Object::named(&live.reference()).0), Field::ABSENT);
@@ -85,7 +84,7 @@ pub fn displaced(live: &Object, desired: &Object, previous: &Object) -> Option<O
     Some(partial)
 }
 
-/// Takes the fields in `shared` out of the set. A list item that is shared stays whole.
+/// Removes the fields in `shared` from the set. A shared list item is removed from it as a whole.
 fn subtract(fields: &mut Value, shared: Field<'_>) {
     let Value::Object(steps) = fields else { return };
     steps.retain(|step, inner| {
@@ -95,20 +94,20 @@ fn subtract(fields: &mut Value, shared: Field<'_>) {
     });
 }
 
-pub(super) fn united<'a>(entries: impl Iterator<Item = Field<'a>>) -> Value {
-    fn unite(fields: &mut Value, more: Field<'_>) {
+pub(super) fn union_of<'a>(entries: impl Iterator<Item = Field<'a>>) -> Value {
+    fn merge(fields: &mut Value, more: Field<'_>) {
         for (key, inner) in more.entries() {
             if !fields[key].is_object() {
                 fields[key] = json!({});
             }
-            unite(&mut fields[key], inner);
+            merge(&mut fields[key], inner);
         }
     }
     let mut fields = json!({});
-    entries.for_each(|entry| unite(&mut fields, entry.key("fieldsV1")));
-    // A server-side apply of a Secret's `stringData` owns keys there, though they are stored in `data`.
+    entries.for_each(|entry| merge(&mut fields, entry.key("fieldsV1")));
+    // A server-side apply of a Secret's `stringData` owns the keys under `stringData`, but they are stored in `data`.
     if let Some(keys) = crate::field::remove(&mut fields, &["f:stringData"]) {
-        unite(&mut fields, Field(&json!({"f:data": keys})));
+        merge(&mut fields, Field(&json!({"f:data": keys})));
     }
     fields
 }

@@ -1,12 +1,12 @@
-//! Variables that a container sets twice. The API allows that, and a server-side apply does not.
+//! Duplicate environment variables in a container. The API allows them, but server-side apply does not.
 
 use serde_json::Value;
 
 use crate::field::Field;
 use crate::object::Object;
 
-/// Keeps only the last of each variable, which is the one that counts, unless another refers to it. Returns their
-/// names.
+/// Keeps only the last duplicate, which is the effective one, unless another variable refers to the name. Returns the
+/// names dropped.
 pub fn drop_repeated_variables(object: &mut Object) -> Vec<String> {
     let specs = ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
     let has_pods = object.is_workload() || object.group_kind() == ("batch", "CronJob");

@@ -1,37 +1,36 @@
 //! Leaving a replica count to the autoscaler that manages it.
 
-use super::ownership::{is_from_a_file, is_ours};
+use super::ownership::{is_from_manifest, is_ours};
 use crate::field::Field;
 use crate::object::{Object, group_of};
 
-/// Whether the stored object has a replica count.
 pub fn is_scalable(live: &Object) -> bool {
     live.at("spec.replicas").int().is_some()
 }
 
-/// Whether applying `desired` as it is would set the count to something else, or drop it back to its default.
+/// Whether applying `desired` unmodified would change the replica count, or reset it to the default.
 pub fn would_change_replicas(desired: &Object, live: &Object) -> bool {
     is_scalable(live)
         && match desired.at("spec.replicas").present() {
             Some(wanted) => wanted != live.at("spec.replicas"),
-            None => owners(live).any(|entry| is_ours(entry) || is_from_a_file(live, entry)),
+            None => owners(live).any(|entry| is_ours(entry) || is_from_manifest(live, entry)),
         }
 }
 
-/// The HorizontalPodAutoscalers that bear on an operation.
+/// The HorizontalPodAutoscalers relevant to an operation.
 #[derive(Debug, Default)]
 pub struct Autoscalers {
-    /// Those of the input and of the cluster.
+    /// From both the input and the cluster.
     pub objects: Vec<Object>,
-    /// Those that the operation prunes. The counts that they have set are overridden.
+    /// Those that the operation prunes. The replica counts that they set are overridden.
     pub leaving: Vec<Object>,
-    /// Whether the cluster's could not be read, so that the trace which one leaves in its target has to do.
+    /// The cluster's could not be listed, so they are inferred from their targets' `managedFields`.
     pub are_hidden: bool,
 }
 
-/// Keeps the present count if an autoscaler manages it, and then says so.
+/// Keeps the live replica count if an autoscaler manages it. Returns a note if that overrides the manifest.
 ///
-/// With `is_forced`, only a HorizontalPodAutoscaler counts, not the trace that a scaler has left in the object.
+/// With `is_forced`, only a HorizontalPodAutoscaler counts, not a scaler that is inferred from `managedFields`.
 pub fn leave_replicas_to_autoscaler(
     desired: &mut Object,
     live: &Object,
@@ -39,28 +38,27 @@ pub fn leave_replicas_to_autoscaler(
     is_forced: bool,
 ) -> Option<String> {
     let count = live.at("spec.replicas").int().filter(|_| would_change_replicas(desired, live))?;
-    // A HorizontalPodAutoscaler leaves a workload at zero alone, so only the file can start it again.
+    // A HorizontalPodAutoscaler ignores a workload at zero replicas, so only the manifest can start it again.
     let autoscaler = autoscalers.objects.iter().find(|autoscaler| count > 0 && scales(autoscaler, live));
-    // Dashboards scale by the same subresource, and theirs is a conflict like any other.
+    // Dashboards use the scale subresource too, and must cause an ordinary conflict. So go by the manager's name.
     let is_scaler = |entry: &Field<'_>| {
         let manager = entry.key("manager").text().to_lowercase();
-        let is_named_so = ["autoscal", "keda", "hpa"].iter().any(|word| manager.contains(word));
-        is_named_so || autoscalers.are_hidden && manager == "kube-controller-manager"
+        let has_scaler_name = ["autoscal", "keda", "hpa"].iter().any(|word| manager.contains(word));
+        has_scaler_name || autoscalers.are_hidden && manager == "kube-controller-manager"
     };
     let manager = match (autoscaler, owners(live).find(is_scaler)) {
         (Some(autoscaler), _) => autoscaler.reference().to_string(),
         (None, Some(entry)) if !is_forced => format!("the scaler {:?}", entry.key("manager").text()),
         _ => return None,
     };
-    let was_in_the_file = desired.remove(&["spec", "replicas"]).is_some();
-    // Giving up the last claim on the field would reset it to 1.
-    if owners(live).all(|entry| is_ours(entry) || is_from_a_file(live, entry)) {
+    let was_in_manifest = desired.remove(&["spec", "replicas"]).is_some();
+    // If its last owner gave up the field, it would be reset to 1.
+    if owners(live).all(|entry| is_ours(entry) || is_from_manifest(live, entry)) {
         desired.set(&["spec", "replicas"], count);
     }
-    was_in_the_file.then(|| format!("{} keeps its {count} replicas, since {manager} manages them", live.reference()))
+    was_in_manifest.then(|| format!("{} keeps its {count} replicas, since {manager} manages them", live.reference()))
 }
 
-/// Whether the HorizontalPodAutoscaler's target is `workload`.
 pub fn scales(autoscaler: &Object, workload: &Object) -> bool {
     let target = autoscaler.at("spec.scaleTargetRef");
     let is_same_group = target.key("apiVersion").nonempty().is_none_or(|version| group_of(version) == workload.group());

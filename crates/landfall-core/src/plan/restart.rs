@@ -5,14 +5,15 @@ use serde_json::{Value, json};
 use super::usage::needs;
 use crate::object::{Object, ObjectRef};
 
-/// On a pod template, the operation that last restarted it. It is random, and says nothing about any Secret.
+/// On a pod template, the ID of the operation that last restarted it. It is random, so it reveals nothing about a
+/// Secret.
 pub(crate) const TOKEN: &str = "landfall.dev/restarted-by";
-/// On a workload, from before its config is written until it is written itself, so that no kill loses the restart.
+/// Set on a workload before its config is written, and removed when the workload is, so that the restart is not lost if
+/// Landfall is killed in between.
 pub(super) const OWED: &str = "landfall.dev/restart-owed";
 const OPT_OUT: &str = "landfall.dev/restart";
 
-/// Whether going from `before` to `after` changes a ConfigMap or a Secret in a way that its users must be restarted
-/// for.
+/// Whether a ConfigMap or Secret changes in a way that requires restarting the workloads that use it.
 pub fn changes_config(before: Option<&Object>, after: &Object) -> bool {
     let differs = |section| before.is_none_or(|before| !before.at(section).entries().eq(after.at(section).entries()));
     matches!(after.group_kind(), ("", "ConfigMap" | "Secret"))
@@ -25,23 +26,22 @@ pub fn is_restartable(object: &Object) -> bool {
     matches!(object.group_kind(), ("apps", "Deployment" | "StatefulSet" | "DaemonSet")) && !opts_out(object)
 }
 
-/// The ConfigMaps and Secrets that a workload's containers read. Pull secrets are not among them.
+/// The ConfigMaps and Secrets that a workload's containers read. Excludes pull secrets.
 pub fn config_of(workload: &Object) -> Vec<ObjectRef> {
     needs(workload).into_iter().filter(|need| need.is_config).map(|need| need.object).collect()
 }
 
-/// How a workload's pods get new config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Restart {
-    /// By its own update strategy.
+    /// By the workload's own update strategy.
     Rolling,
-    /// All old pods stop before a new one starts. A kubelet never reads an immutable ConfigMap or Secret again while any
-    /// pod on its node uses it, so in a rolling update the new pods would get the old data.
+    /// All old pods stop before a new one starts. A kubelet caches an immutable ConfigMap or Secret while any pod on
+    /// its node uses it, so in a rolling update the new pods would get the old data.
     Recreate,
 }
 
 impl Restart {
-    /// The restart that an earlier apply owes the workload.
+    /// The restart that an earlier apply recorded but did not carry out.
     pub fn owed(live: &Object) -> Option<Self> {
         live.annotation(OWED).map(|how| if how == "recreate" { Self::Recreate } else { Self::Rolling })
     }
@@ -52,12 +52,11 @@ impl Restart {
     }
 }
 
-/// The operation that last restarted the workload.
+/// The ID of the operation that last restarted the workload.
 pub fn token(workload: &Object) -> Option<&str> {
     workload.at("spec.template.metadata.annotations").key(TOKEN).nonempty()
 }
 
-/// Sets or removes that token.
 pub fn set_token(workload: &mut Object, token: Option<&str>) {
     let path = ["spec", "template", "metadata", "annotations", TOKEN];
     match token {

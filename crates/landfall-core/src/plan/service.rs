@@ -1,46 +1,48 @@
-//! What the API server allocates to a Service, and carries over from the stored one where a write leaves it out.
+//! Service fields that the API server allocates, and carries over when a write omits them.
 
 use super::applied;
 use super::fields::FieldPath;
-use super::ownership::{entries, is_from_a_file, is_ours, united};
+use super::ownership::{entries, is_from_manifest, is_ours, union_of};
 use crate::fault::Fault;
 use crate::field::Field;
 use crate::input::Manifest;
 use crate::object::Object;
 
-/// The fault of a manifest that wants an address for a headless Service. The API would accept it, and change nothing.
+/// A fault if the manifest wants a cluster IP for a headless Service. The API server would accept it and change
+/// nothing.
 pub fn stays_headless(manifest: &Manifest, live: &Object) -> Option<Fault> {
     let spec = manifest.object.at("spec");
-    let wants_an_address = spec.key("type").text() != "ExternalName"
+    let wants_cluster_ip = spec.key("type").text() != "ExternalName"
         && spec.key("clusterIP").nonempty().is_none()
         && spec.key("clusterIPs").items().next().is_none();
     let is_set_by_another = || {
-        let theirs = united(entries(live).filter(|entry| !is_ours(*entry) && !is_from_a_file(live, *entry)));
+        let theirs = union_of(entries(live).filter(|entry| !is_ours(*entry) && !is_from_manifest(live, *entry)));
         FieldPath::of_keys(&["spec", "clusterIP"]).is_in(&theirs)
     };
-    (live.is_service() && live.at("spec.clusterIP").text() == "None" && wants_an_address && !is_set_by_another()).then(
+    (live.is_service() && live.at("spec.clusterIP").text() == "None" && wants_cluster_ip && !is_set_by_another()).then(
         || {
             manifest
-                .fault("spec.clusterIP", "the Service is headless, and cannot get an address in place")
-                .with_hint("keep clusterIP: None, or pass --replace to delete the object and make it anew")
+                .fault("spec.clusterIP", "the Service is headless, and cannot be given a cluster IP in place")
+                .with_hint("keep clusterIP: None, or pass --replace to delete and recreate the object")
         },
     )
 }
 
-/// Spells out the default `ipFamilyPolicy` where another has left the file, since the server would keep that.
+/// Sets the default `ipFamilyPolicy` explicitly when the manifest drops another, since the server would keep the old
+/// one.
 pub fn reset_ip_families(desired: &mut Object, live: &Object) {
-    let has_left = live.is_service()
+    let was_dropped = live.is_service()
         && live.at("spec.ipFamilyPolicy").nonempty().is_some_and(|policy| policy != "SingleStack")
         && !desired.at("spec.ipFamilyPolicy").exists()
         && desired.at("spec.type").text() != "ExternalName"
         && Field(&applied::fields(live)).at("spec.ipFamilyPolicy").exists();
-    if has_left {
+    if was_dropped {
         let is_manual = desired.at("spec.clusterIP").text() == "None" && !desired.at("spec.selector").exists();
         desired.set(&["spec", "ipFamilyPolicy"], if is_manual { "RequireDualStack" } else { "SingleStack" });
     }
 }
 
-/// The node port or the address that the Service `desired` asks for and the Service `other` holds.
+/// A node port or cluster IP that the Service `desired` requests and the Service `other` already holds.
 pub fn held_by(desired: &Object, other: &Object) -> Option<String> {
     let allocations = |service: &Object| {
         let spec = service.at("spec");

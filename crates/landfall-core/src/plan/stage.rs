@@ -1,4 +1,4 @@
-//! Stages: the user's own order, and Helm's hooks.
+//! Stages: the apply order that `landfall.dev/stage` and Helm hooks define.
 
 use crate::fault::Fault;
 use crate::input::Manifest;
@@ -10,21 +10,21 @@ pub(crate) const STAGE: &str = "landfall.dev/stage";
 const HOOK: &str = "helm.sh/hook";
 const HOOK_WEIGHT: &str = "helm.sh/hook-weight";
 
-/// A stage has landed before the next is written.
+/// Each stage must land before the next is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
-    /// Namespaces and definitions that name no stage: any stage may need them.
+    /// Namespaces and CRDs without an explicit stage, since any stage may need them.
     First,
-    /// Helm's hooks before an install or an upgrade, by weight.
+    /// Helm pre-install and pre-upgrade hooks, by weight.
     Before(i64),
-    /// By `landfall.dev/stage`; 0 without it.
+    /// By `landfall.dev/stage`, which defaults to 0.
     Main(i64),
-    /// Helm's hooks after an install or an upgrade, by weight.
+    /// Helm post-install and post-upgrade hooks, by weight.
     After(i64),
 }
 
 impl Stage {
-    /// The manifest's stage; none for a hook that is for another occasion than a deploy.
+    /// `None` for a Helm hook that runs on neither install nor upgrade.
     pub fn of(manifest: &Manifest) -> Result<Option<Self>, Fault> {
         let object = &manifest.object;
         let number = |key: &str| {
@@ -35,7 +35,7 @@ impl Stage {
         };
         let hooks: Vec<&str> =
             object.annotation(HOOK).into_iter().flat_map(|hooks| hooks.split(',')).map(str::trim).collect();
-        let runs_at = |moments: &[&str]| hooks.iter().any(|hook| moments.contains(hook));
+        let runs_at = |events: &[&str]| hooks.iter().any(|hook| events.contains(hook));
         let is_before = runs_at(&["pre-install", "pre-upgrade", "crd-install"]);
         let is_after = runs_at(&["post-install", "post-upgrade"]);
         if !hooks.is_empty() && !is_before && !is_after {
@@ -51,7 +51,6 @@ impl Stage {
     }
 }
 
-/// The occasions for which the object is a Helm hook, if it is one.
 pub fn helm_hook(object: &Object) -> Option<&str> {
     object.annotation(HOOK)
 }

@@ -1,39 +1,38 @@
-//! Making fields Landfall's, so that a server-side apply removes them.
+//! Takes ownership of fields, so that a server-side apply removes them.
 //!
-//! An apply removes only what its manager alone owns. So before it, the managed fields are patched to give Landfall
-//! what an earlier tool applied, what was edited by hand and has left the file, and stale defaults. The patch changes
-//! no content, so the object still changes in one write.
+//! An apply removes only fields that its manager alone owns. So `managedFields` is patched first, to give Landfall the
+//! fields that an earlier tool applied, hand-edited fields that the manifest no longer sets, and stale defaults. The
+//! patch changes no content, so the object still changes in one write.
 
 use serde_json::{Value, json};
 
 use super::fields::{FieldPath, Part, drop_unwanted, is_member, overlay};
-use super::ownership::{MANAGER, entries, is_from_a_file, is_kubectl, is_ours, may_override, united};
+use super::ownership::{MANAGER, entries, is_from_manifest, is_kubectl, is_ours, may_override, union_of};
 use super::{defaults, hand_edits};
 use crate::field::Field;
 use crate::object::Object;
 
-/// A field that another manager has added to an object of the file.
+/// A field that another field manager has added to an applied object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ForeignField {
-    /// The field manager.
     pub manager: String,
-    /// The field.
     pub path: FieldPath,
-    /// Whether it may be removed without `--force-conflicts`, where the API refuses it beside the file's fields.
+    /// Whether it may be removed without `--force-conflicts`, if the API server rejects it together with the manifest's
+    /// fields.
     pub may_be_removed: bool,
 }
 
-/// The managed fields that an object must get before a manifest is applied to it.
+/// The `managedFields` that an object needs before a manifest is applied to it.
 pub struct Takeover(Value);
 
 impl Takeover {
-    /// The takeover that `desired` needs, if any. It takes the fields in `also` too.
+    /// `None` if `desired` needs no takeover. The fields in `also` are taken over too.
     pub fn of(desired: &Object, live: &Object, also: &[ForeignField]) -> Option<Self> {
         let (own, others): (Vec<Field<'_>>, Vec<Field<'_>>) =
-            entries(live).partition(|entry| is_ours(*entry) || is_from_a_file(live, *entry));
+            entries(live).partition(|entry| is_ours(*entry) || is_from_manifest(live, *entry));
         let is_by_hand = |entry: &Field<'_>| is_kubectl(entry.key("manager").text()) && is_comparable(*entry, desired);
-        let (mut ours, theirs) = (united(own.iter().copied()), united(others.iter().copied()));
-        let mut taken = hand_edits::leaving(desired, live, &united(others.iter().copied().filter(is_by_hand)));
+        let (mut ours, theirs) = (union_of(own.iter().copied()), union_of(others.iter().copied()));
+        let mut taken = hand_edits::to_remove(desired, live, &union_of(others.iter().copied().filter(is_by_hand)));
         taken.iter().chain(also.iter().map(|field| &field.path)).for_each(|path| path.add_to(&mut ours));
         let stale = defaults::stale(desired, live, &ours, &theirs);
         stale.iter().for_each(|path| path.add_to(&mut ours));
@@ -57,12 +56,12 @@ impl Takeover {
         Some(Self([ours].into_iter().chain(others.iter().map(reduced)).collect()))
     }
 
-    /// The JSON patch that carries it out on `live`.
+    /// A JSON patch that conflicts if `live` has changed.
     pub fn patch(&self, live: &Object) -> Value {
         json!([{"op": "add", "path": "/metadata/managedFields", "value": self.0}, unchanged(live.resource_version())])
     }
 
-    /// What `live` is after the takeover that `desired` needs.
+    /// `live` as it would be after the takeover.
     pub fn after(desired: &Object, live: &Object, also: &[ForeignField]) -> Object {
         let mut after = live.clone();
         if let Some(Self(managed_fields)) = Self::of(desired, live, also) {
@@ -71,15 +70,15 @@ impl Takeover {
         after
     }
 
-    /// The other managers' fields that would stay beside those of `desired`.
+    /// The other managers' fields that would remain after applying `desired`.
     pub fn foreign_fields(desired: &Object, live: &Object) -> Vec<ForeignField> {
         let after = Self::after(desired, live, &[]);
-        let ours = united(entries(&after).filter(|entry| is_ours(*entry)));
+        let ours = union_of(entries(&after).filter(|entry| is_ours(*entry)));
         let holds_data = matches!(desired.group_kind(), ("", "ConfigMap" | "Secret"));
         let mut found = Vec::new();
         for entry in entries(&after).filter(|entry| !is_ours(*entry) && is_comparable(*entry, desired)) {
             let (manager, mut paths) = (entry.key("manager").text(), Vec::new());
-            unset(entry.key("fieldsV1"), Field(&ours), Field(&desired.0), &FieldPath::default(), &mut paths);
+            collect_unset(entry.key("fieldsV1"), Field(&ours), Field(&desired.0), &FieldPath::default(), &mut paths);
             let may_be_removed = may_override(manager) && !holds_data;
             found.extend(paths.into_iter().map(|path| ForeignField {
                 manager: manager.to_owned(),
@@ -91,38 +90,38 @@ impl Takeover {
     }
 }
 
-/// Whether the entry's paths are those of a manifest in this API version.
+/// Whether the entry's paths can be compared with the manifest's: same API version, and not the status subresource.
 fn is_comparable(entry: Field<'_>, desired: &Object) -> bool {
     entry.key("apiVersion").text() == desired.api_version() && entry.key("subresource").text() != "status"
 }
 
-/// Collects the outermost fields in the set `theirs` that `desired` does not set, and that hold none of `ours`.
-fn unset(theirs: Field<'_>, ours: Field<'_>, desired: Field<'_>, path: &FieldPath, found: &mut Vec<FieldPath>) {
+/// Collects the outermost fields of `theirs` that `desired` does not set and that contain none of `ours`.
+fn collect_unset(theirs: Field<'_>, ours: Field<'_>, desired: Field<'_>, path: &FieldPath, found: &mut Vec<FieldPath>) {
     for (step, inner) in theirs.entries() {
         let Some(part) = Part::parse(step) else { continue };
         let (ours, desired) = (ours.key(step), part.of(desired));
         if !desired.exists() && (!ours.exists() || is_member(inner)) {
             found.push(path.step(step));
         } else {
-            unset(inner, ours, desired, &path.step(step), found);
+            collect_unset(inner, ours, desired, &path.step(step), found);
         }
     }
 }
 
-/// What applying `desired` would make of `live`, before the server's defaults. `merged` is the result of a dry run that
-/// went by other managed fields, where there is one.
+/// Predicts the result of applying `desired` to `live`, before defaulting. `merged` is the result of a dry run that
+/// used different `managedFields`, if there was one.
 pub fn predict(live: &Object, desired: &Object, merged: Option<Object>) -> Object {
-    let [ours, theirs] = [true, false].map(|own| united(entries(live).filter(|entry| is_ours(*entry) == own)));
+    let [ours, theirs] = [true, false].map(|own| union_of(entries(live).filter(|entry| is_ours(*entry) == own)));
     let is_merged = merged.is_some();
     let mut result = merged.unwrap_or_else(|| live.clone());
     drop_unwanted(&mut result.0, Field(&ours), Field(&theirs), Field(&desired.0));
     if !is_merged {
-        overlay(&mut result.0, Field(&desired.0), Field(&united(entries(live))));
+        overlay(&mut result.0, Field(&desired.0), Field(&union_of(entries(live))));
     }
     result
 }
 
-/// The step of a JSON patch that makes any change since this version a conflict.
+/// A JSON patch operation that makes the patch conflict unless the object still has this `resourceVersion`.
 pub fn unchanged(version: &str) -> Value {
     json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version})
 }

@@ -29,12 +29,12 @@ fn guard(reason: DeleteReason) -> Guard {
 }
 
 fn keeps(guard: &Guard, object: &Object) -> bool {
-    let (cleared, kept) = guard.check(vec![object.clone()]);
-    assert_eq!(cleared.len() + kept.len(), 1);
-    cleared.is_empty()
+    let (approved, kept) = guard.check(vec![object.clone()]);
+    assert_eq!(approved.len() + kept.len(), 1);
+    approved.is_empty()
 }
 
-/// Checks that `object` is kept on every occasion but a deletion by name, and on none with `--delete-data`.
+/// Checks that a prune, a replacement and a deletion all keep `object`, unless `--delete-data` is given.
 #[track_caller]
 fn assert_is_data(object: &Object, facts: impl Fn(Guard) -> Guard) {
     for reason in [DeleteReason::Prune, DeleteReason::Replacement, DeleteReason::Deletion] {
@@ -44,11 +44,9 @@ fn assert_is_data(object: &Object, facts: impl Fn(Guard) -> Guard) {
 }
 
 #[test]
-fn namespaces_claims_volumes_and_definitions_are_kept_unless_they_are_named() {
-    let definition = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
-    for (api_version, kind) in
-        [("v1", "Namespace"), ("v1", "PersistentVolumeClaim"), ("v1", "PersistentVolume"), definition]
-    {
+fn namespaces_pvcs_volumes_and_crds_are_kept_unless_they_are_named() {
+    let crd = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+    for (api_version, kind) in [("v1", "Namespace"), ("v1", "PersistentVolumeClaim"), ("v1", "PersistentVolume"), crd] {
         assert_is_data(&plain(api_version, kind), |guard| guard);
         assert!(!keeps(&guard(DeleteReason::DeletionByName), &plain(api_version, kind)));
     }
@@ -70,7 +68,7 @@ fn what_is_marked_is_kept() {
 }
 
 #[test]
-fn what_owns_a_claim_is_kept_and_so_is_what_may_where_claims_cannot_be_read() {
+fn pvc_owners_are_kept_and_so_are_possible_owners_if_pvcs_cannot_be_listed() {
     assert_is_data(&plain("apps/v1", "StatefulSet"), |guard| Guard { pvc_owners: names(&["a"]), ..guard });
     let deleting = json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}});
     for object in [object("apps/v1", "StatefulSet", "a", deleting), plain("example.com/v1", "Database")] {
@@ -113,9 +111,9 @@ fn what_a_running_job_uses_stays_with_it() {
     let spec = json!({"serviceAccountName": "b", "volumes": [{"configMap": {"name": "b"}}]});
     let job = object("batch/v1", "Job", "a", json!({"spec": {"template": {"spec": spec}}}));
     let others = ["ConfigMap", "ServiceAccount", "Secret"].map(|kind| object("v1", kind, "b", json!({})));
-    let (cleared, _) =
+    let (approved, _) =
         Guard { running_jobs: names(&["a"]), ..guard(DeleteReason::Prune) }.check([&[job][..], &others].concat());
-    assert_eq!(cleared.iter().map(|cleared| cleared.object().kind()).collect::<Vec<_>>(), ["Secret"]);
+    assert_eq!(approved.iter().map(|approved| approved.object().kind()).collect::<Vec<_>>(), ["Secret"]);
 }
 
 /// A user of the ConfigMap `a`, under the controller `owner`.
@@ -136,14 +134,14 @@ fn reader(kind: &str, name: &str, owner: Option<(&str, &str)>, mut rest: Value) 
     reader
 }
 
-/// Whether a prune of `going` and the ConfigMap `a` keeps that, in a cluster that has `live`.
-fn keeps_config(live: &[Object], going: &[Object]) -> bool {
+/// Whether the ConfigMap `a` is kept when it is pruned with `pruned`, in a cluster that has `live`.
+fn keeps_config(live: &[Object], pruned: &[Object]) -> bool {
     let mut guard = guard(DeleteReason::Prune);
     guard.usage.live = live.iter().filter_map(User::of).collect();
     let listed =
         ["Deployment", "ReplicaSet"].map(|kind| crate::resource::Resource::built_in("apps/v1", kind, "", true));
     User::link(&mut guard.usage.live, &listed);
-    !guard.check([&[plain("v1", "ConfigMap")], going].concat()).1.is_empty()
+    !guard.check([&[plain("v1", "ConfigMap")], pruned].concat()).1.is_empty()
 }
 
 #[test]
@@ -209,7 +207,7 @@ fn the_record_of_applied_fields_holds_nothing_of_a_secrets_data_and_is_left_out_
 }
 
 #[test]
-fn a_rollback_reverts_no_definition_and_no_claim() {
+fn a_rollback_reverts_no_crd_and_no_pvc() {
     for mut old in [plain("apiextensions.k8s.io/v1", "CustomResourceDefinition"), plain("v1", "PersistentVolumeClaim")]
     {
         let live = old.clone();
@@ -218,7 +216,7 @@ fn a_rollback_reverts_no_definition_and_no_claim() {
 }
 
 #[test]
-fn a_rollback_keeps_every_ordinal_of_a_set_that_deletes_claims() {
+fn a_rollback_keeps_every_ordinal_of_a_stateful_set_that_deletes_pvcs() {
     let set = |first: u32, replicas: u32, policy: &str| {
         let spec = json!({"replicas": replicas, "ordinals": {"start": first}, "persistentVolumeClaimRetentionPolicy": {"whenScaled": policy}});
         object("apps/v1", "StatefulSet", "a", json!({"spec": spec}))

@@ -11,26 +11,22 @@ use crate::resource::Resource;
 
 const CONFIG_MAP_SOURCES: [&str; 3] = ["configMapKeyRef", "configMapRef", "configMap"];
 const SECRET_SOURCES: [&str; 3] = ["secretKeyRef", "secretRef", "secret"];
-/// Where a volume's driver finds its credentials.
+/// The fields in which volume drivers name a Secret with their credentials.
 const DRIVER_SECRETS: [&str; 3] = ["secretRef.name", "nodePublishSecretRef.name", "secretName"];
 
-/// An object that a pod names.
+/// A ConfigMap, Secret or ServiceAccount that a pod refers to.
 #[derive(Clone, Debug)]
 pub struct Need {
-    /// The ConfigMap, Secret or ServiceAccount.
     pub object: ObjectRef,
-    /// Whether the containers get its data.
+    /// The containers read its data.
     pub is_config: bool,
-    /// Whether the pod starts without it.
     pub is_optional: bool,
 }
 
-/// Whether the object is of a kind that pods need.
 pub fn is_needed_by_pods(object: &Object) -> bool {
     matches!(object.group_kind(), ("", "ConfigMap" | "Secret" | "ServiceAccount"))
 }
 
-/// What the pods of a workload name.
 pub fn needs(workload: &Object) -> Vec<Need> {
     let spec = workload.pod_spec();
     let need = |kind, name, is_config, is_optional| Need {
@@ -56,37 +52,34 @@ pub fn needs(workload: &Object) -> Vec<Need> {
             name.map(|name| need("Secret", name, false, false))
         });
     }
-    // Each pod of a ServiceAccount gets its pull secrets.
+    // Pods inherit their ServiceAccount's pull secrets.
     let holder = if workload.kind() == "ServiceAccount" { Field(&workload.0) } else { spec };
     let pull_secrets = holder.key("imagePullSecrets").items().filter_map(|secret| secret.key("name").nonempty());
     found.extend(pull_secrets.map(|name| need("Secret", name, false, false)));
-    let account = spec.key("serviceAccountName").nonempty().or(spec.key("serviceAccount").nonempty());
-    found.extend(account.map(|name| need("ServiceAccount", name, false, false)));
+    let service_account = spec.key("serviceAccountName").nonempty().or(spec.key("serviceAccount").nonempty());
+    found.extend(service_account.map(|name| need("ServiceAccount", name, false, false)));
     found
 }
 
-/// A pod or a workload that has not ended, reduced to what it needs and whose it is.
+/// A pod or workload that has not ended, reduced to its references and its owners.
 #[derive(Clone, Debug)]
 pub struct User {
-    /// The pod or the workload.
     pub object: ObjectRef,
-    /// What it names.
     pub needs: Vec<Need>,
-    /// Its own UID, and those of its controllers up to the outermost.
+    /// Its own UID, then those of its controllers up to the top-level one.
     pub lineage: Vec<String>,
-    /// Whether it is a pod that a node has taken.
     pub is_on_a_node: bool,
-    /// Whether it is a pod whose containers have started.
+    /// It is a pod in the `Running` phase.
     pub has_started: bool,
-    /// When the last of a pod's running containers started, and so read its variables.
+    /// The latest start of a pod's running containers, which is when that container read its variables.
     pub last_start: Option<Timestamp>,
-    /// Whether it, or one of its controllers, is being deleted or wants no pods any more.
+    /// It or one of its controllers is being deleted, or is an old ReplicaSet that is scaled to zero.
     pub is_leaving: bool,
     controller: Option<ObjectRef>,
 }
 
 impl User {
-    /// The user that a stored object is, unless it has ended.
+    /// `None` if the object has ended.
     pub fn of(object: &Object) -> Option<Self> {
         let phase = object.at("status.phase").text();
         if matches!(phase, "Succeeded" | "Failed") || is_job(object) && has_ended(object) {
@@ -115,8 +108,8 @@ impl User {
         })
     }
 
-    /// Follows each user's controllers. `listed` are the kinds of which `users` has all, so that a controller of such a
-    /// kind that is not among them has gone.
+    /// Resolves each user's chain of controllers. `users` has every object of the `listed` kinds, so a missing
+    /// controller of such a kind has been deleted.
     pub fn link(users: &mut [Self], listed: &[Resource]) {
         let by_uid: HashMap<String, Self> =
             users.iter().filter_map(|user| Some((user.lineage.first()?.clone(), user.clone()))).collect();
@@ -137,26 +130,26 @@ impl User {
     }
 }
 
-/// All that a prune needs to know of who uses what.
+/// What a prune needs to know about which objects are in use.
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
-    /// The users in the cluster.
     pub live: Vec<User>,
-    /// The workloads that stay in the release, as the input has them.
+    /// The workloads that stay in the release, as given in the input.
     pub declared: Vec<User>,
-    /// The UIDs of the workloads whose present pods will have been replaced by the time of the prune.
+    /// The UIDs of the workloads whose current pods will be replaced before the prune.
     pub replaced: HashSet<String>,
 }
 
 impl Usage {
-    /// Those of the objects in `going` that are in use, each with a user. `staying` are due for deletion too, and kept.
-    pub(super) fn in_use(&self, going: &[&Object], staying: &[&Object]) -> HashMap<ObjectRef, ObjectRef> {
+    /// Maps each object in `pruned` that is still in use to one of its users. `kept` were also due for deletion, but
+    /// stay.
+    pub(super) fn in_use(&self, pruned: &[&Object], kept: &[&Object]) -> HashMap<ObjectRef, ObjectRef> {
         let gone: HashSet<&str> =
-            going.iter().map(|object| object.uid()).chain(self.replaced.iter().map(String::as_str)).collect();
-        let staying: Vec<User> = staying.iter().filter_map(|object| User::of(object)).collect();
+            pruned.iter().map(|object| object.uid()).chain(self.replaced.iter().map(String::as_str)).collect();
+        let kept: Vec<User> = kept.iter().filter_map(|object| User::of(object)).collect();
         let live =
             self.live.iter().filter(|user| !user.is_leaving && !user.lineage.iter().any(|uid| gone.contains(&**uid)));
-        // What the file itself calls optional, it may take away.
+        // An object that the input itself marks as optional may be pruned.
         let optional: HashSet<&ObjectRef> = self
             .declared
             .iter()
@@ -165,19 +158,19 @@ impl Usage {
             .map(|need| &need.object)
             .collect();
         let mut used = HashMap::new();
-        for user in self.declared.iter().chain(&staying).chain(live) {
+        for user in self.declared.iter().chain(&kept).chain(live) {
             for need in user.needs.iter().filter(|need| !need.is_optional || !optional.contains(&need.object)) {
                 used.entry(need.object.clone()).or_insert_with(|| user.object.clone());
             }
         }
-        for account in going.iter().filter(|object| object.kind() == "ServiceAccount") {
-            let user = used.get(&account.reference()).cloned();
-            used.extend(needs(account).into_iter().filter_map(|need| Some((need.object, user.clone()?))));
+        for service_account in pruned.iter().filter(|object| object.kind() == "ServiceAccount") {
+            let user = used.get(&service_account.reference()).cloned();
+            used.extend(needs(service_account).into_iter().filter_map(|need| Some((need.object, user.clone()?))));
         }
-        let going_names: HashSet<ObjectRef> = going.iter().map(|object| object.reference()).collect();
-        used.retain(|object, _| going_names.contains(object));
-        // A ServiceAccount that stays is of no use without its rights.
-        for binding in going.iter().filter(|object| object.group() == "rbac.authorization.k8s.io") {
+        let pruned_names: HashSet<ObjectRef> = pruned.iter().map(|object| object.reference()).collect();
+        used.retain(|object, _| pruned_names.contains(object));
+        // A ServiceAccount that is kept also needs its bindings and roles.
+        for binding in pruned.iter().filter(|object| object.group() == "rbac.authorization.k8s.io") {
             let user = binding.at("subjects").items().find_map(|subject| {
                 let namespace = subject.key("namespace").nonempty().or(binding.namespace());
                 used.get(&ObjectRef::new("v1", subject.key("kind").text(), namespace, subject.key("name").text()))

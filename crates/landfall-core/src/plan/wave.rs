@@ -2,26 +2,24 @@
 
 use crate::object::Object;
 
-/// Objects of one wave are written side by side, after all those of the waves before.
+/// The objects of a wave are written concurrently, after all earlier waves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wave {
-    /// Namespaces and definitions, which must be ready before anything can be put in them.
+    /// Namespaces and CRDs, which must be ready before the objects that need them are created.
     Foundations,
-    /// What pods need: accounts, roles, config, classes, quotas, and Services, whose addresses pods get as variables.
+    /// What pods need: ServiceAccounts, roles, config, classes, quotas, and Services (for their environment variables).
     Prerequisites,
-    /// What needs a prerequisite itself. The API checks a binding against its role, and gives a claim the default
-    /// class.
+    /// Objects that need a prerequisite. The API server checks a binding against its role, and gives a PVC the default
+    /// StorageClass.
     Bindings,
-    /// Workloads.
     Workloads,
-    /// Webhooks and API services, which block requests until their workloads answer.
+    /// Webhook configurations and APIServices, which block requests until their workloads are up.
     Interceptors,
-    /// What a webhook may intercept, or a workload be the operator of.
+    /// Objects that a webhook may intercept, or whose operator may be one of the workloads.
     Dependents,
 }
 
 impl Wave {
-    /// The wave of an object.
     pub fn of(object: &Object) -> Self {
         match object.group_kind() {
             ("", "Namespace") => Self::Foundations,

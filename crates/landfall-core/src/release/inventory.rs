@@ -8,30 +8,29 @@ use serde_json::json;
 use super::storage::digest;
 use crate::field::Field;
 use crate::object::{Identity, Object, ObjectRef};
-use crate::plan::{ReleaseName, made_by, project};
+use crate::plan::{ReleaseName, created_by, project};
 
-/// One object that the release owns, or that an operation which did not finish may have made.
+/// An object that the release owns, or that an unfinished operation may have created.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
-    /// Its name.
     pub object: ObjectRef,
-    /// Its UID, once a write has been answered.
+    /// Set once the API server has confirmed a write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
-    /// The operations that were about to make it.
+    /// The operations that were about to create it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     intents: Vec<String>,
-    /// A digest of the manifest, and of what was stored in the fields that it sets.
+    /// A digest of the manifest, and of the stored values of the fields that it sets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fingerprint: Option<String>,
-    /// For a Job, a digest of the specification that has run to success.
+    /// For a Job, a digest of the spec that succeeded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     completed: Option<String>,
-    /// The same for the Job that this one has replaced, until a revision succeeds.
+    /// The same digest for the Job that this one replaced. Kept until a revision succeeds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     replaced: Option<String>,
-    /// For an object that was there before the release, what it was then.
+    /// For an adopted object, its state before the adoption.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     adoption: Option<Adoption>,
 }
@@ -43,18 +42,20 @@ struct Adoption {
 }
 
 impl Entry {
-    /// Whether `live` is the recorded object, and still this release's. A copy has the marks, and not the UID.
+    /// Whether `live` is the recorded object and still belongs to this release. A copy has the labels, but not the UID.
     pub fn owns(&self, live: &Object, release: &ReleaseName) -> bool {
-        let is_intended = made_by(live).is_some_and(|operation| self.intents.iter().any(|intent| intent == operation));
+        let is_intended =
+            created_by(live).is_some_and(|operation| self.intents.iter().any(|intent| intent == operation));
         (self.uid.as_deref() == Some(live.uid()) || is_intended) && ReleaseName::of(live).as_ref() == Some(release)
     }
 
-    /// Whether applying `desired` would change nothing: it is what was last applied, and nobody has touched its fields.
+    /// Whether applying `desired` would change nothing: it was the last manifest applied, and its fields have not
+    /// drifted.
     pub fn is_settled(&self, desired: &Object, live: &Object) -> bool {
         self.uid.as_deref() == Some(live.uid()) && self.fingerprint.as_deref() == Some(&fingerprint(desired, live))
     }
 
-    /// Whether this very Job has run to success.
+    /// Whether a Job with this exact spec has succeeded.
     pub fn has_completed(&self, job: &Object) -> bool {
         [&self.completed, &self.replaced].contains(&&Some(run_digest(job)))
     }
@@ -64,18 +65,17 @@ impl Entry {
         self.completed.is_some()
     }
 
-    /// Whether it only remembers the success of a Job that a rollback has removed.
+    /// Whether the entry only records the success of a Job that a rollback has deleted.
     pub fn is_retired(&self) -> bool {
         self.has_a_result() && self.uid.is_none() && self.intents.is_empty()
     }
 
-    /// What the object was before the release adopted it, if that was after the revision `since`.
+    /// The object before its adoption, if that happened after the revision `since`.
     pub fn original(&self, since: u32) -> Option<&Object> {
         self.adoption.as_ref().filter(|adoption| adoption.revision > since).map(|adoption| &adoption.original)
     }
 }
 
-/// The objects that a release owns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<Entry>", into = "Vec<Entry>")]
 pub struct Inventory(BTreeMap<Identity, Entry>);
@@ -93,27 +93,25 @@ impl From<Inventory> for Vec<Entry> {
 }
 
 impl Inventory {
-    /// The entry of an object.
     pub fn get(&self, object: &Object) -> Option<&Entry> {
         self.0.get(&Identity::from(object))
     }
 
-    /// Every entry.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.0.values()
     }
 
-    /// Records that `operation` is about to make the object.
+    /// Records that `operation` is about to create the object.
     pub fn intend(&mut self, desired: &Object, operation: &str) {
         let entry = self.entry(desired);
         let earlier_run = entry.completed.take_if(|run| *run != run_digest(desired));
         entry.replaced = entry.replaced.take().or(earlier_run);
-        let entry = self.entry(desired);
         entry.intents.push(operation.to_owned());
         entry.completed = None;
     }
 
-    /// Records that `live` is about to be written. If it is not the release's yet, it is adopted, and was `original`.
+    /// Records that `live` is about to be written. If that adopts it, `adoption` has the revision and the original
+    /// object.
     pub fn claim(&mut self, live: &Object, adoption: Option<(u32, Object)>) {
         let entry = self.entry(live);
         entry.uid = Some(live.uid().to_owned());
@@ -122,7 +120,7 @@ impl Inventory {
         }
     }
 
-    /// Records the answer to a write of `desired`.
+    /// Records the API server's response to a write of `desired`.
     pub fn confirm(&mut self, desired: &Object, stored: &Object) {
         let entry = self.entry(desired);
         entry.object = desired.reference();
@@ -138,12 +136,12 @@ impl Inventory {
         entry.completed = has_succeeded.then_some(run);
     }
 
-    /// Forgets the Jobs that were replaced, since no rollback will bring their revision back.
+    /// For when no rollback can restore the revision of the replaced Jobs.
     pub fn forget_replaced_jobs(&mut self) {
         self.0.values_mut().for_each(|entry| entry.replaced = None);
     }
 
-    /// Records that `operation` never got to write the object, which is then as it was in `before`.
+    /// Restores the entry from `before`, for an object that the operation never wrote.
     pub fn withdraw(&mut self, desired: &Object, before: &Self) {
         match before.get(desired) {
             Some(entry) => *self.entry(desired) = entry.clone(),
@@ -156,7 +154,7 @@ impl Inventory {
         self.0.remove(&Identity::from(object));
     }
 
-    /// As [`Self::forget`], but a Job's success is remembered, so that it does not run again when its revision is retried.
+    /// Like [`Self::forget`], but remembers a Job's success, so that retrying its revision does not run it again.
     pub fn retire(&mut self, object: &ObjectRef) {
         match self.0.get_mut(&Identity::from(object)).filter(|entry| entry.has_a_result()) {
             Some(entry) => (entry.uid, entry.intents, entry.fingerprint, entry.adoption) = Default::default(),

@@ -1,6 +1,6 @@
-//! A release's memory: its revisions, and which objects are its own.
+//! A release's stored state: its revisions, and which objects it owns.
 //!
-//! Each revision is one [`Record`]. It is written before the revision's first write, as its intent, and again with its
+//! Each revision is one [`Record`]. It is saved before the revision's first write, as its intent, and again with its
 //! verdict. The latest record's inventory is what the release owns.
 
 mod inventory;

@@ -1,4 +1,4 @@
-//! What is remembered of one revision. These types are the stored format: see `docs/releases.md` before changing them.
+//! The record of one revision. These types are a stored format: see `docs/releases.md` before changing them.
 
 use std::fmt;
 use std::time::SystemTime;
@@ -18,11 +18,11 @@ use crate::status::Cause;
 pub enum Outcome {
     /// Every object landed.
     Succeeded,
-    /// A cause used up its patience, or the operation was refused for its faults.
+    /// A cause outlasted its patience, or the input had faults.
     Failed,
-    /// The timeout came first.
+    /// The timeout expired first.
     TimedOut,
-    /// The cluster could not be reached or read, so there is no telling.
+    /// The cluster could not be reached or read, so the result is not known.
     Unknown,
     /// The caller interrupted it.
     Interrupted,
@@ -46,38 +46,37 @@ pub struct Revision {
     /// Its number, counted from 1.
     #[serde(rename = "revision")]
     pub number: u32,
-    /// Who made it, as the cluster knows them.
+    /// The Kubernetes user who created it.
     pub user: String,
     /// When it began.
     #[serde(serialize_with = "crate::serialized::time", deserialize_with = "crate::serialized::read_time")]
     pub time: SystemTime,
-    /// A few words on what it changed.
+    /// A short description of what it changed.
     pub summary: String,
-    /// How it ended; none while it is under way, or if its process was killed.
+    /// How it ended. `None` while it is in progress, or if its process was killed.
     #[serde(rename = "verdict")]
     pub outcome: Option<Outcome>,
     /// Why it did not land.
     #[serde(deserialize_with = "crate::serialized::known_items")]
     pub causes: Vec<Cause>,
-    /// The revision that it brought back, if it is a rollback.
+    /// For a rollback, the revision that it restored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restores: Option<u32>,
-    /// Whether it succeeded without being waited for, and has not been seen healthy since.
+    /// Whether it succeeded without a wait, and has not been seen healthy since.
     #[serde(rename = "unjudged", default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unjudged: bool,
 }
 
 impl Revision {
-    /// Whether it was seen to land, so that the rollback after a failure may go back to it.
+    /// Whether it was seen to land, which makes it a target for an automatic rollback.
     pub fn is_good(&self) -> bool {
         self.outcome == Some(Outcome::Succeeded) && !self.is_unjudged
     }
 }
 
-/// A revision with all that it takes to go back to it.
+/// A revision, with everything needed to roll back to it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
-    /// What `history` shows.
     pub revision: Revision,
     /// The objects, as they were sent.
     pub manifests: Vec<Object>,
@@ -85,7 +84,6 @@ pub struct Record {
     pub inventory: Inventory,
 }
 
-/// A revision that has just begun.
 pub fn new_revision(release: &ReleaseName, number: u32, user: String, time: Timestamp, summary: String) -> Revision {
     let (release, namespace) = (release.name.clone(), release.namespace.clone());
     let time = crate::duration::whole_second(time).into();
@@ -93,10 +91,10 @@ pub fn new_revision(release: &ReleaseName, number: u32, user: String, time: Time
     Revision { release, namespace, number, user, time, summary, outcome, causes, restores, is_unjudged: false }
 }
 
-/// Records the end. The causes are cut to a size that always fits beside the rest.
+/// Truncates the causes, so that the record always fits in its Secret.
 pub fn end_revision(revision: &mut Revision, outcome: Outcome, causes: &[Cause]) {
-    const LONGEST_TEXT: usize = 500;
-    let cut = |text: &String| text[..text.floor_char_boundary(LONGEST_TEXT)].to_owned();
+    const MAX_LINE_LEN: usize = 500;
+    let cut = |text: &String| text[..text.floor_char_boundary(MAX_LINE_LEN)].to_owned();
     let shorten = |cause: &Cause| {
         let mut cause = cause.clone();
         cause.log = cause.log.iter().skip(cause.log.len().saturating_sub(10)).map(cut).collect();

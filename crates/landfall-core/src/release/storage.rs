@@ -1,7 +1,7 @@
-//! Records as Secrets.
+//! Stores release records in Secrets.
 //!
-//! A record is a head, which has the revision and the start of the compressed body, and as many parts as the rest
-//! takes. Parts are named after their content and written first, so that writing the head switches to them all at once.
+//! The head Secret holds the revision and the start of the compressed body. Part Secrets hold the rest. Parts are named
+//! after their content and written first, so writing the head switches to them atomically.
 
 use std::io::{Read, Write};
 
@@ -30,10 +30,10 @@ const VERDICT_LABEL: &str = "landfall.dev/verdict";
 const UNJUDGED_LABEL: &str = "landfall.dev/unjudged";
 const PART_LABEL: &str = "landfall.dev/part";
 
-/// A Secret holds 1 MiB. The rest is room for the revision and its causes.
+/// A Secret holds 1 MiB. The other half is for the revision and its causes.
 const PART_SIZE: usize = 512 << 10;
 /// Well above the largest input, with its inventory and the originals of adopted objects.
-const LARGEST_BODY: u64 = 512 << 20;
+const MAX_BODY_SIZE: u64 = 512 << 20;
 const REVISIONS_KEPT: usize = 10;
 
 #[derive(Serialize, Deserialize)]
@@ -41,9 +41,9 @@ struct Header {
     format: u32,
     #[serde(flatten)]
     revision: Revision,
-    /// Of the whole compressed body.
+    /// The digest of the whole compressed body.
     digest: String,
-    /// How many Secrets hold the rest of it.
+    /// The number of part Secrets.
     parts: usize,
 }
 
@@ -53,24 +53,21 @@ struct Body<Manifests, Owned> {
     inventory: Owned,
 }
 
-/// What the metadata of a record's Secret says.
+/// The metadata of one of a record's Secrets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
-    /// The Secret's name.
     pub secret: String,
-    /// Its namespace.
     pub namespace: String,
-    /// Its UID.
     pub uid: String,
-    /// The revision.
+    /// The revision number.
     pub number: u32,
-    /// Whether the revision was seen to land.
+    /// The revision was seen to land.
     pub is_good: bool,
-    /// Whether it succeeded without being waited for, and has not been seen healthy since.
+    /// It succeeded without a wait, and has not been seen healthy since.
     pub is_unjudged: bool,
-    /// Whether the Secret is a further part, and not the head itself.
+    /// This Secret is a part, not the head.
     pub is_part: bool,
-    /// The Secret's version.
+    /// The Secret's `resourceVersion`.
     pub version: String,
 }
 
@@ -95,26 +92,22 @@ impl Head {
     }
 }
 
-/// The label selector of one release's Secrets, or of all releases'.
+/// Selects one release's Secrets, or with `None` those of all releases.
 pub fn selector(release: Option<&str>) -> String {
     release.map_or_else(|| RELEASE_LABEL.to_owned(), |name| format!("{RELEASE_LABEL}={name}"))
 }
 
-/// The release that a Secret which [`selector`] matched is of.
 pub fn release_of(secret: &Object) -> &str {
     secret.label(RELEASE_LABEL).unwrap_or_default()
 }
 
-/// The Secrets that hold a record.
 pub struct Stored {
-    /// To be written last.
+    /// Must be written after the parts.
     pub head: Object,
-    /// To be written first.
     pub parts: Vec<Object>,
 }
 
 impl Record {
-    /// The record as Secrets.
     pub fn pack(&self) -> std::io::Result<Stored> {
         let mut encoder = std::io::BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
         serde_json::to_writer(&mut encoder, &Body { manifests: &self.manifests, inventory: &self.inventory })?;
@@ -154,8 +147,8 @@ impl Header {
             return Err(too_new(head, format));
         }
         let header: Self = serde_json::from_slice(&json).map_err(|_| damaged(head, "its header cannot be read"))?;
-        let is_plausible = header.name() == head.name() && header.parts as u64 <= LARGEST_BODY / PART_SIZE as u64;
-        if is_plausible { Ok(header) } else { Err(damaged(head, "its header is that of another record")) }
+        let is_plausible = header.name() == head.name() && header.parts as u64 <= MAX_BODY_SIZE / PART_SIZE as u64;
+        if is_plausible { Ok(header) } else { Err(damaged(head, "its header belongs to another record")) }
     }
 
     fn name(&self) -> String {
@@ -167,17 +160,14 @@ impl Header {
     }
 }
 
-/// The revision in a record's head.
 pub fn unpack_revision(head: &Object) -> Result<Revision, Fault> {
     Header::read(head).map(|header| header.revision)
 }
 
-/// The names of the Secrets that hold the rest of the record, in order.
 pub fn part_names(head: &Object) -> Result<Vec<String>, Fault> {
     Ok(Header::read(head)?.part_names().collect())
 }
 
-/// The record in a head and its parts.
 pub fn unpack(head: &Object, parts: &[Object]) -> Result<Record, Fault> {
     let header = Header::read(head)?;
     let chunks = [head]
@@ -194,14 +184,14 @@ pub fn unpack(head: &Object, parts: &[Object]) -> Result<Record, Fault> {
 
 fn read_body(compressed: &[u8]) -> Option<Body<Vec<Object>, Inventory>> {
     let mut json = Vec::new();
-    GzDecoder::new(compressed).take(LARGEST_BODY).read_to_end(&mut json).ok()?;
+    GzDecoder::new(compressed).take(MAX_BODY_SIZE).read_to_end(&mut json).ok()?;
     let mut deserializer = serde_json::Deserializer::from_slice(&json);
-    // The input's own limit is the same as serde's, and the record wraps it in a few levels more.
+    // Input may be nested as deeply as serde_json allows, and the record adds a few levels.
     deserializer.disable_recursion_limit();
     (input::Extent::of(&json).depth <= 2 * input::MAX_DEPTH).then(|| Body::deserialize(&mut deserializer).ok())?
 }
 
-/// The revisions that are no longer kept: all but the last ten and the last good one.
+/// The revisions to delete: all except the last ten and the last good one.
 pub fn expired(heads: &[Head]) -> Vec<u32> {
     let mut revisions: Vec<&Head> = heads.iter().filter(|head| !head.is_part).collect();
     revisions.sort_by_key(|head| std::cmp::Reverse(head.number));
@@ -216,7 +206,7 @@ pub(super) fn digest(bytes: &[u8]) -> String {
 fn damaged(secret: &Object, why: &str) -> Fault {
     let (namespace, name) = (shell_word(secret.namespace().unwrap_or_default()), shell_word(secret.name()));
     Fault::new(format!("the release record in secret/{} is damaged: {why}", secret.name())).with_hint(format!(
-        "restore it from a backup, or give that revision up with kubectl delete secret -n {namespace} {name}"
+        "restore it from a backup, or discard that revision with kubectl delete secret -n {namespace} {name}"
     ))
 }
 

@@ -1,4 +1,4 @@
-//! From a command to the Job that runs it once.
+//! Builds the Job that runs a command once.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,39 +15,34 @@ use crate::secrets;
 use crate::size::{Cpu, Memory};
 
 const RUN: &str = "landfall.dev/run";
-/// Stands for the Job's own Secret in a pod template, until the Job has a name. No real Secret can be called so.
-const OWN_SECRET: &str = "landfall.dev/own";
+/// A placeholder for the name of the Job's Secret, until the Job is named. It is not a valid Secret name.
+const SECRET_PLACEHOLDER: &str = "landfall.dev/own";
 
-/// A command, and what it changes in its pod.
+/// A command, and its overrides of the pod template.
 #[derive(Clone, Default)]
 pub struct Command {
     /// The program and its arguments.
     pub words: Vec<String>,
-    /// The image, where it is not the template's.
     pub image: Option<String>,
-    /// The user's variables, which travel in a Secret.
+    /// The user's variables, which are passed in a Secret.
     pub variables: Vec<(String, String)>,
-    /// Variables that Landfall sets, such as `TERM`. They stand in the Job, and the user's win over them.
+    /// Variables that Landfall sets inline in the Job, such as `TERM`. The user's override them.
     pub plain_variables: Vec<(String, String)>,
-    /// The memory.
     pub memory: Option<Memory>,
-    /// The CPU.
     pub cpu: Option<Cpu>,
-    /// The labels that its node must have.
     pub node_selector: BTreeMap<String, String>,
 }
 
-/// What the cluster does to a Job by itself.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lifetime {
-    /// It stops the Job after this long.
+    /// `activeDeadlineSeconds`.
     pub deadline: Option<Duration>,
-    /// It deletes the Job this long after its end.
+    /// `ttlSecondsAfterFinished`.
     pub ttl: Option<Duration>,
 }
 
 impl Command {
-    /// What is wrong with it, whatever the cluster.
+    /// Validation that needs no cluster.
     pub fn faults(&self) -> Vec<Fault> {
         let variables = self.variables.iter().filter_map(|(name, value)| check_variable(name, value).err());
         let labels = self.node_selector.iter().filter_map(|(key, value)| check_label(key, value).err());
@@ -61,12 +56,11 @@ impl Command {
         faults
     }
 
-    /// The template of the pod that runs it.
     pub fn pod(&self, template: &Template, stdio: StdioMode) -> Object {
         let mut pod = template.pod.clone();
         pod.set(&["metadata", "annotations", DEFAULT_CONTAINER], template.container());
         pod.set(&["spec", "restartPolicy"], "Never");
-        // The first process of a namespace ignores each signal that it has no handler for, as no local command does.
+        // PID 1 ignores signals that it has no handler for, unlike a local command. This keeps it from being PID 1.
         if template.may_have_a_shell() && !pod.at("spec.hostPID").is_true() {
             pod.set(&["spec", "shareProcessNamespace"], true);
         }
@@ -83,17 +77,21 @@ impl Command {
             set_variable(container, name, json!({"value": literal(value)}));
         }
         for (name, _) in &self.variables {
-            set_variable(container, name, json!({"valueFrom": {"secretKeyRef": {"name": OWN_SECRET, "key": name}}}));
+            set_variable(
+                container,
+                name,
+                json!({"valueFrom": {"secretKeyRef": {"name": SECRET_PLACEHOLDER, "key": name}}}),
+            );
         }
         reserve(container, self.memory, self.cpu);
         container["stdin"] = (stdio != StdioMode::default()).into();
-        // Otherwise input cannot end, and containerd drops the last of one stream of output when the other closes.
+        // Otherwise stdin never reaches EOF, and containerd drops the end of one output stream when the other closes.
         container["stdinOnce"] = (stdio != StdioMode::default() && !stdio.has_terminal).into();
         container["tty"] = stdio.has_terminal.into();
         pod
     }
 
-    /// The Secret with the variables of `job`, if there are any. Once the Job is stored, it owns the Secret.
+    /// The Secret with the user's variables, if there are any. It is owned by `job` once that has a UID.
     pub fn secret(&self, job: &Object) -> Option<Object> {
         let encoded = |(name, value): &(String, String)| (name.clone(), secrets::encode(value.as_bytes()));
         let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": job.name(), "uid": job.uid()});
@@ -114,18 +112,17 @@ impl Command {
     }
 }
 
-/// A name for a run that starts with that of its workload, if it has one.
+/// A run's name, prefixed with the workload's name if there is one.
 pub fn name(workload: Option<&str>, random: &str) -> String {
-    let stem = workload.map(|name| format!("{}-", name[..name.floor_char_boundary(32)].replace('.', "-")));
-    format!("{}run-{}", stem.unwrap_or_default(), &random[..random.floor_char_boundary(8)])
+    let prefix = workload.map(|name| format!("{}-", name[..name.floor_char_boundary(32)].replace('.', "-")));
+    format!("{}run-{}", prefix.unwrap_or_default(), &random[..random.floor_char_boundary(8)])
 }
 
-/// The Job that runs `pod` once.
 pub fn job(namespace: &str, name: &str, mut pod: Object, lifetime: Lifetime) -> Object {
     pod.set(&["metadata", "labels", RUN], name);
     let variables = pod.0.pointer_mut("/spec/containers/0/env").and_then(Value::as_array_mut).into_iter().flatten();
     let sources = variables.filter_map(|variable| variable.pointer_mut("/valueFrom/secretKeyRef/name"));
-    sources.filter(|source| **source == OWN_SECRET).for_each(|source| *source = name.into());
+    sources.filter(|source| **source == SECRET_PLACEHOLDER).for_each(|source| *source = name.into());
     let seconds = |duration: Duration| duration.as_millis().div_ceil(1000).min(i32::MAX as u128) as u64;
     Object(json!({
         "apiVersion": "batch/v1",

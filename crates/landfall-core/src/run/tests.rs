@@ -85,26 +85,26 @@ fn a_heartbeat_never_moves_a_deadline_past_the_users_own() {
 
 #[test]
 fn an_exit_code_is_the_commands_only_if_the_command_ran() {
-    let fate = |reason: &str, code: i32, message: &str| {
+    let state_of = |reason: &str, code: i32, message: &str| {
         let state = json!({"terminated": {"reason": reason, "exitCode": code, "message": message}});
         CommandState::of(&Object(json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}})), "run")
     };
-    assert_eq!(fate("Error", 127, ""), CommandState::Exited(127));
-    assert_eq!(fate("ContainerStatusUnknown", 137, ""), CommandState::Lost);
-    assert_eq!(fate("StartError", 128, r#"exec: "/bin/sh": stat /bin/sh: no such file"#), CommandState::NoShell);
-    assert_eq!(fate("Error", 125, "landfall-gate: never opened"), CommandState::GateClosed);
+    assert_eq!(state_of("Error", 127, ""), CommandState::Exited(127));
+    assert_eq!(state_of("ContainerStatusUnknown", 137, ""), CommandState::Lost);
+    assert_eq!(state_of("StartError", 128, r#"exec: "/bin/sh": stat /bin/sh: no such file"#), CommandState::NoShell);
+    assert_eq!(state_of("Error", 125, "landfall-gate: never opened"), CommandState::GateClosed);
     assert_eq!(
-        fate("StartError", 128, r#"exec: "x": executable file not found"#),
+        state_of("StartError", 128, r#"exec: "x": executable file not found"#),
         CommandState::CannotStart(Some(127))
     );
-    assert_eq!(fate("StartError", 128, r#"exec: "/etc": permission denied"#), CommandState::CannotStart(Some(126)));
-    assert_eq!(fate("StartError", 128, "error mounting a volume"), CommandState::CannotStart(None));
+    assert_eq!(state_of("StartError", 128, r#"exec: "/etc": permission denied"#), CommandState::CannotStart(Some(126)));
+    assert_eq!(state_of("StartError", 128, "error mounting a volume"), CommandState::CannotStart(None));
 }
 
 const GATED: StdioMode = StdioMode { gate: Some(42), has_input: false, has_terminal: false };
 
-/// Runs the gate under a shell of this machine, since the cluster tests have only busybox's. Returns the code in its
-/// seals, and its two streams.
+/// Runs the gate under a local shell, since the cluster tests only have busybox's. Returns the exit code from its
+/// markers, stdout and stderr.
 #[cfg(target_os = "linux")]
 fn through_the_gate(shell: &str, stdio: StdioMode, input: &[u8], command: &[&str]) -> (Option<i32>, String, String) {
     let for_this_machine = |word: &String| {
@@ -120,10 +120,10 @@ fn through_the_gate(shell: &str, stdio: StdioMode, input: &[u8], command: &[&str
         .spawn()
         .unwrap();
     child.stdin.take().unwrap().write_all(input).unwrap();
-    let (output, mut seals) = (child.wait_with_output().unwrap(), ExitMarkers::of(stdio).unwrap());
+    let (output, mut markers) = (child.wait_with_output().unwrap(), ExitMarkers::of(stdio).unwrap());
     let [stdout, stderr] = [(Channel::Stdout, output.stdout), (Channel::Stderr, output.stderr)]
-        .map(|(channel, bytes)| String::from_utf8(seals.sift(channel, bytes)).unwrap());
-    let code = seals.exit().map(|exit| exit.code);
+        .map(|(channel, bytes)| String::from_utf8(markers.sift(channel, bytes)).unwrap());
+    let code = markers.exit().map(|exit| exit.code);
     assert_eq!(output.status.code(), code.or(Some(125)));
     (code, stdout, stderr)
 }
@@ -167,15 +167,16 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
 
     #[test]
-    fn only_a_runs_own_seals_are_taken_out_however_the_bytes_are_cut(
+    fn only_a_runs_own_exit_markers_are_stripped_however_the_bytes_are_split(
         output in "(a|\n|\x1b|\x1b]landfall-end;|42;|\x1b]landfall-end;7;0\x07\n){0,8}",
         size in 1..40_usize,
     ) {
-        let (mut seals, seal) = (ExitMarkers::of(GATED).unwrap(), "\x1b]landfall-end;42;3!\x07\n");
-        let sealed = format!("{output}{seal}");
-        let sifted: Vec<u8> = sealed.as_bytes().chunks(size).flat_map(|piece| seals.sift(Channel::Stdout, piece.into())).collect();
-        prop_assert_eq!((sifted.as_slice(), seals.exit()), (output.as_bytes(), None));
-        prop_assert!(seals.sift(Channel::Stderr, seal.into()).is_empty());
-        prop_assert_eq!(seals.exit(), Some(Exit { code: 3, was_stopped: true }));
+        let (mut markers, marker) = (ExitMarkers::of(GATED).unwrap(), "\x1b]landfall-end;42;3!\x07\n");
+        let marked = format!("{output}{marker}");
+        let sifted: Vec<u8> =
+            marked.as_bytes().chunks(size).flat_map(|piece| markers.sift(Channel::Stdout, piece.into())).collect();
+        prop_assert_eq!((sifted.as_slice(), markers.exit()), (output.as_bytes(), None));
+        prop_assert!(markers.sift(Channel::Stderr, marker.into()).is_empty());
+        prop_assert_eq!(markers.exit(), Some(Exit { code: 3, was_stopped: true }));
     }
 }

@@ -1,9 +1,9 @@
-//! The state machine of one run: which node is next, and what each has come to.
+//! The state machine of one run: which nodes start next, and each node's result.
 //!
-//! It asks the tracker how each Job stands, and answers with the Jobs to make. It judges nothing itself.
+//! It reads each Job's state from the tracker and returns the Jobs to create. It judges nothing itself.
 
-mod admitting;
-mod concluding;
+mod membership;
+mod results;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -19,21 +19,21 @@ use crate::status::{Cause, CauseCode, NodeCounts, NodeResult, NodeState, group_c
 use crate::track::{Target, Tracked, Tracker};
 use crate::wording::{counted, listed};
 
-/// More would only wait in memory, where a failure or a suspension could no longer hold them back.
+/// Further requests would only queue in memory, where a failure or a suspension could no longer cancel them.
 const MAX_CREATING: usize = 16;
-/// How long a pod that does not stop can keep the next node waiting.
-const LONGEST_DRAIN: Duration = Duration::from_secs(600);
+/// How long a pod that does not terminate can delay the next node.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// One run on every node.
 #[derive(Debug)]
 pub struct NodePlan {
-    /// The settings, which may be changed between steps.
+    /// May be changed between calls to `advance`.
     pub policy: RunPolicy,
     job_template: JobTemplate,
     nodes: BTreeMap<String, Node>,
     changed: BTreeSet<String>,
     has_quiet_changes: bool,
-    /// Jobs of the same owner that are no longer the run's, and by name the nodes that they are still on.
+    /// The nodes that still have a stray: a Job of the same owner that is not part of this run. `None` once there are
+    /// no strays to look for.
     strays: Option<BTreeSet<String>>,
 }
 
@@ -42,60 +42,56 @@ struct Node {
     key: u64,
     uid: String,
     job: ObjectRef,
-    /// The pod template, where it is not the blueprint's.
+    /// Overrides the run's pod template.
     pod: Option<Box<Object>>,
-    step: Step,
+    phase: Phase,
     since: Option<Timestamp>,
-    /// It has its result, and keeps its place until its pods have ended, or else until then.
+    /// A finished node holds its parallelism slot until its pods have ended, but no longer than this.
     drains_until: Option<Timestamp>,
     result: NodeResult,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Step {
-    /// It is not one of the run's nodes.
-    Outside,
+enum Phase {
+    /// Not one of the run's target nodes.
+    Excluded,
     Waiting,
-    /// It has a Job, or one is being created.
-    Followed,
-    /// It has its result, and keeps its place until its Job is sure to start nothing more.
-    Unstopped,
-    Over,
+    /// Its Job exists, or is being created.
+    Active,
+    /// It has a result, but holds its slot until its Job cannot start another pod.
+    Stopping,
+    Done,
 }
 
-/// What is to be done after a step.
 #[derive(Debug, Default)]
 pub struct Actions {
-    /// The Jobs to create, and to add to the tracker.
+    /// To create, and add to the tracker.
     pub jobs: Vec<Object>,
-    /// The Jobs of earlier runs, to delete.
+    /// Jobs of earlier runs, to delete.
     pub strays: Vec<Object>,
-    /// When the next step is due though nothing happens.
+    /// When to call `advance` again if nothing else happens.
     pub wake: Option<Timestamp>,
 }
 
-/// How a whole run stands.
+/// The variant names are the reasons in a DaemonJob's conditions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
-    /// Some node is at work, or is waited for.
     Running,
-    /// Nodes wait because the run is suspended, and none is at work.
+    /// The run is suspended with nodes left, and no Job is active.
     Suspended,
-    /// Nodes wait because others have failed, and none is at work.
+    /// The failure limit was reached with nodes left, and no Job is active.
     Paused,
-    /// Every one of its nodes has succeeded.
     Succeeded,
-    /// It has ended otherwise.
     Failed,
 }
 
 impl NodePlan {
-    /// Takes in how things stand, as of the tracker's last step.
+    /// Updates the plan from the tracker's current state.
     pub fn advance(&mut self, tracker: &mut Tracker) -> Actions {
         let mut actions = Actions::default();
-        self.admit(tracker);
+        self.sync_nodes(tracker);
         actions.strays = self.find_strays(tracker);
-        let failing = self.conclude_followed(tracker);
+        let failing = self.update_active_results(tracker);
         actions.wake = self.drain(tracker, tracker.now());
         let counts = self.counts();
         let failed = counts.of(NodeState::Failed);
@@ -108,60 +104,61 @@ impl NodePlan {
             self.give_up(&format!("the run stopped after {}", counted(failed, "failure")), false);
         }
         let may_start = !self.policy.is_suspended && failed + failing < limit;
-        self.take_turns(tracker, may_start.then_some(counts.targets()), &mut actions);
+        self.start_nodes(tracker, may_start.then_some(counts.targets()), &mut actions);
         actions
     }
 
-    /// Starts the nodes that there is room for, among `targets`; none, without that number.
-    fn take_turns(&mut self, tracker: &mut Tracker, targets: Option<usize>, actions: &mut Actions) {
-        let count = |steps: &[Step]| self.nodes.values().filter(|node| steps.contains(&node.step)).count();
-        let asked = targets.map_or(0, |all| self.policy.parallelism.map_or(usize::MAX, |limit| limit.of(all)));
-        let is_limited = targets.is_some_and(|all| asked < all);
-        let places = asked.min(self.policy.capacity.unwrap_or(usize::MAX));
+    /// Starts waiting nodes while there are free slots. `targets` counts the run's nodes; `None` starts none.
+    fn start_nodes(&mut self, tracker: &mut Tracker, targets: Option<usize>, actions: &mut Actions) {
+        let count = |phases: &[Phase]| self.nodes.values().filter(|node| phases.contains(&node.phase)).count();
+        let parallelism = targets.map_or(0, |all| self.policy.parallelism.map_or(usize::MAX, |limit| limit.of(all)));
+        let is_limited = targets.is_some_and(|all| parallelism < all);
+        let slots = parallelism.min(self.policy.capacity.unwrap_or(usize::MAX));
         let draining =
-            self.nodes.values().filter(|node| node.step == Step::Over && node.drains_until.is_some()).count();
+            self.nodes.values().filter(|node| node.phase == Phase::Done && node.drains_until.is_some()).count();
         let strays = self.strays.iter().flatten().filter(|node| tracker.cache().is_node_ready(node)).count();
-        let room = places.saturating_sub(count(&[Step::Followed, Step::Unstopped]) + draining + strays);
+        let free_slots = slots.saturating_sub(count(&[Phase::Active, Phase::Stopping]) + draining + strays);
         let creating = self.at_work().filter(|(_, job)| tracker.get(job).is_some_and(Tracked::is_queued)).count();
-        let mut room = room.min(MAX_CREATING.saturating_sub(creating));
+        let mut free_slots = free_slots.min(MAX_CREATING.saturating_sub(creating));
         let (mut down, mut has_queue) = (Vec::new(), targets.is_none());
-        for (name, node) in self.nodes.iter_mut().filter(|(_, node)| node.step == Step::Waiting) {
+        for (name, node) in self.nodes.iter_mut().filter(|(_, node)| node.phase == Phase::Waiting) {
             let job = || self.job_template.job(&node.job.name, name, node.pod.as_deref(), &self.policy, is_limited);
-            let is_taken = self.strays.as_ref().is_some_and(|strays| strays.contains(name));
+            let has_stray = self.strays.as_ref().is_some_and(|strays| strays.contains(name));
             if waits_for_its_node(tracker, &node.job, name, job) {
                 down.push(name.clone());
                 continue;
             }
-            if room > 0 && !is_taken {
+            if free_slots > 0 && !has_stray {
                 actions.jobs.push(job());
-                (node.step, node.since, room) = (Step::Followed, Some(tracker.now()), room - 1);
+                (node.phase, node.since, free_slots) = (Phase::Active, Some(tracker.now()), free_slots - 1);
             } else {
                 has_queue = true;
             }
-            let reason = is_taken.then(|| "a Job of an earlier run is still there".to_owned());
+            let reason = has_stray.then(|| "a Job of an earlier run is still there".to_owned());
             let result = NodeResult { reason, ..NodeResult::new(name, NodeState::Pending) };
             if std::mem::replace(&mut node.result, result) != node.result {
                 self.changed.insert(name.clone());
             }
         }
-        // A node that is down may well be back by its turn, which comes last.
+        // An unavailable node goes last, and cannot fail while others are queued: it may be back by then.
         for name in down {
-            self.conclude(&name, tracker, !has_queue);
+            self.update_result(&name, tracker, !has_queue);
         }
     }
 
-    /// Frees the places of the nodes whose pods have ended. Returns when the next is freed in any case.
+    /// Frees the slots of nodes whose pods have ended. Returns the next drain timeout.
     fn drain(&mut self, tracker: &Tracker, now: Timestamp) -> Option<Timestamp> {
         for (name, node) in &mut self.nodes {
-            let is_at_work =
+            let has_active_pod =
                 || tracker.cache().pods_of(&Object::named(&node.job)).into_iter().any(|pod| !pod_has_ended(pod));
-            node.drains_until =
-                node.drains_until.filter(|until| now < *until && tracker.cache().is_node_ready(name) && is_at_work());
+            node.drains_until = node
+                .drains_until
+                .filter(|until| now < *until && tracker.cache().is_node_ready(name) && has_active_pod());
         }
         self.nodes.values().filter_map(|node| node.drains_until).min()
     }
 
-    /// Whether a node that has its result still has a pod at work.
+    /// Whether a finished node still has a pod that has not ended.
     pub fn is_draining(&self, node: &str) -> bool {
         self.nodes.get(node).is_some_and(|node| node.drains_until.is_some())
     }
@@ -176,17 +173,17 @@ impl NodePlan {
                 && node.is_none_or(|node| node.job.name != job.name())
         };
         let strays: Vec<&Object> = tracker.cache().of_kind("batch", "Job").map(|job| &**job).filter(is_stray).collect();
-        let taken = strays.iter().filter_map(|job| node_of(job)).map(str::to_owned).collect();
-        self.strays = (!strays.is_empty()).then_some(taken);
+        let stray_nodes = strays.iter().filter_map(|job| node_of(job)).map(str::to_owned).collect();
+        self.strays = (!strays.is_empty()).then_some(stray_nodes);
         strays.into_iter().filter(|job| !job.is_terminating()).cloned().collect()
     }
 
-    /// Ends the run where it is. With `stops`, also on the nodes that have their Job.
-    pub fn give_up(&mut self, why: &str, stops: bool) {
+    /// Ends the run: waiting nodes never start. With `stops_active`, active Jobs are stopped too.
+    pub fn give_up(&mut self, why: &str, stops_active: bool) {
         for (name, node) in &mut self.nodes {
-            (node.step, node.result.state) = match node.step {
-                Step::Waiting => (Step::Over, NodeState::NotRun),
-                Step::Followed if stops => (Step::Unstopped, NodeState::Stopped),
+            (node.phase, node.result.state) = match node.phase {
+                Phase::Waiting => (Phase::Done, NodeState::NotRun),
+                Phase::Active if stops_active => (Phase::Stopping, NodeState::Stopped),
                 _ => continue,
             };
             node.result.reason = Some(why.to_owned());
@@ -194,53 +191,48 @@ impl NodePlan {
         }
     }
 
-    /// How the whole run stands.
     pub fn progress(&self) -> Progress {
-        let has = |steps: &[Step]| self.nodes.values().any(|node| steps.contains(&node.step));
+        let has = |phases: &[Phase]| self.nodes.values().any(|node| phases.contains(&node.phase));
         let counts = self.counts();
         let (failed, succeeded) = (counts.of(NodeState::Failed), counts.of(NodeState::Succeeded));
         match self.policy.on_failure {
-            _ if has(&[Step::Followed, Step::Unstopped]) => Progress::Running,
-            _ if !has(&[Step::Waiting]) && succeeded > 0 && succeeded == counts.targets() => Progress::Succeeded,
-            _ if !has(&[Step::Waiting]) => Progress::Failed,
+            _ if has(&[Phase::Active, Phase::Stopping]) => Progress::Running,
+            _ if !has(&[Phase::Waiting]) && succeeded > 0 && succeeded == counts.targets() => Progress::Succeeded,
+            _ if !has(&[Phase::Waiting]) => Progress::Failed,
             OnFailure::Pause(limit) if failed >= limit.max(1) as usize => Progress::Paused,
             _ if self.policy.is_suspended => Progress::Suspended,
             _ => Progress::Running,
         }
     }
 
-    /// Every node's result, by name.
     pub fn results(&self) -> impl Iterator<Item = &NodeResult> + Clone {
         self.nodes.values().map(|node| &node.result)
     }
 
-    /// The results that have changed since this was last asked.
+    /// The results that changed since the last call.
     pub fn take_changes(&mut self) -> Vec<NodeResult> {
         let changed = std::mem::take(&mut self.changed);
         changed.iter().filter_map(|name| self.nodes.get(name)).map(|node| node.result.clone()).collect()
     }
 
-    /// Whether a node has left the results, or got its log, since this was last asked.
+    /// Whether a node was dropped or got its log since the last call. [`Self::take_changes`] reports neither.
     pub fn take_quiet_changes(&mut self) -> bool {
         std::mem::take(&mut self.has_quiet_changes)
     }
 
-    /// One node's result.
     pub fn result(&self, node: &str) -> Option<&NodeResult> {
         self.nodes.get(node).map(|node| &node.result)
     }
 
-    /// The nodes that have been given a Job, with that Job and their result.
     pub fn with_jobs(&self) -> impl Iterator<Item = (&ObjectRef, &NodeResult)> {
         self.nodes.values().filter(|node| node.since.is_some()).map(|node| (&node.job, &node.result))
     }
 
-    /// How many nodes are in each state.
     pub fn counts(&self) -> NodeCounts {
         self.results().map(|result| result.state).collect()
     }
 
-    /// What is wrong, where the nodes with the same trouble are named together.
+    /// The run's causes. Nodes with the same cause are grouped.
     pub fn causes(&self) -> Vec<Cause> {
         if self.counts().targets() > 0 {
             return group_causes(self.results());
@@ -250,47 +242,43 @@ impl NodePlan {
             reasons.entry(result.reason.as_deref().unwrap_or_default()).or_default().push(&result.node);
         }
         let lines: String = reasons.iter().take(8).map(|(why, nodes)| format!("\n{}: {why}", listed(nodes))).collect();
-        let (code, headline, hint) = match self.nodes.values().any(|node| node.step != Step::Outside) {
+        let (code, headline, hint) = match self.nodes.values().any(|node| node.phase != Phase::Excluded) {
             true => (CauseCode::NodeUnavailable, "every node is unavailable", "bring the nodes back"),
             false => (CauseCode::Unschedulable, "no node matches", "check the node selector, affinity and tolerations"),
         };
         vec![Cause::new(code, self.job_template.subject.clone(), format!("{headline}{lines}"), Some(hint))]
     }
 
-    /// The node's Job, if it has been given one.
     pub fn job_of(&self, node: &str) -> Option<&ObjectRef> {
         self.nodes.get(node).filter(|node| node.since.is_some()).map(|node| &node.job)
     }
 
-    /// The nodes whose Job is being followed, with that Job.
     pub fn at_work(&self) -> impl Iterator<Item = (&str, &ObjectRef)> {
-        self.at(Step::Followed)
+        self.in_phase(Phase::Active)
     }
 
-    /// The nodes that have their result while their Job could still start a pod. Each waits for [`Self::stopped`].
+    /// Finished nodes whose Job could still start a pod. The caller stops each Job, then calls [`Self::stopped`].
     pub fn unstopped(&self) -> impl Iterator<Item = (&str, &ObjectRef)> {
-        self.at(Step::Unstopped)
+        self.in_phase(Phase::Stopping)
     }
 
-    /// Gives the place of a node that [`Self::unstopped`] named to the next.
+    /// Frees the slot of a node from [`Self::unstopped`].
     pub fn stopped(&mut self, node: &str) {
-        self.nodes
-            .get_mut(node)
-            .filter(|node| node.step == Step::Unstopped)
-            .into_iter()
-            .for_each(|node| node.step = Step::Over);
+        if let Some(node) = self.nodes.get_mut(node).filter(|node| node.phase == Phase::Stopping) {
+            node.phase = Phase::Done;
+        }
     }
 
     pub(super) fn ledger(&self) -> impl Iterator<Item = (u64, NodeState)> {
-        self.nodes.values().filter(|node| node.step != Step::Outside).map(|node| (node.key, node.result.state))
+        self.nodes.values().filter(|node| node.phase != Phase::Excluded).map(|node| (node.key, node.result.state))
     }
 
-    fn at(&self, step: Step) -> impl Iterator<Item = (&str, &ObjectRef)> {
-        self.nodes.iter().filter(move |(_, node)| node.step == step).map(|(name, node)| (name.as_str(), &node.job))
+    fn in_phase(&self, phase: Phase) -> impl Iterator<Item = (&str, &ObjectRef)> {
+        self.nodes.iter().filter(move |(_, node)| node.phase == phase).map(|(name, node)| (name.as_str(), &node.job))
     }
 }
 
-/// Whether a Job that is not created yet must wait for its node. If so, the tracker reports that as its cause.
+/// Whether a Job's creation must wait because its node is unavailable. If so, the tracker reports that as the cause.
 fn waits_for_its_node(tracker: &mut Tracker, name: &ObjectRef, node: &str, job: impl FnOnce() -> Object) -> bool {
     let is_tracked = tracker.get(name).is_some();
     let Some(finding) = examine_node(tracker.cache(), node) else {
