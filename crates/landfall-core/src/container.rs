@@ -1,4 +1,4 @@
-//! Putting users' text and settings into a container's specification.
+//! Helpers that build and validate a container spec from user input.
 
 use serde_json::{Value, json};
 
@@ -6,15 +6,15 @@ use crate::fault::InvalidValue;
 use crate::field;
 use crate::size::{Cpu, Memory};
 
-/// The kernel starts no program with a longer argument or variable.
-const LONGEST_STRING: usize = (128 << 10) - 1;
+/// Linux refuses to exec a program with a longer argument or environment variable.
+const MAX_ARG_BYTES: usize = (128 << 10) - 1;
 
-/// Text that arrives as it is in `command`, `args` or a variable's `value`, where the node expands `$(NAME)` and `$$`.
+/// Escapes text for `command`, `args` or an `env` value, where the kubelet expands `$(NAME)` and `$$`.
 pub fn literal(text: &str) -> String {
     text.replace('$', "$$")
 }
 
-/// Gives the container exactly this much.
+/// Sets both the request and the limit of each given resource.
 pub fn reserve(container: &mut Value, memory: Option<Memory>, cpu: Option<Cpu>) {
     let amounts = [("memory", memory.map(|memory| memory.to_string())), ("cpu", cpu.map(|cpu| cpu.to_string()))];
     for (resource, amount) in amounts.into_iter().filter_map(|(resource, amount)| Some((resource, amount?))) {
@@ -24,7 +24,7 @@ pub fn reserve(container: &mut Value, memory: Option<Memory>, cpu: Option<Cpu>) 
     }
 }
 
-/// Sets a variable, in the place that it has already: later ones may refer to it.
+/// An existing variable keeps its position, since later ones may refer to it.
 pub(crate) fn set_variable(container: &mut Value, name: &str, source: Value) {
     let mut variable = source;
     variable["name"] = name.into();
@@ -40,14 +40,14 @@ pub(crate) fn set_variable(container: &mut Value, name: &str, source: Value) {
     }
 }
 
-/// Whether a program can be given this variable. The error quotes neither the value nor what may be a part of one.
+/// The error never quotes the value, nor an invalid name, which may be part of a value.
 pub fn check_variable(name: &str, value: &str) -> Result<(), InvalidValue> {
     if !is_variable_name(name) {
         let rule = "letters, digits, \"_\", \".\" and \"-\", at most 253, and starts with a letter or \"_\"";
         Err(InvalidValue::new(format!("a variable's name has {rule}")))
     } else if value.contains('\0') {
         Err(InvalidValue::new(format!("the value of {name} holds a NUL byte, which no program can be given")))
-    } else if name.len() + 1 + value.len() > LONGEST_STRING {
+    } else if name.len() + 1 + value.len() > MAX_ARG_BYTES {
         Err(InvalidValue::new(format!("the value of {name} is longer than the 128 KiB that a program can be given")))
     } else {
         Ok(())
@@ -60,11 +60,13 @@ pub(crate) fn is_variable_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
 }
 
-/// Whether nodes can have this label.
 pub fn check_label(key: &str, value: &str) -> Result<(), InvalidValue> {
-    let is_word = |word: &str, longest: usize| {
-        let is_bounded = [word.chars().next(), word.chars().last()].iter().flatten().all(char::is_ascii_alphanumeric);
-        is_bounded && word.len() <= longest && word.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+    let is_word = |word: &str, max_len: usize| {
+        let has_alphanumeric_ends =
+            [word.chars().next(), word.chars().last()].iter().flatten().all(char::is_ascii_alphanumeric);
+        has_alphanumeric_ends
+            && word.len() <= max_len
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
     };
     let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
     if !prefix.is_empty() && is_word(prefix, 253) && !name.is_empty() && is_word(name, 63) && is_word(value, 63) {

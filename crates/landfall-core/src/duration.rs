@@ -1,4 +1,4 @@
-//! Durations as people type and read them.
+//! Parsing and formatting durations, and saturating time arithmetic.
 
 use std::time::Duration;
 
@@ -6,10 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::fault::InvalidValue;
 
-/// Far beyond any wait, and small enough that adding it to a time cannot overflow.
-const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+/// Longer than any real wait, but small enough that adding it to a time cannot overflow.
+const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
-/// Reads `90s`, `1m30s`, `1.5h`, `2d` or `500ms`. A bare number is seconds.
+/// Parses `90s`, `1m30s`, `1.5h`, `2d` or `500ms`. A bare number is seconds.
 pub fn parse(text: &str) -> Result<Duration, InvalidValue> {
     let text = text.trim();
     let parsed = match text.parse::<u64>() {
@@ -20,11 +20,11 @@ pub fn parse(text: &str) -> Result<Duration, InvalidValue> {
         Err(_) => text.parse::<SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok()),
     };
     parsed
-        .map(|duration| duration.min(LONGEST))
+        .map(|duration| duration.min(MAX_DURATION))
         .ok_or_else(|| InvalidValue::new(format!("{text:?} is not a duration: write it like 30s, 5m or 1h30m")))
 }
 
-/// Writes a duration roughly: `0.3 s`, `14 s`, `2 min 5 s`, `3 h 20 min`.
+/// Formats a rounded duration: `0.3 s`, `14 s`, `2 min 5 s`, `3 h 20 min`.
 pub fn display(duration: Duration) -> String {
     let pair = |large: u64, large_unit: &str, small: u64, small_unit: &str| match small {
         0 => format!("{large} {large_unit}"),
@@ -38,17 +38,16 @@ pub fn display(duration: Duration) -> String {
     }
 }
 
-/// The time `duration` after `start`.
 pub fn after(start: Timestamp, duration: Duration) -> Timestamp {
     start.checked_add(duration).unwrap_or(Timestamp::MAX)
 }
 
-/// How long it is from `start` to `end`; zero if `end` is the earlier.
+/// Zero if `end` is before `start`.
 pub fn between(start: Timestamp, end: Timestamp) -> Duration {
     Duration::try_from(end.duration_since(start)).unwrap_or_default()
 }
 
-/// Drops the fraction of a second, as the API does with its own times.
+/// Truncates to seconds, the precision of the API server's timestamps.
 pub fn whole_second(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
@@ -63,7 +62,7 @@ mod tests {
         {
             assert_eq!(parse(text).unwrap(), Duration::from_millis(millis), "{text}");
         }
-        assert_eq!(parse("18446744073709551615").unwrap(), LONGEST);
+        assert_eq!(parse("18446744073709551615").unwrap(), MAX_DURATION);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! What is wrong with the input, and where.
+//! Errors in the input, with their location.
 
 use std::fmt;
 
@@ -6,17 +6,17 @@ use serde::Serialize;
 
 use crate::object::ObjectRef;
 
-/// A reason to refuse an operation before its first write.
+/// An error that stops an operation before its first write.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Fault {
-    /// The file, as it was named.
+    /// The file name, as it was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// The line, counted from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
-    /// The object at fault.
+    /// The object that has the error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<Box<ObjectRef>>,
     /// The field, such as `spec.replicas`.
@@ -24,24 +24,24 @@ pub struct Fault {
     pub field: Option<String>,
     /// What is wrong.
     pub message: String,
-    /// The way out.
+    /// How to fix it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
 }
 
 impl Fault {
-    /// A fault that has no place yet.
+    /// Creates a fault without a location.
     pub fn new(message: impl Into<String>) -> Self {
         Self { file: None, line: None, object: None, field: None, message: message.into(), hint: None }
     }
 
-    /// Adds the way out.
+    /// Adds a hint on how to fix it.
     #[must_use]
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    /// Adds the file.
+    /// Adds the file name.
     #[must_use]
     pub fn in_file(self, file: impl Into<String>) -> Self {
         Self { file: Some(file.into()), ..self }
@@ -78,19 +78,19 @@ impl std::error::Error for Fault {}
 pub struct Faults(Vec<Fault>);
 
 impl Faults {
-    /// `Ok` where there is no fault.
+    /// Returns `Ok` if `faults` is empty. Otherwise sorts them and drops duplicates.
     pub fn check(mut faults: Vec<Fault>) -> Result<(), Self> {
         faults.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         faults.dedup();
         if faults.is_empty() { Ok(()) } else { Err(Self(faults)) }
     }
 
-    /// The faults, by file and line.
+    /// The faults, sorted by file and line.
     pub fn as_slice(&self) -> &[Fault] {
         &self.0
     }
 
-    /// As [`Self::as_slice`].
+    /// Like [`Self::as_slice`], but takes ownership.
     pub fn into_vec(self) -> Vec<Fault> {
         self.0
     }
@@ -102,13 +102,13 @@ impl From<Fault> for Faults {
     }
 }
 
-/// A setting that cannot be read. The message says what would be valid.
+/// An invalid option value. The message says what would be valid.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidValue(String);
 
 impl InvalidValue {
-    /// An error with this message.
+    /// Creates an error with this message.
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }

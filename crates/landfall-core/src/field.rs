@@ -3,15 +3,14 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-/// A place in an object. A field that is absent, or has the wrong type, reads as empty.
+/// A field of an object. One that is absent or has the wrong type reads as empty.
 ///
-/// The judge reads objects this way, not through generated types, so that one binary serves every Kubernetes version,
-/// custom resources and hand-trimmed saved objects.
+/// The judge uses this instead of generated types, so that one binary works with every Kubernetes version, with custom
+/// resources, and with saved objects that lack fields.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Field<'a>(pub &'a Value);
 
 impl<'a> Field<'a> {
-    /// A field that is not there.
     pub const ABSENT: Field<'static> = Field(&Value::Null);
 
     /// Follows a path of keys separated by dots.
@@ -19,72 +18,63 @@ impl<'a> Field<'a> {
         path.split('.').fold(self, Self::key)
     }
 
-    /// Follows one key, which may hold dots.
+    /// Follows one key, which may contain dots.
     pub fn key(self, key: &str) -> Self {
         self.0.get(key).map_or(Field::ABSENT, Field)
     }
 
-    /// Whether there is a value other than null.
+    /// Null counts as absent.
     pub fn exists(self) -> bool {
         !self.0.is_null()
     }
 
-    /// This field, if it exists.
     pub fn present(self) -> Option<Self> {
         self.exists().then_some(self)
     }
 
-    /// The text, or `""`.
     pub fn text(self) -> &'a str {
         self.0.as_str().unwrap_or_default()
     }
 
-    /// The text, unless it is empty.
     pub fn nonempty(self) -> Option<&'a str> {
         self.0.as_str().filter(|text| !text.is_empty())
     }
 
-    /// The whole number.
     pub fn int(self) -> Option<i64> {
         self.0.as_i64()
     }
 
-    /// A counter: the API leaves it out when it is zero.
+    /// The API server omits a counter that is zero.
     pub fn count(self) -> u32 {
         self.count_or(0)
     }
 
-    /// A counter with a default.
     pub fn count_or(self, default: u32) -> u32 {
         self.int().map_or(default, |number| u32::try_from(number.max(0)).unwrap_or(u32::MAX))
     }
 
-    /// Whether this is the boolean `true`.
     pub fn is_true(self) -> bool {
         self.0.as_bool() == Some(true)
     }
 
-    /// The RFC 3339 time.
     pub fn time(self) -> Option<Timestamp> {
         self.0.as_str()?.parse().ok()
     }
 
-    /// The items of a list.
     pub fn items(self) -> impl Iterator<Item = Field<'a>> + Clone {
         self.0.as_array().into_iter().flatten().map(Field)
     }
 
-    /// The entries of a map.
     pub fn entries(self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
         self.0.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), Field(value)))
     }
 
-    /// The first item of a list whose `key` holds `text`.
+    /// The first list item whose `key` equals `text`.
     pub fn find(self, key: &str, text: &str) -> Option<Self> {
         self.items().find(|item| item.key(key).text() == text)
     }
 
-    /// Whether everything that is set here is set to the same in `whole`, which may hold more.
+    /// Whether this is a recursive subset of `whole`.
     pub fn is_part_of(self, whole: Field<'_>) -> bool {
         match self.0 {
             Value::Null => true,
@@ -94,7 +84,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// Whether the two differ in nothing but the times that they hold.
+    /// Whether the two are equal, ignoring timestamps.
     pub fn is_same_but_for_times(self, other: Field<'_>) -> bool {
         match (self.0, other.0) {
             (Value::Object(own), Value::Object(others)) => own
@@ -109,7 +99,7 @@ impl<'a> Field<'a> {
     }
 }
 
-/// Sets the field at `path`, making the maps that lead to it.
+/// Creates missing parent maps, and overwrites a parent that is not a map.
 pub fn set(value: &mut Value, path: &[&str], new: Value) {
     let Some((key, rest)) = path.split_first() else {
         *value = new;
@@ -121,7 +111,6 @@ pub fn set(value: &mut Value, path: &[&str], new: Value) {
     set(&mut value[*key], rest, new);
 }
 
-/// Takes the field at `path` out.
 pub fn remove(value: &mut Value, path: &[&str]) -> Option<Value> {
     let (last, parents) = path.split_last()?;
     parents.iter().try_fold(value, |value, key| value.get_mut(*key))?.as_object_mut()?.remove(*last)

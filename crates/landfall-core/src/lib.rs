@@ -1,7 +1,7 @@
 //! Landfall's pure logic. Nothing here touches the network, a file, the clock or the environment: they are passed in.
 //!
 //! ```text
-//! bytes ─▶ input ─▶ manifests ─▶ check, plan ─▶ (the runtime writes and watches) ─▶ track ─▶ ending
+//! bytes ─▶ input ─▶ manifests ─▶ check, plan ─▶ (the runtime writes and watches) ─▶ track ─▶ verdict
 //!                                                                                    └─ judge
 //! ```
 //!

@@ -1,4 +1,4 @@
-//! Kubernetes objects and their names.
+//! Kubernetes objects and references to them.
 
 use std::fmt;
 
@@ -8,12 +8,11 @@ use serde_json::Value;
 
 use crate::field::{self, Field};
 
-/// Any Kubernetes object.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Object(pub Value);
 
-/// Names only: the object may be a Secret.
+/// Prints only the reference, since the object may be a Secret.
 impl fmt::Debug for Object {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Object").field(&self.reference()).finish()
@@ -21,7 +20,7 @@ impl fmt::Debug for Object {
 }
 
 impl Object {
-    /// An object that is nothing but its name.
+    /// A stub with only the API version, kind, namespace and name.
     pub fn named(object: &ObjectRef) -> Self {
         let metadata = serde_json::json!({"name": object.name, "namespace": object.namespace});
         Self(serde_json::json!({"apiVersion": object.api_version, "kind": object.kind, "metadata": metadata}))
@@ -32,72 +31,59 @@ impl Object {
         Field(&self.0).at(path)
     }
 
-    /// Sets a field.
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
         field::set(&mut self.0, path, value.into());
     }
 
-    /// Takes a field out.
     pub fn remove(&mut self, path: &[&str]) -> Option<Value> {
         field::remove(&mut self.0, path)
     }
 
-    /// `apps/v1`, or `v1` for the core group.
     pub fn api_version(&self) -> &str {
         self.at("apiVersion").text()
     }
 
-    /// The API group; empty for the core group.
     pub fn group(&self) -> &str {
         group_of(self.api_version())
     }
 
-    /// The kind.
     pub fn kind(&self) -> &str {
         self.at("kind").text()
     }
 
-    /// The group and the kind, to match on.
     pub fn group_kind(&self) -> (&str, &str) {
         (self.group(), self.kind())
     }
 
-    /// The name.
     pub fn name(&self) -> &str {
         self.at("metadata.name").text()
     }
 
-    /// The namespace, if one is set.
     pub fn namespace(&self) -> Option<&str> {
         self.at("metadata.namespace").nonempty()
     }
 
-    /// The UID; empty before the object is stored.
+    /// Empty until the object is stored.
     pub fn uid(&self) -> &str {
         self.at("metadata.uid").text()
     }
 
-    /// The version of the stored object.
     pub fn resource_version(&self) -> &str {
         self.at("metadata.resourceVersion").text()
     }
 
-    /// A label's value.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.at("metadata.labels").key(key).0.as_str()
     }
 
-    /// An annotation's value.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.at("metadata.annotations").key(key).0.as_str()
     }
 
-    /// When the object was made.
     pub fn created(&self) -> Option<Timestamp> {
         self.at("metadata.creationTimestamp").time()
     }
 
-    /// Whether the object is marked for deletion.
     pub fn is_terminating(&self) -> bool {
         self.at("metadata.deletionTimestamp").exists()
     }
@@ -107,22 +93,19 @@ impl Object {
         self.at("metadata.ownerReferences").items().find(|owner| owner.key("controller").is_true())
     }
 
-    /// The status condition of this type.
     pub fn condition(&self, name: &str) -> Option<Field<'_>> {
         self.at("status.conditions").find("type", name)
     }
 
-    /// The status condition of this type, if it has this status.
     pub fn condition_with(&self, name: &str, status: &str) -> Option<Field<'_>> {
         self.condition(name).filter(|condition| condition.key("status").text() == status)
     }
 
-    /// The specification of the pods that the object is, or makes.
+    /// A Pod's own spec, or the spec in a workload's pod template.
     pub fn pod_spec(&self) -> Field<'_> {
         self.pod_spec_path().iter().fold(Field(&self.0), |field, key| field.key(key))
     }
 
-    /// The keys that lead to [`Self::pod_spec`].
     pub fn pod_spec_path(&self) -> &'static [&'static str] {
         match self.group_kind() {
             ("", "Pod") => &["spec"],
@@ -141,7 +124,6 @@ impl Object {
         )
     }
 
-    /// Whether this is a Service.
     pub fn is_service(&self) -> bool {
         self.group_kind() == ("", "Service")
     }
@@ -152,30 +134,28 @@ impl Object {
         selector.entries().next().is_some() && selector.is_part_of(pod.at("metadata.labels"))
     }
 
-    /// Whether this is a CustomResourceDefinition.
     pub fn is_crd(&self) -> bool {
         self.group_kind() == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
-    /// Whether this is the CustomResourceDefinition of `other`'s kind.
+    /// Whether this is the CRD of `other`'s kind.
     pub fn defines(&self, other: &ObjectRef) -> bool {
         self.is_crd()
             && self.at("spec.group").text() == other.group()
             && self.at("spec.names.kind").text() == other.kind
     }
 
-    /// What names this object.
     pub fn reference(&self) -> ObjectRef {
         ObjectRef::new(self.api_version(), self.kind(), self.namespace(), self.name())
     }
 }
 
-/// The group of an `apiVersion`.
+/// Empty for the core group.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// The groups with a dot in their name that Kubernetes itself serves. Others under `k8s.io` come from definitions.
+/// The built-in groups under `k8s.io`. Any other group there comes from a CRD.
 const BUILT_IN_GROUPS: [&str; 17] = [
     "admissionregistration",
     "apiextensions",
@@ -196,12 +176,11 @@ const BUILT_IN_GROUPS: [&str; 17] = [
     "storage",
 ];
 
-/// Whether the group is not one of Kubernetes' own.
 pub fn is_custom_group(group: &str) -> bool {
     group.contains('.') && !group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN_GROUPS.contains(&name))
 }
 
-/// Names an object. It is displayed as kubectl takes it: `deployment/web`.
+/// A reference to an object. It is displayed in kubectl's form: `deployment/web`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -210,7 +189,7 @@ pub struct ObjectRef {
     pub api_version: String,
     /// The kind, such as `Deployment`.
     pub kind: String,
-    /// Absent for an object of the whole cluster.
+    /// `None` for a cluster-scoped object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The object's name.
@@ -218,7 +197,7 @@ pub struct ObjectRef {
 }
 
 impl ObjectRef {
-    /// Names an object.
+    /// Creates a reference.
     pub fn new(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> Self {
         Self {
             api_version: api_version.to_owned(),
@@ -240,16 +219,12 @@ impl fmt::Display for ObjectRef {
     }
 }
 
-/// What makes two references the same object: all but the API version.
+/// A reference without the API version, since one object can be served in several versions.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Identity {
-    /// The API group.
     pub group: String,
-    /// The kind.
     pub kind: String,
-    /// The namespace.
     pub namespace: Option<String>,
-    /// The name.
     pub name: String,
 }
 

@@ -1,6 +1,6 @@
-//! Kubernetes quantities, without going through a float.
+//! Exact parsing of Kubernetes resource quantities.
 
-/// The value, in thousandths, of a quantity as the API stores it: a whole number and a suffix.
+/// Parses the API server's canonical form, an integer and a suffix, into milli-units.
 pub(crate) fn parse(text: &str) -> Option<u128> {
     let (digits, suffix) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let power = |letters: [&str; 6], unit: &str| {

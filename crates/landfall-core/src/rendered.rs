@@ -1,10 +1,10 @@
-//! Objects as the public API hands them out.
+//! The object type of the public API.
 
 use crate::input::to_yaml;
 use crate::object::Object;
 use crate::secrets;
 
-/// One object of the input, as it was read.
+/// An object from the input, after charts and templates are rendered.
 #[derive(Clone, Debug)]
 pub struct Rendered(Object);
 
@@ -13,19 +13,19 @@ pub fn rendered(object: Object) -> Rendered {
 }
 
 impl Rendered {
-    /// The object with a Secret's values masked.
+    /// Masks the values if the object is a Secret.
     #[must_use]
     pub fn masked(mut self) -> Self {
         secrets::mask(&mut self.0);
         self
     }
 
-    /// One YAML document.
+    /// The object as one YAML document.
     pub fn to_yaml(&self) -> String {
         to_yaml(&self.0.0)
     }
 
-    /// One line of JSON.
+    /// The object as one line of JSON.
     pub fn to_json(&self) -> String {
         self.0.0.to_string()
     }

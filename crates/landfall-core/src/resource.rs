@@ -1,25 +1,20 @@
-//! What the API says of a kind.
+//! API resources, as described by discovery or by a CRD.
 
 use crate::field::Field;
 use crate::object::{Object, ObjectRef, group_of};
 use crate::rules::Annotated;
 
-/// A kind, as one API version serves it.
+/// A kind in one API version.
 #[derive(Clone, Debug)]
 pub struct Resource {
-    /// `apps/v1`, or `v1` for the core group.
     pub api_version: String,
-    /// The kind.
     pub kind: String,
-    /// Its name in URLs.
     pub plural: String,
-    /// Its singular and short names.
+    /// The singular and short names.
     pub aliases: Vec<String>,
-    /// Whether its objects are in namespaces.
     pub is_namespaced: bool,
-    /// Whether its objects have a status.
     pub declares_status: bool,
-    /// The rule that its definition carries.
+    /// The rule in the CRD's annotation.
     pub rule: Option<Annotated>,
 }
 
@@ -54,7 +49,7 @@ built_in_kinds! {
 }
 
 impl Resource {
-    /// A kind that every cluster serves the same.
+    /// For kinds that are the same in every cluster, and so need no discovery.
     pub fn built_in(api_version: &str, kind: &str, plural: &str, is_namespaced: bool) -> Self {
         Self {
             api_version: api_version.to_owned(),
@@ -67,7 +62,7 @@ impl Resource {
         }
     }
 
-    /// The kinds in a discovery document.
+    /// The kinds in an APIResourceList, without subresources.
     pub fn discovered(api_version: &str, document: Field<'_>) -> Vec<Self> {
         let entries = document.key("resources");
         let kinds = entries.items().filter(|entry| !entry.key("name").text().contains('/'));
@@ -83,26 +78,25 @@ impl Resource {
         kinds.map(describe).collect()
     }
 
-    /// The kind of `object`, if `definition` defines it and serves that version.
-    pub fn defined_by(definition: &Object, object: &ObjectRef) -> Option<Self> {
-        let version = served_version(definition, object)?;
+    /// The resource of `object`, if `crd` defines its kind and serves its version.
+    pub fn defined_by(crd: &Object, object: &ObjectRef) -> Option<Self> {
+        let version = served_version(crd, object)?;
         let (schema, has_subresource) =
             (version.at("schema.openAPIV3Schema"), version.at("subresources.status").exists());
-        // A CRD that was made as v1beta1 may have pruning turned off.
-        let declares_status = match definition.at("spec.preserveUnknownFields").is_true() {
+        // A CRD that was created as v1beta1 may have pruning turned off.
+        let declares_status = match crd.at("spec.preserveUnknownFields").is_true() {
             true => has_subresource || schema.at("properties.status").exists(),
-            false => can_hold_a_status(schema, has_subresource),
+            false => can_store_status(schema, has_subresource),
         };
-        let (plural, is_namespaced) =
-            (definition.at("spec.names.plural").text(), definition.at("spec.scope").text() != "Cluster");
+        let (plural, is_namespaced) = (crd.at("spec.names.plural").text(), crd.at("spec.scope").text() != "Cluster");
         Some(Self {
             declares_status,
-            rule: Annotated::of(definition),
+            rule: Annotated::of(crd),
             ..Self::built_in(&object.api_version, &object.kind, plural, is_namespaced)
         })
     }
 
-    /// The kind, with what the OpenAPI document of its API version says of its status.
+    /// Refines `declares_status` from the OpenAPI document of the API version.
     #[must_use]
     pub fn with_published_schema(self, document: &Object) -> Self {
         let is_own = |(_, schema): &(&str, Field<'_>)| {
@@ -110,39 +104,33 @@ impl Resource {
             kinds.any(|kind| (kind.key("group").text(), kind.key("kind").text()) == (self.group(), &self.kind))
         };
         let schema = document.at("components.schemas").entries().find(is_own).map_or(Field::ABSENT, |(_, own)| own);
-        Self { declares_status: can_hold_a_status(schema, self.declares_status), ..self }
+        Self { declares_status: can_store_status(schema, self.declares_status), ..self }
     }
 
-    /// The kind that `definition` defines, in each version that it serves.
-    pub fn all_defined_by(definition: &Object) -> Vec<Self> {
-        let (group, kind) = (definition.at("spec.group").text(), definition.at("spec.names.kind").text());
+    /// One resource for each version that `crd` serves.
+    pub fn all_defined_by(crd: &Object) -> Vec<Self> {
+        let (group, kind) = (crd.at("spec.group").text(), crd.at("spec.names.kind").text());
         let in_version =
             |version: Field<'_>| ObjectRef::new(&format!("{group}/{}", version.key("name").text()), kind, None, "");
-        definition
-            .at("spec.versions")
-            .items()
-            .filter_map(|version| Self::defined_by(definition, &in_version(version)))
-            .collect()
+        crd.at("spec.versions").items().filter_map(|version| Self::defined_by(crd, &in_version(version))).collect()
     }
 
-    /// The API group; empty for the core group.
     pub fn group(&self) -> &str {
         group_of(&self.api_version)
     }
 
-    /// The name that the kind's definition has, if it is a custom kind.
     pub fn crd_name(&self) -> String {
         format!("{}.{}", self.plural, self.group())
     }
 
-    /// Whether kubectl would take `word` for this kind.
+    /// Whether kubectl accepts `word` as a name of this kind.
     pub fn is_called(&self, word: &str) -> bool {
         [&self.kind, &self.plural].into_iter().chain(&self.aliases).any(|name| name.eq_ignore_ascii_case(word))
     }
 }
 
-/// The API server prunes every field that the schema lacks, so a status without fields stays empty for ever.
-fn can_hold_a_status(schema: Field<'_>, has_subresource: bool) -> bool {
+/// The API server prunes fields that are not in the schema, so a status without fields always stays empty.
+fn can_store_status(schema: Field<'_>, has_subresource: bool) -> bool {
     let keeps_fields = |schema: Field<'_>| {
         schema.key("type").text() != "object"
             || schema.key("x-kubernetes-preserve-unknown-fields").is_true()
@@ -154,9 +142,9 @@ fn can_hold_a_status(schema: Field<'_>, has_subresource: bool) -> bool {
     }
 }
 
-pub(crate) fn served_version<'a>(definition: &'a Object, object: &ObjectRef) -> Option<Field<'a>> {
-    let (_, name) = object.api_version.split_once('/').filter(|_| definition.defines(object))?;
-    definition.at("spec.versions").find("name", name).filter(|version| version.key("served").is_true())
+pub(crate) fn served_version<'a>(crd: &'a Object, object: &ObjectRef) -> Option<Field<'a>> {
+    let (_, name) = object.api_version.split_once('/').filter(|_| crd.defines(object))?;
+    crd.at("spec.versions").find("name", name).filter(|version| version.key("served").is_true())
 }
 
 #[cfg(test)]
@@ -185,11 +173,11 @@ mod tests {
         ] {
             let subresources = has_subresource.then(|| json!({"status": {}}));
             let version = json!({"name": "v1", "served": true, "subresources": subresources, "schema": {"openAPIV3Schema": schema}});
-            let definition = Object(json!({
+            let crd = Object(json!({
                 "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
                 "spec": {"group": "a.io", "names": {"kind": "Db"}, "versions": [version]},
             }));
-            assert_eq!(Resource::all_defined_by(&definition)[0].declares_status, is_declared, "{schema}");
+            assert_eq!(Resource::all_defined_by(&crd)[0].declares_status, is_declared, "{schema}");
 
             let mut published = schema.clone();
             published["x-kubernetes-group-version-kind"] = json!([{"group": "a.io", "kind": "Db", "version": "v1"}]);

@@ -1,4 +1,4 @@
-//! Keeping the values of Secrets out of everything that is shown.
+//! Keeps Secret values out of all output.
 
 mod causes;
 mod redactor;
@@ -11,23 +11,20 @@ pub use self::causes::{redact_cause, withhold_output};
 pub use self::redactor::Redactor;
 use crate::object::Object;
 
-/// What stands where a value was.
 pub const MASK: &str = "***";
 
-/// Where kubectl keeps a copy of the whole manifest, a Secret's values included.
+/// The annotation in which kubectl copies the whole manifest, including a Secret's values.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// Whether the object is a Secret.
 pub fn is_secret(object: &Object) -> bool {
     object.group_kind() == ("", "Secret")
 }
 
-/// Encodes bytes as a Secret holds them.
 pub fn encode(bytes: &[u8]) -> String {
     BASE64.encode(bytes)
 }
 
-/// Decodes base64 as the API server does, which skips line breaks.
+/// Decodes base64 as the API server does, ignoring line breaks.
 pub fn decode(text: &str) -> Option<Vec<u8>> {
     use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
     const LENIENT: GeneralPurpose = GeneralPurpose::new(
@@ -52,7 +49,7 @@ pub fn mask(object: &mut Object) {
     }
 }
 
-/// Moves a Secret's `stringData` into `data`. Server-side apply never removes a key that came as `stringData`.
+/// Moves `stringData` into `data`, since server-side apply never removes a key that was sent as `stringData`.
 pub fn fold_string_data(object: &mut Object) {
     if !is_secret(object) {
         return;

@@ -1,4 +1,4 @@
-//! How the public types' fields read as JSON. They have std's times, so that no other crate's version is promised.
+//! Serde helpers for the public types, which use std's time types to keep jiff out of the public API.
 
 use std::time::SystemTime;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// The same time, or the nearest that there is.
+/// Saturates if the time is out of range.
 pub fn timestamp(time: SystemTime) -> Timestamp {
     time.try_into().unwrap_or(if time < SystemTime::UNIX_EPOCH { Timestamp::MIN } else { Timestamp::MAX })
 }
@@ -16,7 +16,6 @@ pub fn time<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S:
     timestamp(*time).serialize(serializer)
 }
 
-/// As [`time`], or as null.
 pub fn optional_time<S: Serializer>(time: &Option<SystemTime>, serializer: S) -> Result<S::Ok, S::Error> {
     time.map(timestamp).serialize(serializer)
 }
@@ -25,7 +24,7 @@ pub(crate) fn read_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Sy
     Timestamp::deserialize(deserializer).map(SystemTime::from)
 }
 
-/// Passes over the items that cannot be read, such as a cause whose code a later release has added.
+/// Skips items that do not deserialize, such as a cause whose code was added by a newer Landfall.
 pub(crate) fn known_items<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
     let items = Vec::<serde_json::Value>::deserialize(deserializer)?;
     Ok(items.into_iter().filter_map(|item| serde_json::from_value(item).ok()).collect())

@@ -1,4 +1,4 @@
-//! Memory and CPU, as people type them.
+//! Memory and CPU amounts from user input.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::InvalidValue;
 
-/// Runtimes cannot start a container in less.
-const LEAST_MEMORY: u64 = 4 << 20;
+/// Container runtimes cannot start a container with less.
+const MIN_MEMORY: u64 = 4 << 20;
 
 /// An amount of memory. `512M`, `512MB`, `512m` and `512Mi` are all 512 × 2²⁰ bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Memory(u64);
 
-/// A share of CPU. `0.5` and `500m` are both half a core.
+/// An amount of CPU. `0.5` and `500m` are both half a core.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cpu(u64);
 
@@ -28,10 +28,10 @@ impl FromStr for Memory {
             .into_iter()
             .zip(1_u32..)
             .find_map(|(letter, power)| matches!(unit.strip_prefix(letter)?, "" | "b" | "i" | "ib").then_some(power));
-        // Whole kibibytes, so that the API stores the text as it is sent.
+        // Round to whole KiB, so that the API server stores the quantity exactly as it is sent.
         match power.and_then(|power| scaled(number, 1024_u64.pow(power - 1))?.checked_mul(1024)) {
-            Some(bytes @ LEAST_MEMORY..0x1000_0000_0000_0000) => Ok(Self(bytes)),
-            Some(..LEAST_MEMORY) => Err(InvalidValue::new(format!("{text:?} is too little memory; the least is 4MB"))),
+            Some(bytes @ MIN_MEMORY..0x1000_0000_0000_0000) => Ok(Self(bytes)),
+            Some(..MIN_MEMORY) => Err(InvalidValue::new(format!("{text:?} is too little memory; the least is 4MB"))),
             _ => Err(InvalidValue::new(format!("{text:?} is not an amount of memory; write it like 512MB or 1.5GB"))),
         }
     }
@@ -49,14 +49,14 @@ impl FromStr for Cpu {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let thousandths = match split(text) {
+        let millicores = match split(text) {
             (number, "") => scaled(number, 1000),
             (number, "m") => number.parse().ok(),
             _ => None,
         };
-        thousandths.filter(|thousandths| (1..1_000_000).contains(thousandths)).map(Self).ok_or_else(|| {
+        millicores.filter(|millicores| (1..1_000_000).contains(millicores)).map(Self).ok_or_else(|| {
             InvalidValue::new(format!(
-                "{text:?} is not a share of CPU; write cores like 2 or 0.5, or thousandths like 250m"
+                "{text:?} is not an amount of CPU; write cores like 2 or 0.5, or millicores like 250m"
             ))
         })
     }

@@ -1,4 +1,4 @@
-//! Pieces of English that messages share.
+//! Text helpers for messages.
 
 /// `1 pod`, `2 pods`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
@@ -8,7 +8,7 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// Names the first few, and counts the rest.
+/// Lists the first few names, and counts the rest.
 pub fn listed<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 8;
     let mut names = names.into_iter();
@@ -19,13 +19,13 @@ pub fn listed<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-/// The text, or its first `longest` bytes and an ellipsis.
-pub fn cut(text: &str, longest: usize) -> String {
-    let kept = &text[..text.floor_char_boundary(longest)];
+/// Truncates to `max_len` bytes, and adds an ellipsis if that drops anything.
+pub fn cut(text: &str, max_len: usize) -> String {
+    let kept = &text[..text.floor_char_boundary(max_len)];
     if kept.len() < text.len() { format!("{kept}…") } else { kept.to_owned() }
 }
 
-/// The candidate that `typed` is most likely a slip for.
+/// The candidate that `typed` is most likely a typo of.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
     let allowed = (typed.chars().count() / 4).clamp(1, 3);
@@ -38,7 +38,7 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
-/// A word that a shell reads back unchanged, for the commands in hints.
+/// Quotes a word for a shell, for the commands in hints.
 pub fn shell_word(word: &str) -> String {
     if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=@".contains(c)) {
         word.to_owned()
@@ -52,7 +52,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slip_finds_its_word_and_a_stranger_finds_none() {
+    fn a_typo_matches_and_an_unrelated_word_does_not() {
         let kinds = ["Deployment", "DaemonSet", "Pod"];
         assert_eq!(closest("Deploymnet", kinds), Some("Deployment"));
         assert_eq!(closest("pods", kinds), Some("Pod"));

@@ -1,4 +1,4 @@
-//! Objects that stand in the input more than once.
+//! Objects that appear in the input more than once.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -7,7 +7,7 @@ use crate::fault::Fault;
 use crate::input::Manifest;
 use crate::object::Identity;
 
-/// Keeps the first of each object. A repeat is a fault unless it is the same in every field.
+/// Keeps the first copy of each object. A later copy is a fault unless it is identical.
 pub fn drop_duplicates<T>(items: Vec<T>, manifest_of: impl Fn(&T) -> &Manifest, faults: &mut Vec<Fault>) -> Vec<T> {
     let mut kept: Vec<T> = Vec::with_capacity(items.len());
     let mut positions = HashMap::new();

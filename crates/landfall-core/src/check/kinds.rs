@@ -1,4 +1,4 @@
-//! Explaining a kind that the cluster does not serve.
+//! Error messages for kinds that the cluster does not serve.
 
 use crate::fault::Fault;
 use crate::input::Manifest;
@@ -6,8 +6,8 @@ use crate::object::is_custom_group;
 use crate::resource::Resource;
 use crate::wording::closest;
 
-/// Where Kubernetes serves its kinds today. The cluster's own word decides what is served; this only gives advice.
-const HOMES: [(&str, &[&str]); 19] = [
+/// The current API version of each built-in kind. It is only a hint: discovery decides what is served.
+const API_VERSIONS: [(&str, &[&str]); 19] = [
     (
         "v1",
         &[
@@ -55,18 +55,18 @@ const HOMES: [(&str, &[&str]); 19] = [
     ("storage.k8s.io/v1", &["CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttachment"]),
 ];
 
-/// The API version of a built-in kind, by its name in any case, singular or plural.
+/// The API version of a built-in kind. Case and a trailing "s" are ignored.
 pub fn usual_api_version(word: &str) -> Option<&'static str> {
     let word = word.to_lowercase();
     let is_called =
         |kind: &&str| [word.as_str(), word.trim_end_matches('s')].iter().any(|word| kind.eq_ignore_ascii_case(word));
-    HOMES.iter().find(|(_, kinds)| kinds.iter().any(is_called)).map(|(api_version, _)| *api_version)
+    API_VERSIONS.iter().find(|(_, kinds)| kinds.iter().any(is_called)).map(|(api_version, _)| *api_version)
 }
 
 /// Why the manifest's kind is not served. `siblings` are the kinds in every version of its API group.
 pub fn unknown_kind(manifest: &Manifest, siblings: &[Resource]) -> Fault {
     let (api_version, group, kind) = (manifest.object.api_version(), manifest.object.group(), manifest.object.kind());
-    let built_in = HOMES.iter().flat_map(|(home, kinds)| kinds.iter().map(move |kind| (*home, *kind)));
+    let built_in = API_VERSIONS.iter().flat_map(|(version, kinds)| kinds.iter().map(move |kind| (*version, *kind)));
     let built_in = built_in.filter(|_| {
         !is_custom_group(group) || siblings.is_empty() && group.ends_with("k8s.io") && !group.contains("x-k8s")
     });
@@ -75,34 +75,34 @@ pub fn unknown_kind(manifest: &Manifest, siblings: &[Resource]) -> Fault {
         .map(|resource| (resource.api_version.as_str(), resource.kind.as_str()))
         .chain(built_in)
         .collect();
-    let home_of = |kind: &str| {
-        let mut homes = known.iter().filter(|(_, known)| *known == kind).map(|(home, _)| *home);
-        homes.clone().find(|home| *home == api_version).or(homes.next())
+    let version_of = |kind: &str| {
+        let mut versions = known.iter().filter(|(_, known)| *known == kind).map(|(version, _)| *version);
+        versions.clone().find(|version| *version == api_version).or(versions.next())
     };
     if kind == "PodSecurityPolicy" {
         let fault = manifest.fault("kind", "PodSecurityPolicy was removed in Kubernetes 1.25");
         return fault.with_hint("its successor is Pod Security Admission, set by labels on a namespace");
     }
-    if let Some(home) = home_of(kind).filter(|home| *home != api_version) {
+    if let Some(version) = version_of(kind).filter(|version| *version != api_version) {
         let is_prerelease = api_version.contains("alpha") || api_version.contains("beta");
         let problem = if is_prerelease { "has been removed, or is switched off," } else { "is not served" };
-        let fault = manifest.fault("apiVersion", format!("{api_version} {problem} for {kind}; use {home}"));
-        return fault.with_hint(format!("write apiVersion: {home}, and adapt the fields that differ"));
+        let fault = manifest.fault("apiVersion", format!("{api_version} {problem} for {kind}; use {version}"));
+        return fault.with_hint(format!("write apiVersion: {version}, and adapt the fields that differ"));
     }
     let by_alias = siblings.iter().find(|resource| resource.is_called(kind)).map(|resource| resource.kind.as_str());
     let meant = by_alias.or_else(|| closest(kind, known.iter().map(|(_, kind)| *kind))).filter(|meant| *meant != kind);
-    match meant.and_then(|meant| Some((meant, home_of(meant)?))) {
-        Some((meant, home)) => {
-            let elsewhere = if home == api_version { String::new() } else { format!(", in {home}") };
+    match meant.and_then(|meant| Some((meant, version_of(meant)?))) {
+        Some((meant, version)) => {
+            let elsewhere = if version == api_version { String::new() } else { format!(", in {version}") };
             manifest.fault("kind", format!("unknown kind {kind}; did you mean {meant}{elsewhere}?"))
         }
-        None if is_custom_group(group) => {
-            manifest.fault("kind", format!("the cluster does not serve {kind} in {api_version}")).with_hint(
-                "its operator seems not to be installed: install it, or add its CustomResourceDefinition to the input",
-            )
+        None => {
+            let hint = if is_custom_group(group) {
+                "its operator seems not to be installed: install it, or add its CustomResourceDefinition to the input"
+            } else {
+                "kubectl api-resources lists the kinds that it serves"
+            };
+            manifest.fault("kind", format!("the cluster does not serve {kind} in {api_version}")).with_hint(hint)
         }
-        None => manifest
-            .fault("kind", format!("the cluster does not serve {kind} in {api_version}"))
-            .with_hint("kubectl api-resources lists the kinds that it serves"),
     }
 }

@@ -1,4 +1,4 @@
-//! Finding what is wrong with the input before anything is written.
+//! Input validation, before anything is written.
 
 mod duplicates;
 mod kinds;

@@ -1,4 +1,4 @@
-//! Reading the API's refusals.
+//! Classifies the API server's error responses, and turns them into faults.
 
 use std::fmt;
 
@@ -10,30 +10,26 @@ use crate::input::Manifest;
 use crate::object::Object;
 use crate::secrets::{self, MASK};
 
-/// How a server-side apply starts its complaint about an object that does not fit its schema. The status is 500.
-const SCHEMA_COMPLAINT: &str = "failed to create typed patch object";
+/// Server-side apply reports a schema violation with this prefix, and with HTTP status 500.
+const SCHEMA_ERROR_PREFIX: &str = "failed to create typed patch object";
 
-/// An answer of the API other than success.
+/// An error response from the API server.
 #[derive(Clone, Debug)]
 pub struct Refusal {
-    /// The HTTP status.
     pub code: u16,
-    /// The warnings that came with it.
     pub warnings: Vec<String>,
     status: Value,
 }
 
-/// A field that someone else has set to something else.
+/// A server-side apply conflict with another field manager.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Conflict {
-    /// The field manager.
     pub manager: String,
-    /// The field.
     pub field: String,
 }
 
 impl Refusal {
-    /// Reads an answer, which is a `Status` if it is the API's own and anything if it is a proxy's.
+    /// `body` is a `Status` if it comes from the API server, but can be anything if it comes from a proxy.
     pub fn new(code: u16, body: &[u8]) -> Self {
         let status = serde_json::from_slice::<Value>(body).ok().filter(|status| status["message"].is_string());
         let status = status.unwrap_or_else(|| {
@@ -43,33 +39,30 @@ impl Refusal {
         Self { code, warnings: Vec::new(), status }
     }
 
-    /// The API's own words.
     pub fn message(&self) -> &str {
         Field(&self.status).key("message").text()
     }
 
-    /// Whether a create failed because the name exists.
     pub fn is_name_taken(&self) -> bool {
         Field(&self.status).key("reason").text() == "AlreadyExists"
     }
 
-    /// Whether time alone may lift it, so that an operation with no timeout of its own keeps trying.
+    /// Whether the error may clear up by itself, so that an operation without its own timeout keeps retrying.
     pub fn may_pass(&self) -> bool {
         self.is_webhook_down() || self.is_over_quota()
     }
 
-    /// Whether a quota is used up, or has yet to be counted.
+    /// Whether a ResourceQuota is used up, or its usage is not computed yet.
     fn is_over_quota(&self) -> bool {
         self.code == 403
             && ["exceeded quota", "status unknown for quota"].iter().any(|phrase| self.message().contains(phrase))
     }
 
-    /// Whether the same request may well succeed in a moment.
+    /// Whether a prompt retry is likely to succeed.
     pub fn is_transient(&self) -> bool {
-        let is_about_the_object =
+        let permanent_errors =
             ["failed to create typed", "failed to create manager", "request is too large", "error decoding"];
-        let is_final =
-            self.is_webhook_down() || is_about_the_object.iter().any(|phrase| self.message().contains(phrase));
+        let is_final = self.is_webhook_down() || permanent_errors.iter().any(|phrase| self.message().contains(phrase));
         matches!(self.code, 408 | 429)
             || matches!(self.code, 500 | 502..=504) && !is_final && !self.message().contains("denied the request")
     }
@@ -79,30 +72,29 @@ impl Refusal {
         self.message().contains("failed calling webhook") || self.message().contains("conversion webhook")
     }
 
-    /// Whether the object does not fit its kind's schema. Such an answer names only some of the unknown fields.
+    /// Whether the object violates its schema. Such a response lists only some of the unknown fields.
     pub fn is_schema_complaint(&self) -> bool {
-        self.message().starts_with(SCHEMA_COMPLAINT)
+        self.message().starts_with(SCHEMA_ERROR_PREFIX)
     }
 
-    /// Whether it is the object's content that is refused, wherever it would be put.
+    /// Whether the object itself is invalid, as opposed to denied by a policy or webhook.
     pub fn is_about_content(&self) -> bool {
         self.is_schema_complaint()
             || self.code == 422 && !self.message().contains("ValidatingAdmissionPolicy")
             || self.code == 400 && !self.message().contains("admission webhook")
     }
 
-    /// Whether the user lacks the right to make this request.
     pub fn is_forbidden_by_rbac(&self) -> bool {
         self.code == 403 && self.message().contains(" cannot ")
     }
 
-    /// The namespace, if its absence is the reason.
+    /// The namespace, if the error is that it does not exist.
     pub fn missing_namespace(&self) -> Option<&str> {
         let details = Field(&self.status).key("details");
         (self.code == 404 && details.key("kind").text() == "namespaces").then(|| details.key("name").text())
     }
 
-    /// Whether writing `other` first may remove the reason, which a dry run cannot show.
+    /// Whether applying `other` first may fix the error, which a dry run cannot show.
     pub fn may_be_fixed_by(&self, other: &Object) -> bool {
         let (name, says) = (other.name(), |phrase: &str| self.message().contains(phrase));
         match other.kind() {
@@ -121,17 +113,15 @@ impl Refusal {
         }
     }
 
-    /// Whether the cluster has yet to give a new namespace its default account.
+    /// A new namespace gets its default ServiceAccount only after a moment.
     pub fn lacks_default_service_account(&self) -> bool {
         self.message().contains("serviceaccount \"default\" not found")
     }
 
-    /// The conflicts with other field managers.
     pub fn conflicts(&self) -> Vec<Conflict> {
         self.causes().filter_map(Conflict::read).collect()
     }
 
-    /// The refusal less the conflicts that may be overridden.
     #[must_use]
     pub fn without_conflicts(mut self, is_overridden: impl Fn(&Conflict) -> bool) -> Self {
         if let Some(Value::Array(causes)) = self.status.pointer_mut("/details/causes") {
@@ -140,14 +130,13 @@ impl Refusal {
         self
     }
 
-    /// What the refusal says is wrong with `manifest`, a fault a field.
+    /// One fault for each field of `manifest` that the response names, or else one for the whole object.
     pub fn faults(&self, manifest: &Manifest) -> Vec<Fault> {
         let conflicts = self.conflicts();
         let mut faults: Vec<Fault> = if self.is_schema_complaint() {
-            let complaints = self.message().split_once("): ").map_or("", |(_, complaints)| complaints);
-            let complaints =
-                complaints.trim_start_matches("errors:").lines().map(str::trim).filter(|line| !line.is_empty());
-            complaints.map(|complaint| schema_fault(manifest, complaint)).collect()
+            let errors = self.message().split_once("): ").map_or("", |(_, errors)| errors);
+            let errors = errors.trim_start_matches("errors:").lines().map(str::trim).filter(|line| !line.is_empty());
+            errors.map(|error| schema_fault(manifest, error)).collect()
         } else if !conflicts.is_empty() {
             conflicts.iter().map(|conflict| conflict.fault(manifest)).collect()
         } else {
@@ -155,29 +144,29 @@ impl Refusal {
             causes.map(|cause| field_fault(manifest, cause.key("field").text(), cause.key("message").text())).collect()
         };
         if faults.is_empty() {
-            faults.push(self.whole_fault(manifest));
+            faults.push(self.object_fault(manifest));
         }
         if secrets::is_secret(&manifest.object) {
-            faults.iter_mut().for_each(|fault| strip_values(&mut fault.message, manifest));
+            faults.iter_mut().for_each(|fault| mask_secret_values(&mut fault.message, manifest));
         }
         faults
     }
 
-    /// The fault behind a warning of a request that was told to warn of unknown fields.
+    /// Converts an unknown-field warning from a request with `fieldValidation=Warn`.
     pub fn warning_fault(manifest: &Manifest, warning: &str) -> Option<Fault> {
         let path = warning.strip_prefix("unknown field \"")?.strip_suffix('"')?;
         Some(unknown_field(manifest, path))
     }
 
-    fn whole_fault(&self, manifest: &Manifest) -> Fault {
+    fn object_fault(&self, manifest: &Manifest) -> Fault {
         let message = self.message();
         if let Some(namespace) = self.missing_namespace() {
             let fault = manifest.fault("metadata.namespace", format!("the namespace {namespace:?} does not exist"));
-            fault.with_hint("make it, or pass --create-namespace to apply")
+            fault.with_hint("create it, or pass --create-namespace to apply")
         } else if self.is_forbidden_by_rbac() {
-            manifest.fault("", message).with_hint("ask for that right, or use another --context")
+            manifest.fault("", message).with_hint("ask for that permission, or use another --context")
         } else if self.is_webhook_down() {
-            manifest.fault("", message).with_hint("mend the webhook's service, or remove its configuration")
+            manifest.fault("", message).with_hint("fix the webhook's Service, or remove its configuration")
         } else {
             let field = message
                 .split_once("into Go struct field ")
@@ -221,12 +210,12 @@ fn unknown_field(manifest: &Manifest, path: &str) -> Fault {
         .with_hint(format!("check its spelling and indentation; {explain} lists the fields"))
 }
 
-fn schema_fault(manifest: &Manifest, complaint: &str) -> Fault {
-    let (path, problem) = complaint.split_once(": ").filter(|_| complaint.starts_with('.')).unwrap_or(("", complaint));
+fn schema_fault(manifest: &Manifest, error: &str) -> Fault {
+    let (path, problem) = error.split_once(": ").filter(|_| error.starts_with('.')).unwrap_or(("", error));
     if problem == "field not declared in schema" {
         return unknown_field(manifest, path);
     }
-    // What follows is Go's dump of the value.
+    // The text after "got" is Go's dump of the value.
     match problem.split_once(", got ").map_or(problem, |(expected, _)| expected) {
         "expected string" => manifest.fault(path, "must be text").with_hint("put the value in quotes"),
         "expected numeric (int or float)" => {
@@ -244,19 +233,19 @@ fn schema_fault(manifest: &Manifest, complaint: &str) -> Fault {
 
 fn field_fault(manifest: &Manifest, field: &str, message: &str) -> Fault {
     let field = if field == "<nil>" { "" } else { field };
-    // The API dumps whole structures before it says what is wrong with them.
-    let is_dump = |value: &str| value.len() > 120 || value.starts_with(['{', '[']) || value.contains("{");
+    // The API server prints the whole invalid struct before the actual problem.
+    let is_dump = |value: &str| value.len() > 120 || value.starts_with('[') || value.contains('{');
     let problem =
         message.strip_prefix("Invalid value: ").and_then(|rest| rest.rsplit_once("}: ").or(rest.rsplit_once("]: ")));
     let message = problem.filter(|(value, _)| is_dump(value)).map_or(message, |(_, problem)| problem);
     let fault = manifest.fault(field, message);
     if is_about_immutability(message) {
-        return fault.with_hint("keep the present value, or pass --replace to delete the object and make it anew");
+        return fault.with_hint("keep the current value, or pass --replace to delete and recreate the object");
     }
     fault
 }
 
-/// Whether the API's words say that a field cannot be changed on an object that exists.
+/// Whether the message says that a field of an existing object cannot be changed.
 pub fn is_about_immutability(message: &str) -> bool {
     let phrases = [
         "immutable",
@@ -272,13 +261,13 @@ pub fn is_about_immutability(message: &str) -> bool {
     phrases.iter().any(|phrase| message.contains(phrase))
 }
 
-/// Whether the API's words say that another Service has the node port or the address.
+/// Whether the message says that another Service has the node port or cluster IP.
 pub fn is_already_allocated(message: &str) -> bool {
     message.contains("already allocated")
 }
 
-/// Masks a Secret's values however short they are, where they stand as words of their own.
-fn strip_values(message: &mut String, secret: &Manifest) {
+/// Masks a Secret's values, however short, wherever they are whole words.
+fn mask_secret_values(message: &mut String, secret: &Manifest) {
     let mut redactor = secrets::Redactor::default();
     redactor.learn([&secret.object]);
     redactor.redact(message);
@@ -286,17 +275,17 @@ fn strip_values(message: &mut String, secret: &Manifest) {
     let values = encoded
         .flat_map(|text| [String::from_utf8_lossy(&secrets::decode(&text).unwrap_or_default()).into_owned(), text]);
     for value in values.filter(|value| !value.is_empty()) {
-        let stands_alone = |(start, _): &(usize, &str)| {
+        let is_whole_word = |(start, _): &(usize, &str)| {
             let (before, after) =
                 (message[..*start].chars().next_back(), message[start + value.len()..].chars().next());
             !before.is_some_and(char::is_alphanumeric) && !after.is_some_and(char::is_alphanumeric)
         };
-        let starts: Vec<usize> = message.match_indices(&value).filter(stands_alone).map(|(start, _)| start).collect();
+        let starts: Vec<usize> = message.match_indices(&value).filter(is_whole_word).map(|(start, _)| start).collect();
         for start in starts.into_iter().rev() {
             message.replace_range(start..start + value.len(), MASK);
         }
     }
-    // A parser's complaint quotes the character that it stopped at.
+    // A JSON parse error quotes the character where it stopped.
     if let Some((start, _)) = message.split_once("invalid character") {
         *message = format!("{start}it is not valid JSON");
     }

@@ -1,4 +1,4 @@
-//! Checking a custom resource against a definition that the cluster does not have yet.
+//! Validates a custom resource against a CRD that is not applied yet.
 
 use serde_json::Value;
 
@@ -9,10 +9,10 @@ use crate::object::Object;
 use crate::resource::served_version;
 use crate::wording::{closest, listed};
 
-/// Unknown and missing fields, wrong types, and values outside an enumeration. Other rules are left to the API.
-pub fn schema_faults(manifest: &Manifest, definition: &Object) -> Vec<Fault> {
+/// Finds unknown and missing fields, wrong types, and values outside an enum. The API server checks the rest.
+pub fn schema_faults(manifest: &Manifest, crd: &Object) -> Vec<Fault> {
     let mut faults = Vec::new();
-    if let Some(version) = served_version(definition, &manifest.object.reference()) {
+    if let Some(version) = served_version(crd, &manifest.object.reference()) {
         check(manifest, Field(&manifest.object.0), version.at("schema.openAPIV3Schema"), "", &mut faults);
     }
     faults
@@ -55,7 +55,7 @@ fn check_fields(manifest: &Manifest, value: Field<'_>, schema: Field<'_>, path: 
             None => {
                 let hint = match closest(key, properties.entries().map(|(name, _)| name)) {
                     Some(name) => format!("did you mean {name}?"),
-                    None => "remove it, or add it to the definition's schema".to_owned(),
+                    None => "remove it, or add it to the CRD's schema".to_owned(),
                 };
                 faults.push(manifest.fault(&path, "unknown field").with_hint(hint));
             }

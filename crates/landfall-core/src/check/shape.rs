@@ -1,4 +1,4 @@
-//! Faults that can be seen without a cluster.
+//! Checks that need no cluster.
 
 use crate::fault::Fault;
 use crate::field::Field;
@@ -20,7 +20,7 @@ pub fn shape_faults(manifest: &Manifest) -> Vec<Fault> {
             .and_then(Annotated::fault)
             .map(|fault| Fault { hint: fault.hint.clone(), ..manifest.fault(&path, fault.to_string()) }),
     );
-    // These are checked here so that the API has no reason to echo a value.
+    // Checked here, so that no error from the API server echoes a Secret's value.
     if secrets::is_secret(&manifest.object) {
         faults.extend(["data", "stringData"].into_iter().flat_map(|path| text_map_faults(manifest, path)));
         let entries = manifest.object.at("data").entries();
@@ -45,9 +45,9 @@ fn text_map_faults(manifest: &Manifest, path: &str) -> Vec<Fault> {
     map.entries().filter(is_wrong).map(fault).collect()
 }
 
-/// The fault of an object whose own namespace is not the one that was asked for.
-pub fn namespace_fault(manifest: &Manifest, asked_for: Option<&str>) -> Option<Fault> {
-    let (own, asked_for) = manifest.object.namespace().zip(asked_for).filter(|(own, asked_for)| own != asked_for)?;
-    let fault = manifest.fault("metadata.namespace", format!("the namespace {own:?} contradicts -n {asked_for}"));
+/// A fault if the object's namespace differs from the one given with `-n`.
+pub fn namespace_fault(manifest: &Manifest, requested: Option<&str>) -> Option<Fault> {
+    let (own, requested) = manifest.object.namespace().zip(requested).filter(|(own, requested)| own != requested)?;
+    let fault = manifest.fault("metadata.namespace", format!("the namespace {own:?} contradicts -n {requested}"));
     Some(fault.with_hint("leave out -n, or the namespace in the file"))
 }

@@ -1,4 +1,4 @@
-//! Writing YAML that kubectl and Landfall read back to the same value.
+//! Writes YAML that kubectl and Landfall parse back to the same value.
 
 use std::fmt::Write as _;
 
@@ -13,7 +13,7 @@ pub fn to_yaml(value: &Value) -> String {
     out
 }
 
-/// Writes from the present column, which is `indent`, to the end of the value's last line.
+/// Writes from the current column, `indent`, to the end of the value's last line.
 fn write_value(out: &mut String, value: &Value, indent: usize) {
     let start_line = |out: &mut String, index: usize| out.push_str(&" ".repeat(if index > 0 { indent } else { 0 }));
     match value {
@@ -72,7 +72,7 @@ fn is_plain(text: &str) -> bool {
     let is_flag = |rest: &str| rest.starts_with(|c: char| c.is_ascii_alphabetic());
     let starts_well = text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '/')
         || text.strip_prefix("--").or(text.strip_prefix('-')).is_some_and(is_flag);
-    // Other YAML readers take these for dates or base-60 numbers.
+    // Other YAML parsers read these as dates or base-60 numbers.
     let is_time_like = text.starts_with(|c: char| c.is_ascii_digit()) && text.contains([':', '-']);
     starts_well
         && !is_time_like

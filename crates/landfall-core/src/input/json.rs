@@ -8,12 +8,12 @@ use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value};
 
 use super::limits::{Budget, MAX_DEPTH, too_deep};
-use super::lines::Outline;
+use super::lines::DocumentLines;
 use super::scalar::Scalars;
-use super::{Document, repeats, scalar, text, yaml};
+use super::{Document, duplicate_keys, scalar, text, yaml};
 use crate::fault::Fault;
 
-/// The values in `text`, or nothing where it is YAML, which may also start with a brace.
+/// `None` if the text is YAML, which can also start with a brace.
 pub(super) fn documents(text: &str, scalars: Scalars, budget: &mut Budget) -> Option<Vec<Result<Document, Fault>>> {
     if !text.trim_start().starts_with('{') {
         return None;
@@ -31,7 +31,7 @@ pub(super) fn documents(text: &str, scalars: Scalars, budget: &mut Budget) -> Op
             }
             Err(_) if is_yaml(text, documents.len()) => return None,
             Err(error) => {
-                documents.push(Err(broken(&error, 1)));
+                documents.push(Err(syntax_fault(&error, 1)));
                 break;
             }
         }
@@ -40,7 +40,7 @@ pub(super) fn documents(text: &str, scalars: Scalars, budget: &mut Budget) -> Op
     Some(documents)
 }
 
-/// Where the text is neither, the error that suits the way it starts is the more useful.
+/// If the text is neither JSON nor YAML, its start decides which parser's error is more useful.
 fn is_yaml(text: &str, values_read: usize) -> bool {
     let starts_as_json = values_read > 0 || text.trim_start()[1..].trim_start().starts_with('"');
     !starts_as_json
@@ -57,23 +57,23 @@ pub(super) fn document(raw: &RawValue, line: u32, scalars: Scalars, budget: &mut
     budget.take_values(values).map_err(|fault| fault.on_line(line))?;
     let mut deserializer = Deserializer::from_str(json);
     deserializer.disable_recursion_limit();
-    let mut value = Value::deserialize(&mut deserializer).map_err(|error| broken(&error, line))?;
+    let mut value = Value::deserialize(&mut deserializer).map_err(|error| syntax_fault(&error, line))?;
     if scalars == Scalars::Spelled || count_keys(&value) != Some(keys) {
-        value = Source { json, line, scalars }.read(raw, "")?;
+        value = ExactParser { json, line, scalars }.read(raw, "")?;
     }
     if scalars == Scalars::Typed {
-        whole_numbers(&mut value);
+        whole_floats_to_integers(&mut value);
     }
-    Ok(Document { value, lines: Outline::of_json(json, line) })
+    Ok(Document { value, lines: DocumentLines::of_json(json, line) })
 }
 
-/// Refuses valid JSON that loses a value or a digit when it is parsed.
+/// Rejects valid JSON that would lose a value (a duplicate key) or digits when parsed.
 pub fn check_json(json: &str) -> Result<(), Fault> {
-    let raw = serde_json::from_str(json).map_err(|error| broken(&error, 1))?;
+    let raw = serde_json::from_str(json).map_err(|error| syntax_fault(&error, 1))?;
     document(raw, 1, Scalars::Typed, &mut Budget::default()).map(drop)
 }
 
-/// Nothing, if a number is so large that it may have lost digits.
+/// `None` if a number is so large that it may have lost digits.
 fn count_keys(value: &Value) -> Option<usize> {
     match value {
         Value::Array(items) => items.iter().map(count_keys).sum(),
@@ -83,33 +83,34 @@ fn count_keys(value: &Value) -> Option<usize> {
     }
 }
 
-/// A slower way to read valid JSON, which sees each key and each number as it is written.
-struct Source<'a> {
+/// A slower parser for valid JSON that sees duplicate keys and the source text of numbers.
+struct ExactParser<'a> {
     json: &'a str,
     line: u32,
     scalars: Scalars,
 }
 
-impl Source<'_> {
+impl ExactParser<'_> {
     fn read(&self, raw: &RawValue, name: &str) -> Result<Value, Fault> {
-        let (json, broken) = (raw.get(), |error| broken(&error, self.line));
+        let (json, to_fault) = (raw.get(), |error| syntax_fault(&error, self.line));
         if json.starts_with('[') {
-            let items: Vec<&RawValue> = serde_json::from_str(json).map_err(broken)?;
-            let read =
-                |(index, item)| self.read(item, "").map_err(|fault| repeats::below(&format!("[{index}]"), fault));
+            let items: Vec<&RawValue> = serde_json::from_str(json).map_err(to_fault)?;
+            let read = |(index, item)| {
+                self.read(item, "").map_err(|fault| duplicate_keys::prefix_path(&format!("[{index}]"), fault))
+            };
             return items.into_iter().enumerate().map(read).collect();
         } else if !json.starts_with('{') {
-            let value = self.scalars.read(serde_json::from_str(json).map_err(broken)?, json);
+            let value = self.scalars.read(serde_json::from_str(json).map_err(to_fault)?, json);
             return value.map_err(|fault| fault.on_line(self.line_of(raw)));
         }
-        let (entries, mut map) = (Deserializer::from_str(json).deserialize_map(Entries).map_err(broken)?, Map::new());
+        let (entries, mut map) = (Deserializer::from_str(json).deserialize_map(Entries).map_err(to_fault)?, Map::new());
         for (index, (key, raw)) in entries.iter().enumerate() {
-            let value = self.read(raw, key).map_err(|fault| repeats::below(key, fault))?;
-            if map.get(key).is_some_and(|earlier| !repeats::is_harmless(name, key, earlier, &value)) {
+            let value = self.read(raw, key).map_err(|fault| duplicate_keys::prefix_path(key, fault))?;
+            if map.get(key).is_some_and(|earlier| !duplicate_keys::is_harmless(name, key, earlier, &value)) {
                 let earlier = entries[..index].iter().rfind(|(known, _)| known == key).map_or(raw, |(_, raw)| raw);
                 let hint =
                     format!("the value on line {} would be lost: remove one or join the two", self.line_of(earlier));
-                return Err(repeats::fault(key, self.line_of(raw)).with_hint(hint));
+                return Err(duplicate_keys::fault(key, self.line_of(raw)).with_hint(hint));
             }
             map.insert(key.clone(), value);
         }
@@ -121,7 +122,7 @@ impl Source<'_> {
     }
 }
 
-/// A map's entries, with its repeats.
+/// Collects a map's entries, including duplicates.
 struct Entries;
 
 impl<'a> Visitor<'a> for Entries {
@@ -136,17 +137,17 @@ impl<'a> Visitor<'a> for Entries {
     }
 }
 
-fn broken(error: &serde_json::Error, first_line: u32) -> Fault {
+fn syntax_fault(error: &serde_json::Error, first_line: u32) -> Fault {
     let message = error.to_string();
     let problem = message.rsplit_once(" at line ").map_or(message.as_str(), |(problem, _)| problem);
     Fault::new(format!("this is not valid JSON: {problem} (column {})", error.column()))
         .on_line(first_line.saturating_add(u32::try_from(error.line()).unwrap_or(u32::MAX)) - 1)
 }
 
-/// How large JSON is, before it is parsed.
+/// The size of a JSON text, measured before it is parsed.
 pub(crate) struct Extent {
     pub(crate) depth: usize,
-    /// Its keys and values.
+    /// Counts keys too.
     values: usize,
     keys: usize,
 }
@@ -173,10 +174,10 @@ impl Extent {
 }
 
 /// `3.0` reaches the API as `3` when kubectl sends it.
-fn whole_numbers(value: &mut Value) {
+fn whole_floats_to_integers(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(whole_numbers),
-        Value::Object(entries) => entries.values_mut().for_each(whole_numbers),
+        Value::Array(items) => items.iter_mut().for_each(whole_floats_to_integers),
+        Value::Object(entries) => entries.values_mut().for_each(whole_floats_to_integers),
         Value::Number(number) if number.is_f64() => {
             *value = number.as_f64().and_then(scalar::number).unwrap_or_default();
         }

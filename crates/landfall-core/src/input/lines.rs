@@ -1,4 +1,4 @@
-//! Where each field of a document stands in its file.
+//! Maps the fields of a document to line numbers.
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
@@ -16,21 +16,21 @@ pub(super) struct Lines {
     pub(super) children: Vec<(Box<str>, Lines)>,
 }
 
-/// The lines of a document. Those of JSON take longer to find than its values do, and so wait for a fault.
+/// A document's line numbers. For JSON they cost more than parsing, so they are computed only when needed.
 #[derive(Debug)]
-pub(super) struct Outline {
+pub(super) struct DocumentLines {
     pub(super) line: u32,
     lines: OnceLock<Lines>,
     json: Box<str>,
 }
 
-impl From<Lines> for Outline {
+impl From<Lines> for DocumentLines {
     fn from(lines: Lines) -> Self {
         Self { line: lines.line, lines: lines.into(), json: Box::default() }
     }
 }
 
-impl Outline {
+impl DocumentLines {
     pub(super) fn of_json(json: &str, line: u32) -> Self {
         Self { line, lines: OnceLock::new(), json: json.into() }
     }
@@ -43,7 +43,7 @@ impl Outline {
         self.lines.take().unwrap_or_else(|| self.find_lines())
     }
 
-    /// Nearly all JSON is YAML too, and that parser reports positions.
+    /// Nearly all JSON is valid YAML, and the YAML parser reports positions.
     fn find_lines(&self) -> Lines {
         let document = yaml::parse(&self.json, self.line, None, Scalars::Typed, &mut Budget::default())
             .ok()
@@ -62,16 +62,16 @@ impl Lines {
         self.children.iter().map(|(key, _)| &**key).find(|key| !key.is_empty() && !seen.insert(*key))
     }
 
-    /// The lines of the items of the list under `key`, and then this value's own line for ever.
+    /// The lines of each item of the list under `key`, followed endlessly by this value's own line.
     pub(super) fn into_items(self, key: &str) -> impl Iterator<Item = Lines> {
         let list = self.children.into_iter().rev().find(|(name, _)| **name == *key);
         let items = list.into_iter().flat_map(|(_, list)| list.children).map(|(_, item)| item);
         items.chain(std::iter::repeat(Self::leaf(self.line)))
     }
 
-    /// The line of the field at `path` in `value`, or of its nearest parent that is written out.
+    /// The line of the field at `path` in `value`, or of its nearest parent in the file.
     ///
-    /// The API spells paths in several ways: `ports[0].name`, `data[app.conf]`, `.containers[name="app"].image`.
+    /// The API server uses several path styles: `ports[0].name`, `data[app.conf]`, `.containers[name="app"].image`.
     pub(super) fn locate(&self, value: Field<'_>, path: &str) -> u32 {
         let path = path.trim_start_matches('.');
         let step = match path.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
@@ -97,7 +97,7 @@ impl Lines {
     }
 }
 
-/// A key that the item leaves out was defaulted by the server, as `protocol="TCP"` is.
+/// A key that the item omits matches, since the server may have defaulted it, as with `protocol="TCP"`.
 fn is_selected(item: Field<'_>, selector: &str) -> bool {
     selector.split(',').filter_map(|term| term.split_once('=')).all(|(key, wanted)| {
         let wanted = serde_json::from_str::<serde_json::Value>(wanted).ok();

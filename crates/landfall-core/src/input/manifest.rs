@@ -1,37 +1,36 @@
-//! An object from the input, with its place.
+//! An input object and its source location.
 
 use std::sync::Arc;
 
-use super::lines::Outline;
+use super::lines::DocumentLines;
 use crate::fault::Fault;
 use crate::field::Field;
 use crate::object::Object;
 
-/// An object from the input, which knows the line of each of its fields.
+/// An object, with the line of each field if it comes from a file.
 #[derive(Clone, Debug)]
 pub struct Manifest {
-    /// The object.
     pub object: Object,
-    place: Option<(Arc<str>, Arc<Outline>)>,
+    place: Option<(Arc<str>, Arc<DocumentLines>)>,
     is_new_input: bool,
 }
 
 impl Manifest {
-    pub(super) fn new(object: Object, file: &Arc<str>, lines: Outline) -> Self {
+    pub(super) fn new(object: Object, file: &Arc<str>, lines: DocumentLines) -> Self {
         Self { object, place: Some((file.clone(), Arc::new(lines))), is_new_input: true }
     }
 
-    /// An object that Landfall has stored, or made for its own ends.
+    /// An object from a stored revision, or one that Landfall creates for its own use.
     pub fn generated(object: Object) -> Self {
         Self { object, place: None, is_new_input: false }
     }
 
-    /// An object that Landfall has written for the user, in place of a file.
+    /// An object that Landfall builds from the user's options, which counts as new input.
     pub fn composed(object: Object) -> Self {
         Self { object, place: None, is_new_input: true }
     }
 
-    /// Whether it is what the user asks for now.
+    /// Whether the user supplied it for this operation.
     pub fn is_new_input(&self) -> bool {
         self.is_new_input
     }
@@ -41,7 +40,7 @@ impl Manifest {
         self.place.as_ref().map_or_else(|| "the input".to_owned(), |(file, lines)| format!("{file}:{}", lines.line))
     }
 
-    /// A fault in `field`, or in the whole object where that is empty.
+    /// An empty `field` means the whole object.
     pub fn fault(&self, field: &str, message: impl Into<String>) -> Fault {
         let field = field.trim_start_matches('.');
         let is_named = !self.object.kind().is_empty() && !self.object.name().is_empty();
@@ -54,14 +53,14 @@ impl Manifest {
         }
     }
 
-    /// A key at the top, or just below it, that is written twice. The object has only the last.
+    /// A duplicate key in the first two levels. The object has only the last value.
     pub fn repeated_key(&self) -> Option<String> {
         let top = self.place.as_ref()?.1.lines();
         let below = || top.children.iter().find_map(|(key, lines)| Some(format!("{key}.{}", lines.repeated_key()?)));
         top.repeated_key().map(str::to_owned).or_else(below)
     }
 
-    /// What keeps the object from being named in a request.
+    /// Faults in the fields that make up the object's URL.
     pub(super) fn naming_faults(&self) -> Vec<Fault> {
         let required = [("apiVersion", true), ("kind", true), ("metadata.name", true), ("metadata.namespace", false)];
         required.into_iter().filter_map(|(path, is_required)| self.naming_fault(path, is_required)).collect()
@@ -73,7 +72,7 @@ impl Manifest {
             return if field.exists() && !field.0.is_string() {
                 Some(self.fault(path, "must be text").with_hint("put the value in quotes"))
             } else if path == "metadata.name" && self.object.at("metadata.generateName").exists() {
-                let hint = "give the object a metadata.name, so that a retry cannot make it twice";
+                let hint = "give the object a metadata.name, so that a retry cannot create it twice";
                 Some(self.fault("metadata.generateName", "cannot be applied").with_hint(hint))
             } else {
                 let hint = "every object needs apiVersion, kind and metadata.name";

@@ -1,11 +1,11 @@
-//! From bytes to objects, as kubectl reads them, each with its place in its file.
+//! Parses YAML, JSON and templates into objects as kubectl would, and keeps their line numbers.
 
+mod duplicate_keys;
 mod emit;
 mod json;
 mod limits;
 mod lines;
 mod manifest;
-mod repeats;
 mod scalar;
 mod template;
 #[cfg(test)]
@@ -23,10 +23,10 @@ pub use self::json::check_json;
 use self::limits::Budget;
 pub use self::limits::MAX_BYTES;
 pub(crate) use self::limits::MAX_DEPTH;
-use self::lines::Outline;
+use self::lines::DocumentLines;
 pub use self::manifest::Manifest;
 use self::scalar::Scalars;
-pub use self::template::{Neighbours, Values, dns_name, values_with_hint};
+pub use self::template::{IncludeLoader, Values, dns_name, values_with_hint};
 pub use self::text::decode;
 pub(crate) use self::text::{false_space_fault, is_false_space};
 use crate::fault::Fault;
@@ -38,7 +38,7 @@ const LIST_KEYS: [&str; 4] = ["apiVersion", "kind", "metadata", "items"];
 /// One YAML document or JSON value.
 struct Document {
     value: Value,
-    lines: Outline,
+    lines: DocumentLines,
 }
 
 /// Collects the objects of one operation, and the faults of all its files.
@@ -50,7 +50,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Reads one file's content. `file` names it in faults.
+    /// `file` is only the name to show in faults.
     pub fn read(&mut self, file: &str, bytes: &[u8]) {
         if self.is_past_a_limit() {
             return;
@@ -66,13 +66,12 @@ impl Reader {
         }
     }
 
-    /// As [`Self::read`], for a Jinja template.
-    pub fn read_template(&mut self, file: &str, bytes: &[u8], values: &Values, neighbours: Neighbours) {
+    pub fn read_template(&mut self, file: &str, bytes: &[u8], values: &Values, loader: IncludeLoader) {
         if self.is_past_a_limit() {
             return;
         }
         let rendered = self.budget.take_input(bytes.len()).and_then(|()| {
-            let rendered = template::render(file, &text::decode(bytes)?, values, neighbours)?;
+            let rendered = template::render(file, &text::decode(bytes)?, values, loader)?;
             self.budget.take_expansion(rendered.text.len()).map(|()| rendered)
         });
         match rendered {
@@ -82,7 +81,7 @@ impl Reader {
         }
     }
 
-    fn add_yaml(&mut self, file: &Arc<str>, text: &str, template: Option<&template::Rendered>) {
+    fn add_yaml(&mut self, file: &Arc<str>, text: &str, template: Option<&template::RenderedTemplate>) {
         for (first_line, chunk) in yaml::split(text) {
             if self.is_past_a_limit() {
                 return;
@@ -94,17 +93,16 @@ impl Reader {
         }
     }
 
-    /// Records a fault of the caller's, such as a file that cannot be opened.
+    /// Records a fault that the caller found, such as a file that cannot be opened.
     pub fn report(&mut self, fault: Fault) {
         self.faults.push(fault);
     }
 
-    /// Whether more input would be ignored.
+    /// If so, further input is ignored.
     pub fn is_past_a_limit(&self) -> bool {
         self.budget.is_spent()
     }
 
-    /// The objects that could be read, and the faults of the rest.
     pub fn finish(mut self) -> (Vec<Manifest>, Vec<Fault>) {
         if self.is_past_a_limit() {
             self.manifests.clear();
@@ -121,7 +119,7 @@ impl Reader {
         }
         let Document { value, lines } = match document {
             Ok(document) => document,
-            Err(fault) => return self.refuse_document(fault.in_file(&**file)),
+            Err(fault) => return self.reject_document(fault.in_file(&**file)),
         };
         let line = lines.line;
         let outcome = match value {
@@ -134,30 +132,30 @@ impl Reader {
                 .with_hint("an object is a map with apiVersion, kind and metadata; put --- between objects")),
         };
         if let Err(fault) = outcome {
-            self.refuse_document(fault.in_file(&**file).on_line(line));
+            self.reject_document(fault.in_file(&**file).on_line(line));
         }
     }
 
-    /// It counts as an object, so that faults have a limit too.
-    fn refuse_document(&mut self, fault: Fault) {
+    /// A rejected document counts towards the object limit, which bounds the number of faults.
+    fn reject_document(&mut self, fault: Fault) {
         if !self.is_past_a_limit() {
             self.faults.extend(self.budget.take_object().err());
         }
         self.faults.push(fault);
     }
 
-    fn add_items(&mut self, file: &Arc<str>, mut list: Object, lines: Outline) {
-        // Other keys may hold anchors, by the convention of Compose files or of GitLab's.
+    fn add_items(&mut self, file: &Arc<str>, mut list: Object, lines: DocumentLines) {
+        // Allow the key prefixes that Docker Compose and GitLab CI files use for YAML anchors.
         let is_stray = |key: &&str| !LIST_KEYS.contains(key) && !key.starts_with("x-") && !key.starts_with(['.', '_']);
         let stray = Field(&list.0).entries().map(|(key, _)| key).find(is_stray).map(str::to_owned);
         if let Some(key) = stray {
-            let fault = Manifest::new(list, file, lines).fault(&key, "is no field of a List, and would be dropped");
-            return self.refuse_document(fault.with_hint("indent it under its item, or remove it"));
+            let fault = Manifest::new(list, file, lines).fault(&key, "is not a field of a List, and would be dropped");
+            return self.reject_document(fault.with_hint("indent it under its item, or remove it"));
         }
         let Some(Value::Array(items)) = list.remove(&["items"]) else { return };
         let item_kind = list.kind().strip_suffix("List").unwrap_or_default();
         for (mut value, lines) in items.into_iter().zip(lines.into_lines().into_items("items")) {
-            // The API's typed lists name the kind once, for all items.
+            // Items of a typed list, such as a PodList, omit their kind.
             if value.is_object() && value.get("kind").is_none() && !item_kind.is_empty() {
                 value["kind"] = item_kind.into();
                 value["apiVersion"] = list.api_version().into();
@@ -174,7 +172,7 @@ impl Reader {
     }
 }
 
-/// The documents of a YAML or JSON file that are not empty, whatever they hold.
+/// All non-empty documents of a YAML or JSON file. They need not be Kubernetes objects.
 pub fn read_documents(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Fault> {
     let documents = parse_documents(bytes, Scalars::Typed, &mut Budget::default());
     let (documents, file) = (documents.map_err(|fault| fault.in_file(file))?.into_iter(), file.into());

@@ -1,4 +1,4 @@
-//! What an unquoted YAML scalar means to kubectl, which follows YAML 1.1 as Go's library reads it.
+//! Resolves unquoted YAML scalars as kubectl does: YAML 1.1, as implemented by Go's library.
 
 use serde_json::{Number, Value};
 
@@ -10,8 +10,8 @@ pub(super) enum Scalars {
     /// As kubectl does.
     #[default]
     Typed,
-    /// For a template: each is the list `[value, spelling]`. No real list looks so, since no
-    /// number or boolean stands bare.
+    /// For template values: each becomes the list `[value, source text]`. That cannot be confused with a real list,
+    /// whose own numbers and booleans are wrapped in the same way.
     Spelled,
 }
 
@@ -25,7 +25,7 @@ impl Scalars {
     }
 }
 
-/// Whether this is a whole number that only fits a float, which has other digits.
+/// Whether this is an integer that overflows 64 bits, and whose digits a float would change.
 pub(super) fn loses_digits(spelling: &str) -> bool {
     const SURELY_EXACT: usize = 15;
     let is_whole = || spelling.trim_start_matches(['-', '+']).bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
@@ -39,7 +39,6 @@ pub(super) fn too_many_digits() -> Fault {
     Fault::new("this whole number does not fit 64 bits, and would lose digits").with_hint("put it in quotes")
 }
 
-/// A scalar's meaning.
 #[derive(Debug, PartialEq)]
 pub(super) enum Scalar {
     Null,
@@ -66,7 +65,7 @@ pub(super) fn resolve(text: &str) -> Scalar {
     }
 }
 
-/// The value that reaches the API: on its way through JSON a whole float becomes an integer. JSON has no infinity.
+/// kubectl's conversion to JSON turns a whole float into an integer. `None` for infinity and NaN, which JSON lacks.
 pub(super) fn number(float: f64) -> Option<Value> {
     match float.to_string().parse::<i64>() {
         Ok(whole) => Some(whole.into()),

@@ -156,7 +156,7 @@ fn a_key_is_given_twice_only_where_no_value_is_lost() {
         (format!("{HEAD}x: {{on: 1, 'on': 2}}"), "in.yaml:4: x.on: is given twice"),
         (format!("{HEAD}metadata: {{name: a, namespace: b}}"), "in.yaml:4: metadata: is given twice"),
         (format!("{list}  kind: A\n  metadata: {{name: b}}"), "in.yaml:7: items[0].metadata: is given twice"),
-        (format!("{list}data: {{a: b}}"), "in.yaml:6: data: is no field of a List, and would be dropped"),
+        (format!("{list}data: {{a: b}}"), "in.yaml:6: data: is not a field of a List, and would be dropped"),
         ("\n{\"x\": [{\"a\": 1,\n\"\\u0061\": 2}]}".to_owned(), "in.yaml:3: x[0].a: is given twice"),
     ] {
         assert_eq!(faults(text), [fault]);

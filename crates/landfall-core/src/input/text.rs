@@ -1,4 +1,4 @@
-//! From bytes to text, and the characters that only look like spaces.
+//! Text decoding, and characters that only look like spaces.
 
 use std::borrow::Cow;
 
@@ -15,7 +15,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
         let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
         return refuse(&format!("the file is not valid {}", encoding.name()), offset);
     }
-    // The YAML parser takes a NUL for the end of the input, and would drop the rest.
+    // The YAML parser treats NUL as the end of the input, and would drop the rest.
     match text.find('\0') {
         Some(offset) => refuse("the file holds a NUL byte", offset),
         None if has_lone_carriage_return(&text) => Ok(text.replace("\r\n", "\n").replace('\r', "\n").into()),
@@ -23,7 +23,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
     }
 }
 
-/// The line, counted from 1, that holds the byte at `offset`.
+/// The 1-based line of the byte at `offset`.
 pub(super) fn line_at(bytes: &[u8], offset: usize) -> u32 {
     let breaks = bytes.iter().take(offset).filter(|byte| **byte == b'\n').count();
     u32::try_from(breaks + 1).unwrap_or(u32::MAX)
@@ -33,14 +33,13 @@ fn has_lone_carriage_return(text: &str) -> bool {
     text.split('\r').skip(1).any(|rest| !rest.starts_with('\n'))
 }
 
-/// Whether this looks like a space, or like nothing, and is a letter to YAML and to a shell.
+/// Whether `c` looks blank or is invisible, but is not whitespace to YAML or a shell.
 pub(crate) fn is_false_space(c: char) -> bool {
     !c.is_ascii() && c.is_whitespace()
         || matches!(c, '\u{ad}' | '\u{180e}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Names a character for which [`is_false_space`] holds.
 pub(crate) fn false_space_fault(c: char) -> Fault {
     let name = match c {
         '\u{a0}' | '\u{2007}' | '\u{202f}' => "a non-breaking space",

@@ -1,7 +1,7 @@
-//! YAML documents, with kubectl's meaning.
+//! Parses YAML as kubectl does.
 //!
-//! The parser's events are turned into values here because no serde front end agrees with kubectl on octals, booleans,
-//! merge keys and repeated keys, or keeps the line of each field. No message quotes the source: it may be a Secret.
+//! Values are built from parser events because no serde library matches kubectl on octals, booleans, merge keys and
+//! duplicate keys, or keeps line numbers. No error quotes the source, which may be a Secret.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -12,13 +12,13 @@ use serde_json::{Map, Value};
 use super::limits::{Budget, MAX_DEPTH, NODE_SIZE, too_deep};
 use super::lines::Lines;
 use super::scalar::{self, Scalar, Scalars};
-use super::template::{Rendered, Slots};
+use super::template::{Placeholders, RenderedTemplate};
 use super::text::{false_space_fault, is_false_space};
-use super::{Document, repeats};
+use super::{Document, duplicate_keys};
 use crate::fault::Fault;
 use crate::secrets;
 
-/// Cuts a file at its `---` lines, so that one broken document does not hide the faults of the next.
+/// Splits a file at `---` lines, so that one invalid document does not hide the faults of the next.
 pub(super) fn split(text: &str) -> impl Iterator<Item = (u32, &str)> {
     let mut chunks = Vec::new();
     let (mut start, mut first_line, mut offset) = (0, 1, 0);
@@ -39,11 +39,11 @@ fn is_only_directives(chunk: &str) -> bool {
     chunk.lines().all(|line| line.starts_with('%') || line.trim().is_empty() || line.trim_start().starts_with('#'))
 }
 
-/// Reads the documents of one piece of a file, which starts on `first_line`.
+/// Parses one chunk from [`split`].
 pub(super) fn parse(
     text: &str,
     first_line: u32,
-    template: Option<&Rendered>,
+    template: Option<&RenderedTemplate>,
     scalars: Scalars,
     budget: &mut Budget,
 ) -> Result<Vec<Document>, Fault> {
@@ -54,9 +54,11 @@ pub(super) fn parse(
             .copied()
             .unwrap_or(line)
     };
-    let mut builder = Builder { slots: template.map(|template| template.slots.clone()), scalars, ..Builder::default() };
+    let mut builder =
+        Builder { placeholders: template.map(|template| template.placeholders.clone()), scalars, ..Builder::default() };
     for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|error| broken(&error, text).on_line(line_of(error.marker().line())))?;
+        let (event, span) =
+            event.map_err(|error| syntax_fault(&error, text).on_line(line_of(error.marker().line())))?;
         builder.take(event, line_of(span.start.line()), budget)?;
     }
     if let Some(line) = builder.empty_anchors.values().min() {
@@ -75,7 +77,7 @@ pub(super) fn parse(
     Ok(documents)
 }
 
-/// As when `---` is written after a file that has no last line feed, or is indented.
+/// This happens when `---` is indented, or is appended to a file without a final newline.
 fn ends_in_a_separator(text: &str, style: ScalarStyle) -> bool {
     text.trim_end().strip_suffix("---").is_some_and(|rest| match style {
         ScalarStyle::Plain { .. } => !rest.ends_with('-'),
@@ -83,7 +85,7 @@ fn ends_in_a_separator(text: &str, style: ScalarStyle) -> bool {
     })
 }
 
-/// A character that stands where YAML needs a space, and would become part of a key or a value.
+/// Finds a lookalike space where YAML needs a real one. It would become part of a key or value.
 fn misplaced_space(text: &str) -> Option<char> {
     let is_misplaced = |(at, space): &(usize, &str)| {
         let (before, after) = (&text[..*at], &text[at + space.len()..]);
@@ -92,7 +94,7 @@ fn misplaced_space(text: &str) -> Option<char> {
     (!text.is_ascii()).then(|| text.match_indices(is_false_space).find(is_misplaced)?.1.chars().next())?
 }
 
-fn broken(error: &ScanError, text: &str) -> Fault {
+fn syntax_fault(error: &ScanError, text: &str) -> Fault {
     if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
         return too_deep(1);
     }
@@ -109,13 +111,13 @@ fn broken(error: &ScanError, text: &str) -> Fault {
     } else if text.lines().any(|line| line.trim_start().starts_with("//")) {
         fault.with_hint("neither JSON nor YAML has // comments")
     } else if line.contains("{{") {
-        fault.with_hint("this looks like a template: a file is one if its name ends in .j2")
+        fault.with_hint("this looks like a template: a template's file name must end in .j2")
     } else {
         fault.with_hint("check the indentation, quotes and brackets on this line and those before it")
     }
 }
 
-/// A value whose aliases are shared, so that its size is known before it is expanded.
+/// Aliases share their target, so that the expanded size is known before expanding.
 struct Node {
     line: u32,
     size: usize,
@@ -128,7 +130,7 @@ enum Shape {
     MergeKey,
     Alias(Rc<Node>),
     List(Vec<Rc<Node>>),
-    /// Keys and values, in turn.
+    /// Alternating keys and values.
     Map(Vec<Rc<Node>>),
 }
 
@@ -144,10 +146,10 @@ struct Builder {
     open: Vec<OpenCollection>,
     anchors: HashMap<usize, Rc<Node>>,
     documents: Vec<Rc<Node>>,
-    slots: Option<Slots>,
+    placeholders: Option<Placeholders>,
     scalars: Scalars,
     ends_in_a_separator: bool,
-    /// The lines of the anchors that have no value, until an alias uses them.
+    /// The lines of anchors that have no value and that no alias has used yet.
     empty_anchors: HashMap<usize, u32>,
 }
 
@@ -169,7 +171,7 @@ impl Builder {
             }
             Event::Alias { anchor_id, .. } => {
                 self.empty_anchors.remove(&anchor_id);
-                let itself = || Fault::new("this alias is inside the value that it names").on_line(line);
+                let itself = || Fault::new("this alias refers to a value that contains it").on_line(line);
                 let target = self.anchors.get(&anchor_id).ok_or_else(itself)?.clone();
                 if self.open.len() + target.depth > MAX_DEPTH {
                     return Err(too_deep(line));
@@ -190,7 +192,7 @@ impl Builder {
         Ok(())
     }
 
-    /// A template's value keeps its type only where it stands alone and bare. A tag is the template's own word.
+    /// A template value keeps its type only if it is the whole unquoted scalar. An explicit tag overrides that.
     fn scalar(
         &self,
         text: &str,
@@ -212,10 +214,10 @@ impl Builder {
             };
             Ok((shape, text.len()))
         };
-        let Some(slots) = &self.slots else { return read(text) };
-        let (shape, size) = match (tag.is_none() && is_plain && !is_key).then(|| slots.whole(text)).flatten() {
-            Some(whole) => whole.map(|(value, size)| (Shape::Scalar(value), size))?,
-            None => match slots.fill(text)? {
+        let Some(placeholders) = &self.placeholders else { return read(text) };
+        let (shape, size) = match (tag.is_none() && is_plain && !is_key).then(|| placeholders.typed(text)).flatten() {
+            Some(typed) => typed.map(|(value, size)| (Shape::Scalar(value), size))?,
+            None => match placeholders.fill(text)? {
                 Some(filled) if tag.is_some() => read(&filled)?,
                 Some(filled) => (Shape::Scalar(filled.as_str().into()), filled.len()),
                 None => return read(text),
@@ -276,7 +278,7 @@ fn scalar_shape(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Sha
     }))
 }
 
-/// `name` is the key that it stands under.
+/// `name` is the node's key in its parent map.
 fn expand(node: &Node, name: &str) -> Result<(Value, Lines), Fault> {
     let mut lines = Lines::leaf(node.line);
     let value = match &node.shape {
@@ -288,7 +290,7 @@ fn expand(node: &Node, name: &str) -> Result<(Value, Lines), Fault> {
             lines.children.reserve_exact(items.len());
             for (index, item) in items.iter().enumerate() {
                 let (value, item_lines) =
-                    expand(item, "").map_err(|fault| repeats::below(&format!("[{index}]"), fault))?;
+                    expand(item, "").map_err(|fault| duplicate_keys::prefix_path(&format!("[{index}]"), fault))?;
                 values.push(value);
                 lines.children.push((Box::default(), item_lines));
             }
@@ -299,7 +301,7 @@ fn expand(node: &Node, name: &str) -> Result<(Value, Lines), Fault> {
     Ok((value, lines))
 }
 
-/// What comes later wins, be it a merge or a harmless repeat.
+/// The later entry wins, whether it comes from a merge key or is a harmless duplicate.
 fn expand_map(children: &[Rc<Node>], parent: &str, lines: &mut Lines) -> Result<Map<String, Value>, Fault> {
     let (mut map, mut merged) = (Map::new(), HashSet::new());
     lines.children.reserve_exact(children.len() / 2);
@@ -317,13 +319,15 @@ fn expand_map(children: &[Rc<Node>], parent: &str, lines: &mut Lines) -> Result<
             }
         } else {
             let name = key_text(key)?;
-            let (value, value_lines) = expand(value, &name).map_err(|fault| repeats::below(&name, fault))?;
+            let (value, value_lines) =
+                expand(value, &name).map_err(|fault| duplicate_keys::prefix_path(&name, fault))?;
             let is_merged = !merged.is_empty() && merged.remove(&name);
-            if !is_merged && map.get(&name).is_some_and(|earlier| !repeats::is_harmless(parent, &name, earlier, &value))
+            if !is_merged
+                && map.get(&name).is_some_and(|earlier| !duplicate_keys::is_harmless(parent, &name, earlier, &value))
             {
                 let earlier = lines.children.iter().rfind(|(known, _)| **known == *name);
-                let hint = repeats::yaml_hint(&name, earlier.map_or(key.line, |(_, lines)| lines.line));
-                return Err(repeats::fault(&name, key.line).with_hint(hint));
+                let hint = duplicate_keys::yaml_hint(&name, earlier.map_or(key.line, |(_, lines)| lines.line));
+                return Err(duplicate_keys::fault(&name, key.line).with_hint(hint));
             }
             lines.children.push((name.as_str().into(), Lines { line: key.line, ..value_lines }));
             map.insert(name, value);
@@ -337,7 +341,7 @@ fn key_text(key: &Node) -> Result<String, Fault> {
         Value::String(text) => Ok(text),
         scalar @ (Value::Bool(_) | Value::Number(_)) => Ok(scalar.to_string()),
         Value::Null => Err(Fault::new("a key is empty or null").with_hint("put the key in quotes").on_line(key.line)),
-        _ => Err(Fault::new("a map or a list stands where a key belongs")
+        _ => Err(Fault::new("a map or a list is used as a key")
             .with_hint(
                 "if this is a {{ placeholder }}, the file's name must end in .j2; if it is text, put it in quotes",
             )

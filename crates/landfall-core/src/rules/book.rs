@@ -3,19 +3,19 @@
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use super::Rule;
-use super::file::{Kinds, parse, read};
+use super::file::{KindSelector, parse, read};
 use crate::fault::{Fault, Faults};
 use crate::input::Manifest;
 use crate::object::Object;
 
-/// The annotation of a CustomResourceDefinition that holds its kind's rule.
+/// The CRD annotation that holds a rule for its kind.
 pub const ANNOTATION: &str = "landfall.dev/rule";
 
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
-/// A built-in rule's expressions are compiled when an object of its kind is first met.
+/// A built-in rule is compiled on first use.
 struct BuiltIn {
-    kinds: Kinds,
+    kinds: KindSelector,
     name: String,
     document: Manifest,
     rule: OnceLock<Option<Arc<Rule>>>,
@@ -26,26 +26,26 @@ static BUILT_IN: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
         read(file, text.as_bytes()).unwrap_or_default().into_iter().map(move |document| (file, document))
     });
     let describe = |(file, document): (_, Manifest)| {
-        let (kinds, name) = (Kinds::of(&document).ok()?, format!("the built-in rule {file}"));
+        let (kinds, name) = (KindSelector::of(&document).ok()?, format!("the built-in rule {file}"));
         Some(BuiltIn { kinds, name, document, rule: OnceLock::new() })
     };
     documents.filter_map(describe).collect()
 });
 
-/// The user's rules, which go before all others.
+/// The user's rules, which take precedence over all others.
 #[derive(Clone, Debug, Default)]
-pub struct Rulebook(Vec<(Kinds, Arc<Rule>)>);
+pub struct Rulebook(Vec<(KindSelector, Arc<Rule>)>);
 
-/// The rule that a definition carries for its kind, or what is wrong with it.
+/// The rule in a CRD's annotation, or the fault in it.
 #[derive(Clone, Debug)]
 pub struct Annotated(Result<Arc<Rule>, Fault>);
 
 impl Rulebook {
-    /// Adds the rules of one file. A later rule goes before an earlier one for the same kind.
+    /// Adds the rules of one file. Among equally specific rules, the later one wins.
     pub fn add(&mut self, file: &str, bytes: &[u8]) -> Result<(), Faults> {
         let (mut rules, mut faults) = (Vec::new(), Vec::new());
         for document in read(file, bytes)? {
-            match (Kinds::of(&document), parse(&document, format!("the rule in {}", document.place()))) {
+            match (KindSelector::of(&document), parse(&document, format!("the rule in {}", document.place()))) {
                 (Ok(kinds), Ok(rule)) => rules.push((kinds, Arc::new(rule))),
                 (kinds, rule) => {
                     faults.extend(kinds.err().into_iter().chain(rule.err().into_iter().flat_map(Faults::into_vec)))
@@ -55,35 +55,31 @@ impl Rulebook {
         Faults::check(faults).map(|()| self.0.extend(rules))
     }
 
-    /// The rule for a kind, if there is one. It is a fault only if it is the annotation's.
-    pub fn find(&self, (group, kind): (&str, &str), annotated: Option<&Annotated>) -> Result<Option<Arc<Rule>>, Fault> {
-        if let Some((_, rule)) = self
-            .0
-            .iter()
-            .filter(|(kinds, _)| kinds.fit(group, kind) > 0)
-            .max_by_key(|(kinds, _)| kinds.fit(group, kind))
-        {
+    /// Fails only if the CRD's rule would apply and is invalid.
+    pub fn find(&self, (group, kind): (&str, &str), crd_rule: Option<&Annotated>) -> Result<Option<Arc<Rule>>, Fault> {
+        let matching = self.0.iter().filter(|(kinds, _)| kinds.specificity(group, kind) > 0);
+        if let Some((_, rule)) = matching.max_by_key(|(kinds, _)| kinds.specificity(group, kind)) {
             return Ok(Some(rule.clone()));
         }
-        match annotated {
+        match crd_rule {
             Some(Annotated(rule)) => rule.clone().map(Some),
             None => Ok(Self::built_in(group, kind)),
         }
     }
 
-    /// The built-in rule for a kind.
     pub fn built_in(group: &str, kind: &str) -> Option<Arc<Rule>> {
         let all = crate::object::is_custom_group(group).then(|| BUILT_IN.iter())?;
-        let best = all.filter(|rule| rule.kinds.fit(group, kind) > 0).max_by_key(|rule| rule.kinds.fit(group, kind))?;
+        let best = all
+            .filter(|rule| rule.kinds.specificity(group, kind) > 0)
+            .max_by_key(|rule| rule.kinds.specificity(group, kind))?;
         best.rule.get_or_init(|| parse(&best.document, best.name.clone()).ok().map(Arc::new)).clone()
     }
 }
 
 impl Annotated {
-    /// The rule in a definition's annotation, if it has one.
-    pub fn of(definition: &Object) -> Option<Self> {
-        let place = format!("the annotation {ANNOTATION} of {}", definition.name());
-        let rule = read(&place, definition.annotation(ANNOTATION).filter(|text| !text.trim().is_empty())?.as_bytes())
+    pub fn of(crd: &Object) -> Option<Self> {
+        let place = format!("the annotation {ANNOTATION} of {}", crd.name());
+        let rule = read(&place, crd.annotation(ANNOTATION).filter(|text| !text.trim().is_empty())?.as_bytes())
             .map_err(Faults::from)
             .and_then(|documents| match documents.as_slice() {
                 [document] => parse(document, place.clone()),
@@ -92,7 +88,6 @@ impl Annotated {
         Some(Self(rule.map(Arc::new).map_err(|faults| faults.into_vec().swap_remove(0))))
     }
 
-    /// What is wrong with it.
     pub fn fault(&self) -> Option<&Fault> {
         self.0.as_ref().err()
     }

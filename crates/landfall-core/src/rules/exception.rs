@@ -1,20 +1,20 @@
-//! Finding the line that matters in a Java stack trace or a Python traceback.
+//! Finds the root exception in a Java stack trace or a Python traceback.
 
 const CAUSED_BY: &str = "Caused by: ";
 const TRACEBACK: &str = "Traceback (most recent call last)";
 const UNCAUGHT: &str = "Exception in thread ";
-const OF_THE_MAIN_THREAD: &str = "Exception in thread \"main\"";
+const UNCAUGHT_IN_MAIN: &str = "Exception in thread \"main\"";
 
-/// The exception at the root of the trace that ended the program; else of the last trace; else the first that is named.
+/// The root cause of the trace that ended the program, or else of the last trace, or else the first exception named.
 pub fn root_exception<'a>(lines: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Each trace's root so far, and whether that trace ended a thread.
+    // Each trace's root cause so far, and whether that trace was uncaught.
     let mut traces: Vec<(&str, bool)> = Vec::new();
     let (mut first_named, mut head, mut is_in_traceback, mut has_frames) = (None, None, false, false);
     let mut has_main_ended = false;
     for line in lines.into_iter().map(str::trim_end).filter(|line| !line.is_empty()) {
         let is_indented = line.starts_with([' ', '\t']);
         if is_indented && !is_in_traceback && line.trim_start().starts_with("at ") {
-            // Py4J puts the Java trace right below Python's last line, and that is the better one.
+            // Py4J prints the Java trace right below Python's last line, and the Java one is more useful.
             traces.extend(
                 head.take().map(|(text, is_fatal)| {
                     (text, is_fatal || !has_frames && traces.last().is_some_and(|last| last.1))
@@ -34,17 +34,17 @@ pub fn root_exception<'a>(lines: impl IntoIterator<Item = &'a str>) -> Option<&'
         } else if let Some(text) = named_exception(line) {
             first_named = first_named.or(Some(text));
             has_frames |= !line.starts_with(": ");
-            // Other threads die of the main one's end.
-            let is_of_main = line.contains(OF_THE_MAIN_THREAD);
-            head = Some((text, is_of_main || line.contains(UNCAUGHT) && !has_main_ended));
-            has_main_ended |= is_of_main;
+            // Later exceptions in other threads are side effects of the main thread's failure.
+            let is_main_thread = line.contains(UNCAUGHT_IN_MAIN);
+            head = Some((text, is_main_thread || line.contains(UNCAUGHT) && !has_main_ended));
+            has_main_ended |= is_main_thread;
             traces.extend(head.filter(|(_, is_fatal)| *is_fatal));
         }
     }
     traces.iter().rfind(|(_, is_fatal)| *is_fatal).or(traces.last()).map(|(text, _)| *text).or(first_named)
 }
 
-/// The line from the name of the exception's class on, if it has one.
+/// The rest of the line from the exception's class name, if it has one.
 fn named_exception(line: &str) -> Option<&str> {
     let is_class = |word: &&str| {
         let name = word.trim_end_matches(':');

@@ -1,4 +1,4 @@
-//! CEL expressions, and the variables that they see.
+//! Compiles and evaluates CEL expressions.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
@@ -14,11 +14,11 @@ use crate::object::Object;
 use crate::wording::cut;
 
 pub(super) const VARIABLES: [&str; 5] = ["self", "metadata", "spec", "status", "conditions"];
-const LONGEST: usize = 2000;
-const QUOTED: usize = 160;
-/// What the deepest expression needs. Unoptimised, that is more than a thread has.
+const MAX_LEN: usize = 2000;
+const MAX_QUOTED_LEN: usize = 160;
+/// The stack that the deepest expression needs. In a debug build, that is more than a thread has.
 const STACK: usize = if cfg!(debug_assertions) { 16 << 20 } else { 1 << 20 };
-const DEEPEST: u16 = 64;
+const MAX_DEPTH: u16 = 64;
 
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 
@@ -29,28 +29,26 @@ pub(super) struct Expression {
     paths: Vec<String>,
 }
 
-/// Why an expression has no value.
 #[derive(Debug, PartialEq)]
-pub(super) enum Miss {
-    /// A field is not there yet.
-    Absent,
-    Broken(String),
+pub(super) enum EvalError {
+    MissingField,
+    Invalid(String),
 }
 
 impl Expression {
     pub(super) fn compile(source: &str, variables: &[String]) -> Result<Self, String> {
-        if source.len() > LONGEST {
-            return Err(format!("the expression is longer than the limit of {LONGEST} characters"));
+        if source.len() > MAX_LEN {
+            return Err(format!("the expression is longer than the limit of {MAX_LEN} characters"));
         }
         stacker::maybe_grow(STACK, STACK, || Self::parse(source, variables))
     }
 
     fn parse(source: &str, variables: &[String]) -> Result<Self, String> {
         let mut tree =
-            PrattParser::new().enable_optional_syntax(true).max_recursion_depth(DEEPEST).parse(source).map_err(
+            PrattParser::new().enable_optional_syntax(true).max_recursion_depth(MAX_DEPTH).parse(source).map_err(
                 |errors| match errors.errors.first() {
                     Some(error) => {
-                        format!("this is not valid CEL, at column {}: {}", error.pos.1, cut(&error.msg, QUOTED))
+                        format!("this is not valid CEL, at column {}: {}", error.pos.1, cut(&error.msg, MAX_QUOTED_LEN))
                     }
                     None => "this is not valid CEL".to_owned(),
                 },
@@ -63,24 +61,24 @@ impl Expression {
         &self.source
     }
 
-    /// The fields that it reads, with dots between their keys.
+    /// The dotted paths of the fields that it reads.
     pub(super) fn paths(&self) -> &[String] {
         &self.paths
     }
 }
 
-/// One object, as expressions see it. They share one budget.
+/// The variables for evaluating expressions against one object. All evaluations share one budget.
 pub(super) struct Scope<'a> {
     context: Context<'static, 'static>,
     object: &'a Object,
     conditions: Value,
     meter: Meter,
-    /// Why a `let` has no value, where that is not for a missing field.
-    broken: HashMap<String, String>,
+    /// The error of each `let` that failed for a reason other than a missing field.
+    let_errors: HashMap<String, String>,
 }
 
 impl<'a> Scope<'a> {
-    /// Only the variables that are `wanted` are made, since each is a copy.
+    /// Binds only the `wanted` variables, since each one is a copy.
     pub(super) fn of(object: &'a Object, lets: &[(String, Expression)], wanted: impl Fn(&str) -> bool) -> Self {
         let (mut context, meter) = (Context::with_env(ENVIRONMENT.clone()), Meter::default());
         meter.attach(&mut context);
@@ -94,30 +92,30 @@ impl<'a> Scope<'a> {
             };
             context.add_variable_from_value(name, if value.is_null() { to_cel(&json!({})) } else { to_cel(value) });
         }
-        let mut scope = Self { context, object, conditions, meter, broken: HashMap::new() };
+        let mut scope = Self { context, object, conditions, meter, let_errors: HashMap::new() };
         for (name, expression) in lets {
             match scope.evaluate(expression) {
                 Ok(value) => drop(scope.context.add_variable(name, value)),
-                Err(Miss::Broken(why)) => drop(scope.broken.insert(name.clone(), why)),
-                Err(Miss::Absent) => {}
+                Err(EvalError::Invalid(why)) => drop(scope.let_errors.insert(name.clone(), why)),
+                Err(EvalError::MissingField) => {}
             }
         }
         scope
     }
 
-    pub(super) fn holds(&self, expression: &Expression) -> Result<bool, Miss> {
+    pub(super) fn holds(&self, expression: &Expression) -> Result<bool, EvalError> {
         match self.evaluate(expression)? {
             cel::Value::Bool(holds) => Ok(holds),
-            other => Err(Miss::Broken(format!("it is a {}, and not true or false", other.type_of()))),
+            other => Err(EvalError::Invalid(format!("it is a {}, and not true or false", other.type_of()))),
         }
     }
 
-    /// The text or the number that the expression gives, unless that is empty.
+    /// The result, if it is a non-empty string or an integer.
     pub(super) fn text(&self, expression: &Expression) -> Option<String> {
         as_text(&self.evaluate(expression).ok()?)
     }
 
-    /// As [`Self::text`], for a list too.
+    /// Like [`Self::text`], but also accepts a list.
     pub(super) fn texts(&self, expression: &Expression) -> Vec<String> {
         match self.evaluate(expression) {
             Ok(cel::Value::List(items)) => items.iter().filter_map(as_text).collect(),
@@ -125,7 +123,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// A field of the object with its value, for an explanation.
+    /// Formats a field and its value for `--explain`.
     pub(super) fn describe(&self, path: &str) -> Option<String> {
         let field = match path.split('.').next()? {
             "conditions" => path.split('.').skip(1).fold(Field(&self.conditions), Field::key),
@@ -133,28 +131,28 @@ impl<'a> Scope<'a> {
             _ => return None,
         };
         Some(match field.present() {
-            Some(value) => format!("{path} = {}", cut(&value.0.to_string(), QUOTED)),
+            Some(value) => format!("{path} = {}", cut(&value.0.to_string(), MAX_QUOTED_LEN)),
             None => format!("{path} is missing"),
         })
     }
 
-    fn evaluate(&self, expression: &Expression) -> Result<cel::Value, Miss> {
+    fn evaluate(&self, expression: &Expression) -> Result<cel::Value, EvalError> {
         let result = stacker::maybe_grow(STACK, STACK, || self.context.resolve(&expression.tree));
         // `||` and `exists` can swallow the meter's error.
         if self.meter.is_spent() {
-            return Err(Miss::Broken(meter::SPENT.to_owned()));
+            return Err(EvalError::Invalid(meter::OVER_BUDGET.to_owned()));
         }
         result.map_err(|error| match error {
             ExecutionError::UndeclaredReference(name) => {
-                self.broken.get(name.as_str()).cloned().map_or(Miss::Absent, Miss::Broken)
+                self.let_errors.get(name.as_str()).cloned().map_or(EvalError::MissingField, EvalError::Invalid)
             }
-            ExecutionError::NoSuchKey(_) | ExecutionError::IndexOutOfBounds(_) => Miss::Absent,
-            other => Miss::Broken(cut(&other.to_string(), QUOTED)),
+            ExecutionError::NoSuchKey(_) | ExecutionError::IndexOutOfBounds(_) => EvalError::MissingField,
+            other => EvalError::Invalid(cut(&other.to_string(), MAX_QUOTED_LEN)),
         })
     }
 }
 
-/// A null is a field that is not there, and every whole number has a sign, as in Kubernetes' own CEL.
+/// Null fields are absent and integers are signed, as in Kubernetes' own CEL.
 fn to_cel(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,

@@ -1,4 +1,4 @@
-//! The form of a rule in YAML. Every fault names its line.
+//! Parses rules from YAML. Every fault has a line number.
 
 use super::expression::{Expression, VARIABLES};
 use super::rule::{Clause, Rule};
@@ -33,16 +33,16 @@ const STATES: [(&str, State); 7] = [
     ("failed", State::Failed),
     ("suspended", State::Suspended),
 ];
-const MOST_CLAUSES: usize = 100;
+const MAX_CLAUSES: usize = 100;
 
-/// The kinds that a rule is for.
+/// The groups and kinds that a rule applies to.
 #[derive(Clone, Debug)]
-pub(super) struct Kinds {
+pub(super) struct KindSelector {
     groups: Vec<String>,
     kinds: Vec<String>,
 }
 
-impl Kinds {
+impl KindSelector {
     pub(super) fn of(document: &Manifest) -> Result<Self, Fault> {
         let names = |key: &str, example: &str| {
             let field = document.object.at(key);
@@ -61,7 +61,7 @@ impl Kinds {
         let groups = names("group", "example.com or \"*.example.com\"")?;
         if let Some(group) = groups.iter().find(|group| !is_custom_group(group) || group.contains('/')) {
             let fault = document.fault("group", format!("{group:?} is not the API group of a custom kind"));
-            return Err(fault.with_hint("write it without a version; Kubernetes' own kinds take no rule"));
+            return Err(fault.with_hint("write it without a version; rules do not apply to built-in kinds"));
         }
         let kinds = names("kinds", "[Widget] or \"*\"")?;
         let is_a_kind = |kind: &str| {
@@ -71,21 +71,21 @@ impl Kinds {
         match kinds.iter().find(|kind| !is_a_kind(kind)) {
             Some(kind) => Err(document
                 .fault("kinds", format!("{kind:?} is not a kind"))
-                .with_hint("write each as its objects do: [Widget, Gadget]")),
+                .with_hint("write each as in an object's kind field: [Widget, Gadget]")),
             None => Ok(Self { groups, kinds }),
         }
     }
 
-    /// 0 if it is not for this kind, and else the higher the more closely it names it.
-    pub(super) fn fit(&self, group: &str, kind: &str) -> u8 {
-        let fit = |patterns: &[String], name: &str| {
+    /// 0 if the selector does not match. An exact name scores higher than a wildcard.
+    pub(super) fn specificity(&self, group: &str, kind: &str) -> u8 {
+        let specificity = |patterns: &[String], name: &str| {
             let one = |pattern: &String| match pattern.strip_prefix('*') {
                 Some(end) => u8::from(name.ends_with(end)),
                 None => 2 * u8::from(pattern == name),
             };
             patterns.iter().map(one).max().unwrap_or(0)
         };
-        fit(&self.groups, group) * fit(&self.kinds, kind)
+        specificity(&self.groups, group) * specificity(&self.kinds, kind)
     }
 }
 
@@ -101,41 +101,39 @@ pub(super) fn read(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Fault> {
 }
 
 pub(super) fn parse(document: &Manifest, name: String) -> Result<Rule, Faults> {
-    let (mut form, top) = (
-        Form { document, variables: VARIABLES.map(str::to_owned).into(), faults: Vec::new() },
-        Field(&document.object.0),
-    );
-    form.check_keys("", top, &KEYS);
-    let lets = form.expressions("let", top.key("let"));
+    let mut parser = RuleParser { document, variables: VARIABLES.map(str::to_owned).into(), faults: Vec::new() };
+    let top = Field(&document.object.0);
+    parser.check_keys("", top, &KEYS);
+    let lets = parser.expressions("let", top.key("let"));
     for (name, _) in &lets {
         let is_a_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_a_name || VARIABLES.contains(&name.as_str()) {
-            form.refuse(&format!("let.{name}"), "this cannot be the name of a new variable");
+            parser.report(&format!("let.{name}"), "this cannot be the name of a new variable");
         }
     }
-    form.variables.extend(lets.iter().map(|(name, _)| name.clone()));
+    parser.variables.extend(lets.iter().map(|(name, _)| name.clone()));
 
     let (states, pods) = (top.key("states"), top.key("pods"));
-    if states.exists() && !states.0.as_array().is_some_and(|clauses| (1..=MOST_CLAUSES).contains(&clauses.len())) {
-        form.refuse(
+    if states.exists() && !states.0.as_array().is_some_and(|clauses| (1..=MAX_CLAUSES).contains(&clauses.len())) {
+        parser.report(
             "states",
-            &format!("must be a list of 1 to {MOST_CLAUSES} clauses, like {{when: status.phase == 'Up', is: ready}}"),
+            &format!("must be a list of 1 to {MAX_CLAUSES} clauses, like {{when: status.phase == 'Up', is: ready}}"),
         );
     }
     let clauses = states
         .items()
-        .take(MOST_CLAUSES)
+        .take(MAX_CLAUSES)
         .enumerate()
-        .filter_map(|(index, clause)| form.clause(&format!("states[{index}]"), clause))
+        .filter_map(|(index, clause)| parser.clause(&format!("states[{index}]"), clause))
         .collect();
-    form.check_keys("pods", pods, &["main", "names", "labels", "awaited", "images", "onDelete"]);
-    let defers = match top.key("otherwise").present().map(Field::text) {
+    parser.check_keys("pods", pods, &["main", "names", "labels", "awaited", "images", "onDelete"]);
+    let uses_generic_fallback = match top.key("otherwise").present().map(Field::text) {
         None => !states.exists(),
         Some("generic") => true,
         Some("progressing") => false,
         Some(_) => {
-            form.refuse("otherwise", "must be generic or progressing");
+            parser.report("otherwise", "must be generic or progressing");
             false
         }
     };
@@ -145,38 +143,38 @@ pub(super) fn parse(document: &Manifest, name: String) -> Result<Rule, Faults> {
         variables: VARIABLES.into_iter().filter(|name| text.contains(name)).collect(),
         lets,
         clauses,
-        defers,
-        message: form.optional("message", top.key("message")),
-        summary: form.optional("summary", top.key("summary")),
-        run: form.optional("run", top.key("run")),
-        runs_once: form.optional("runsOnce", top.key("runsOnce")),
-        main_pod: form.optional("pods.main", pods.key("main")),
-        pod_names: form.optional("pods.names", pods.key("names")),
-        pod_labels: form.expressions("pods.labels", pods.key("labels")),
-        pod_images: form.expressions("pods.images", pods.key("images")),
-        updates_on_delete: form.optional("pods.onDelete", pods.key("onDelete")),
-        generation_lags: form.flag("generationLags"),
-        awaits_pods: form.flag("pods.awaited"),
-        is_disposable: form.flag("disposable"),
-        ignores_status: form.flag("ignoresStatus"),
+        uses_generic_fallback,
+        message: parser.optional("message", top.key("message")),
+        summary: parser.optional("summary", top.key("summary")),
+        run: parser.optional("run", top.key("run")),
+        runs_once: parser.optional("runsOnce", top.key("runsOnce")),
+        main_pod: parser.optional("pods.main", pods.key("main")),
+        pod_names: parser.optional("pods.names", pods.key("names")),
+        pod_labels: parser.expressions("pods.labels", pods.key("labels")),
+        pod_images: parser.expressions("pods.images", pods.key("images")),
+        updates_on_delete: parser.optional("pods.onDelete", pods.key("onDelete")),
+        generation_lags: parser.flag("generationLags"),
+        awaits_pods: parser.flag("pods.awaited"),
+        is_disposable: parser.flag("disposable"),
+        ignores_status: parser.flag("ignoresStatus"),
     };
-    Faults::check(form.faults).map(|()| rule)
+    Faults::check(parser.faults).map(|()| rule)
 }
 
-struct Form<'a> {
+struct RuleParser<'a> {
     document: &'a Manifest,
     variables: Vec<String>,
     faults: Vec<Fault>,
 }
 
-impl Form<'_> {
-    fn refuse(&mut self, path: &str, message: &str) {
+impl RuleParser<'_> {
+    fn report(&mut self, path: &str, message: &str) {
         self.faults.push(self.document.fault(path, message));
     }
 
     fn check_keys(&mut self, path: &str, map: Field<'_>, known: &[&str]) {
         if map.exists() && !map.0.is_object() {
-            self.refuse(path, &format!("must be a map with {}", known.join(", ")));
+            self.report(path, &format!("must be a map with {}", known.join(", ")));
         }
         for (key, _) in map.entries().filter(|(key, _)| !known.contains(key)) {
             let hint = closest(key, known.iter().copied()).map_or_else(
@@ -190,7 +188,7 @@ impl Form<'_> {
     fn flag(&mut self, key: &str) -> bool {
         let field = self.document.object.at(key);
         if field.exists() && !field.0.is_boolean() {
-            self.refuse(key, "must be true or false");
+            self.report(key, "must be true or false");
         }
         field.is_true()
     }
@@ -200,7 +198,7 @@ impl Form<'_> {
         let compiled = source
             .ok_or_else(|| "must be a CEL expression, as text".to_owned())
             .and_then(|source| Expression::compile(&source, &self.variables));
-        compiled.inspect_err(|why| self.refuse(path, why)).ok()
+        compiled.inspect_err(|why| self.report(path, why)).ok()
     }
 
     fn expressions(&mut self, path: &str, map: Field<'_>) -> Vec<(String, Expression)> {
@@ -208,9 +206,9 @@ impl Form<'_> {
             && !map
                 .0
                 .as_object()
-                .is_some_and(|map| map.len() <= MOST_CLAUSES && map.values().all(|value| !value.is_null()))
+                .is_some_and(|map| map.len() <= MAX_CLAUSES && map.values().all(|value| !value.is_null()))
         {
-            self.refuse(path, &format!("must be a map of at most {MOST_CLAUSES} names to CEL expressions"));
+            self.report(path, &format!("must be a map of at most {MAX_CLAUSES} names to CEL expressions"));
             return Vec::new();
         }
         map.entries()
@@ -222,10 +220,10 @@ impl Form<'_> {
         self.check_keys(path, clause, &["when", "is", "message", "tentative"]);
         let state = STATES.into_iter().find(|(name, _)| *name == clause.key("is").text());
         if state.is_none() {
-            self.refuse(&format!("{path}.is"), &format!("must be one of {}", STATES.map(|(name, _)| name).join(", ")));
+            self.report(&format!("{path}.is"), &format!("must be one of {}", STATES.map(|(name, _)| name).join(", ")));
         }
         if !clause.key("when").exists() {
-            self.refuse(&format!("{path}.when"), "is missing");
+            self.report(&format!("{path}.when"), "is missing");
         }
         let (when, message) = (
             self.optional(&format!("{path}.when"), clause.key("when")),
@@ -233,7 +231,7 @@ impl Form<'_> {
         );
         let is_tentative = clause.key("tentative").is_true();
         if clause.key("tentative").exists() && !(is_tentative && clause.key("is").text() == "ready") {
-            self.refuse(&format!("{path}.tentative"), "may only be true, and only where the state is ready");
+            self.report(&format!("{path}.tentative"), "may only be true, and only where the state is ready");
         }
         Some(Clause { when: when?, state: state?.1, is_running: state?.0 == "running", is_tentative, message })
     }

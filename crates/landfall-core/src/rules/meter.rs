@@ -1,7 +1,7 @@
-//! The budget that keeps a rule from hanging the judge, since the CEL library has none.
+//! A cost limit that keeps a rule from hanging the judge, since the CEL library has none.
 //!
-//! Each value that an expression reads, and each list that it loops over, is passed through a function that charges
-//! for its size. Nothing can be built or compared without having been read, so that bounds both time and memory.
+//! Every value that an expression reads, and every list that it loops over, is wrapped in a call that charges for its
+//! size. Nothing can be built or compared without being read first, so this bounds both time and memory.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,13 +12,13 @@ use cel::{Context, ExecutionError, IdedExpr, Value};
 
 use crate::wording::closest;
 
-pub(super) const SPENT: &str = "it takes more work than a rule may";
-/// Several readings of the largest object that the API server stores.
+pub(super) const OVER_BUDGET: &str = "it takes more work than a rule may";
+/// Enough to read the largest object that the API server stores several times.
 const BUDGET: usize = 1_000_000;
-/// A pattern is compiled at each use.
-const PRICE_OF_A_PATTERN: usize = 10_000;
-const DEEPEST: usize = 32;
-/// No expression can spell these.
+/// A regex is compiled at each use.
+const REGEX_COST: usize = 10_000;
+const MAX_DEPTH: usize = 32;
+/// Not valid CEL identifiers, so a rule cannot call them.
 const READ: &str = "@read";
 const LOOP: &str = "@loop";
 const PATTERN: &str = "@pattern";
@@ -40,30 +40,29 @@ const FUNCTIONS: [&str; 14] = [
 ];
 const TYPES: [&str; 6] = ["int", "double", "string", "bool", "list", "map"];
 
-type Price = fn(&Value) -> usize;
+type Cost = fn(&Value) -> usize;
 
 #[derive(Clone, Default)]
 pub(super) struct Meter(Arc<AtomicUsize>);
 
 impl Meter {
     pub(super) fn attach(&self, context: &mut Context<'_, '_>) {
-        // A loop's body has at most as many parts as an expression has characters, and most have a few.
-        let prices: [(&str, Price); 3] =
-            [(READ, size), (LOOP, |range| 8 * length(range)), (PATTERN, |_| PRICE_OF_A_PATTERN)];
-        for (name, price) in prices {
+        // The cost per iteration is an estimate: the length limit bounds a loop's body, and most bodies are small.
+        let costs: [(&str, Cost); 3] = [(READ, size), (LOOP, |range| 8 * length(range)), (PATTERN, |_| REGEX_COST)];
+        for (name, cost) in costs {
             let meter = self.clone();
             let charge = move |value: Value| {
-                meter.0.fetch_add(price(&value), Ordering::Relaxed);
+                meter.0.fetch_add(cost(&value), Ordering::Relaxed);
                 match &value {
-                    _ if meter.is_spent() => Err(ExecutionError::function_error(name, SPENT)),
-                    // Everything is true of all of no conditions.
+                    _ if meter.is_spent() => Err(ExecutionError::function_error(name, OVER_BUDGET)),
+                    // `all` is true on an empty map, which would make an object without conditions ready.
                     Value::Map(entries) if name == LOOP && entries.map.is_empty() => {
                         Err(ExecutionError::no_such_key(""))
                     }
                     _ => Ok(value),
                 }
             };
-            // It fails only for a name that CEL has itself.
+            // This fails only if the name is a CEL builtin.
             let _ = context.add_function(name, charge);
         }
     }
@@ -92,22 +91,22 @@ fn size(value: &Value) -> usize {
     }
 }
 
-/// Puts the charges into an expression, and checks its names. Returns the paths that it reads.
+/// Inserts the metering calls, and checks variable and function names. Returns the field paths that are read.
 pub(super) fn install(tree: &mut IdedExpr, variables: &[String]) -> Result<Vec<String>, String> {
-    let mut walk = Walk { variables: variables.to_vec(), globals: variables.len(), paths: Vec::new() };
+    let mut walk = Instrumenter { variables: variables.to_vec(), globals: variables.len(), paths: Vec::new() };
     walk.value(tree, 0).map(|()| walk.paths)
 }
 
-struct Walk {
-    /// The rule's variables, and then those of the loops that are open.
+struct Instrumenter {
+    /// The rule's variables, followed by those of the enclosing loops.
     variables: Vec<String>,
     globals: usize,
     paths: Vec<String>,
 }
 
-impl Walk {
+impl Instrumenter {
     fn value(&mut self, node: &mut IdedExpr, depth: usize) -> Result<(), String> {
-        if let Some(path) = self.place(node, depth)? {
+        if let Some(path) = self.field_path(node, depth)? {
             let root = path.split('.').next();
             if self
                 .variables
@@ -122,10 +121,10 @@ impl Walk {
         Ok(())
     }
 
-    /// If the node is a variable or a part of one, its path, in which `*` is a key that is computed.
-    fn place(&mut self, node: &mut IdedExpr, depth: usize) -> Result<Option<String>, String> {
-        if depth > DEEPEST {
-            return Err(format!("the expression is nested past the limit of {DEEPEST} levels"));
+    /// The node's path, if it is a variable or a field of one. `*` stands for a computed key.
+    fn field_path(&mut self, node: &mut IdedExpr, depth: usize) -> Result<Option<String>, String> {
+        if depth > MAX_DEPTH {
+            return Err(format!("the expression is nested past the limit of {MAX_DEPTH} levels"));
         }
         let depth = depth + 1;
         match &mut node.expr {
@@ -133,7 +132,7 @@ impl Walk {
             Expr::Ident(name) if name.starts_with('@') || TYPES.contains(&name.as_str()) => {}
             Expr::Ident(name) => return Err(unknown("variable", name, self.variables.iter().map(String::as_str))),
             Expr::Select(select) => {
-                return Ok(self.place(&mut select.operand, depth)?.map(|path| format!("{path}.{}", select.field)));
+                return Ok(self.field_path(&mut select.operand, depth)?.map(|path| format!("{path}.{}", select.field)));
             }
             Expr::Call(CallExpr { func_name, target: None, args })
                 if [operators::INDEX, operators::OPT_INDEX, operators::OPT_SELECT].contains(&func_name.as_str()) =>
@@ -144,7 +143,7 @@ impl Walk {
                     _ => "*".to_owned(),
                 };
                 self.value(key, depth)?;
-                return Ok(self.place(operand, depth)?.map(|path| format!("{path}.{name}")));
+                return Ok(self.field_path(operand, depth)?.map(|path| format!("{path}.{name}")));
             }
             Expr::Call(call) => self.call(call, depth)?,
             Expr::Comprehension(each) => {
@@ -164,7 +163,7 @@ impl Walk {
                 }
             }
             Expr::Literal(_) => {}
-            Expr::Struct(_) | Expr::Unspecified => return Err("a rule cannot make a message type".to_owned()),
+            Expr::Struct(_) | Expr::Unspecified => return Err("a rule cannot construct a message type".to_owned()),
         }
         Ok(None)
     }

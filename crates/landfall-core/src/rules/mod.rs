@@ -1,10 +1,10 @@
-//! Reading a custom resource's status: by a rule for its kind, or else by the conventions that operators share.
+//! Interprets a custom resource's status, with a rule for its kind or else by common operator conventions.
 //!
 //! ```text
-//! --rules ─▶ the definition's annotation ─▶ rules/*.yaml ─▶ generic        the first that is for the kind gives a Reading
+//! --rules ─▶ the CRD's annotation ─▶ rules/*.yaml ─▶ generic        the first that matches the kind gives a Reading
 //! ```
 //!
-//! A `Reading` is only the operator's word. The judge decides whether that is of this generation, and adds the pods.
+//! A `Reading` is only what the operator reports. The judge checks that it is current, and also looks at the pods.
 
 mod book;
 mod exception;
@@ -26,21 +26,20 @@ pub use self::rule::Rule;
 use crate::object::Object;
 use crate::status::{Replicas, State};
 
-/// What an operator says of its resource.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reading {
     pub(crate) state: State,
-    /// Whether work that has an end is under way.
+    /// Whether a job-like run is in progress.
     pub(crate) is_running: bool,
-    /// Whether it is ready only for lack of anything against that, so that a next word is worth waiting for.
+    /// Whether it is ready only because nothing says otherwise, so that the next update is worth waiting for.
     pub(crate) is_weak: bool,
-    /// Whether no condition bears it out. Many operators say `Running` as soon as they have made the pods.
+    /// Whether no condition confirms the state. Many operators report `Running` as soon as they create the pods.
     pub(crate) is_a_bare_word: bool,
-    /// Whether nothing in the status could be read.
+    /// Whether nothing in the status could be interpreted.
     pub(crate) is_blank: bool,
-    /// The operator's own words on trouble.
+    /// The operator's error message.
     pub(crate) message: String,
-    /// A few words on the state.
+    /// A short description of the state.
     pub(crate) summary: String,
     pub(crate) replicas: Option<Replicas>,
     /// The fields that decided, with their values.
@@ -64,22 +63,21 @@ impl Reading {
     }
 }
 
-/// What the operator says, and the name of the rule by which that was read.
+/// Also returns the name of the rule that was used.
 pub(crate) fn read(rule: Option<&Rule>, object: &Object) -> (Reading, String) {
-    let object = &*trusted(rule, object);
+    let object = &*without_untrusted_fields(rule, object);
     match rule.map(|rule| (rule.read(object), rule.name())) {
         Some((Some(reading), name)) => (reading, name.to_owned()),
-        Some((None, name)) => (generic::read(object), format!("the generic rule, which {name} leaves it to")),
+        Some((None, name)) => (generic::read(object), format!("the generic rule, as the fallback of {name}")),
         None => (generic::read(object), "the generic rule".to_owned()),
     }
 }
 
-/// Whether the status says that it is of the present specification.
 pub(crate) fn currency(rule: Option<&Rule>, object: &Object) -> Currency {
-    generic::currency(&trusted(rule, object))
+    generic::currency(&without_untrusted_fields(rule, object))
 }
 
-fn trusted<'a>(rule: Option<&Rule>, object: &'a Object) -> Cow<'a, Object> {
+fn without_untrusted_fields<'a>(rule: Option<&Rule>, object: &'a Object) -> Cow<'a, Object> {
     match rule.is_some_and(|rule| rule.generation_lags) {
         true => generic::without_lagging_generation(object),
         false => Cow::Borrowed(object),

@@ -1,25 +1,25 @@
-//! One kind's rule, and what it makes of an object.
+//! A compiled rule, and its evaluation against an object.
 
 use serde_json::Value;
 
 use super::Reading;
-use super::expression::{Expression, Miss, Scope};
+use super::expression::{EvalError, Expression, Scope};
 use crate::field::Field;
 use crate::object::Object;
 use crate::status::State;
 
-const RUN_BEFORE: &str = "landfall.dev/run-before-generation";
+const PREVIOUS_RUN: &str = "landfall.dev/run-before-generation";
 
-/// How to read the objects of a custom kind.
+/// How to interpret the status of a custom kind.
 #[derive(Debug)]
 pub struct Rule {
     pub(super) name: String,
-    /// The variables that its text mentions.
+    /// The CEL variables that the rule's text mentions.
     pub(super) variables: Vec<&'static str>,
     pub(super) lets: Vec<(String, Expression)>,
     pub(super) clauses: Vec<Clause>,
-    /// Whether the generic rule decides where no clause holds.
-    pub(super) defers: bool,
+    /// Whether the generic rule decides if no clause matches.
+    pub(super) uses_generic_fallback: bool,
     pub(super) message: Option<Expression>,
     pub(super) summary: Option<Expression>,
     pub(super) run: Option<Expression>,
@@ -27,10 +27,10 @@ pub struct Rule {
     pub(super) main_pod: Option<Expression>,
     pub(super) pod_names: Option<Expression>,
     pub(super) pod_labels: Vec<(String, Expression)>,
-    /// By the name of a container.
+    /// Keyed by container name.
     pub(super) pod_images: Vec<(String, Expression)>,
     pub(super) updates_on_delete: Option<Expression>,
-    /// Whether the operator leaves `observedGeneration` behind where nothing else in the status changes.
+    /// Whether the operator updates `observedGeneration` only when something else in the status changes.
     pub(super) generation_lags: bool,
     pub(crate) awaits_pods: bool,
     pub(crate) is_disposable: bool,
@@ -42,18 +42,18 @@ pub(super) struct Clause {
     pub(super) when: Expression,
     pub(super) state: State,
     pub(super) is_running: bool,
-    /// Whether the operator may have more to say in a moment.
+    /// Whether the operator may revise this state in a moment.
     pub(super) is_tentative: bool,
     pub(super) message: Option<Expression>,
 }
 
-/// The pods that a rule points to, beside those that the object owns.
+/// The pods that a rule selects, in addition to those that the object owns.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct NamedPods {
-    /// Whether the kind has one pod whose failure is the object's.
+    /// Whether the kind has a main pod, whose failure is the object's failure.
     pub(crate) has_main: bool,
     pub(crate) main: Option<String>,
-    /// With the main one.
+    /// Includes the main pod.
     pub(crate) names: Vec<String>,
     pub(crate) labels: Option<Value>,
 }
@@ -74,12 +74,12 @@ impl Rule {
         &self.name
     }
 
-    /// Whether making the object runs something once, so that a rollback must not make it again.
+    /// Whether creating the object starts a one-off run, so that a rollback must not recreate it.
     pub fn runs_once(&self, object: &Object) -> bool {
         self.runs_once.as_ref().is_some_and(|expression| self.scope(object).holds(expression) == Ok(true))
     }
 
-    /// What tells this run of the object from the one before, if its status says.
+    /// The ID of the object's current run, if its status has one.
     pub(crate) fn run_of(&self, object: &Object) -> Option<String> {
         self.run.as_ref().and_then(|run| self.scope(object).text(run))
     }
@@ -91,7 +91,7 @@ impl Rule {
         let scope = self.scope(object);
         let main = self.main_pod.as_ref().and_then(|main| scope.text(main));
         let names = main.iter().cloned().chain(self.pod_names.iter().flat_map(|names| scope.texts(names))).collect();
-        // Half a selector would match other objects' pods.
+        // All labels or none: a partial selector would match other objects' pods.
         let labels: Option<Value> =
             self.pod_labels.iter().map(|(key, value)| Some((key.clone(), scope.text(value)?))).collect();
         NamedPods {
@@ -106,31 +106,31 @@ impl Rule {
         !self.pod_images.is_empty()
     }
 
-    /// The images that the containers of these names must have.
+    /// Container names, with the image that each must run.
     pub(crate) fn images_of(&self, object: &Object) -> Vec<(&str, String)> {
         let images = self.pod_images.iter();
         images.filter_map(|(container, image)| Some((container.as_str(), self.scope(object).text(image)?))).collect()
     }
 
-    /// Whether a pod gets a change only when someone deletes it.
+    /// Whether pods are updated only when they are deleted, as with the `OnDelete` strategy.
     pub(crate) fn updates_on_delete(&self, object: &Object) -> bool {
         self.updates_on_delete.as_ref().is_some_and(|expression| self.scope(object).holds(expression) == Ok(true))
     }
 
-    /// The annotation by which a later operation knows that this status is from before the present specification.
+    /// The annotation that tells a later operation that this run's status predates the current spec.
     pub fn mark_of_the_run(&self, object: &Object) -> Option<(&'static str, String)> {
-        Some((RUN_BEFORE, format!("{}:{}", object.at("metadata.generation").int()?, self.run_of(object)?)))
+        Some((PREVIOUS_RUN, format!("{}:{}", object.at("metadata.generation").int()?, self.run_of(object)?)))
     }
 
     pub(crate) fn is_of_a_marked_run(&self, object: &Object) -> bool {
         object
-            .annotation(RUN_BEFORE)
+            .annotation(PREVIOUS_RUN)
             .is_some_and(|mark| self.mark_of_the_run(object).is_some_and(|(_, own)| own == mark))
     }
 
-    /// The first clause that holds decides. Nothing, if that is left to the generic rule.
+    /// The first matching clause decides. `None` leaves the decision to the generic rule.
     pub(super) fn read(&self, object: &Object) -> Option<Reading> {
-        if self.clauses.is_empty() && self.defers {
+        if self.clauses.is_empty() && self.uses_generic_fallback {
             return None;
         }
         let scope = self.scope(object);
@@ -149,17 +149,17 @@ impl Rule {
                         [vec![format!("when {}", clause.when.source())], self.fields([clause], &scope)].concat();
                     return Some(reading);
                 }
-                Ok(false) | Err(Miss::Absent) => {}
-                // A later clause might say "ready" only because this one could not say "failed".
-                Err(Miss::Broken(why)) => {
+                Ok(false) | Err(EvalError::MissingField) => {}
+                // Stop here: a later clause might say "ready" only because this one could not say "failed".
+                Err(EvalError::Invalid(why)) => {
                     reading.fields = vec![format!("when {} cannot be evaluated: {why}", clause.when.source())];
                     return Some(Reading { is_blank: true, message: reading.fields[0].clone(), ..reading });
                 }
             }
         }
         reading.summary = text(self.summary.as_ref());
-        reading.fields = [vec!["no clause holds".to_owned()], self.fields(&self.clauses, &scope)].concat();
-        (!self.defers).then_some(reading)
+        reading.fields = [vec!["no clause matches".to_owned()], self.fields(&self.clauses, &scope)].concat();
+        (!self.uses_generic_fallback).then_some(reading)
     }
 
     fn fields<'a>(&self, clauses: impl IntoIterator<Item = &'a Clause>, scope: &Scope<'_>) -> Vec<String> {

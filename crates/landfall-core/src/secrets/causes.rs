@@ -1,31 +1,31 @@
-//! Secrets' values in causes.
+//! Masking Secret values in causes.
 
 use super::Redactor;
 use crate::status::{Cause, CauseCode};
 
-/// Masks a cause. Its first line is Landfall's own, and the rest may be a program's output.
+/// The message's first line is Landfall's own text. The rest may be program output, where short values are masked too.
 pub fn redact_cause(cause: &mut Cause, redactor: &Redactor) {
-    let mut words = cause.message.split_off(cause.message.find('\n').unwrap_or(cause.message.len()));
+    let mut details = cause.message.split_off(cause.message.find('\n').unwrap_or(cause.message.len()));
     redactor.redact(&mut cause.message);
-    cause.log.iter_mut().chain([&mut words]).for_each(|text| redactor.redact_output(text));
-    cause.message += &words;
+    cause.log.iter_mut().chain([&mut details]).for_each(|text| redactor.redact_output(text));
+    cause.message += &details;
 }
 
-/// Takes all that a program may have written out of a cause that cannot be masked, and says `why` in its place.
+/// For a cause that cannot be masked: replaces anything that a program may have written with `why`.
 pub fn withhold_output(cause: &mut Cause, why: &str) {
     use CauseCode::*;
-    let (headline, words) = cause.message.split_once('\n').unwrap_or((&cause.message, ""));
+    let (headline, details) = cause.message.split_once('\n').unwrap_or((&cause.message, ""));
     let headline = match cause.code {
-        // No container has run, so the words are the cluster's.
+        // No container has run, so the text comes from Kubernetes.
         Rejected | InvalidImage | ImageNotFound | ImageDenied | RegistryUnavailable | MissingConfig | PodRejected
         | Unschedulable | VolumeUnavailable | SandboxFailed | NodeUnavailable
             if cause.log.is_empty() =>
         {
             return;
         }
-        // An operator's message, or an exception from the log, stands in the first line.
+        // The first line contains the operator's message, or an exception from the log.
         ResourceFailed | ResourceDegraded => "its controller reports an error",
-        _ if words.is_empty() && cause.log.is_empty() => return,
+        _ if details.is_empty() && cause.log.is_empty() => return,
         _ => headline,
     };
     (cause.message, cause.log) = (format!("{headline}\n{why}"), Vec::new());

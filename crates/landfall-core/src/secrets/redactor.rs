@@ -1,4 +1,4 @@
-//! Finding Secrets' values in text: whole, cut by a limit, or too short to be told from other text by themselves.
+//! Finds and masks Secret values in text, including truncated and short ones.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -10,29 +10,28 @@ use super::{MASK, decode, encode, is_secret};
 use crate::logs::without_colours;
 use crate::object::Object;
 
-/// A value of this many bytes is masked wherever it stands. Shorter ones occur by chance.
-const LONG: usize = 6;
-/// A value is searched for by this much of its start, so that one of a megabyte costs little memory.
-const HEAD: usize = 64;
-/// The least that is taken for the rest of a value at a cut.
-const FRAGMENT: usize = 4;
-/// The kubelet cuts events and termination messages without a mark, and none to less than this.
-const MAY_BE_CUT: usize = 1000;
+/// Values of at least this many bytes are masked everywhere. Shorter ones also occur by chance.
+const MIN_LONG_LEN: usize = 6;
+/// Only this prefix of a value goes into the automaton, so that large values use little memory.
+const PREFIX_LEN: usize = 64;
+/// The shortest part of a value that is masked where text was truncated.
+const MIN_FRAGMENT_LEN: usize = 4;
+/// The kubelet truncates events and termination messages without a marker, but never to fewer bytes than this.
+const MIN_TRUNCATED_LEN: usize = 1000;
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const CREDENTIAL_WORDS: [&str; 8] = ["pass", "pwd", "secret", "token", "key", "pin", "auth", "cred"];
 
 /// Masks known Secret values, plain or base64, in text that came from the cluster.
 #[derive(Clone, Default)]
 pub struct Redactor {
-    /// Sorted, and numbered as the finder's patterns are.
+    /// Sorted. The indices are the pattern IDs of `finder`.
     long: Vec<String>,
     finder: Option<AhoCorasick>,
-    /// Each short value with the key that must stand before it, or with none if it is masked as any whole word.
+    /// Each short value, and the key that must precede it. Without a key, it is masked wherever it is a whole word.
     short: BTreeSet<(String, Option<String>)>,
 }
 
 impl Redactor {
-    /// Learns the values of the Secrets among `objects`.
     pub fn learn<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
         let known = self.long.len();
         for secret in objects.into_iter().filter(|object| is_secret(object)) {
@@ -43,110 +42,113 @@ impl Redactor {
         self.long.sort();
         self.long.dedup();
         if self.long.len() > known {
-            self.finder = AhoCorasick::new(self.long.iter().map(|value| head(value))).ok();
+            self.finder = AhoCorasick::new(self.long.iter().map(|value| prefix(value))).ok();
         }
     }
 
     fn learn_value(&mut self, key: &str, bytes: &[u8]) {
         let (encoded, text) = (encode(bytes), String::from_utf8_lossy(bytes));
         // Logs are masked line by line.
-        let lines = text.lines().map(str::trim).chain((bytes.len() >= FRAGMENT).then_some(encoded.as_str()));
-        let parts = lines.flat_map(|line| credentials_in(line).chain([line])).filter(|part| part.len() >= LONG);
-        self.long.extend(parts.flat_map(spellings));
+        let lines = text.lines().map(str::trim).chain((bytes.len() >= MIN_FRAGMENT_LEN).then_some(encoded.as_str()));
+        let parts = lines.flat_map(|line| credentials_in(line).chain([line])).filter(|part| part.len() >= MIN_LONG_LEN);
+        self.long.extend(parts.flat_map(encodings));
         let (value, key) = (text.trim(), key.to_ascii_lowercase());
-        if (1..LONG).contains(&value.len()) {
-            let is_credential = names_a_credential(&key)
+        if (1..MIN_LONG_LEN).contains(&value.len()) {
+            let is_credential = is_credential_key(&key)
                 && !["true", "false", "yes", "off", "none", "null"].contains(&value.to_ascii_lowercase().as_str());
-            let is_no_word = value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
-            let is_distinct = is_credential && value.len() >= 3 || is_no_word && value.len() >= 4;
+            let is_mixed = value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
+            let is_distinct = is_credential && value.len() >= 3 || is_mixed && value.len() >= 4;
             self.short.insert((value.to_owned(), (!is_distinct).then_some(key)));
         }
     }
 
-    /// Masks the values of six bytes and more in `text`.
+    /// Masks only values of at least six bytes.
     pub fn redact(&self, text: &mut String) {
-        mask(text, |text| self.find_long(text, text.len() >= MAY_BE_CUT));
+        mask(text, |text| self.find_long(text, text.len() >= MIN_TRUNCATED_LEN));
     }
 
-    /// Masks what a program wrote. Short values are masked too, where they are unlikely to be something else.
+    /// Masks program output. Short values are masked too, where they are unlikely to be something else.
     pub fn redact_output(&self, text: &mut String) {
         self.redact_piece(text, false);
     }
 
-    /// As [`Self::redact_output`]. With `is_cut`, the text is known to be only a part of a line.
-    pub fn redact_piece(&self, text: &mut String, is_cut: bool) {
-        mask(text, |text| self.find_all(text, is_cut));
+    /// Like [`Self::redact_output`]. `is_truncated` means that the text is only part of a line.
+    pub fn redact_piece(&self, text: &mut String, is_truncated: bool) {
+        mask(text, |text| self.find_all(text, is_truncated));
     }
 
-    fn find_all(&self, text: &str, is_cut: bool) -> Vec<Range<usize>> {
-        let mut found = self.find_long(text, is_cut || text.len() >= MAY_BE_CUT);
+    fn find_all(&self, text: &str, is_truncated: bool) -> Vec<Range<usize>> {
+        let mut found = self.find_long(text, is_truncated || text.len() >= MIN_TRUNCATED_LEN);
         for (value, key) in &self.short {
-            let places = text.match_indices(value.as_str()).map(|(start, _)| start..start + value.len());
-            found.extend(places.filter(|place| {
-                let (before, after) = (&text[..place.start], &text[place.end..]);
+            let ranges = text.match_indices(value.as_str()).map(|(start, _)| start..start + value.len());
+            found.extend(ranges.filter(|range| {
+                let (before, after) = (&text[..range.start], &text[range.end..]);
                 let is_word = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
-                is_word && key.as_deref().is_none_or(|key| assigns(before, key))
+                is_word && key.as_deref().is_none_or(|key| ends_with_assignment(before, key))
             }));
         }
         found
     }
 
-    fn find_long(&self, text: &str, may_be_cut: bool) -> Vec<Range<usize>> {
+    fn find_long(&self, text: &str, may_be_truncated: bool) -> Vec<Range<usize>> {
         let Some(finder) = &self.finder else { return Vec::new() };
         let (mut found, mut compared) = (Vec::new(), HashMap::new());
         for hit in finder.find_overlapping_iter(text) {
-            // No byte is compared with one value twice, which would take quadratic time.
+            // Never compare a byte with the same value twice, which would take quadratic time.
             let end = compared.entry(hit.pattern()).or_insert(0);
             if *end <= hit.start() {
-                *end = hit.start() + shared_start(&text[hit.start()..], &self.long[hit.pattern().as_usize()]);
+                *end = hit.start() + common_prefix_len(&text[hit.start()..], &self.long[hit.pattern().as_usize()]);
             }
             found.push(hit.start()..hit.end().max(*end));
         }
-        for (cut, _) in text.match_indices('…').take(HEAD) {
+        for (cut, _) in text.match_indices('…').take(PREFIX_LEN) {
             found.push(cut - self.fragment_before(&text[..cut])..cut);
         }
         let mut start = 0;
-        for line in text.split_inclusive('\n').filter(|_| may_be_cut) {
+        for line in text.split_inclusive('\n').filter(|_| may_be_truncated) {
             let end = start + line.trim_end().trim_end_matches("...").len();
             found.extend([start..start + self.fragment_after(line), end - self.fragment_before(&text[..end])..end]);
             start += line.len();
         }
-        found.retain(|place| !place.is_empty());
+        found.retain(|range| !range.is_empty());
         found
     }
 
-    /// How much of the end of `text` is the start of a value.
+    /// The length of the longest suffix of `text` that is a prefix of a value.
     fn fragment_before(&self, text: &str) -> usize {
         let starts_a_value = |end: &str| {
             let next = self.long.partition_point(|value| value.as_str() < end);
             self.long.get(next).is_some_and(|value| value.starts_with(end))
         };
-        let mut lengths = (FRAGMENT..=HEAD.min(text.len())).rev();
+        let mut lengths = (MIN_FRAGMENT_LEN..=PREFIX_LEN.min(text.len())).rev();
         lengths.find(|length| text.get(text.len() - length..).is_some_and(starts_a_value)).unwrap_or(0)
     }
 
-    /// How much of the start of `line` is the rest of a value.
+    /// The length of the longest prefix of `line` that continues a truncated value.
     fn fragment_after(&self, line: &str) -> usize {
         let rest_of = |value: &String| {
-            let middle = value.find(head(line)).filter(|_| line.len() >= HEAD);
-            let mut ends =
-                (FRAGMENT..=HEAD.min(value.len())).rev().filter_map(|length| value.get(value.len() - length..));
-            middle.map(|at| shared_start(line, &value[at..])).max(ends.find(|end| line.starts_with(end)).map(str::len))
+            let middle = value.find(prefix(line)).filter(|_| line.len() >= PREFIX_LEN);
+            let mut ends = (MIN_FRAGMENT_LEN..=PREFIX_LEN.min(value.len()))
+                .rev()
+                .filter_map(|length| value.get(value.len() - length..));
+            middle
+                .map(|at| common_prefix_len(line, &value[at..]))
+                .max(ends.find(|end| line.starts_with(end)).map(str::len))
         };
         self.long.iter().filter_map(rest_of).max().unwrap_or(0)
     }
 }
 
-fn head(text: &str) -> &str {
-    &text[..text.floor_char_boundary(HEAD)]
+fn prefix(text: &str) -> &str {
+    &text[..text.floor_char_boundary(PREFIX_LEN)]
 }
 
-fn shared_start(one: &str, other: &str) -> usize {
+fn common_prefix_len(one: &str, other: &str) -> usize {
     one.floor_char_boundary(one.bytes().zip(other.bytes()).take_while(|(one, other)| one == other).count())
 }
 
 /// Whether `text` ends like `KEY=` or `"key": "`.
-fn assigns(text: &str, key: &str) -> bool {
+fn ends_with_assignment(text: &str, key: &str) -> bool {
     let quotes = [' ', '"', '\''];
     let Some(text) = text.trim_end_matches(quotes).strip_suffix(['=', ':']) else { return false };
     let text = text.trim_end_matches(quotes);
@@ -154,41 +156,41 @@ fn assigns(text: &str, key: &str) -> bool {
     parts.is_some_and(|(before, name)| name.eq_ignore_ascii_case(key) && !before.ends_with(char::is_alphanumeric))
 }
 
-fn names_a_credential(key: &str) -> bool {
+fn is_credential_key(key: &str) -> bool {
     CREDENTIAL_WORDS.iter().any(|word| key.to_ascii_lowercase().contains(word))
 }
 
-/// The password of a URL, and the value of a line like `password=…` in a file. A program may print either by itself.
+/// A URL's password, and the value in a line like `password=…`. A program may print either on its own.
 fn credentials_in(line: &str) -> impl Iterator<Item = &str> {
     let login = line.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-    let setting = line.split_once(['=', ':']).filter(|(key, _)| names_a_credential(key));
+    let setting = line.split_once(['=', ':']).filter(|(key, _)| is_credential_key(key));
     let setting = setting.map(|(_, value)| value.trim_matches([' ', '"', '\'', ',']));
     login.and_then(|(login, _)| Some(login.split_once(':')?.1)).into_iter().chain(setting)
 }
 
-/// A value as it is, in a URL, and in a JSON string as most encoders and as Go's write it.
-fn spellings(value: &str) -> BTreeSet<String> {
+/// The value raw, URL-encoded, and JSON-escaped, both in the usual way and in Go's.
+fn encodings(value: &str) -> BTreeSet<String> {
     let json = serde_json::Value::from(value).to_string();
     let json = &json[1..json.len() - 1];
     let by_go = json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
     [value.to_owned(), utf8_percent_encode(value, URL_ESCAPED).to_string(), json.to_owned(), by_go].into()
 }
 
-/// Masks what `find` finds. Colour codes inside a value would hide it here, and not on a screen.
+/// Strips colour codes first: they would hide a value from the search, but not on screen.
 fn mask(text: &mut String, find: impl Fn(&str) -> Vec<Range<usize>>) {
     let plain = without_colours(text);
-    let mut places = find(&plain);
-    if places.is_empty() {
+    let mut ranges = find(&plain);
+    if ranges.is_empty() {
         return;
     }
-    // Places that overlap get one mask.
-    places.sort_by_key(|place| place.start);
+    // Overlapping ranges get one mask.
+    ranges.sort_by_key(|range| range.start);
     let (mut masked, mut done) = (String::new(), 0);
-    for place in places {
-        if place.start >= done {
-            masked.extend([&plain[done..place.start], MASK]);
+    for range in ranges {
+        if range.start >= done {
+            masked.extend([&plain[done..range.start], MASK]);
         }
-        done = done.max(place.end);
+        done = done.max(range.end);
     }
     *text = masked + &plain[done..];
 }
@@ -252,11 +254,11 @@ mod tests {
             at in any::<prop::sample::Index>(),
         ) {
             let (start, end) = value.split_at(value.floor_char_boundary(at.index(value.len())));
-            let filler = "x".repeat(MAY_BE_CUT);
+            let filler = "x".repeat(MIN_TRUNCATED_LEN);
             for text in [format!("ü {start}… (1)"), format!("{filler}{start}"), format!("a\n{end} {filler}")] {
                 let masked = masked(json!({"k": value}), &text);
                 let left: usize = masked.chars().filter(|c| c.is_uppercase() || *c == 'é').map(char::len_utf8).sum();
-                prop_assert!(left < FRAGMENT, "{masked}");
+                prop_assert!(left < MIN_FRAGMENT_LEN, "{masked}");
             }
         }
     }

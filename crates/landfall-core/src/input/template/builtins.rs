@@ -1,5 +1,5 @@
-//! Every filter, test, function and method that a template can call. Each is called through [`call`], which measures
-//! its arguments; the environment starts empty, so there is no other.
+//! Every filter, test, function and method that a template can call. All go through [`call`], which meters their
+//! arguments. The environment starts empty, so nothing bypasses it.
 
 use std::collections::BTreeMap;
 
@@ -8,17 +8,17 @@ use minijinja::{Environment, Error, State, Value, filters as jinja, functions, t
 
 use super::meter::View::{self, Container, Filled, Markup, Ordered, Scalar, Text, Top, Typed, Whole};
 use super::meter::{Meter, charge_reading, check_defined, check_size, materialize};
-use super::slots::Slots;
+use super::placeholders::Placeholders;
 use super::spelled::Spelled;
 use super::{NULL_AS_TEXT, filters, invalid};
 use crate::input::limits::NODE_SIZE;
 
-/// What a call costs beside its arguments.
-const STEPS_OF_A_CALL: u64 = 2;
-/// The filters that may be asked about a value that is not set.
+/// The fuel for a call, on top of its arguments.
+const CALL_COST: u64 = 2;
+/// The filters that accept an undefined value.
 const TAKE_UNDEFINED: [&str; 7] = ["default", "d", "length", "count", "safe", "e", "escape"];
 
-/// Its names, how it looks at its first argument and at the others, and its function.
+/// Space-separated names, the views of the first and the remaining arguments, and the function.
 pub(super) struct Builtin(pub(super) &'static str, pub(super) [View; 2], pub(super) Value);
 
 macro_rules! table {
@@ -28,7 +28,7 @@ macro_rules! table {
 }
 pub(super) use table;
 
-pub(super) fn filters(slots: &Slots) -> Vec<Builtin> {
+pub(super) fn filters(placeholders: &Placeholders) -> Vec<Builtin> {
     let mut all = table! {
         [Top, Top] => { "default d": jinja::default }
         [Container, Typed] => {
@@ -55,7 +55,7 @@ pub(super) fn filters(slots: &Slots) -> Vec<Builtin> {
         [Markup, Typed] => { "trim": jinja::trim, "string": jinja::string, "lines": jinja::lines }
         [Markup, Markup] => { "format": jinja::format }
     };
-    all.extend(filters::own(slots));
+    all.extend(filters::custom(placeholders));
     all
 }
 
@@ -92,17 +92,19 @@ enum Kind {
     Function,
 }
 
-pub(super) fn install(environment: &mut Environment<'_>, slots: &Slots) {
-    for (kind, table) in [(Kind::Filter, filters(slots)), (Kind::Test, tests()), (Kind::Function, functions())] {
+pub(super) fn install(environment: &mut Environment<'_>, placeholders: &Placeholders) {
+    for (kind, table) in [(Kind::Filter, filters(placeholders)), (Kind::Test, tests()), (Kind::Function, functions())] {
         for Builtin(names, views, function) in table {
             for name in names.split(' ') {
-                let (slots, function) = (slots.clone(), function.clone());
+                let (placeholders, function) = (placeholders.clone(), function.clone());
                 let metered = move |state: &mut State<'_, '_>, arguments: Rest<ValueOrKwargs>| {
                     if kind == Kind::Filter && !TAKE_UNDEFINED.contains(&name) {
                         arguments.iter().take(1).try_for_each(|subject| check_defined(state, subject))?;
                     }
                     let name = if kind == Kind::Test { "" } else { name };
-                    call(state, &slots, name, views, &arguments.into_values(), &|state, all| function.call(state, all))
+                    call(state, &placeholders, name, views, &arguments.into_values(), &|state, all| {
+                        function.call(state, all)
+                    })
                 };
                 match kind {
                     Kind::Filter => environment.add_filter(name, metered),
@@ -112,17 +114,17 @@ pub(super) fn install(environment: &mut Environment<'_>, slots: &Slots) {
             }
         }
     }
-    let slots = slots.clone();
+    let placeholders = placeholders.clone();
     environment.set_unknown_method_callback(move |state, subject, name, arguments| {
         let views = match (subject.kind(), name) {
             (ValueKind::String, "format" | "join" | "replace" | "startswith" | "endswith") => [Text, Text],
             (ValueKind::String | ValueKind::Seq, _) => [Typed, Typed],
             (_, "get" | "keys" | "values" | "items") => [Top, Whole],
-            // A macro of a module or a map, which the library looks for next.
+            // It may be a macro in a module or map, which MiniJinja tries next.
             _ => return Err(minijinja::ErrorKind::UnknownMethod.into()),
         };
         let arguments = [std::slice::from_ref(subject), arguments].concat();
-        call(state, &slots, if name == "format" { ".format" } else { name }, views, &arguments, &|state, all| {
+        call(state, &placeholders, if name == "format" { ".format" } else { name }, views, &arguments, &|state, all| {
             minijinja_contrib::pycompat::unknown_method_callback(state, &all[0], name, &all[1..])
         })
     });
@@ -132,17 +134,17 @@ type Function<'a> = dyn Fn(&mut State<'_, '_>, &[Value]) -> Result<Value, Error>
 
 fn call(
     state: &mut State<'_, '_>,
-    slots: &Slots,
+    placeholders: &Placeholders,
     name: &str,
     views: [View; 2],
     given: &[Value],
     function: &Function<'_>,
 ) -> Result<Value, Error> {
-    state.consume_fuel(STEPS_OF_A_CALL)?;
+    state.consume_fuel(CALL_COST)?;
     if matches!((name, given), ("int" | "float", [only]) if only.is_none()) {
         return Err(invalid(NULL_AS_TEXT));
     }
-    let mut meters = [Meter::new(slots), Meter::new(slots)];
+    let mut meters = [Meter::new(placeholders), Meter::new(placeholders)];
     let read = |state: &State<'_, '_>, meters: &mut [Meter<'_>; 2], views: [View; 2]| {
         let one =
             |(index, value): (usize, &Value)| meters[index.min(1)].read(state, value.clone(), views[index.min(1)]);
@@ -153,9 +155,9 @@ fn call(
     if is_ordering && meters[0].has_spellings {
         arguments = read(state, &mut meters, [Ordered, Whole])?;
     }
-    charge_products(state, name, is_ordering, &arguments, &meters)?;
+    charge_superlinear(state, name, is_ordering, &arguments, &meters)?;
     let result = match function(state, &arguments) {
-        // With one spelled argument, the field that has failed is the one that takes a number.
+        // With only one spelled argument, the format field that failed must be the one that needs a number.
         Err(_) if name.ends_with("format") && given.iter().filter(|value| is_spelled(value)).count() == 1 => {
             let typed = given.iter().zip(arguments).map(|(given, read)| match given.downcast_object_ref::<Spelled>() {
                 Some(spelled) => spelled.value.clone(),
@@ -174,8 +176,8 @@ fn is_spelled(value: &Value) -> bool {
     value.kind() == ValueKind::Bool || value.downcast_object_ref::<Spelled>().is_some()
 }
 
-/// Pays for the time, and checks the memory, that grow faster than the sum of the arguments' sizes.
-fn charge_products(
+/// Charges for time, and checks memory, where they grow faster than the arguments' total size.
+fn charge_superlinear(
     state: &State<'_, '_>,
     name: &str,
     is_ordering: bool,
@@ -191,7 +193,7 @@ fn charge_products(
         // Each comparison may copy the longest text, and each item gets a key for each attribute.
         _ if is_ordering => {
             let time = first.size * 8 + items * (first.longest_text + rest.size * 8);
-            (time, (first.size + items * NODE_SIZE).saturating_mul(most_commas(&arguments[1..])))
+            (time, (first.size + items * NODE_SIZE).saturating_mul(attribute_commas(&arguments[1..])))
         }
         "trim" | "strip" | "lstrip" | "rstrip" => (text.len() * rest.longest_text / 4, 0),
         "split" => (0, NODE_SIZE * second.map_or_else(|| count(char::is_whitespace), |by| text.matches(by).count())),
@@ -201,7 +203,7 @@ fn charge_products(
         "pprint" => (first.size * first.depth * first.depth, first.size * first.depth / 4),
         "sum" if starts_from_a_sequence(arguments) => (items * (first.size + rest.size), 0),
         "chain" | "zip" => ((first.size + rest.size).saturating_mul(arguments.len()), 0),
-        // Each item may be looked at with an argument, such as the name of an attribute.
+        // An argument, such as an attribute name, may be read once per item.
         "map" | "select" | "reject" | "selectattr" | "rejectattr" | "sum" | "join" => {
             (items * (rest.longest_text + arguments.len() * NODE_SIZE), 0)
         }
@@ -210,20 +212,20 @@ fn charge_products(
     check_size(memory).and_then(|()| charge_reading(state, time))
 }
 
-fn named(arguments: &[Value], name: &str) -> Option<Value> {
+fn kwarg(arguments: &[Value], name: &str) -> Option<Value> {
     arguments.last().filter(|last| last.is_kwargs())?.get_attr(name).ok().filter(|value| !value.is_undefined())
 }
 
-fn most_commas(arguments: &[Value]) -> usize {
-    named(arguments, "attribute").and_then(|names| Some(names.as_str()?.matches(',').count())).unwrap_or_default()
+fn attribute_commas(arguments: &[Value]) -> usize {
+    kwarg(arguments, "attribute").and_then(|names| Some(names.as_str()?.matches(',').count())).unwrap_or_default()
 }
 
 fn starts_from_a_sequence(arguments: &[Value]) -> bool {
-    let start = named(arguments, "start").or_else(|| arguments.get(2).filter(|start| !start.is_kwargs()).cloned());
+    let start = kwarg(arguments, "start").or_else(|| arguments.get(2).filter(|start| !start.is_kwargs()).cloned());
     start.is_some_and(|start| !start.is_number())
 }
 
-/// The sum of the widths and precisions in fields like `{:>8.2}`. The library checks those of `%8.2f` itself.
+/// The sum of the widths and precisions in fields like `{:>8.2}`. MiniJinja checks those of `%8.2f` itself.
 fn widths(pattern: &str) -> usize {
     let specifications =
         pattern.split('{').skip(1).filter_map(|field| Some(field.split('}').next()?.split_once(':')?.1));
@@ -233,7 +235,7 @@ fn widths(pattern: &str) -> usize {
         .fold(0, |sum, digits| sum.saturating_add(digits.parse().unwrap_or(usize::MAX)))
 }
 
-/// The library's result refers to its arguments, so a chain of chains could double at no cost.
+/// MiniJinja's `chain` only refers to its arguments, so nested chains could double in size for free.
 fn chain(state: &State<'_, '_>, first: Value, others: Rest<Value>) -> Result<Value, Error> {
     let chained = jinja::chain(state, first, others)?;
     match chained.as_object().and_then(|object| object.try_iter_pairs()).filter(|_| chained.kind() == ValueKind::Map) {

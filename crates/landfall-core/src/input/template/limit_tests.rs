@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::builtins::{self, Builtin};
-use super::slots::Slots;
+use super::placeholders::Placeholders;
 use super::tests::render;
 
 /// `s` is a megabyte, and `big` and `twin` are ten gigabytes that take a few hundred kilobytes.
@@ -24,15 +24,15 @@ fn names(table: Vec<Builtin>) -> impl Iterator<Item = &'static str> {
 
 #[test]
 fn no_builtin_reads_a_value_past_the_size_limit() {
-    // These take as long for any list.
-    let glance = "default d length count first last attr safe e escape undefined defined none escaped boolean number \
+    // These take constant time.
+    let shallow = "default d length count first last attr safe e escape undefined defined none escaped boolean number \
         integer int float string sequence iterable mapping true false sameas";
     let calls = |pattern: &str, names: Vec<&str>, exempt: &str| -> Vec<String> {
         let reading = names.into_iter().filter(|name| !exempt.split(' ').any(|exempt| exempt == *name));
         reading.map(|name| pattern.replace('@', name)).collect()
     };
-    let filters = || names(builtins::filters(&Slots::new("", &json!({})))).collect();
-    let (of_filters, of_tests) = glance.split_once(" undefined").unwrap();
+    let filters = || names(builtins::filters(&Placeholders::new("", &json!({})))).collect();
+    let (of_filters, of_tests) = shallow.split_once(" undefined").unwrap();
     let (tests, of_tests) = (|| names(builtins::tests()).collect(), format!("safe undefined{of_tests}"));
     let methods = "upper lower title strip replace split splitlines count find format startswith endswith join";
     let all = [

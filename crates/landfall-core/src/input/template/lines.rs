@@ -1,19 +1,21 @@
-//! Which line of a template each line of its output is from, so that a fault points to something that can be edited.
+//! Maps output lines back to template lines, so that a fault points to a line that the user can edit.
 
 use std::collections::HashMap;
 
-use super::slots::{CLOSE, OPEN};
+use super::placeholders::{CLOSE, OPEN};
 
-/// A line is known by its text without its values. One that is not found, as from another file, gets the last that was.
+/// Matches lines by their text without values. An unmatched line, such as an included one, gets the last match.
 pub(super) fn origins(source: &str, output: &str) -> Vec<u32> {
-    let mut places: HashMap<String, Vec<u32>> = HashMap::new();
+    let mut line_numbers: HashMap<String, Vec<u32>> = HashMap::new();
     for (number, line) in (1..).zip(source.lines()) {
-        places.entry(without(&without(line, "{{", "}}"), "{%", "%}")).or_default().push(number);
+        line_numbers.entry(strip_between(&strip_between(line, "{{", "}}"), "{%", "%}")).or_default().push(number);
     }
     let (open, close, mut last) = (OPEN.to_string(), CLOSE.to_string(), 0);
     let origin = |line: &str| {
-        if let Some(numbers) = (!line.trim().is_empty()).then(|| places.get(&without(line, &open, &close))).flatten() {
-            // Where there is none further down, a loop has come round.
+        if let Some(numbers) =
+            (!line.trim().is_empty()).then(|| line_numbers.get(&strip_between(line, &open, &close))).flatten()
+        {
+            // If there is no match further down, a loop has started its next iteration.
             last = numbers
                 .get(numbers.partition_point(|number| *number <= last))
                 .or(numbers.last())
@@ -25,7 +27,7 @@ pub(super) fn origins(source: &str, output: &str) -> Vec<u32> {
     output.lines().map(origin).collect()
 }
 
-fn without(line: &str, open: &str, close: &str) -> String {
+fn strip_between(line: &str, open: &str, close: &str) -> String {
     let mut pieces = line.split(open);
     let first = pieces.next().into_iter();
     first

@@ -1,8 +1,8 @@
-//! Measuring a value before an operator or a builtin gets it.
+//! Charges fuel for a value before an operator or a builtin gets it.
 //!
-//! MiniJinja's fuel pays for steps and for what they make, but a list that holds the same list twice costs two slots,
-//! however large it is to compare or to print. So whatever reads a whole value pays for its whole size first, and no
-//! list is left lazy. The same walk gives the value the [`View`] that its reader needs.
+//! MiniJinja charges for steps and their results. But a list that contains the same list twice costs only two items,
+//! however expensive it is to compare or print. So anything that reads a whole value first pays for its full size, and
+//! no list stays lazy. The same traversal converts the value to the [`View`] that the reader needs.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,53 +12,53 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use minijinja::value::{Kwargs, Object, ObjectRepr, Tuple, ValueKind};
 use minijinja::{Error, State, Value};
 
-use super::slots::Slots;
+use super::output::Json;
+use super::placeholders::Placeholders;
 use super::spelled::Spelled;
-use super::written::Json;
 use super::{NULL_AS_TEXT, TOO_LARGE, invalid};
 use crate::input::limits::{MAX_BYTES, MAX_DEPTH, NODE_SIZE};
 
-/// What a step of fuel pays for.
+/// How much one unit of fuel pays for.
 const BYTES_READ: usize = 256;
-const BYTES_MADE: usize = 64;
+const BYTES_PRODUCED: usize = 64;
 const ITEMS_SKIPPED: usize = 64;
 
-/// How much of a value its reader looks at, and in which form.
+/// How deeply a value is read, and how it is converted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum View {
-    /// Only its top: it is passed on, or asked whether it is true.
+    /// Shallow and unchanged: it is only passed on or tested for truth.
     Top,
-    /// Its top, as a number or a boolean if it is one.
+    /// Shallow, with a [`Spelled`] value converted to its number or boolean.
     Scalar,
-    /// Its top, to take items from it. What a macro has written gets its values.
+    /// Shallow, for indexing or iterating. Placeholders in a string are filled.
     Container,
-    /// All of it, as it is.
+    /// Deep and unchanged.
     Whole,
-    /// All of it, and what a macro has written gets its values.
+    /// Deep, with the placeholders in macro output filled.
     Filled,
-    /// As `Filled`, with numbers and booleans in place of their spellings.
+    /// Like `Filled`, with [`Spelled`] values converted to numbers and booleans.
     Typed,
-    /// As `Whole`, with every number in the one form that can be compared with a spelled one.
+    /// Like `Whole`, with every number and boolean made [`Spelled`], so that they all compare.
     Ordered,
-    /// As `Filled`, to be written as text.
+    /// Like `Filled`, for conversion to text.
     Text,
-    /// As `Text`, but what a macro has written stays the template's own text.
+    /// Like `Text`, but macro output keeps its placeholders and stays template text.
     Markup,
 }
 
 /// Measures the operands of one operation.
 pub(super) struct Meter<'a> {
-    slots: &'a Slots,
-    /// Of all that was read whole, where each value counts for [`NODE_SIZE`] beside its text.
+    placeholders: &'a Placeholders,
+    /// The total size of deep reads: each value's text plus [`NODE_SIZE`].
     pub(super) size: usize,
     pub(super) longest_text: usize,
     pub(super) depth: usize,
     pub(super) has_spellings: bool,
-    made: usize,
+    produced: usize,
     null: Option<Arc<Null>>,
 }
 
-/// Stands for null inside a value that becomes text, and notes whether it was written.
+/// Replaces null inside a value that becomes text, and records whether it was printed.
 #[derive(Debug, Default)]
 struct Null(AtomicBool);
 
@@ -74,18 +74,18 @@ impl Object for Null {
 }
 
 impl<'a> Meter<'a> {
-    pub(super) fn new(slots: &'a Slots) -> Self {
-        Self { slots, size: 0, longest_text: 0, depth: 0, has_spellings: false, made: 0, null: None }
+    pub(super) fn new(placeholders: &'a Placeholders) -> Self {
+        Self { placeholders, size: 0, longest_text: 0, depth: 0, has_spellings: false, produced: 0, null: None }
     }
 
-    /// Pays for the value, and gives it in this view.
+    /// Charges for the value, and converts it to `view`.
     pub(super) fn read(&mut self, state: &State<'_, '_>, value: Value, view: View) -> Result<Value, Error> {
         let known = self.size;
         let changed = match view {
             View::Container if value.as_str().is_some() => self.walk(state, &value, View::Filled, 0)?,
             View::Top | View::Scalar | View::Container => {
-                // The library walks a text to index it, and a namespace to count it.
-                let is_counted = value.kind() == ValueKind::Seq || has_state(&value);
+                // MiniJinja scans a string to index it, and a namespace to count it.
+                let is_counted = value.kind() == ValueKind::Seq || is_mutable(&value);
                 let items = is_counted.then(|| value.len()).flatten().unwrap_or_default();
                 charge(state, value.as_str().map_or(items / ITEMS_SKIPPED, |text| text.len() / BYTES_READ))?;
                 value.downcast_object_ref::<Spelled>().filter(|_| view == View::Scalar).map(|it| it.value.clone())
@@ -93,7 +93,7 @@ impl<'a> Meter<'a> {
             _ => self.walk(state, &value, view, 0)?,
         };
         charge_reading(state, self.size - known)?;
-        charge_making(state, std::mem::take(&mut self.made))?;
+        charge_producing(state, std::mem::take(&mut self.produced))?;
         let value = changed.unwrap_or(value);
         let is_written = matches!(view, View::Text | View::Markup) && value.kind() == ValueKind::Plain;
         let value = if is_written { value.to_string().into() } else { value };
@@ -105,7 +105,7 @@ impl<'a> Meter<'a> {
         if was_written { Err(invalid(NULL_AS_TEXT)) } else { Ok(()) }
     }
 
-    /// Answers with the value in this view, if that is another.
+    /// Returns the converted value, or `None` if `view` leaves it unchanged.
     fn walk(&mut self, state: &State<'_, '_>, value: &Value, view: View, depth: usize) -> Result<Option<Value>, Error> {
         if depth > MAX_DEPTH {
             return Err(invalid(format!("a value's nesting goes past the depth limit of {MAX_DEPTH} levels")));
@@ -117,11 +117,14 @@ impl<'a> Meter<'a> {
             ValueKind::String => {
                 let text = value.as_str().unwrap_or_default();
                 let is_filled = matches!(view, View::Filled | View::Typed | View::Text);
-                let filled =
-                    if is_filled { self.slots.fill(text).map_err(|fault| invalid(fault.message))? } else { None };
+                let filled = if is_filled {
+                    self.placeholders.fill(text).map_err(|fault| invalid(fault.message))?
+                } else {
+                    None
+                };
                 let length = filled.as_deref().unwrap_or(text).len();
                 self.longest_text = self.longest_text.max(length);
-                self.made += filled.as_ref().map_or(0, String::len);
+                self.produced += filled.as_ref().map_or(0, String::len);
                 self.add(length.max(text.len()))?;
                 filled.map(Value::from)
             }
@@ -133,15 +136,15 @@ impl<'a> Meter<'a> {
                 let spelled = value.downcast_object_ref::<Spelled>();
                 self.has_spellings |= spelled.is_some();
                 self.add(spelled.map_or(0, |spelled| spelled.spelling.len()))?;
-                if let Some(Json(written)) = value.downcast_object_ref() {
-                    self.add(written.size)?;
-                    written.text.as_ref().err().filter(|_| is_text).map_or(Ok(()), |why| Err(invalid(*why)))?;
+                if let Some(Json(output)) = value.downcast_object_ref() {
+                    self.add(output.size)?;
+                    output.text.as_ref().err().filter(|_| is_text).map_or(Ok(()), |why| Err(invalid(*why)))?;
                 }
                 spelled.filter(|_| view == View::Typed).map(|spelled| spelled.value.clone())
             }
             ValueKind::Seq | ValueKind::Iterable => {
                 let changed = self.walk_all(state, || value.try_iter(), view, depth)?;
-                // A group of `groupby` has names for its items, which a list would lose.
+                // A `groupby` group has named items, which a plain list would lose.
                 let is_list = value.downcast_object_ref::<Vec<Value>>().is_some();
                 let changed = changed.filter(|_| is_list || value.is_tuple() || value.kind() == ValueKind::Iterable);
                 changed.map(|items| if value.is_tuple() { Tuple::new(items).into() } else { items.into() })
@@ -164,7 +167,7 @@ impl<'a> Meter<'a> {
         })
     }
 
-    /// Answers with all the items, if any has changed.
+    /// Returns all the items if any changed, or else `None`.
     fn walk_all<I: Iterator<Item = Value>>(
         &mut self,
         state: &State<'_, '_>,
@@ -180,7 +183,7 @@ impl<'a> Meter<'a> {
                 (None, None) => {}
             }
         }
-        self.made += all.as_ref().map_or(0, |all| all.len() * 2 * NODE_SIZE);
+        self.produced += all.as_ref().map_or(0, |all| all.len() * 2 * NODE_SIZE);
         Ok(all)
     }
 
@@ -190,7 +193,7 @@ impl<'a> Meter<'a> {
     }
 }
 
-/// Makes a lazy list a real one. Lazy lists of lazy lists can take any time to give one item.
+/// Collects a lazy sequence. Nested lazy sequences can take unbounded time to yield one item.
 pub(super) fn materialize(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
     if value.kind() != ValueKind::Iterable {
         return Ok(value);
@@ -199,24 +202,24 @@ pub(super) fn materialize(state: &State<'_, '_>, value: Value) -> Result<Value, 
     check_size(value.len().unwrap_or_default().saturating_mul(NODE_SIZE))?;
     let items = items.collect::<Result<Vec<_>, _>>()?;
     check_size(items.len() * NODE_SIZE)?;
-    charge_making(state, items.len() * NODE_SIZE).map(|()| items.into())
+    charge_producing(state, items.len() * NODE_SIZE).map(|()| items.into())
 }
 
-/// What can change after it is stored could come to hold itself, or a chain of any depth.
+/// A mutable value could later be made to contain itself, or to nest to any depth.
 pub(super) fn check_storable(value: &Value) -> Result<(), Error> {
-    match has_state(value) {
+    match is_mutable(value) {
         true => Err(invalid("a namespace, a loop or a module cannot be stored in another value")),
         false => Ok(()),
     }
 }
 
-fn has_state(value: &Value) -> bool {
+fn is_mutable(value: &Value) -> bool {
     let is_data = value.downcast_object_ref::<BTreeMap<Value, Value>>().is_some() || value.is_kwargs();
     let is_a_macro = || value.as_object().is_some_and(|object| object.type_name().ends_with("::Macro"));
     value.kind() == ValueKind::Map && !is_data && !is_a_macro()
 }
 
-/// The library's own filter fails on an undefined value with that value's name.
+/// Calls MiniJinja's `string` filter because its error names the undefined value.
 pub(super) fn check_defined(state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
     if value.is_undefined() { minijinja::filters::string(state, value).map(drop) } else { Ok(()) }
 }
@@ -229,8 +232,8 @@ pub(super) fn charge_reading(state: &State<'_, '_>, bytes: usize) -> Result<(), 
     charge(state, bytes / BYTES_READ)
 }
 
-pub(super) fn charge_making(state: &State<'_, '_>, bytes: usize) -> Result<(), Error> {
-    charge(state, bytes / BYTES_MADE)
+pub(super) fn charge_producing(state: &State<'_, '_>, bytes: usize) -> Result<(), Error> {
+    charge(state, bytes / BYTES_PRODUCED)
 }
 
 fn charge(state: &State<'_, '_>, steps: usize) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! What an operand goes through before Jinja's operators get it. [`super::rewrite`] puts the calls into the source.
+//! The functions that meter operands for Jinja's operators. [`super::rewrite`] inserts the calls.
 
 use std::sync::Arc;
 
@@ -6,16 +6,15 @@ use minijinja::value::{Object, ObjectRepr, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 
 use super::meter::{Meter, View, check_storable, materialize};
-use super::slots::Slots;
+use super::placeholders::Placeholders;
 
-/// No name in a template starts so, or the template could replace these functions.
+/// Templates may not use names with this prefix, or they could replace these functions.
 pub(super) const RESERVED: &str = "_landfall_";
-/// What follows an operand.
 pub(super) const CALL_END: &str = ")._landfall_operand ";
-/// The library prepares each block of a file that is included, at no cost.
-const STEPS_OF_AN_INCLUDE: u64 = 30;
+/// MiniJinja charges no fuel for preparing the blocks of an included file.
+const INCLUDE_COST: u64 = 30;
 
-/// What is about to be done with a value.
+/// How an operand is about to be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Passed,
@@ -25,15 +24,15 @@ pub(super) enum Role {
     /// The right side of `in`.
     Searched,
     Concatenated,
-    /// It goes into a list or a map.
+    /// An element of a list or map.
     Item,
-    /// It goes into a namespace.
+    /// Assigned to an attribute of a Jinja `namespace()`.
     Stored,
-    /// It is spread into arguments.
+    /// Unpacked into arguments with `*` or `**`.
     Spread,
-    /// It names a file.
+    /// The file name in `include`, `import` or `extends`.
     Included,
-    /// It is the result of `+`, `*` or a slice, which the library leaves lazy.
+    /// The result of `+`, `*` or a slice, which MiniJinja evaluates lazily.
     Lazy,
 }
 
@@ -56,8 +55,8 @@ impl Role {
         format!("{RESERVED}{self:?}")
     }
 
-    fn prepare(self, state: &State<'_, '_>, slots: &Slots, value: Value) -> Result<Value, Error> {
-        let mut meter = Meter::new(slots);
+    fn prepare(self, state: &State<'_, '_>, placeholders: &Placeholders, value: Value) -> Result<Value, Error> {
+        let mut meter = Meter::new(placeholders);
         let view = match self {
             Self::Passed => View::Top,
             Self::Calculated => View::Scalar,
@@ -67,7 +66,7 @@ impl Role {
             Self::Item => check_storable(&value).map(|()| View::Whole)?,
             Self::Stored => check_storable(&value).map(|()| View::Top)?,
             Self::Spread => View::Whole,
-            Self::Included => state.consume_fuel(STEPS_OF_AN_INCLUDE).map(|()| View::Text)?,
+            Self::Included => state.consume_fuel(INCLUDE_COST).map(|()| View::Text)?,
             Self::Lazy => return materialize(state, value),
             Self::Concatenated => {
                 let text = minijinja::filters::string(state, &meter.read(state, value, View::Markup)?)?;
@@ -78,7 +77,7 @@ impl Role {
     }
 }
 
-/// Holds a function's result, since the library would charge for a text or a list as if it were new.
+/// Wraps the result, since MiniJinja would charge for a returned string or list as if it were new.
 #[derive(Debug)]
 struct Operand(Value);
 
@@ -92,16 +91,16 @@ impl Object for Operand {
     }
 }
 
-pub(super) fn install(environment: &mut Environment<'_>, slots: &Slots) {
+pub(super) fn install(environment: &mut Environment<'_>, placeholders: &Placeholders) {
     for role in Role::ALL {
-        let slots = slots.clone();
+        let placeholders = placeholders.clone();
         environment.add_function(role.function(), move |state: &mut State<'_, '_>, value: Value| {
-            role.prepare(state, &slots, value).map(|value| Value::from_object(Operand(value)))
+            role.prepare(state, &placeholders, value).map(|value| Value::from_object(Operand(value)))
         });
     }
 }
 
-/// A piece of rewritten source as its author wrote it.
+/// Removes the inserted calls, to show source as its author wrote it.
 pub(super) fn without_calls(source: &str) -> String {
     let text = source.replace(CALL_END, "").replace(CALL_END.trim_end(), "");
     Role::ALL.iter().fold(text, |text, role| {

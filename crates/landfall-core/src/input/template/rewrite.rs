@@ -1,4 +1,4 @@
-//! Putting a call around each operand in a template's source, since MiniJinja has no hook for its operators.
+//! Wraps each operand in a template's source in a function call, since MiniJinja has no hook for operators.
 //!
 //! `a ~ b` becomes `Concatenated(a).operand ~ Concatenated(b).operand`, on the same lines.
 
@@ -11,17 +11,17 @@ use super::invalid;
 use super::meter::check_size;
 use super::operands::{CALL_END, RESERVED, Role};
 
-/// The library parses and compiles these by recursion, with no limit of its own.
-const LONGEST_CHAIN: usize = 1000;
-const MOST_BRANCHES: usize = 1000;
-/// A name is compared at each use, at no cost.
-const LONGEST_NAME: usize = 256;
-/// What a token counts for beside its text.
+/// MiniJinja parses and compiles operator chains and branches recursively, with no limit of its own.
+const MAX_CHAIN: usize = 1000;
+const MAX_BRANCHES: usize = 1000;
+/// Comparing a name at each use costs no fuel.
+const MAX_NAME_LEN: usize = 256;
+/// Bytes charged per token on top of its text.
 const TOKEN_SIZE: usize = 64;
-/// A constant that is no longer than this needs no measuring.
+/// String constants up to this length are not metered.
 const SHORT_TEXT: usize = 256;
 
-/// `size` is that of the sources so far, and grows by this one's.
+/// Adds this source's size to `size`, the total of all sources so far.
 pub(super) fn rewrite(name: &str, source: &str, syntax: &SyntaxConfig, size: &mut usize) -> Result<String, Error> {
     *size += source.len();
     let mut rewriter = Rewriter { tokens: tokens(source, syntax, size)?, calls: Vec::new() };
@@ -39,10 +39,10 @@ pub(super) fn rewrite(name: &str, source: &str, syntax: &SyntaxConfig, size: &mu
     Ok(out + &source[copied..])
 }
 
-/// The tokens, as far as the first syntax error, if they are within the limits.
+/// Tokenizes up to the first syntax error, and enforces the limits.
 fn tokens<'a>(source: &'a str, syntax: &SyntaxConfig, size: &mut usize) -> Result<Vec<(Token<'a>, Span)>, Error> {
     let (mut tokens, mut branches) = (Vec::new(), 0);
-    // For the tag and each open bracket: the length of the present item, and of the longest before it.
+    // For the tag and each open bracket: the length of the current item, and of the longest before it.
     let (mut outer, mut chain, mut longest) = (Vec::new(), 0, 0);
     check_size(*size)?;
     for (token, span) in tokenize(source, false, syntax.clone()).map_while(Result::ok) {
@@ -63,16 +63,16 @@ fn tokens<'a>(source: &'a str, syntax: &SyntaxConfig, size: &mut usize) -> Resul
             Token::Ident(name) if name.starts_with(RESERVED) => {
                 return refuse(format!("has a name that starts with {RESERVED}, which is reserved"));
             }
-            Token::Ident(name) if name.len() > LONGEST_NAME => {
-                return refuse(format!("has a name past the limit of {LONGEST_NAME} characters"));
+            Token::Ident(name) if name.len() > MAX_NAME_LEN => {
+                return refuse(format!("has a name past the limit of {MAX_NAME_LEN} characters"));
             }
             Token::Ident("elif" | "block") if matches!(tokens.last(), Some((Token::BlockStart, _))) => branches += 1,
             _ => chain += 1,
         }
-        if chain + outer.len() > LONGEST_CHAIN {
-            return refuse(format!("has an expression past the limit of {LONGEST_CHAIN} words and operators"));
-        } else if branches > MOST_BRANCHES {
-            return refuse(format!("goes past the limit of {MOST_BRANCHES} elif and block tags in a file"));
+        if chain + outer.len() > MAX_CHAIN {
+            return refuse(format!("has an expression past the limit of {MAX_CHAIN} words and operators"));
+        } else if branches > MAX_BRANCHES {
+            return refuse(format!("goes past the limit of {MAX_BRANCHES} elif and block tags in a file"));
         }
         tokens.push((token, span));
     }
@@ -81,7 +81,7 @@ fn tokens<'a>(source: &'a str, syntax: &SyntaxConfig, size: &mut usize) -> Resul
 
 struct Rewriter<'a> {
     tokens: Vec<(Token<'a>, Span)>,
-    /// Where each starts and ends.
+    /// The start and end offsets of each call to insert.
     calls: Vec<(u32, u32, Role)>,
 }
 
@@ -114,7 +114,7 @@ impl Rewriter<'_> {
             Stmt::Set(it) if matches!(it.target, Expr::GetAttr(_)) => self.operand(&it.expr, Role::Stored),
             Stmt::Set(it) => self.expression(&it.expr),
             Stmt::SetBlock(it) => {
-                // It has no expression to put a call around, and a filter may give one of its arguments.
+                // A set block has no expression to wrap, and its filter may return one of its arguments.
                 let mut next = it.filter.as_ref();
                 while let Some(Expr::Filter(filter)) = next {
                     self.arguments(&filter.args, Some(Role::Stored));
@@ -134,25 +134,25 @@ impl Rewriter<'_> {
             Stmt::FromImport(it) => self.operand(&it.expr, Role::Included),
             Stmt::Extends(it) => self.operand(&it.name, Role::Included),
             Stmt::Include(it) => self.operand(&it.name, Role::Included),
-            Stmt::Macro(it) => self.definition(it),
+            Stmt::Macro(it) => self.macro_decl(it),
             Stmt::CallBlock(it) => {
                 self.call(&it.call);
-                self.definition(&it.macro_decl);
+                self.macro_decl(&it.macro_decl);
             }
             Stmt::Do(it) => self.call(&it.call),
         }
     }
 
-    fn definition(&mut self, definition: &Macro<'_>) {
-        definition.defaults.iter().for_each(|default| self.expression(default));
-        self.statements(&definition.body);
+    fn macro_decl(&mut self, macro_decl: &Macro<'_>) {
+        macro_decl.defaults.iter().for_each(|default| self.expression(default));
+        self.statements(&macro_decl.body);
     }
 
-    /// Builtins measure their own arguments. `loop` and its method `changed` do not.
+    /// Builtins meter their own arguments, but `loop` and `loop.changed` do not.
     fn call(&mut self, call: &Call<'_>) {
         self.expression(&call.expr);
-        let keeps_them = matches!(&call.expr, Expr::GetAttr(method) if method.name == "changed");
-        self.arguments(&call.args, Some(if keeps_them { Role::Item } else { Role::Passed }));
+        let stores_arguments = matches!(&call.expr, Expr::GetAttr(method) if method.name == "changed");
+        self.arguments(&call.args, Some(if stores_arguments { Role::Item } else { Role::Passed }));
     }
 
     fn arguments(&mut self, arguments: &[CallArg<'_>], role: Option<Role>) {
@@ -186,7 +186,7 @@ impl Rewriter<'_> {
             Expr::GetAttr(it) => self.expression(&it.expr),
             Expr::GetItem(it) => {
                 match &it.subscript_expr {
-                    // Left as it is, the library can name it when it is undefined.
+                    // Left unwrapped, so that MiniJinja can name it if it is undefined.
                     Expr::Const(key) if key.value.as_usize().is_none_or(|index| index < SHORT_TEXT) => {
                         self.expression(&it.expr);
                     }
@@ -209,7 +209,7 @@ impl Rewriter<'_> {
                     _ => Role::Compared,
                 };
                 match (it.op, &it.left) {
-                    // One call is enough for a whole sum, and the library limits how deep calls nest.
+                    // One call is enough for a whole sum, and MiniJinja limits how deeply calls nest.
                     (BinOpKind::Add, Expr::BinOp(left)) if matches!(left.op, BinOpKind::Add) => self.parts(&it.left),
                     _ => self.operand(&it.left, role),
                 }
@@ -247,7 +247,7 @@ impl Rewriter<'_> {
         }
     }
 
-    /// The library's spans end where an expression does, but few start there, and none has its parentheses.
+    /// MiniJinja's spans end with the expression, but often start inside it, and never include parentheses.
     fn wrap(&mut self, expression: &Expr<'_>, role: Role) {
         let index_of = |offset: u32| self.tokens.partition_point(|(_, span)| span.start_offset < offset);
         let nesting = |token: &Token<'_>| match token {
@@ -258,8 +258,8 @@ impl Rewriter<'_> {
         let end = expression.span().end_offset;
         let mut first = index_of(leftmost(expression).span().start_offset);
         let mut open: i32 = self.tokens[first..index_of(end)].iter().map(|(token, _)| nesting(token)).sum();
-        let takes_a_not = is_a_choice(expression);
-        while first > 0 && (open < 0 || takes_a_not && matches!(self.tokens[first - 1].0, Token::Ident("not"))) {
+        let includes_not = is_a_choice(expression);
+        while first > 0 && (open < 0 || includes_not && matches!(self.tokens[first - 1].0, Token::Ident("not"))) {
             first -= 1;
             open += nesting(&self.tokens[first].0);
         }
@@ -270,12 +270,12 @@ impl Rewriter<'_> {
 fn needs_a_call(operand: &Expr<'_>, role: Role) -> bool {
     let is_shallow = matches!(role, Role::Passed | Role::Calculated);
     match operand {
-        _ if role == Role::Included => !is_a_condition(operand),
+        _ if role == Role::Included => !is_boolean(operand),
         Expr::Const(it) => match it.value.as_str() {
             Some(text) => text.len() > SHORT_TEXT,
             None => role == Role::Concatenated,
         },
-        _ if is_a_condition(operand) => false,
+        _ if is_boolean(operand) => false,
         _ if is_a_choice(operand) => role != Role::Passed,
         _ if is_literal(operand) => !is_shallow && !matches!(role, Role::Item | Role::Stored),
         Expr::BinOp(it) if matches!(it.op, BinOpKind::Concat) && role == Role::Concatenated => false,
@@ -288,14 +288,13 @@ fn is_literal(expression: &Expr<'_>) -> bool {
     matches!(expression, Expr::List(_) | Expr::Tuple(_) | Expr::Map(_))
 }
 
-/// Whether it gives one of its operands. Only these bind more loosely than `not`.
+/// Whether it evaluates to one of its operands. Only these bind more loosely than `not`.
 fn is_a_choice(expression: &Expr<'_>) -> bool {
     matches!(expression, Expr::BinOp(it) if matches!(it.op, BinOpKind::ScAnd | BinOpKind::ScOr))
         || matches!(expression, Expr::IfExpr(_))
 }
 
-/// Whether it gives true or false.
-fn is_a_condition(expression: &Expr<'_>) -> bool {
+fn is_boolean(expression: &Expr<'_>) -> bool {
     use BinOpKind::{Eq, Gt, Gte, In, Lt, Lte, Ne};
     match expression {
         Expr::UnaryOp(it) => matches!(it.op, UnaryOpKind::Not),

@@ -9,7 +9,7 @@ use minijinja::Value;
 use minijinja::value::{DynObject, Object, ObjectRepr, Serde};
 use serde_json::Value as Json;
 
-/// It is its value in a calculation or where it stands alone, and its spelling as text.
+/// Acts as `value` in calculations and as a whole scalar, and as `spelling` inside text.
 #[derive(Debug)]
 pub(super) struct Spelled {
     pub(super) value: Value,
@@ -46,8 +46,8 @@ pub(super) fn plain_spelling(value: &Value) -> String {
     value.to_string().to_ascii_lowercase()
 }
 
-/// What a template sees of a document that was read with [`Scalars::Spelled`](crate::input::scalar::Scalars).
-pub(super) fn for_a_template(json: &Json) -> Value {
+/// Converts a document that was parsed with [`Scalars::Spelled`](crate::input::scalar::Scalars).
+pub(super) fn to_jinja(json: &Json) -> Value {
     match json {
         Json::Array(items) => match items.as_slice() {
             [value @ (Json::Bool(_) | Json::Number(_)), Json::String(spelling)] => {
@@ -58,10 +58,10 @@ pub(super) fn for_a_template(json: &Json) -> Value {
                 let is_plain = has_one_form && plain_spelling(&value) == *spelling;
                 if is_plain { value } else { Value::from_object(Spelled { value, spelling: spelling.clone() }) }
             }
-            items => items.iter().map(for_a_template).collect(),
+            items => items.iter().map(to_jinja).collect(),
         },
         Json::Object(entries) => {
-            let entries = entries.iter().map(|(key, value)| (Value::from(key), for_a_template(value)));
+            let entries = entries.iter().map(|(key, value)| (Value::from(key), to_jinja(value)));
             Value::from_object(entries.collect::<BTreeMap<_, _>>())
         }
         Json::String(text) => text.into(),

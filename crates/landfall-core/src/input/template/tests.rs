@@ -14,8 +14,8 @@ const HEAD: &str = "apiVersion: v1\nkind: Thing\nmetadata: {name: a}\n";
 pub(super) fn render(body: &str, values: impl ToString) -> Result<Value, String> {
     let values = Values::default().read("values", values.to_string().as_bytes()).map_err(|fault| fault.to_string())?;
     let mut reader = Reader::default();
-    let neighbours = Arc::new(|name: &str| Ok((name == "part.j2").then(|| b"b: {{ x }}\nc: {{ y }}\n".to_vec())));
-    reader.read_template("in.yaml.j2", format!("{HEAD}{body}").as_bytes(), &values, neighbours);
+    let loader = Arc::new(|name: &str| Ok((name == "part.j2").then(|| b"b: {{ x }}\nc: {{ y }}\n".to_vec())));
+    reader.read_template("in.yaml.j2", format!("{HEAD}{body}").as_bytes(), &values, loader);
     let (mut manifests, faults) = reader.finish();
     if let Some(fault) = faults.first() {
         return Err(fault.to_string());
@@ -195,7 +195,7 @@ fn a_number_or_a_boolean_among_words_is_written_as_it_was_spelled() {
     let wanted = json!({"a": "1.10 [1234e56,123456789012345678901234] 1.10"});
     assert_eq!(render("a: {{ x }} {{ list }} {{ x | tojson }}", json), Ok(wanted));
     let set = Values::default().set_json("x", "[1.10]").unwrap();
-    assert_eq!(set.for_a_template().get_attr("x").unwrap().to_string(), "[1.10]");
+    assert_eq!(set.to_jinja().get_attr("x").unwrap().to_string(), "[1.10]");
     let keys = render("a: {{ m | list }}\nb: {{ y }}", "m: {1.10: a, NO: b}\ny: 1");
     assert_eq!(keys, Ok(json!({"a": ["1.10", "NO"], "b": 1})));
 }
@@ -296,7 +296,7 @@ proptest! {
         // In `a < not -1` the library reads `not` as a variable.
         prop_assume!(!compiled.as_ref().is_ok_and(|it| it.undeclared_variables(false).contains("not")));
         let wanted = compiled.and_then(|it| it.eval(minijinja::value::Serde(&values)));
-        let wanted = wanted.and_then(|value| super::written::Written::of(&value)).map(|written| written.whole);
+        let wanted = wanted.and_then(|value| super::output::Output::of(&value)).map(|output| output.typed);
         if let Ok(Some(wanted)) = wanted {
             let body = format!("{{% set s = namespace() %}}{{% set s.v = {expression} %}}a: {{{{ s.v }}}}");
             let rendered = render(&body, values);

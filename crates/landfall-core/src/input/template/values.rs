@@ -1,4 +1,4 @@
-//! The values that templates see.
+//! Template values from files, flags and the environment.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -12,14 +12,14 @@ use crate::fault::Fault;
 use crate::field;
 use crate::input::limits::Budget;
 use crate::input::scalar::Scalars;
-use crate::input::{json, parse_documents, repeats};
+use crate::input::{duplicate_keys, json, parse_documents};
 
-/// The values that templates see. A later one takes the place of an earlier one, and maps are merged.
+/// Values for templates. Later values override earlier ones, and maps are merged.
 ///
 /// No fault quotes a value.
 #[derive(Clone)]
 pub struct Values {
-    /// Its numbers and booleans are as [`Scalars::Spelled`] has them.
+    /// Numbers and booleans are in the form of [`Scalars::Spelled`].
     pub(super) map: Value,
     pub(super) hint_for_undefined: &'static str,
 }
@@ -30,29 +30,32 @@ impl Default for Values {
     }
 }
 
-/// No values yet. `hint_for_undefined` tells the user how to supply one that a template lacks.
+/// Empty values. `hint_for_undefined` tells the user how to supply a missing one.
 pub fn values_with_hint(hint_for_undefined: &'static str) -> Values {
     Values { map: json!({}), hint_for_undefined }
 }
 
 impl Values {
-    /// Sets a value to this text. A name with dots in it, like `image.tag`, sets a field of a map.
+    /// Sets a string value. A dotted name, like `image.tag`, sets a field of a map.
     pub fn set(self, name: &str, text: &str) -> Result<Self, Fault> {
         self.put(name, text.into())
     }
 
-    /// As [`Self::set`], to what this JSON holds.
+    /// Like [`Self::set`], but parses the value as JSON.
     pub fn set_json(self, name: &str, json: &str) -> Result<Self, Fault> {
-        let refusal = |error: serde_json::Error| {
+        let to_fault = |error: serde_json::Error| {
             Fault::new(format!("the value of {name} is not JSON (column {})", error.column()))
                 .with_hint("text needs double quotes, or --set")
         };
-        let raw: &RawValue = serde_json::from_str(json).map_err(refusal)?;
+        let raw: &RawValue = serde_json::from_str(json).map_err(to_fault)?;
         let document = json::document(raw, 1, Scalars::Spelled, &mut Budget::default());
-        self.put(name, document.map_err(|fault| Fault { line: None, ..repeats::below(name, fault) })?.value)
+        self.put(
+            name,
+            document.map_err(|fault| Fault { line: None, ..duplicate_keys::prefix_path(name, fault) })?.value,
+        )
     }
 
-    /// Sets the values of a YAML or JSON map. `file` names it in faults.
+    /// Merges in the values of a YAML or JSON map. `file` is only the name to show in faults.
     pub fn read(mut self, file: &str, bytes: &[u8]) -> Result<Self, Fault> {
         let documents = parse_documents(bytes, Scalars::Spelled, &mut Budget::default());
         for document in documents.map_err(|fault| fault.in_file(file))? {
@@ -65,7 +68,7 @@ impl Values {
         Ok(self)
     }
 
-    /// Sets those of `variables` whose name starts with `prefix`, as text and under that whole name in lower case.
+    /// Sets each variable whose name starts with `prefix`, as a string under its full name in lower case.
     pub fn set_prefixed(
         mut self,
         prefix: &str,
@@ -80,7 +83,7 @@ impl Values {
         for (name, text) in variables.into_iter().filter(|(name, _)| name.starts_with(prefix)) {
             let earlier = seen.insert(name.to_lowercase(), name.clone());
             if let Some(earlier) = earlier.filter(|earlier| *earlier != name && self.map[name.to_lowercase()] != text) {
-                let fault = Fault::new(format!("the variables {earlier} and {name} have one name in lower case"));
+                let fault = Fault::new(format!("the variables {earlier} and {name} differ only in case"));
                 return Err(fault.with_hint("unset one of them"));
             }
             self.map[name.to_lowercase()] = text.into();
@@ -88,9 +91,9 @@ impl Values {
         Ok(self)
     }
 
-    pub(super) fn for_a_template(&self) -> minijinja::Value {
+    pub(super) fn to_jinja(&self) -> minijinja::Value {
         let entries = self.map.as_object().into_iter().flatten().filter(|(name, _)| !name.starts_with(RESERVED));
-        minijinja::Value::from_pairs(entries.map(|(name, value)| (name, spelled::for_a_template(value))))
+        minijinja::Value::from_pairs(entries.map(|(name, value)| (name, spelled::to_jinja(value))))
     }
 
     fn put(mut self, name: &str, value: Value) -> Result<Self, Fault> {
@@ -98,7 +101,7 @@ impl Values {
         let is_a_variable = path[0].starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && path[0].chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_a_variable || path.contains(&"") || path.len() > 32 {
-            return Err(Fault::new("the name of a value is not one that a template can use")
+            return Err(Fault::new("a value's name is not a valid template variable")
                 .with_hint("use letters, digits and \"_\", like image_tag or image.tag"));
         }
         field::set(&mut self.map, &path, value);

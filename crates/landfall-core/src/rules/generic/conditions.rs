@@ -1,13 +1,13 @@
-//! Conditions, of either polarity.
+//! Signals from status conditions, both normal-true and abnormal-true.
 
-use super::generation::{is_behind, observed_by};
-use super::vocabulary::{Meaning, awaits_another_resource, meaning, of_a_message};
-use super::{Sign, Tone};
+use super::generation::{is_behind, observed_generation};
+use super::vocabulary::{Meaning, awaits_another_resource, meaning, message_meaning};
+use super::{Severity, Signal};
 use crate::field::Field;
 use crate::object::Object;
 
-/// These speak of the whole object. Any other speaks of a part, which may well be switched off.
-const OF_THE_WHOLE: [&str; 16] = [
+/// Conditions about the whole object. Any other is about a component, which may be disabled.
+const OVERALL: [&str; 16] = [
     "Ready",
     "Available",
     "Healthy",
@@ -25,10 +25,10 @@ const OF_THE_WHOLE: [&str; 16] = [
     "Compliant",
     "Applied",
 ];
-/// Of those, the ones that come last.
+/// The overall conditions that become true last.
 const CONCLUSIVE: [&str; 6] = ["Ready", "Available", "Healthy", "Programmed", "Succeeded", "Successful"];
 
-/// The object's conditions by type. Where it has none, those that it has for each of its parents or parts.
+/// The object's conditions by type. If it has none, those nested one level down, such as a route's per-parent ones.
 pub(super) fn all(object: &Object) -> impl Iterator<Item = (&str, Field<'_>)> {
     let own = object.at("status.conditions");
     let parts = object
@@ -48,7 +48,7 @@ fn latest_of_each_type(list: Field<'_>) -> Vec<(&str, Field<'_>)> {
     conditions.chunk_by(|a, b| a.0 == b.0).filter_map(|same| same.last().copied()).collect()
 }
 
-/// The object's own conditions that are not of an earlier generation.
+/// The top-level conditions, except those of an earlier generation.
 pub(in crate::rules) fn current_conditions(object: &Object) -> impl Iterator<Item = (&str, Field<'_>)> {
     latest_of_each_type(object.at("status.conditions"))
         .into_iter()
@@ -56,7 +56,7 @@ pub(in crate::rules) fn current_conditions(object: &Object) -> impl Iterator<Ite
 }
 
 fn is_current(object: &Object, condition: Field<'_>) -> bool {
-    !is_behind(object, if observed_by(condition).is_some() { condition } else { object.at("status") })
+    !is_behind(object, if observed_generation(condition).is_some() { condition } else { object.at("status") })
 }
 
 pub(super) fn holds(condition: Field<'_>) -> Option<bool> {
@@ -64,11 +64,11 @@ pub(super) fn holds(condition: Field<'_>) -> Option<bool> {
     status.0.as_bool().or_else(|| status.text().to_ascii_lowercase().parse().ok())
 }
 
-pub(super) fn signs(object: &Object, is_run: bool) -> Vec<Sign> {
+pub(super) fn signals(object: &Object, is_job_like: bool) -> Vec<Signal> {
     let is_confirmed =
         all(object).any(|(name, condition)| CONCLUSIVE.contains(&name) && holds(condition) == Some(true));
-    let is_ready = current_conditions(object).any(|(name, _)| name == "Ready");
-    let sign = |(name, condition): (&str, Field<'_>)| {
+    let has_ready_condition = current_conditions(object).any(|(name, _)| name == "Ready");
+    let signal = |(name, condition): (&str, Field<'_>)| {
         let (reason, message) = (condition.key("reason").text(), condition.key("message").text());
         let status =
             condition.key("status").0.as_str().map_or_else(|| condition.key("status").0.to_string(), str::to_owned);
@@ -77,77 +77,81 @@ pub(super) fn signs(object: &Object, is_run: bool) -> Vec<Sign> {
             if reason.is_empty() { String::new() } else { format!(" ({reason})") }
         );
         if !is_current(object, condition) {
-            // An operator need not touch a condition again that a change does not bear on.
-            let is_awaited = name == "Ready" || OF_THE_WHOLE.contains(&name) && !is_ready;
+            // An operator need not update a condition that a change does not affect.
+            let is_awaited = name == "Ready" || OVERALL.contains(&name) && !has_ready_condition;
             return is_awaited.then(|| {
-                Sign::new(Tone::Working, format!("{field}, of an earlier generation"), "waiting for its controller")
+                Signal::new(
+                    Severity::NotReady,
+                    format!("{field}, of an earlier generation"),
+                    "waiting for its controller",
+                )
             });
         }
-        let words = [reason, message].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
-        let words = if words.is_empty() { format!("{name} is {status}") } else { words };
-        Some(Sign::new(tone(name, condition, is_run, is_confirmed)?, field, words))
+        let text = [reason, message].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
+        let text = if text.is_empty() { format!("{name} is {status}") } else { text };
+        Some(Signal::new(severity(name, condition, is_job_like, is_confirmed)?, field, text))
     };
-    all(object).filter_map(sign).collect()
+    all(object).filter_map(signal).collect()
 }
 
-/// `is_confirmed` says that a condition of the whole object is true.
-fn tone(name: &str, condition: Field<'_>, is_run: bool, is_confirmed: bool) -> Option<Tone> {
+/// `is_confirmed` means that a conclusive condition is true.
+fn severity(name: &str, condition: Field<'_>, is_job_like: bool, is_confirmed: bool) -> Option<Severity> {
     let reason = condition.key("reason").text();
-    let of_the_reason = meaning(reason);
-    let why = match of_the_reason {
-        _ if awaits_another_resource(condition.key("message").text()) => Meaning::Busy,
-        known @ (Meaning::Trouble | Meaning::Paused | Meaning::Busy) => known,
-        _ if of_a_message(condition.key("message").text()) == Meaning::Trouble => Meaning::Trouble,
+    let reason_meaning = meaning(reason);
+    let why = match reason_meaning {
+        _ if awaits_another_resource(condition.key("message").text()) => Meaning::InProgress,
+        known @ (Meaning::Error | Meaning::Paused | Meaning::InProgress) => known,
+        _ if message_meaning(condition.key("message").text()) == Meaning::Error => Meaning::Error,
         other => other,
     };
-    let is_of_the_whole = OF_THE_WHOLE.contains(&name);
+    let is_overall = OVERALL.contains(&name);
     let is_explained =
         !reason.is_empty() || !CONCLUSIVE.contains(&name) && condition.key("message").nonempty().is_some();
     let unmet = || match why {
-        Meaning::Trouble if is_run && matches!(name, "Succeeded" | "Successful") => Some(Tone::Fatal),
-        Meaning::Unknown if is_run && name == "Succeeded" && is_explained => Some(Tone::Fatal),
-        Meaning::Trouble => Some(Tone::Trouble),
-        Meaning::Paused if is_of_the_whole => Some(Tone::Paused),
-        _ if !is_of_the_whole && is_confirmed => None,
-        Meaning::Busy => Some(Tone::Busy),
-        Meaning::Unknown if is_of_the_whole && is_explained => Some(Tone::Doubtful),
-        _ => Some(Tone::Working),
+        Meaning::Error if is_job_like && matches!(name, "Succeeded" | "Successful") => Some(Severity::Failed),
+        Meaning::Unknown if is_job_like && name == "Succeeded" && is_explained => Some(Severity::Failed),
+        Meaning::Error => Some(Severity::Degraded),
+        Meaning::Paused if is_overall => Some(Severity::Paused),
+        _ if !is_overall && is_confirmed => None,
+        Meaning::InProgress => Some(Severity::Reconciling),
+        Meaning::Unknown if is_overall && is_explained => Some(Severity::Stuck),
+        _ => Some(Severity::NotReady),
     };
     match (meaning(name), holds(condition)) {
-        (_, Some(true)) if name == "Stalled" || is_run && name == "Failed" => Some(Tone::Fatal),
-        // What scales to zero is ready while it is idle.
-        (_, Some(false)) if name == "Active" && is_confirmed && why != Meaning::Trouble => None,
-        // It is how some operators tell of a deprecated field.
-        (Meaning::Trouble, _) if name.contains("Warning") => None,
-        (Meaning::Trouble, Some(true)) => Some(Tone::Trouble),
-        (Meaning::Paused, Some(true)) => Some(Tone::Paused).filter(|_| !name.contains("Disabled")),
-        // `PartiallyReady` is a step on the way, and may stay true after it.
-        (Meaning::Unready, Some(true)) if name.starts_with("Partially") && is_confirmed && why != Meaning::Trouble => {
+        (_, Some(true)) if name == "Stalled" || is_job_like && name == "Failed" => Some(Severity::Failed),
+        // An object that scales to zero is ready while idle.
+        (_, Some(false)) if name == "Active" && is_confirmed && why != Meaning::Error => None,
+        // Some operators report deprecated fields this way.
+        (Meaning::Error, _) if name.contains("Warning") => None,
+        (Meaning::Error, Some(true)) => Some(Severity::Degraded),
+        (Meaning::Paused, Some(true)) => Some(Severity::Paused).filter(|_| !name.contains("Disabled")),
+        // `PartiallyReady` is an intermediate step, and may stay true afterwards.
+        (Meaning::Unready, Some(true)) if name.starts_with("Partially") && is_confirmed && why != Meaning::Error => {
             None
         }
-        (Meaning::Unready, Some(true)) => unmet().or(Some(Tone::Working)),
-        (Meaning::Busy, _) if of_the_reason == Meaning::Paused => Some(Tone::Paused),
-        // As a Deployment's, `Progressing` may stay true after the end.
-        (Meaning::Busy, Some(true)) => {
-            Some(Tone::Busy).filter(|_| !matches!(of_the_reason, Meaning::Good | Meaning::Done))
+        (Meaning::Unready, Some(true)) => unmet().or(Some(Severity::NotReady)),
+        (Meaning::InProgress, _) if reason_meaning == Meaning::Paused => Some(Severity::Paused),
+        // As on a Deployment, `Progressing` may stay true after the rollout.
+        (Meaning::InProgress, Some(true)) => {
+            Some(Severity::Reconciling).filter(|_| !matches!(reason_meaning, Meaning::Healthy | Meaning::Done))
         }
-        (Meaning::Busy, Some(false)) => {
-            Some(Tone::Trouble).filter(|_| of_the_reason == Meaning::Trouble && name == "Progressing")
+        (Meaning::InProgress, Some(false)) => {
+            Some(Severity::Degraded).filter(|_| reason_meaning == Meaning::Error && name == "Progressing")
         }
-        (Meaning::Running, Some(true)) => Some(if is_run { Tone::Running } else { Tone::Promising }),
-        (Meaning::Done, Some(true)) if is_run && !name[1..].contains(char::is_uppercase) => {
-            Some(if of_the_reason == Meaning::Trouble { Tone::Fatal } else { Tone::Done })
+        (Meaning::Running, Some(true)) => Some(if is_job_like { Severity::Running } else { Severity::LikelyReady }),
+        (Meaning::Done, Some(true)) if is_job_like && !name[1..].contains(char::is_uppercase) => {
+            Some(if reason_meaning == Meaning::Error { Severity::Failed } else { Severity::Succeeded })
         }
-        (Meaning::Good | Meaning::Done | Meaning::Achieved, Some(true)) if CONCLUSIVE.contains(&name) => {
-            Some(Tone::Good)
+        (Meaning::Healthy | Meaning::Done | Meaning::StepDone, Some(true)) if CONCLUSIVE.contains(&name) => {
+            Some(Severity::Ready)
         }
-        (Meaning::Good | Meaning::Done | Meaning::Achieved, Some(true)) => Some(Tone::Promising),
-        (Meaning::Good | Meaning::Done | Meaning::Achieved, Some(false)) => unmet(),
-        (Meaning::Good | Meaning::Done | Meaning::Achieved, None) if is_of_the_whole || !is_confirmed => {
-            Some(if why == Meaning::Trouble { Tone::Trouble } else { Tone::Working })
+        (Meaning::Healthy | Meaning::Done | Meaning::StepDone, Some(true)) => Some(Severity::LikelyReady),
+        (Meaning::Healthy | Meaning::Done | Meaning::StepDone, Some(false)) => unmet(),
+        (Meaning::Healthy | Meaning::Done | Meaning::StepDone, None) if is_overall || !is_confirmed => {
+            Some(if why == Meaning::Error { Severity::Degraded } else { Severity::NotReady })
         }
-        (Meaning::Unknown | Meaning::Begun, Some(false)) => {
-            Some(Tone::Trouble).filter(|_| of_the_reason == Meaning::Trouble)
+        (Meaning::Unknown | Meaning::Started, Some(false)) => {
+            Some(Severity::Degraded).filter(|_| reason_meaning == Meaning::Error)
         }
         _ => None,
     }

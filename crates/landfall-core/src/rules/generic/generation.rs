@@ -1,23 +1,23 @@
-//! Which generation of the specification a status speaks of.
+//! Compares `observedGeneration` with the object's generation.
 
 use std::borrow::Cow;
 
 use crate::field::Field;
 use crate::object::{Object, ObjectRef};
 
-/// Whether a status speaks of the present specification.
+/// Whether a status describes the current spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Currency {
     Current,
     Behind,
-    /// It does not say.
+    /// Neither the status nor any condition has an observed generation.
     Unstated,
 }
 
 pub(in crate::rules) fn currency(object: &Object) -> Currency {
     let status = object.at("status");
     let stated = super::conditions::all(object).map(|(_, condition)| condition).chain([status]);
-    let mut stated = stated.filter(|holder| observed_by(*holder).is_some()).peekable();
+    let mut stated = stated.filter(|holder| observed_generation(*holder).is_some()).peekable();
     if stated.peek().is_none() {
         Currency::Unstated
     } else if stated.all(|holder| is_behind(object, holder)) {
@@ -27,7 +27,7 @@ pub(in crate::rules) fn currency(object: &Object) -> Currency {
     }
 }
 
-/// The object without a `status.observedGeneration` that is behind.
+/// Removes `status.observedGeneration` if it is behind.
 pub(in crate::rules) fn without_lagging_generation(object: &Object) -> Cow<'_, Object> {
     let mut object = Cow::Borrowed(object);
     if is_behind(&object, object.at("status")) {
@@ -43,19 +43,19 @@ pub(crate) fn template_source(object: &Object) -> Option<ObjectRef> {
         .then(|| ObjectRef::new("apps/v1", "Deployment", object.namespace(), source.key("name").text()))
 }
 
-/// Whether the status is of an earlier generation of that Deployment.
+/// Whether the status describes an earlier generation of the Deployment in `spec.workloadRef`.
 pub(crate) fn is_behind_its_source(object: &Object, source: &Object) -> bool {
     let observed = object.at("status.workloadObservedGeneration").text().parse().ok();
     observed.is_some() && observed < source.at("metadata.generation").int()
 }
 
-/// Whether the status, or one of its conditions, says that it is of an earlier generation.
+/// `holder` is the status or one of its conditions.
 pub(super) fn is_behind(object: &Object, holder: Field<'_>) -> bool {
-    observed_by(holder).is_some_and(|observed| Some(observed) < object.at("metadata.generation").int())
+    observed_generation(holder).is_some_and(|observed| Some(observed) < object.at("metadata.generation").int())
 }
 
-/// Some operators write the number as text. Some write 0 in a condition, and never anything else.
-pub(super) fn observed_by(holder: Field<'_>) -> Option<i64> {
+/// Some operators write the number as a string. Others always write 0 in conditions, so that is ignored.
+pub(super) fn observed_generation(holder: Field<'_>) -> Option<i64> {
     let observed =
         ["observedGeneration", "lastObservedGeneration"].into_iter().find_map(|key| holder.key(key).present())?;
     observed

@@ -1,6 +1,6 @@
-//! The rule for kinds that nobody has described: each part of the status is a sign, and the gravest sign decides.
+//! The rule for kinds without their own: each part of the status gives a signal, and the most severe one decides.
 //!
-//! So where the signs are mixed, the answer is never "ready".
+//! So a status with mixed signals is never ready.
 
 mod conditions;
 mod fields;
@@ -14,8 +14,8 @@ use super::Reading;
 use crate::object::Object;
 use crate::status::State;
 
-/// The ends of the names of kinds that run to an end, so that "running" is not yet success and "failed" is for good.
-const OF_A_RUN: [&str; 14] = [
+/// Suffixes of kinds that run to completion: for these, "running" is not yet success and "failed" is final.
+const JOB_LIKE_SUFFIXES: [&str; 14] = [
     "Job",
     "Run",
     "Workflow",
@@ -32,112 +32,109 @@ const OF_A_RUN: [&str; 14] = [
     "OpsRequest",
 ];
 
-/// What a part of the status says, from the slightest to the gravest.
+/// In ascending order of precedence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Tone {
-    /// Something has gone well, which need not be all.
-    Promising,
-    /// There is a word on the state that cannot be read.
-    Obscure,
-    Good,
-    /// A run is under way.
+enum Severity {
+    /// A positive signal that may not cover the whole object.
+    LikelyReady,
+    /// A phase or state with an unknown value.
+    Unrecognized,
+    Ready,
+    /// A job-like kind is running.
     Running,
-    /// Something is not ready, and is not said to be in trouble.
-    Working,
-    /// Something is not ready, for a reason that is not known to pass.
-    Doubtful,
-    /// The operator says that it is at work.
-    Busy,
-    /// A run has succeeded, whatever is left over from its earlier steps.
-    Done,
-    Trouble,
-    Fatal,
+    /// Not ready, but no error is reported.
+    NotReady,
+    /// Not ready, for a reason that is not known to be temporary.
+    Stuck,
+    Reconciling,
+    /// A job-like kind has succeeded, which outranks conditions left over from its earlier steps.
+    Succeeded,
+    Degraded,
+    Failed,
     Paused,
 }
 
-struct Sign {
-    tone: Tone,
+struct Signal {
+    severity: Severity,
     /// The field with its value.
     field: String,
-    /// The operator's words.
-    words: String,
+    /// The operator's reason and message.
+    message: String,
 }
 
-impl Sign {
-    fn new(tone: Tone, field: String, words: impl Into<String>) -> Self {
-        Self { tone, field, words: words.into() }
+impl Signal {
+    fn new(severity: Severity, field: String, message: impl Into<String>) -> Self {
+        Self { severity, field, message: message.into() }
     }
 }
 
 pub(super) fn read(object: &Object) -> Reading {
     let kind = object.kind();
-    let is_run = OF_A_RUN.iter().any(|end| kind.ends_with(end))
+    let is_job_like = JOB_LIKE_SUFFIXES.iter().any(|suffix| kind.ends_with(suffix))
         && !["Cron", "Schedule", "Scaled"].iter().any(|word| kind.contains(word));
-    let mut signs = conditions::signs(object, is_run);
-    let is_confirmed = signs.iter().any(|sign| sign.tone == Tone::Good);
-    let is_ready = current_conditions(object)
-        .any(|(name, condition)| name == "Ready" && conditions::holds(condition) == Some(true));
+    let mut signals = conditions::signals(object, is_job_like);
+    let is_confirmed = signals.iter().any(|signal| signal.severity == Severity::Ready);
     let mut replicas = None;
     if !generation::is_behind(object, object.at("status")) {
-        signs.extend(fields::states(object, is_run, !signs.is_empty()));
-        let counted = fields::counts(object, is_ready).filter(|_| !is_run);
+        signals.extend(fields::states(object, is_job_like, !signals.is_empty()));
+        let counted = fields::replica_counts(object).filter(|_| !is_job_like);
         replicas = counted.as_ref().map(|(_, replicas)| *replicas);
-        signs.extend(counted.map(|(sign, _)| sign));
+        signals.extend(counted.map(|(signal, _)| signal));
     }
-    signs.extend(fields::pause(object));
-    if is_run && signs.iter().any(|sign| sign.tone == Tone::Fatal) {
-        signs.retain(|sign| sign.tone != Tone::Paused);
+    signals.extend(fields::pause(object));
+    if is_job_like && signals.iter().any(|signal| signal.severity == Severity::Failed) {
+        signals.retain(|signal| signal.severity != Severity::Paused);
     }
-    signs.extend(signs.is_empty().then(|| fields::silent_success(object, is_run)).flatten());
+    signals.extend(signals.is_empty().then(|| fields::silent_success(object, is_job_like)).flatten());
 
-    let Some(tone) = signs.iter().map(|sign| sign.tone).max() else {
-        let fields = vec!["nothing in its status says how it stands".to_owned()];
+    let Some(severity) = signals.iter().map(|signal| signal.severity).max() else {
+        let fields = vec!["its status has no recognised state".to_owned()];
         return Reading { is_blank: true, fields, ..Reading::of(State::Progressing) };
     };
-    let state = match tone {
-        Tone::Promising if is_run => State::Progressing,
-        Tone::Promising | Tone::Good => State::Ready,
-        Tone::Obscure | Tone::Running | Tone::Working | Tone::Busy => State::Progressing,
-        Tone::Done => State::Succeeded,
-        Tone::Doubtful | Tone::Trouble => State::Degraded,
-        Tone::Fatal => State::Failed,
-        Tone::Paused => State::Suspended,
+    let state = match severity {
+        Severity::LikelyReady if is_job_like => State::Progressing,
+        Severity::LikelyReady | Severity::Ready => State::Ready,
+        Severity::Unrecognized | Severity::Running | Severity::NotReady | Severity::Reconciling => State::Progressing,
+        Severity::Succeeded => State::Succeeded,
+        Severity::Stuck | Severity::Degraded => State::Degraded,
+        Severity::Failed => State::Failed,
+        Severity::Paused => State::Suspended,
     };
-    signs.sort_by_key(|sign| std::cmp::Reverse(sign.tone));
-    let deciding = || signs.iter().filter(|sign| sign.tone == tone).map(|sign| sign.words.as_str());
-    let words = deciding().max_by_key(|words| words.len()).unwrap_or_default();
+    signals.sort_by_key(|signal| std::cmp::Reverse(signal.severity));
+    let deciding = || signals.iter().filter(|signal| signal.severity == severity).map(|signal| signal.message.as_str());
+    let message = deciding().max_by_key(|text| text.len()).unwrap_or_default();
     Reading {
         state,
-        is_running: signs.iter().any(|sign| sign.tone == Tone::Running) && state == State::Progressing,
-        is_weak: tone == Tone::Promising,
+        is_running: signals.iter().any(|signal| signal.severity == Severity::Running) && state == State::Progressing,
+        is_weak: severity == Severity::LikelyReady,
         is_a_bare_word: !is_confirmed,
-        is_blank: tone == Tone::Obscure,
-        message: words.to_owned(),
-        summary: if state == State::Progressing { words.to_owned() } else { String::new() },
+        is_blank: severity == Severity::Unrecognized,
+        message: message.to_owned(),
+        summary: if state == State::Progressing { message.to_owned() } else { String::new() },
         replicas,
-        fields: signs.iter().map(|sign| format!("{}: {}", sign.field, sign.tone.meaning())).collect(),
+        fields: signals.iter().map(|signal| format!("{}: {}", signal.field, signal.severity.description())).collect(),
     }
 }
 
-impl Tone {
-    fn meaning(self) -> &'static str {
+impl Severity {
+    fn description(self) -> &'static str {
         match self {
-            Self::Promising => "a good sign",
-            Self::Obscure => "not a word that is known",
-            Self::Good => "ready",
+            Self::LikelyReady => "probably ready",
+            Self::Unrecognized => "unrecognised value",
+            Self::Ready => "ready",
             Self::Running => "running",
-            Self::Working => "not ready yet",
-            Self::Doubtful => "not ready, and no work in progress",
-            Self::Busy => "at work",
-            Self::Done => "succeeded",
-            Self::Trouble => "trouble",
-            Self::Fatal => "failed for good",
+            Self::NotReady => "not ready yet",
+            Self::Stuck => "not ready, and no work in progress",
+            Self::Reconciling => "in progress",
+            Self::Succeeded => "succeeded",
+            Self::Degraded => "degraded",
+            Self::Failed => "failed",
             Self::Paused => "paused",
         }
     }
 }
 
-/// Whether the object's own specification or annotations pause it.
+/// Whether the object's spec or annotations pause it.
 pub(crate) fn is_marked_as_paused(object: &Object) -> bool {
     fields::pause(object).is_some()
 }

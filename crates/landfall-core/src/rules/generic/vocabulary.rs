@@ -1,7 +1,6 @@
-//! What operators mean by the words in their phases, condition types and reasons.
+//! Classifies the words that operators use in phases, condition types and reasons.
 
-/// The starts of words.
-const TROUBLE: [&str; 41] = [
+const ERROR_PREFIXES: [&str; 41] = [
     "oom",
     "killed",
     "evicted",
@@ -44,15 +43,15 @@ const TROUBLE: [&str; 41] = [
     "misconfigur",
     "problem",
 ];
-const TROUBLE_EXACTLY: [&str; 6] = ["red", "down", "lost", "offline", "bad", "blocked"];
-/// These are trouble where they are denied: `NotFound`, `NonCompliant`.
-const NEEDED: [&str; 10] =
+const ERROR_WORDS: [&str; 6] = ["red", "down", "lost", "offline", "bad", "blocked"];
+/// These are errors when negated: `NotFound`, `NonCompliant`.
+const REQUIRED: [&str; 10] =
     ["found", "matching", "owned", "compliant", "valid", "healthy", "allowed", "permitted", "supported", "accepted"];
 const PAUSED: [&str; 7] = ["paused", "suspended", "stopped", "hibernated", "halted", "disabled", "hibernating"];
-const BUSY: [&str; 8] = ["progress", "inprogress", "wait", "new", "init", "yellow", "unknown", "retry"];
+const IN_PROGRESS: [&str; 8] = ["progress", "inprogress", "wait", "new", "init", "yellow", "unknown", "retry"];
 const UNREADY: [&str; 8] =
     ["partial", "partially", "unready", "unavailable", "notready", "inactive", "incomplete", "outofsync"];
-/// These end in "ing", and describe no work.
+/// These end in "ing", but do not mean work in progress.
 const STEADY: [&str; 11] = [
     "running",
     "serving",
@@ -66,11 +65,11 @@ const STEADY: [&str; 11] = [
     "scaling",
     "string",
 ];
-const BEGUN: [&str; 9] =
+const STARTED: [&str; 9] =
     ["created", "submitted", "scheduled", "queued", "started", "requested", "admitted", "validated", "needed"];
 const DONE: [&str; 8] =
     ["succeeded", "success", "successful", "successfully", "completed", "complete", "finished", "done"];
-const GOOD: [&str; 26] = [
+const HEALTHY: [&str; 26] = [
     "resolved",
     "ready",
     "healthy",
@@ -98,87 +97,86 @@ const GOOD: [&str; 26] = [
     "uptodate",
     "serving",
 ];
-const DENIALS: [&str; 4] = ["not", "non", "no", "never"];
+const NEGATIONS: [&str; 4] = ["not", "non", "no", "never"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Meaning {
-    Trouble,
+    Error,
     Paused,
-    /// Work is going on.
-    Busy,
-    /// Something good is denied, with no reason.
+    InProgress,
+    /// A negated positive word, such as `NotReady`.
     Unready,
     Running,
     Done,
-    Good,
-    /// A first step has been taken.
-    Begun,
-    /// Some other step has been taken.
-    Achieved,
+    Healthy,
+    /// An initial step is done, such as `Created`.
+    Started,
+    /// Any other word in the past tense.
+    StepDone,
     Unknown,
 }
 
-/// The meaning of a name such as `ReconcileError`, `IN_PROGRESS` or `Cluster in healthy state`. The gravest word counts.
+/// Classifies a name like `ReconcileError`, `IN_PROGRESS` or `Cluster in healthy state` by its most severe word.
 pub(super) fn meaning(name: &str) -> Meaning {
     let words = words_of(name);
     if words.is_empty() {
         return Meaning::Unknown;
     }
-    let after_denial = |index: usize| index > 0 && DENIALS.contains(&words[index - 1].as_str());
-    let has = |is_one: &dyn Fn(&str) -> bool, is_denied: bool| {
-        words.iter().enumerate().any(|(index, word)| is_one(word) && after_denial(index) == is_denied)
+    let is_after_negation = |index: usize| index > 0 && NEGATIONS.contains(&words[index - 1].as_str());
+    let has = |is_one: &dyn Fn(&str) -> bool, is_negated: bool| {
+        words.iter().enumerate().any(|(index, word)| is_one(word) && is_after_negation(index) == is_negated)
     };
     let any_of = |list: &[&str]| has(&|word| list.contains(&word), false);
     let is_work = |word: &str| {
         word.len() > 5 && word.ends_with("ing") && (!STEADY.contains(&word) || word == "scaling" && words.len() < 3)
     };
-    if has(&is_trouble, false)
+    if has(&is_error, false)
         || words.ends_with(&["back", "off"].map(str::to_owned))
-        || has(&|word| NEEDED.contains(&word), true)
+        || has(&|word| REQUIRED.contains(&word), true)
     {
-        Meaning::Trouble
+        Meaning::Error
     } else if any_of(&PAUSED) || words == ["unmanaged"] {
         Meaning::Paused
-    } else if has(&is_trouble, true) {
-        Meaning::Good
-    } else if (has(&is_work, false) || any_of(&BUSY))
+    } else if has(&is_error, true) {
+        Meaning::Healthy
+    } else if (has(&is_work, false) || any_of(&IN_PROGRESS))
         && !words.last().is_some_and(|last| {
-            words.len() > 1 && is_an_end(last) && !after_denial(words.len() - 1) && !starts_work(&words)
+            words.len() > 1 && is_result(last) && !is_after_negation(words.len() - 1) && !is_waiting(&words)
         })
     {
-        Meaning::Busy
-    } else if any_of(&UNREADY) || any_of(&DENIALS) {
+        Meaning::InProgress
+    } else if any_of(&UNREADY) || any_of(&NEGATIONS) {
         Meaning::Unready
     } else if any_of(&DONE) {
         Meaning::Done
     } else if any_of(&["running"]) {
         Meaning::Running
-    } else if any_of(&GOOD) {
-        Meaning::Good
-    } else if any_of(&BEGUN) {
-        Meaning::Begun
+    } else if any_of(&HEALTHY) {
+        Meaning::Healthy
+    } else if any_of(&STARTED) {
+        Meaning::Started
     } else if words.last().is_some_and(|last| last.len() > 4 && last.ends_with("ed")) {
         if words.last().is_some_and(|last| last.starts_with("un") && last != "unchanged") {
             Meaning::Unready
         } else {
-            Meaning::Achieved
+            Meaning::StepDone
         }
     } else {
         Meaning::Unknown
     }
 }
 
-/// Prose is only searched for the plainest words of trouble.
-pub(super) fn of_a_message(message: &str) -> Meaning {
+/// Free text is searched only for unambiguous error words.
+pub(super) fn message_meaning(message: &str) -> Meaning {
     let message = message[..message.floor_char_boundary(300)].to_lowercase();
-    // A count of none is no trouble.
+    // A count of zero is not an error.
     let message =
         ["failed: 0", "errors: 0", " 0 failed", " 0 error"].iter().fold(message, |text, count| text.replace(count, ""));
-    let is_trouble = ["failed", "error", "could not", "cannot ", "unable to", "denied"]
+    let is_error = ["failed", "error", "could not", "cannot ", "unable to", "denied"]
         .iter()
         .any(|phrase| message.contains(phrase));
-    if is_trouble && !message.contains("no error") && !message.starts_with("waiting") {
-        Meaning::Trouble
+    if is_error && !message.contains("no error") && !message.starts_with("waiting") {
+        Meaning::Error
     } else {
         Meaning::Unknown
     }
@@ -189,24 +187,24 @@ pub(super) fn awaits_another_resource(message: &str) -> bool {
     message.contains("referenced resource may not yet be ready")
 }
 
-/// A failover is a database's ordinary work.
-fn is_trouble(word: &str) -> bool {
-    TROUBLE.iter().any(|start| word.starts_with(start)) && word != "failover" || TROUBLE_EXACTLY.contains(&word)
+/// A failover is normal operation for a database.
+fn is_error(word: &str) -> bool {
+    ERROR_PREFIXES.iter().any(|start| word.starts_with(start)) && word != "failover" || ERROR_WORDS.contains(&word)
 }
 
-/// `ProvisioningSucceeded` and `NewReplicaSetAvailable` are no work in progress.
-fn is_an_end(word: &str) -> bool {
-    GOOD.contains(&word) && word != "up" || DONE.contains(&word)
+/// `ProvisioningSucceeded` and `NewReplicaSetAvailable` end in a result, so they are not in progress.
+fn is_result(word: &str) -> bool {
+    HEALTHY.contains(&word) && word != "up" || DONE.contains(&word)
 }
 
-/// But `WaitingForReady` is.
-fn starts_work(words: &[String]) -> bool {
+/// `WaitingForReady` is in progress, although it ends in a result.
+fn is_waiting(words: &[String]) -> bool {
     words
         .iter()
         .any(|word| matches!(word.as_str(), "waiting" | "wait" | "awaiting" | "pending" | "becoming" | "to" | "for"))
 }
 
-/// The words of a name in any of the usual cases, in lower case.
+/// Splits CamelCase, snake_case or prose into lower-case words.
 fn words_of(name: &str) -> Vec<String> {
     let name = &name[..name.floor_char_boundary(200)];
     let mut words = Vec::new();

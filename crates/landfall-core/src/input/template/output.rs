@@ -1,4 +1,4 @@
-//! A template's value as a manifest gets it.
+//! Converts a template value to the forms in which it goes into a manifest.
 
 use std::fmt::{self, Write as _};
 use std::sync::Arc;
@@ -12,23 +12,22 @@ use super::{NULL_AS_TEXT, invalid};
 use crate::input::limits::{MAX_DEPTH, NODE_SIZE};
 use crate::input::scalar;
 
-/// It may be a file mode or a tag, and JSON can keep neither spelling as a number.
+/// Such a number may be a file mode or an image tag, and a JSON number can preserve neither.
 const LEADING_ZERO: &str =
     "a number that starts with 0 would change in JSON text: put it in quotes, or write it in decimal";
 
-/// A value in the two forms that a manifest can take.
 #[derive(Clone, Debug)]
-pub(super) struct Written {
-    /// Where it stands alone and bare. There is none if it holds a number that would lose digits.
-    pub(super) whole: Option<Value>,
-    /// Inside other text, or why it has no such form.
+pub(super) struct Output {
+    /// Used when the value is a whole unquoted scalar. `None` if it contains a number that would lose digits.
+    pub(super) typed: Option<Value>,
+    /// Used inside other text. The error says why the value has no text form.
     pub(super) text: Result<String, &'static str>,
     pub(super) size: usize,
 }
 
-/// What `tojson` gives: the value itself where it stands alone, and its JSON inside other text.
+/// The result of `tojson`: the value itself as a whole scalar, and its JSON inside other text.
 #[derive(Debug)]
-pub(super) struct Json(pub(super) Written);
+pub(super) struct Json(pub(super) Output);
 
 impl Object for Json {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
@@ -40,13 +39,13 @@ impl Object for Json {
     }
 }
 
-impl Written {
+impl Output {
     /// The value must have been read as `View::Filled`, which bounds its size.
     pub(super) fn of(value: &minijinja::Value) -> Result<Self, Error> {
-        if let Some(Json(written)) = value.downcast_object_ref() {
-            return Ok(written.clone());
+        if let Some(Json(output)) = value.downcast_object_ref() {
+            return Ok(output.clone());
         } else if let Some(text) = value.as_str() {
-            return Ok(Self { whole: Some(text.into()), text: Ok(text.to_owned()), size: text.len() });
+            return Ok(Self { typed: Some(text.into()), text: Ok(text.to_owned()), size: text.len() });
         }
         let json = Self::as_json(value)?;
         Ok(match value.downcast_object_ref::<Spelled>() {
@@ -58,9 +57,9 @@ impl Written {
 
     pub(super) fn as_json(value: &minijinja::Value) -> Result<Self, Error> {
         let mut writer = JsonWriter::default();
-        let whole = Some(writer.write(value, 0)?).filter(|_| !writer.loses_digits);
+        let typed = Some(writer.write(value, 0)?).filter(|_| !writer.loses_digits);
         let size = writer.text.len() + writer.inner_values * NODE_SIZE;
-        Ok(Self { whole, size, text: if writer.has_leading_zero { Err(LEADING_ZERO) } else { Ok(writer.text) } })
+        Ok(Self { typed, size, text: if writer.has_leading_zero { Err(LEADING_ZERO) } else { Ok(writer.text) } })
     }
 }
 
@@ -79,12 +78,12 @@ impl JsonWriter {
             return Err(invalid(format!("a value's nesting goes past the depth limit of {} levels", MAX_DEPTH / 2)));
         }
         self.inner_values += usize::from(depth > 0);
-        if let Some(Json(written)) = value.downcast_object_ref() {
-            self.text += written.text.as_deref().unwrap_or_default();
-            self.inner_values += written.size / NODE_SIZE;
-            self.loses_digits |= written.whole.is_none();
-            self.has_leading_zero |= written.text.is_err();
-            return Ok(written.whole.clone().unwrap_or_default());
+        if let Some(Json(output)) = value.downcast_object_ref() {
+            self.text += output.text.as_deref().unwrap_or_default();
+            self.inner_values += output.size / NODE_SIZE;
+            self.loses_digits |= output.typed.is_none();
+            self.has_leading_zero |= output.text.is_err();
+            return Ok(output.typed.clone().unwrap_or_default());
         }
         let spelled = value.downcast_object_ref::<Spelled>();
         let value = spelled.map_or(value, |spelled| &spelled.value);
@@ -106,7 +105,7 @@ impl JsonWriter {
             }
             ValueKind::Map => {
                 return self.enclose(['{', '}'], value, |writer, key| {
-                    let name = Written::of(&key)?.text.map_err(invalid)?;
+                    let name = Output::of(&key)?.text.map_err(invalid)?;
                     let _ = write!(writer.text, "{}:", Value::from(name.as_str()));
                     Ok((name, writer.write(&value.get_item(&key)?, depth + 1)?))
                 });
