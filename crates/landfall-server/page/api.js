@@ -50,7 +50,7 @@ export async function read(answer, take) {
 }
 
 /**
- * Does `work` again until it answers true, or is refused for good. Meanwhile the page says that it is behind.
+ * Retries `work` until it returns true or gets a 4xx other than 429. Meanwhile the page warns that it may be stale.
  * @param {AbortSignal} signal @param {() => Promise<boolean>} work
  */
 export async function persist(signal, work) {

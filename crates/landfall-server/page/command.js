@@ -1,11 +1,11 @@
-// A command as one text and as its words, by the quoting rules of a POSIX shell. Nothing is expanded.
+// Splits and joins a command line by the quoting rules of a POSIX shell. Nothing is expanded.
 
 import { Problem } from "./api.js";
 
-/** A space between words, a line that goes on, a quoted part, an escaped character, or any other. */
+/** A separator, a line continuation, a quoted part, an escaped character, or any other character. */
 const PART = /(?<space>[ \t\n])|\\\n|'(?<single>[^']*)'|"(?<double>(?:[^"\\]|\\.)*)"|\\(?<escaped>.)|(?<bare>.)/gsu;
 
-/** What is refused outside quotes: a shell would not pass it on, or it is not what it looks like. @type {[RegExp, string][]} */
+/** Rejected outside quotes: shell syntax, and lookalikes of quotes and spaces. @type {[RegExp, string][]} */
 const NOT_BARE = [
   [/['"]/, "a quote is not closed"],
   [/\\/, "it ends in a backslash"],
@@ -35,5 +35,5 @@ export function splitCommand(text) {
   return words.length > 0 ? words : undefined;
 }
 
-/** The text that gives these words, here and in a shell. @param {string[]} words */
+/** Quotes words so that `splitCommand` and a shell both read them back. @param {string[]} words */
 export const joinCommand = (words) => words.map((word) => (/^[\w./:=@,+%-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");

@@ -27,7 +27,7 @@ function splitVariables(text) {
   return Object.fromEntries(pairs);
 }
 
-/** A number that would arrive as another is refused. @param {{name: string, value: string}} control */
+/** Rejects a number that would lose precision. @param {{name: string, value: string}} control */
 function numberIn({ name, value }) {
   if (value === "") return undefined;
   if (Math.abs(Number(value)) > Number.MAX_SAFE_INTEGER) throw refusal(name, "is too large to be sent exactly from this page");
@@ -109,7 +109,7 @@ export async function showLaunch({ signal, show }) {
   const name = h("input", { name: "name", placeholder: "optional" });
   const timeLimit = h("input", { name: "timeLimit", placeholder: "optional, like 90m" });
   const error = h("p", { className: "error", role: "alert" });
-  // The same form, sent again after an answer was lost, launches nothing more.
+  // The idempotency key makes it safe to resubmit an unchanged form after a lost response.
   const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
   let key = newKey();
 

@@ -19,7 +19,10 @@ function row(workload, account) {
   return h("li", {}, link);
 }
 
-/** The filter and the page are in the address, so that going back returns to them. @param {import("./main.js").View} view */
+/**
+ * The filter and the page cursor are in the URL, so that the Back button restores them.
+ * @param {import("./main.js").View} view
+ */
 export function showList({ account, signal, show }) {
   const given = new URLSearchParams(location.hash.split("?")[1]);
   const query = new URLSearchParams([...given].filter(([key]) => key === "phase" || key === "cursor"));
@@ -30,7 +33,7 @@ export function showList({ account, signal, show }) {
       if (filter.value) query.set("phase", filter.value);
       else query.delete("phase");
       history.replaceState(null, "", `#/?${query}`);
-      // A failure shows when the stream fails too.
+      // An outage also breaks the event stream, which reports it.
       refresh().catch(() => {});
     },
   });

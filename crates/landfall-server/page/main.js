@@ -1,4 +1,4 @@
-// Shows the view that the address names, once someone is signed in.
+// The router: shows the view for the URL's fragment, or the sign-in form.
 
 import { ask, hasToken, keepToken, persist, sayConnection } from "./api.js";
 import { fill, h, heading, wordsOf } from "./elements.js";

@@ -1,4 +1,4 @@
-//! Random names, and hashes of secrets.
+//! Random ids, and hashes of secrets.
 
 use sha2::{Digest, Sha256};
 
@@ -7,7 +7,7 @@ pub(crate) fn random(bytes: usize) -> Result<String, getrandom::Error> {
     getrandom::fill(&mut random).map(|()| hex(&random))
 }
 
-/// No two lists of parts have the same.
+/// Each part is prefixed with its length, so that `["ab", "c"]` and `["a", "bc"]` differ.
 pub(crate) fn hash(parts: &[&str]) -> String {
     let add = |hasher: Sha256, part: &&str| hasher.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
     hex(&parts.iter().fold(Sha256::new(), add).finalize())

@@ -1,4 +1,4 @@
-//! The objects that run the server in a cluster, with the rights that its configuration needs and no more.
+//! The manifests that run the server in a cluster, with only the RBAC permissions that its configuration needs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -12,29 +12,26 @@ use serde_json::{Value, json};
 
 use crate::Config;
 
-const HOME: &str = "landfall";
+const DEFAULT_NAMESPACE: &str = "landfall";
 const NAME: &str = "landfall-server";
-const OWN: [&str; 3] = ["get", "create", "delete"];
-const WATCHED: [&str; 2] = ["list", "watch"];
+const MANAGE: [&str; 3] = ["get", "create", "delete"];
+const WATCH: [&str; 2] = ["list", "watch"];
 
-/// How the server is to be installed.
 #[derive(Debug)]
 pub struct Installation {
-    /// The server's image.
     pub image: String,
-    /// A namespace that exists, for the server and its workloads; otherwise one is made.
+    /// An existing namespace for the server and its workloads. Without it, one is created.
     pub namespace: Option<String>,
-    /// A Secret whose key `url` has PostgreSQL's address; otherwise SQLite is kept on a claim.
+    /// A Secret whose key `url` holds the PostgreSQL URL. Without it, the server uses SQLite on a PVC.
     pub database_secret: Option<String>,
-    /// The configuration.
     pub config: Config,
 }
 
 /// The verbs for each API group and resource.
 #[derive(Default)]
-struct Rights(BTreeMap<(String, String), BTreeSet<&'static str>>);
+struct Permissions(BTreeMap<(String, String), BTreeSet<&'static str>>);
 
-impl Rights {
+impl Permissions {
     fn allow(&mut self, group: &str, resource: &str, verbs: &[&'static str]) {
         self.0.entry((group.to_owned(), resource.to_owned())).or_default().extend(verbs);
     }
@@ -47,49 +44,50 @@ impl Rights {
 }
 
 impl Installation {
-    /// The objects.
     pub fn manifests(&self) -> Result<Manifests, Faults> {
-        dns_label("namespace", self.home(), 63).map_err(|error| Fault::new(error.to_string()))?;
-        let baseline = json!({"name": HOME, "labels": {"pod-security.kubernetes.io/enforce": "baseline"}});
+        dns_label("namespace", self.target_namespace(), 63).map_err(|error| Fault::new(error.to_string()))?;
+        let baseline = json!({"name": DEFAULT_NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": "baseline"}});
         let namespace =
             self.namespace.is_none().then(|| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": baseline}));
         let disk = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "10Gi"}}});
-        let claim = self.database_secret.is_none().then(|| self.object("v1", "PersistentVolumeClaim", "spec", disk));
+        let pvc = self.database_secret.is_none().then(|| self.object("v1", "PersistentVolumeClaim", "spec", disk));
         let files = self.config.path.as_deref().map(|path| self.files(path)).transpose()?;
         let files = files.map(|files| self.object("v1", "ConfigMap", "data", json!(files)));
         let account = self.object("v1", "ServiceAccount", "automountServiceAccountToken", true.into());
         let ports = json!([{"name": "http", "port": 80, "targetPort": "http"}]);
         let service = self.object("v1", "Service", "spec", json!({"selector": labels(), "ports": ports}));
-        let objects = namespace.into_iter().chain([account]).chain(self.grants()?).chain(files).chain(claim);
+        let objects = namespace.into_iter().chain([account]).chain(self.grants()?).chain(files).chain(pvc);
         let objects: Vec<String> =
             objects.chain([service, self.deployment()]).map(|object| object.to_string()).collect();
         Ok(Manifests::default().read("the server", objects.join("\n").as_bytes()))
     }
 
-    fn home(&self) -> &str {
-        self.namespace.as_deref().unwrap_or(HOME)
+    fn target_namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)
     }
 
     fn object(&self, api_version: &str, kind: &str, key: &str, content: Value) -> Value {
-        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": NAME, "namespace": self.home()}, key: content})
+        let metadata = json!({"name": NAME, "namespace": self.target_namespace()});
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, key: content})
     }
 
-    /// The configuration, the files that it names, and the other templates beside it, which those may include.
+    /// The configuration, the files that it names, and the other templates in its folder, which those may include.
     fn files(&self, path: &Path) -> Result<BTreeMap<String, String>, Fault> {
         let folder = Path::new(".").join(path.parent().unwrap_or(path));
-        let beside = std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name().into());
-        let beside = beside.filter(|name: &std::path::PathBuf| name.extension().is_some_and(|end| end == "j2"));
+        let siblings = std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name().into());
+        let siblings = siblings.filter(|name: &std::path::PathBuf| name.extension().is_some_and(|end| end == "j2"));
         let named =
             self.config.templates.values().map(|template| &template.file).chain(&self.config.rule_files).cloned();
         let text = |path: &Path| {
-            let refusal = |_| Fault::new("a ConfigMap holds UTF-8; save it so").in_file(path.display().to_string());
+            let refusal =
+                |_| Fault::new("the file must be UTF-8 to go into a ConfigMap").in_file(path.display().to_string());
             String::from_utf8(read_file(path)?).map_err(refusal)
         };
         let mut files = BTreeMap::from([("landfall-serve.yaml".to_owned(), text(path)?)]);
-        for file in named.chain(beside) {
+        for file in named.chain(siblings) {
             let name = file.strip_prefix(".").unwrap_or(&file).to_string_lossy();
             if !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
-                let fault = Fault::new("a ConfigMap has no folders, and plain names").in_file(name);
+                let fault = Fault::new("this path is not a valid ConfigMap key").in_file(name);
                 return Err(fault.with_hint(
                     "put the file beside the configuration, and name it with letters, digits, \".\" and \"-\"",
                 ));
@@ -99,59 +97,58 @@ impl Installation {
         Ok(files)
     }
 
-    fn rights_for_workloads(&self) -> Result<Rights, Faults> {
-        let mut rights = Rights::default();
+    fn workload_permissions(&self) -> Result<Permissions, Faults> {
+        let mut permissions = Permissions::default();
         for (group, resource) in [("batch", "jobs"), ("apps", "deployments"), ("", "services"), ("", "secrets")] {
-            rights.allow(group, resource, &OWN);
+            permissions.allow(group, resource, &MANAGE);
         }
         for (group, resource) in
             [("batch", "jobs"), ("apps", "deployments"), ("apps", "replicasets"), ("", "pods"), ("", "events")]
         {
-            rights.allow(group, resource, &WATCHED);
+            permissions.allow(group, resource, &WATCH);
         }
-        rights.allow("batch", "jobs", &["patch"]);
-        rights.allow("", "pods/log", &["get"]);
-        // The guard looks whether what is deleted owns a claim.
-        rights.allow("", "persistentvolumeclaims", &["list"]);
+        permissions.allow("batch", "jobs", &["patch"]);
+        permissions.allow("", "pods/log", &["get"]);
+        // The guard checks whether an object owns a PVC before it is deleted.
+        permissions.allow("", "persistentvolumeclaims", &["list"]);
         if self.config.services.ingress.is_some() {
-            rights.allow("networking.k8s.io", "ingresses", &OWN);
+            permissions.allow("networking.k8s.io", "ingresses", &MANAGE);
         }
         if self.config.services.disk.is_some() {
-            rights.allow("", "persistentvolumeclaims", &["get", "create", "watch"]);
+            permissions.allow("", "persistentvolumeclaims", &["get", "create", "watch"]);
         }
         for template in self.config.templates.values() {
-            for object in template.rehearse()? {
-                rights.allow(object.group(), &plural(object.kind()), &OWN);
+            for object in template.render_example()? {
+                permissions.allow(object.group(), &plural(object.kind()), &MANAGE);
                 if object.is_workload() || is_custom_group(object.group()) {
-                    rights.allow(object.group(), &plural(object.kind()), &WATCHED);
-                    rights.allow("", "persistentvolumeclaims", &WATCHED);
+                    permissions.allow(object.group(), &plural(object.kind()), &WATCH);
+                    permissions.allow("", "persistentvolumeclaims", &WATCH);
                 }
                 if object.is_workload() {
-                    // To stop one that the guard keeps.
-                    rights.allow(object.group(), &plural(object.kind()), &["patch"]);
+                    // To stop the pods of a workload that the guard keeps.
+                    permissions.allow(object.group(), &plural(object.kind()), &["patch"]);
                 }
                 if is_custom_group(object.group()) {
-                    ["statefulsets", "daemonsets"]
-                        .into_iter()
-                        .for_each(|resource| rights.allow("apps", resource, &WATCHED));
+                    permissions.allow("apps", "statefulsets", &WATCH);
+                    permissions.allow("apps", "daemonsets", &WATCH);
                 }
             }
         }
-        Ok(rights)
+        Ok(permissions)
     }
 
     fn grants(&self) -> Result<Vec<Value>, Faults> {
-        let (mut at_home, mut everywhere) = (self.rights_for_workloads()?, Rights::default());
+        let (mut namespaced, mut cluster_wide) = (self.workload_permissions()?, Permissions::default());
         if self.config.namespace_prefix.is_some() {
-            everywhere = std::mem::take(&mut at_home);
-            everywhere.allow("", "namespaces", &["get", "create"]);
+            cluster_wide = std::mem::take(&mut namespaced);
+            cluster_wide.allow("", "namespaces", &["get", "create"]);
         }
-        everywhere.allow("", "nodes", &WATCHED);
-        Ok(self.account().grants(everywhere.rules().collect(), at_home.rules().collect()).collect())
+        cluster_wide.allow("", "nodes", &WATCH);
+        Ok(self.account().grants(cluster_wide.rules().collect(), namespaced.rules().collect()).collect())
     }
 
     fn account(&self) -> Account<'_> {
-        Account { name: NAME, namespace: self.home() }
+        Account { name: NAME, namespace: self.target_namespace() }
     }
 
     fn deployment(&self) -> Value {
@@ -184,7 +181,12 @@ impl Installation {
         (pod["securityContext"]["fsGroup"], pod["volumes"]) = (USER.into(), volumes.into());
         let (replicas, strategy) = if self.database_secret.is_some() { (2, "RollingUpdate") } else { (1, "Recreate") };
         let template = json!({"metadata": {"labels": labels()}, "spec": pod});
-        let spec = json!({"replicas": replicas, "strategy": {"type": strategy}, "selector": {"matchLabels": labels()}, "template": template});
+        let spec = json!({
+            "replicas": replicas,
+            "strategy": {"type": strategy},
+            "selector": {"matchLabels": labels()},
+            "template": template,
+        });
         self.object("apps/v1", "Deployment", "spec", spec)
     }
 }
@@ -193,7 +195,7 @@ fn labels() -> Value {
     json!({"app.kubernetes.io/name": NAME})
 }
 
-/// There is no cluster to ask, so this is the guess that Kubernetes' own clients make.
+/// Discovery needs a cluster, so this guesses the resource name as client-go does.
 fn plural(kind: &str) -> String {
     let kind = kind.to_lowercase();
     match kind.strip_suffix('y') {

@@ -1,27 +1,27 @@
-//! `landfall serve`: an API and a page where each workload has a true status, a cause and a log that outlive its pod.
+//! `landfall serve`: an HTTP API and a web page. Each workload's status, causes and log outlive its pod.
 //!
 //! ```text
 //! api ─▶ launch: a request becomes objects ─▶ store ◀─▶ work: the queue, and a worker for each workload ─▶ cluster
 //!  ▲                                            │
-//!  └──────────────────── news ◀─────────────────┘
+//!  └────────────────── notifier ◀───────────────┘
 //! ```
 //!
-//! The store is the only state. A worker that meets any trouble starts again from it, as it does after a crash.
+//! The store is the only state. After any error a worker restarts from it, as it does after a crash.
 //!
-//! This crate is the inside of the `landfall serve` and `landfall token` commands, and changes with them.
+//! This crate is internal to the `landfall serve` and `landfall token` commands, and has no stable API.
 
 mod api;
 mod cluster;
 mod config;
-mod form;
 mod identifiers;
 mod installation;
 mod launch;
 mod metrics;
-mod news;
+mod notifier;
 mod record;
 mod store;
 mod tokens;
+mod validation;
 mod work;
 mod workload;
 
@@ -39,47 +39,43 @@ use self::cluster::Cluster;
 pub use self::config::Config;
 pub use self::installation::Installation;
 use self::metrics::Metrics;
-use self::news::Newsroom;
+use self::notifier::Notifier;
 use self::store::Store;
 pub use self::store::{Database, OpenError, Token};
 pub use self::tokens::Tokens;
 
-/// How long the requests that are under way get at a shutdown.
-const PARTING_TIME: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A server whose database is open.
 #[derive(Debug)]
 pub struct Server {
     store: Store,
     config: Config,
 }
 
-/// What the parts of a running server share.
 struct Context {
     store: Store,
     config: Config,
     cluster: Cluster,
-    news: Newsroom,
+    notifier: Notifier,
     metrics: Metrics,
-    /// Where workloads go, unless each user has a namespace.
+    /// The namespace of workloads, unless each user has their own.
     namespace: String,
-    /// This process, among those that share the database.
+    /// The id of this process among those that share the database.
     replica: String,
     shutdown: CancellationToken,
 }
 
 impl Server {
-    /// Opens the database, and brings it to this release's format.
+    /// Opens the database and migrates it.
     pub async fn open(database: &Database, config: Config) -> Result<Self, OpenError> {
         Ok(Self { store: Store::open_to_serve(database).await?, config })
     }
 
-    /// Whether anyone can sign in.
     pub async fn has_tokens(&self) -> Result<bool, OpenError> {
         Ok(!self.store.tokens(None).await?.is_empty())
     }
 
-    /// Serves until `stop`, and leaves the workloads running. It ends sooner if it lacks the right to follow Jobs.
+    /// Serves until `stop`, and leaves the workloads running. Fails early without permission to watch Jobs.
     pub async fn run(self, api: &Arc<Api>, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<(), Fault> {
         let (session, events) = operation::open(api);
         let cluster = Cluster::new(session, self.config.policy().into());
@@ -87,7 +83,7 @@ impl Server {
             store: self.store,
             config: self.config,
             cluster,
-            news: Newsroom::default(),
+            notifier: Notifier::default(),
             metrics: Metrics::default(),
             namespace: api.namespace().to_owned(),
             replica: identifiers::random(8).map_err(|error| Fault::new(error.to_string()))?,
@@ -101,21 +97,20 @@ impl Server {
             }
             () = events.for_each(log_note) => Ok(()),
             never = work::dispatch(&context) => match never {},
-            never = work::keep_house(&context) => match never {},
-            never = context.news.gather(&context.store) => match never {},
+            never = work::clean_up_database(&context) => match never {},
+            never = context.notifier.run(&context.store) => match never {},
         };
         context.shutdown.cancel();
-        // Whatever is left undone here is made up for: a replica that falls silent loses its duties.
-        let _ =
-            tokio::time::timeout(PARTING_TIME, async { tokio::join!(context.store.resign(&context.replica), serving) })
-                .await;
-        let _ = tokio::time::timeout(PARTING_TIME, context.store.close()).await;
+        // Best effort: a replica that stops sending heartbeats loses its leases anyway.
+        let draining = async { tokio::join!(context.store.deregister(&context.replica), serving) };
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, draining).await;
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, context.store.close()).await;
         result
     }
 }
 
 async fn log_note(event: Event) {
     if let Event::Note { message, .. } = event {
-        tracing::warn!(note = message, "the cluster needs attention");
+        tracing::warn!(note = message, "a warning about the cluster");
     }
 }

@@ -1,4 +1,4 @@
-//! What the server tells Prometheus. No label names a user or a workload.
+//! Prometheus metrics. No label names a user or a workload.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ pub(crate) struct Metrics {
     ended: Family<Labels<1>, Counter>,
     pub(crate) queued: Gauge,
     pub(crate) active: Gauge,
-    pub(crate) tended: Gauge,
+    pub(crate) owned: Gauge,
     pub(crate) streams: Gauge,
 }
 
@@ -27,16 +27,16 @@ impl Default for Metrics {
     fn default() -> Self {
         let (requests, ended) = (Family::default(), Family::default());
         let seconds = Histogram::new(exponential_buckets(0.001, 4.0, 8));
-        let [queued, active, tended, streams]: [Gauge; 4] = Default::default();
+        let [queued, active, owned, streams]: [Gauge; 4] = Default::default();
         let mut registry = Registry::with_prefix("landfall");
         registry.register("http_requests", "Requests by route and status", requests.clone());
-        registry.register("http_request_seconds", "The time until an answer starts, without waits", seconds.clone());
+        registry.register("http_request_seconds", "Time to the response headers, except waits", seconds.clone());
         registry.register("http_streams", "Open streams and waits on this replica", streams.clone());
         registry.register("workloads_queued", "Workloads in the queue", queued.clone());
         registry.register("workloads_active", "Workloads that start, run or stop", active.clone());
-        registry.register("workloads_tended", "Workloads that this replica follows or removes", tended.clone());
+        registry.register("workloads_tended", "Workloads that this replica follows or removes", owned.clone());
         registry.register("workloads_ended", "Workloads that this replica has seen end, by phase", ended.clone());
-        Self { registry, requests, seconds, ended, queued, active, tended, streams }
+        Self { registry, requests, seconds, ended, queued, active, owned, streams }
     }
 }
 

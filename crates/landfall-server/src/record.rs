@@ -1,4 +1,4 @@
-//! What is kept of a workload, and how that may change. These types are both stored and served.
+//! A workload's record and its transitions. These types are both stored and served.
 
 use std::fmt;
 
@@ -18,7 +18,7 @@ pub(crate) enum Kind {
     Template,
 }
 
-/// A phase never goes back, and the last three never change.
+/// The phase only moves forward. The last three are final.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Phase {
@@ -32,7 +32,7 @@ pub(crate) enum Phase {
     Stopped,
 }
 
-/// What was asked for. It never changes.
+/// What was requested. It never changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Description {
@@ -42,29 +42,29 @@ pub(crate) struct Description {
     pub(crate) name: Option<String>,
     pub(crate) image: Option<String>,
     pub(crate) command: Vec<String>,
-    /// The names of the variables. Their values are never returned.
+    /// The names of the environment variables. Their values are never returned.
     pub(crate) env_names: Vec<String>,
     pub(crate) profile: Option<String>,
     pub(crate) template: Option<String>,
     pub(crate) namespace: String,
-    /// Where a service answers.
+    /// The URL of a service.
     pub(crate) url: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub(crate) created_at: Timestamp,
 }
 
-/// How a workload stands.
+/// The current status of a workload.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Status {
     pub(crate) phase: Phase,
-    /// It is set with the final phase, if a program has run to an end.
+    /// Set with the final phase, if the program has exited.
     pub(crate) exit_code: Option<i32>,
-    /// What is wrong, the gravest first: each with `code`, `object`, `message`, `log` and `patience`, and where they
+    /// What is wrong, most severe first. Each has `code`, `object`, `message`, `log` and `patience`, and where they
     /// apply `pod`, `container`, `node`, `exitCode` and `hint`.
     #[schema(value_type = Vec<Object>)]
     pub(crate) causes: Vec<Value>,
-    /// Who has stopped it.
+    /// The user who stopped it.
     pub(crate) stopped_by: Option<String>,
     pub(crate) pod: Option<String>,
     pub(crate) node: Option<String>,
@@ -84,7 +84,7 @@ pub(crate) struct Record {
     pub(crate) description: Description,
     #[serde(flatten)]
     pub(crate) status: Status,
-    /// The changes, the oldest first. Lists and events leave it out.
+    /// Its changes, oldest first. Omitted from lists and events.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub(crate) history: Vec<Moment>,
@@ -101,7 +101,7 @@ pub(crate) struct Moment {
     pub(crate) message: Option<String>,
 }
 
-/// The time, as finely as it is stored.
+/// The current time, truncated to the milliseconds that the database stores.
 pub(crate) fn now() -> Timestamp {
     Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default()
 }
@@ -125,9 +125,9 @@ impl fmt::Display for Kind {
 }
 
 impl Status {
-    /// Takes in a sighting, but for the end that it may tell of. The cluster's clock must not start it before `created`.
+    /// Applies an observation, except for a final phase. Clock skew must not put the start before `created`.
     pub(crate) fn observe(&mut self, observation: &Observation, created: Timestamp) {
-        // A cause that ends the workload comes together with that end, unless its pod has yet to stop.
+        // A fatal cause is stored together with the final phase, unless its pod has yet to stop.
         let is_early = |cause: &Cause| cause.patience == Outlook::Spent && cause.code != CauseCode::Deleted;
         if self.phase < Phase::Stopping && !observation.causes.iter().any(is_early) {
             self.set_causes(&observation.causes);
@@ -143,7 +143,7 @@ impl Status {
         self.started_at = self.started_at.or(observation.started.map(|started| started.max(created)));
     }
 
-    /// Takes in the end that the workload has come to by itself.
+    /// Records that the workload ended without being stopped.
     pub(crate) fn end_as(&mut self, observation: &Observation, now: Timestamp) {
         self.set_causes(&observation.causes);
         self.stopped_by = None;
@@ -156,7 +156,7 @@ impl Status {
         self.finished_at = Some(now).max(self.started_at);
     }
 
-    /// What has not left the queue is stopped at once.
+    /// A queued workload is stopped at once.
     pub(crate) fn stop(&mut self, user: Option<&str>, causes: &[Cause], now: Timestamp) {
         match self.phase {
             Phase::Queued => self.end(Phase::Stopped, None, now),
@@ -174,7 +174,7 @@ impl Status {
         Moment { time, phase: self.phase, code: of_the_cause("code"), message: of_the_cause("message").or(stopper) }
     }
 
-    /// What a later process can know of the last sighting.
+    /// What a restarted worker can recover of the last observation.
     pub(crate) fn as_observation(&self) -> Observation {
         let mut causes = self.causes.iter().filter_map(|cause| Cause::deserialize(cause).ok());
         let interruption = causes.find(|cause| cause.code == CauseCode::Deleted && cause.pod.is_some());

@@ -1,4 +1,4 @@
-//! Making, listing and revoking the tokens by which users sign in.
+//! Creating, listing and revoking API tokens.
 
 use std::time::Duration;
 
@@ -8,12 +8,12 @@ use landfall_engine::Fault;
 use crate::store::{Database, OpenError, Store, Token};
 use crate::{identifiers, record};
 
-/// The tokens of a database, which a server may be using.
+/// Safe to use while a server is running on the same database.
 #[derive(Debug)]
 pub struct Tokens(Store);
 
 impl Tokens {
-    /// Makes a token, and the database if there is none. Answers with the secret, which cannot be had again.
+    /// Creates a token, and the database if there is none. Returns the secret; only its hash is stored.
     pub async fn create(
         database: &Database,
         user: &str,
@@ -35,20 +35,19 @@ impl Tokens {
         Ok(secret)
     }
 
-    /// The tokens of a database that exists.
+    /// Fails if the database does not exist.
     pub async fn of(database: &Database) -> Result<Self, OpenError> {
         database.check_it_exists()?;
         Store::open(database).await.map(Self)
     }
 
-    /// One user's tokens, or everyone's.
     pub async fn list(self, user: Option<&str>) -> Result<Vec<Token>, OpenError> {
         let tokens = self.0.tokens(user).await?;
         self.0.close().await;
         Ok(tokens)
     }
 
-    /// Revokes one of a user's tokens, or all. Answers with how many.
+    /// Revokes one of a user's tokens, or all of them. Returns how many.
     pub async fn revoke(self, user: &str, id: Option<&str>) -> Result<u64, OpenError> {
         let count = self.0.revoke_tokens(user, id).await?;
         self.0.close().await;
@@ -61,5 +60,5 @@ pub(crate) fn check_user(name: &str) -> Result<(), Fault> {
     let is_valid =
         (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._@+-".contains(c));
     let rule = "use at most 100 letters, digits, \".\", \"_\", \"@\", \"+\" and \"-\"";
-    is_valid.then_some(()).ok_or_else(|| Fault::new(format!("{name:?} cannot be a user's name")).with_hint(rule))
+    is_valid.then_some(()).ok_or_else(|| Fault::new(format!("{name:?} is not a valid user name")).with_hint(rule))
 }

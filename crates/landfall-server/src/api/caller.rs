@@ -1,4 +1,4 @@
-//! Who is asking, and what they may see.
+//! Authentication and authorization.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,12 +10,12 @@ use landfall_core::duration;
 
 use super::Api;
 use super::problem::Problem;
-use super::quotas::{Quotas, Seat};
-use crate::form::Complaint;
-use crate::news::Subscription;
+use super::quotas::{Quotas, StreamPermit};
+use crate::notifier::Subscription;
 use crate::record::{self, Record};
-use crate::store::{Token, timely};
+use crate::store::{Token, with_timeout};
 use crate::tokens::check_user;
+use crate::validation::FieldError;
 use crate::{Context, identifiers};
 
 /// A request with a valid token. Every route of the API takes one.
@@ -26,11 +26,11 @@ pub(super) struct Caller {
     quotas: Arc<Quotas>,
 }
 
-/// A caller who stays, for a stream or a wait.
+/// The caller of a stream or a long poll.
 pub(super) struct Listener {
     pub(super) caller: Caller,
-    news: Subscription,
-    _seat: Seat,
+    changes: Subscription,
+    _permit: StreamPermit,
 }
 
 impl FromRequestParts<Api> for Caller {
@@ -51,59 +51,62 @@ impl FromRequestParts<Api> for Caller {
 }
 
 impl Caller {
-    /// The one gate before a workload.
-    pub(super) fn admit(&self, record: Option<Record>) -> Result<Record, Problem> {
+    /// The one access check for a workload.
+    pub(super) fn authorize(&self, record: Option<Record>) -> Result<Record, Problem> {
         record
             .filter(|record| self.token.admin || record.description.user == self.token.user)
             .ok_or_else(Problem::no_such_workload)
     }
 
     pub(super) async fn record(&self, id: &str) -> Result<Record, Problem> {
-        self.admit(self.context.store.record(id).await?)
+        self.authorize(self.context.store.record(id).await?)
     }
 
     pub(super) async fn record_with_history(&self, id: &str) -> Result<Record, Problem> {
-        self.admit(self.context.store.record_with_history(id).await?)
+        self.authorize(self.context.store.record_with_history(id).await?)
     }
 
-    /// Whose workloads a list or a stream has; everyone's, if it is nobody's.
+    /// The user whose workloads a list or a stream covers; `None` for all users.
     pub(super) fn scope(&self, user: Option<String>, is_of_all: bool) -> Result<Option<String>, Problem> {
         let is_of_others = user.as_ref().map_or(is_of_all, |user| *user != self.token.user);
         if is_of_others && !self.token.admin {
             let field = if user.is_some() { "user" } else { "all" };
-            return Err(Problem::about(StatusCode::FORBIDDEN, Complaint::new(field, "needs an administrator's token")));
+            let error = FieldError::new(field, "needs an administrator's token");
+            return Err(Problem::about(StatusCode::FORBIDDEN, error));
         }
-        user.as_deref().map(check_user).transpose().map_err(|fault| Complaint::new("user", fault.message))?;
+        user.as_deref().map(check_user).transpose().map_err(|fault| FieldError::new("user", fault.message))?;
         Ok(user.or_else(|| (!is_of_all).then(|| self.token.user.clone())))
     }
 
-    /// Call it before the first look at the store, so that nothing after that look is missed.
-    pub(super) fn stay(self) -> Result<Listener, Problem> {
-        Ok(Listener { _seat: self.quotas.seat(&self.token.user)?, news: self.context.news.subscribe(), caller: self })
+    /// Call this before first reading the store, so that no later change is missed.
+    pub(super) fn listen(self) -> Result<Listener, Problem> {
+        let _permit = self.quotas.acquire_stream(&self.token.user)?;
+        Ok(Listener { _permit, changes: self.context.notifier.subscribe(), caller: self })
     }
 }
 
 impl Listener {
-    /// Waits for news of a user's workloads or of tokens, for `longest` at most. Answers whether any has come.
-    pub(super) async fn pause(&mut self, user: Option<&str>, longest: Duration) -> Result<bool, Problem> {
-        let life = self.caller.token.expires_at.map_or(Duration::MAX, |time| duration::between(record::now(), time));
-        let news = tokio::time::timeout(longest.min(life), self.news.next(user));
-        let woken = self.caller.context.shutdown.run_until_cancelled(news).await;
-        let has_news = woken.ok_or_else(|| Problem::unavailable("the server is shutting down"))?.is_ok();
-        if has_news || life <= longest {
+    /// Waits at most `timeout` for a change to a user's workloads or to tokens. Returns whether there was one.
+    pub(super) async fn wait_for_change(&mut self, user: Option<&str>, timeout: Duration) -> Result<bool, Problem> {
+        let lifetime =
+            self.caller.token.expires_at.map_or(Duration::MAX, |time| duration::between(record::now(), time));
+        let change = tokio::time::timeout(timeout.min(lifetime), self.changes.next(user));
+        let woken = self.caller.context.shutdown.run_until_cancelled(change).await;
+        let has_changed = woken.ok_or_else(|| Problem::unavailable("the server is shutting down"))?.is_ok();
+        if has_changed || lifetime <= timeout {
             self.check_token().await?;
         }
-        Ok(has_news)
+        Ok(has_changed)
     }
 
-    /// Call it between reading something and sending it, so that nothing from after a revocation is sent.
+    /// Call this between reading and sending, so that nothing newer than a revocation is sent.
     pub(super) async fn check_token(&self) -> Result<(), Problem> {
         valid_token(&self.caller.context, &self.caller.hash).await?.map(drop).ok_or_else(invalid)
     }
 }
 
 async fn valid_token(context: &Context, hash: &str) -> Result<Option<Token>, Problem> {
-    Ok(timely(context.store.token(hash))
+    Ok(with_timeout(context.store.token(hash))
         .await?
         .filter(|token| token.expires_at.is_none_or(|time| record::now() < time)))
 }

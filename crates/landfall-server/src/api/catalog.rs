@@ -13,7 +13,7 @@ use crate::config::{Profile, Template};
 #[serde(rename_all = "camelCase")]
 struct Profiles<'a> {
     items: Vec<NamedProfile<'a>>,
-    /// Patterns; null if every image is allowed.
+    /// Image patterns; null if every image is allowed.
     allowed_images: Option<&'a Vec<String>>,
 }
 

@@ -1,16 +1,15 @@
-//! The parts of a request, with refusals that name what is wrong.
+//! Extractors whose rejections name the invalid field.
 
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
 use super::problem::Problem;
-use crate::form;
+use crate::validation;
 
-/// The query.
 pub(super) struct Parameters<T>(pub(super) T);
 
-/// What may be the id of a workload.
+/// A well-formed workload id.
 pub(super) struct Id(pub(super) String);
 
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Parameters<T> {
@@ -18,7 +17,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Parameters<T> {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
         let pairs = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
-        Ok(Self(form::read(serde_urlencoded::Deserializer::new(pairs))?))
+        Ok(Self(validation::read(serde_urlencoded::Deserializer::new(pairs))?))
     }
 }
 

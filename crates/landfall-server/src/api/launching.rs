@@ -8,27 +8,29 @@ use axum::response::{IntoResponse, Response};
 use landfall_core::input::{check_json, decode};
 use serde_json::Value;
 
-use super::LONGEST_BODY;
+use super::MAX_BODY_BYTES;
 use super::caller::Caller;
 use super::problem::{PROBLEM, Problem};
-use crate::form::{self, Complaint};
 use crate::identifiers;
-use crate::launch::{Launch, Origin, Refusal, Request};
+use crate::launch::{Launch, LaunchError, Origin, Request};
 use crate::record::{self, Record};
-use crate::store::{Key, Submission};
+use crate::store::{IdempotencyKey, Submission};
+use crate::validation::{self, FieldError};
 
-const KEY: &str = "Idempotency-Key";
-const LONGEST_KEY: usize = 255;
+const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+const MAX_KEY_BYTES: usize = 255;
 
 /// Launch a workload
 ///
-/// It is stored before the answer is given.
+/// The workload is stored before the response is sent.
 #[utoipa::path(post, path = "/v1/workloads", request_body = Request,
-    params(("Idempotency-Key" = Option<String>, Header, description = "With the same key and body, nothing is launched again")),
+    params(("Idempotency-Key" = Option<String>, Header,
+        description = "A request with the same key and body launches nothing new")),
     responses(
         (status = 201, description = "It is queued", body = Record),
         (status = 200, description = "The key is known, and this is its workload", body = Record),
-        (status = "default", description = "It is not launched; after a 503 that is not certain", body = Problem, content_type = PROBLEM),
+        (status = "default", description = "Not launched; after a 503 it may have been",
+            body = Problem, content_type = PROBLEM),
     ))]
 pub(super) async fn launch(
     caller: Caller,
@@ -36,13 +38,13 @@ pub(super) async fn launch(
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Response, Problem> {
     let (body, store) = (parse(body)?, &caller.context.store);
-    let key = key(&headers)?.map(|key| Key::new(&caller.token.user, key, &body.to_string()));
-    // What was accepted once is not checked again: the configuration may have changed since.
-    let earlier = if let Some(key) = &key { store.earlier_use(key).await? } else { None };
-    let most_queued = caller.context.config.limits.queued_per_user.get();
+    let key = key(&headers)?.map(|key| IdempotencyKey::new(&caller.token.user, key, &body.to_string()));
+    // A repeated request is not validated again: the configuration may have changed since.
+    let earlier = if let Some(key) = &key { store.find_by_key(key).await? } else { None };
+    let max_queued = caller.context.config.limits.queued_per_user.get();
     let submission = match earlier {
         Some(earlier) => earlier,
-        None => store.submit(&prepare(&caller, body).await?, key.as_ref(), most_queued).await?,
+        None => store.submit(&prepare(&caller, body).await?, key.as_ref(), max_queued).await?,
     };
     let (status, id) = match submission {
         Submission::Stored(id) => {
@@ -51,10 +53,11 @@ pub(super) async fn launch(
         }
         Submission::Repeated(id) => (StatusCode::OK, id),
         Submission::KeyIsTaken => {
-            return Err(unfit(Complaint::new(KEY, "has been used with another body; choose a new key")));
+            let why = "has been used with another body; choose a new key";
+            return Err(unprocessable(FieldError::new(IDEMPOTENCY_KEY, why)));
         }
         Submission::QueueIsFull => {
-            let detail = format!("you have the limit of {most_queued} workloads in the queue; wait, or stop some");
+            let detail = format!("you have the limit of {max_queued} workloads in the queue; wait, or stop some");
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, detail));
         }
     };
@@ -64,44 +67,44 @@ pub(super) async fn launch(
 
 fn parse(body: Result<Bytes, BytesRejection>) -> Result<Value, Problem> {
     let body = body.map_err(|rejection| {
-        let why = format!("has not arrived whole, or is longer than the limit of {} KiB", LONGEST_BODY >> 10);
-        Problem::about(rejection.status(), Complaint::new("", why))
+        let why = format!("is incomplete, or is longer than the limit of {} KiB", MAX_BODY_BYTES >> 10);
+        Problem::about(rejection.status(), FieldError::new("", why))
     })?;
-    let text = decode(&body).map_err(|_| Complaint::new("", "is not UTF-8 text"))?;
+    let text = decode(&body).map_err(|_| FieldError::new("", "is not UTF-8 text"))?;
     let mut body: Value = serde_json::from_str(&text).map_err(|error| {
-        Complaint::new("", format!("is not JSON, at line {} and column {}", error.line(), error.column()))
+        FieldError::new("", format!("is not JSON, at line {} and column {}", error.line(), error.column()))
     })?;
-    check_json(&text).map_err(|fault| Complaint::new(fault.field.as_deref().unwrap_or_default(), fault.message))?;
+    check_json(&text).map_err(|fault| FieldError::new(fault.field.as_deref().unwrap_or_default(), fault.message))?;
     body.sort_all_objects();
-    if body.is_object() { Ok(body) } else { Err(Complaint::new("", "must be a JSON object").into()) }
+    if body.is_object() { Ok(body) } else { Err(FieldError::new("", "must be a JSON object").into()) }
 }
 
-fn key(headers: &HeaderMap) -> Result<Option<&str>, Complaint> {
-    let refusal = || Complaint::new(KEY, format!("must be 1 to {LONGEST_KEY} characters of ASCII"));
+fn key(headers: &HeaderMap) -> Result<Option<&str>, FieldError> {
+    let refusal = || FieldError::new(IDEMPOTENCY_KEY, format!("must be 1 to {MAX_KEY_BYTES} characters of ASCII"));
     headers
-        .get(KEY)
-        .map(|key| key.to_str().ok().filter(|key| (1..=LONGEST_KEY).contains(&key.len())).ok_or_else(refusal))
+        .get(IDEMPOTENCY_KEY)
+        .map(|key| key.to_str().ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).ok_or_else(refusal))
         .transpose()
 }
 
 async fn prepare(caller: &Caller, body: Value) -> Result<Launch, Problem> {
-    let request: Request = form::read(&body).map_err(unfit)?;
+    let request: Request = validation::read(&body).map_err(unprocessable)?;
     let (context, user) = (caller.context.clone(), caller.token.user.clone());
     let id = identifiers::random(8).map_err(|_| Problem::unavailable("the server has no source of randomness"))?;
     let origin = Origin { id, user, namespace: context.namespace.clone(), time: record::now() };
-    // A template reads files, and may take a while.
+    // Rendering a template reads files, and may take a while.
     let launch = tokio::task::spawn_blocking(move || Launch::new(&request, origin, &context.config)).await;
     launch.map_err(|_| Problem::unavailable("the server is shutting down"))?.map_err(|refusal| match refusal {
-        Refusal::Request(complaint) => unfit(complaint),
-        Refusal::Template(faults) => {
+        LaunchError::Request(field_error) => unprocessable(field_error),
+        LaunchError::Template(faults) => {
             let places: Vec<_> = faults.clone().into_vec().into_iter().map(|fault| (fault.file, fault.line)).collect();
             tracing::warn!(?places, "a template cannot be rendered");
             let why = faults.into_vec().into_iter().map(|fault| fault.message).collect::<Vec<_>>().join("; ");
-            unfit(Complaint::new("parameters", format!("the template cannot be rendered with these: {why}")))
+            unprocessable(FieldError::new("parameters", format!("the template cannot be rendered with these: {why}")))
         }
     })
 }
 
-fn unfit(complaint: Complaint) -> Problem {
-    Problem::about(StatusCode::UNPROCESSABLE_ENTITY, complaint)
+fn unprocessable(field_error: FieldError) -> Problem {
+    Problem::about(StatusCode::UNPROCESSABLE_ENTITY, field_error)
 }

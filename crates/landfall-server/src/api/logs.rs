@@ -12,16 +12,16 @@ use utoipa::IntoParams;
 use super::caller::{Caller, Listener};
 use super::extract::{Id, Parameters};
 use super::problem::{PROBLEM, Problem};
-use crate::store::{LogPlace, timely};
+use crate::store::{LogCursor, with_timeout};
 
-/// A log that grows is no news, since it may be another replica's.
-const INTERVAL: Duration = Duration::from_millis(200);
+/// Appending to a log sends no notification, and another replica may be doing it, so the log is polled.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Following {
-    /// Goes on until the workload has ended. An answer that is cut off before that ends with a broken connection.
+pub(super) struct LogsQuery {
+    /// Streams until the workload has ended. If the response is cut short, the connection is aborted.
     follow: Option<bool>,
 }
 
@@ -29,30 +29,30 @@ struct Reader {
     listener: Listener,
     id: String,
     user: String,
-    place: LogPlace,
-    /// Whether to wait for more at the log's end.
+    cursor: LogCursor,
+    /// Whether to wait for more at the end of the log.
     may_grow: bool,
     is_over: bool,
 }
 
 /// Read a workload's log
-#[utoipa::path(get, path = "/v1/workloads/{id}/logs", params(("id" = String, Path), Following), responses(
+#[utoipa::path(get, path = "/v1/workloads/{id}/logs", params(("id" = String, Path), LogsQuery), responses(
     (status = 200, description = "The log", body = String, content_type = "text/plain"),
-    (status = "default", description = "An error; 410 if it has been removed for its age", body = Problem, content_type = PROBLEM),
+    (status = "default", description = "An error; 410 if the log has expired", body = Problem, content_type = PROBLEM),
 ))]
 pub(super) async fn logs(
     caller: Caller,
     Id(id): Id,
-    Parameters(following): Parameters<Following>,
+    Parameters(query): Parameters<LogsQuery>,
 ) -> Result<Response, Problem> {
-    let listener = caller.stay()?;
+    let listener = caller.listen()?;
     let record = listener.caller.record(&id).await?;
     if !listener.caller.context.store.keeps_log(&id).await? {
-        return Err(Problem::new(StatusCode::GONE, "the log has been removed for its age"));
+        return Err(Problem::new(StatusCode::GONE, "the log has expired and was deleted"));
     }
-    let may_grow = following.follow == Some(true) && !record.status.phase.is_final();
+    let may_grow = query.follow == Some(true) && !record.status.phase.is_final();
     let reader =
-        Reader { listener, id, user: record.description.user, place: LogPlace::default(), may_grow, is_over: false };
+        Reader { listener, id, user: record.description.user, cursor: LogCursor::default(), may_grow, is_over: false };
     let text = stream::try_unfold(reader, async |mut reader| {
         Ok::<_, Problem>(reader.next().await?.map(|text| (text, reader)))
     });
@@ -63,15 +63,15 @@ impl Reader {
     async fn next(&mut self) -> Result<Option<Vec<u8>>, Problem> {
         let context = self.listener.caller.context.clone();
         while !self.is_over {
-            let (text, has_more) = timely(context.store.read_log(&self.id, &mut self.place)).await?;
+            let (text, has_more) = with_timeout(context.store.read_log(&self.id, &mut self.cursor)).await?;
             self.is_over = !has_more && !self.may_grow;
             if !text.is_empty() {
                 return self.listener.check_token().await.map(|()| Some(text));
             }
-            // A final phase is stored after all of the log, so one more reading has the rest.
-            if self.may_grow && self.listener.pause(Some(&self.user), INTERVAL).await? {
-                self.may_grow =
-                    !self.listener.caller.admit(timely(context.store.record(&self.id)).await?)?.status.phase.is_final();
+            // The final phase is stored after the whole log, so one more read gets the rest.
+            if self.may_grow && self.listener.wait_for_change(Some(&self.user), POLL_INTERVAL).await? {
+                let record = self.listener.caller.authorize(with_timeout(context.store.record(&self.id)).await?)?;
+                self.may_grow = !record.status.phase.is_final();
             }
         }
         Ok(None)

@@ -33,15 +33,18 @@ use self::problem::Problem;
 use self::quotas::Quotas;
 use crate::Context;
 
-const LONGEST_BODY: usize = 512 << 10;
-/// For the body to arrive and the answer to start.
-const ANSWERING_TIME: Duration = Duration::from_secs(15);
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+const MAX_BODY_BYTES: usize = 512 << 10;
+/// For the request body to arrive and the response to start.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_WAIT: Duration = Duration::from_secs(300);
+const CSP: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 #[derive(OpenApi)]
-#[openapi(info(title = "Landfall", description = "Launches workloads, and keeps every result."), security(("token" = [])))]
+#[openapi(
+    info(title = "Landfall", description = "Launches workloads, and keeps every result."),
+    security(("token" = []))
+)]
 struct Document;
 
 #[derive(Clone)]
@@ -50,9 +53,9 @@ struct Api {
     quotas: Arc<Quotas>,
 }
 
-/// Some answers are of types that the configuration is read into, and which refuse unknown fields there. An answer has
-/// more fields than those, and may gain others.
-fn with_open_answers(mut document: serde_json::Value) -> serde_json::Value {
+/// Some response types also deserialize the configuration, where they deny unknown fields. A response has more fields
+/// and may gain others, so its schema must allow them.
+fn allow_additional_properties(mut document: serde_json::Value) -> serde_json::Value {
     let schemas = document["components"]["schemas"].as_object_mut().into_iter().flatten();
     for schema in schemas.filter(|(name, _)| *name != "Request").filter_map(|(_, schema)| schema.as_object_mut()) {
         schema.retain(|key, value| key != "additionalProperties" || *value != false);
@@ -73,7 +76,7 @@ pub(crate) async fn serve(context: Arc<Context>, listener: TcpListener) {
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
-    let document = Json(with_open_answers(serde_json::json!(document)));
+    let document = Json(allow_additional_properties(serde_json::json!(document)));
     let (shutdown, api) = (context.shutdown.clone(), Api { quotas: Arc::new(Quotas::new(&context)), context });
     let routes = routes
         .route("/openapi.json", get(document.clone()))
@@ -84,39 +87,37 @@ pub(crate) async fn serve(context: Arc<Context>, listener: TcpListener) {
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "the route has no such method")
         })
-        .layer(DefaultBodyLimit::max(LONGEST_BODY))
-        .layer(middleware::from_fn_with_state(api.clone(), oversee))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(api.clone(), wrap_request))
         .with_state(api);
-    // Otherwise a small event waits for the one before it to be acknowledged.
+    // Otherwise Nagle's algorithm delays small events.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    // It never fails: a connection that cannot be accepted is tried again.
+    // It never fails: a failed accept is retried.
     let _ = axum::serve(listener, routes).with_graceful_shutdown(shutdown.cancelled_owned()).await;
 }
 
-/// What holds for every request: where it may come from, its time, its answer's headers, and the count.
-async fn oversee(State(api): State<Api>, request: Request, next: Next) -> Response {
+/// Applies to every request: the cross-site check, the timeout, the response headers and the metrics.
+async fn wrap_request(State(api): State<Api>, request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
     let waits =
         form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).any(|(key, _)| key == "wait");
-    // No credential is sent by the browser itself, so another site has none. This is a second fence.
-    let is_foreign =
+    // Defence in depth against CSRF: there are no cookies, so a cross-site request has no credentials anyway.
+    let is_cross_site =
         request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
-    let (began, time) = (Instant::now(), ANSWERING_TIME + if waits { LONGEST_WAIT } else { Duration::ZERO });
-    let mut response = if is_foreign && !request.method().is_safe() {
+    let (began, time) = (Instant::now(), REQUEST_TIMEOUT + if waits { MAX_WAIT } else { Duration::ZERO });
+    let mut response = if is_cross_site && !request.method().is_safe() {
         Problem::new(StatusCode::FORBIDDEN, "another site cannot make this request").into_response()
     } else {
-        let late = |_| {
-            Problem::unavailable("the request has not arrived, or the database has not answered, in time")
-                .into_response()
-        };
+        let late =
+            |_| Problem::unavailable("timed out reading the request or waiting for the database").into_response();
         tokio::time::timeout(time, next.run(request)).await.unwrap_or_else(late)
     };
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, CSP),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "no-store"),
-        // nginx would hold a stream back.
+        // nginx would otherwise buffer streams.
         (header::HeaderName::from_static("x-accel-buffering"), "no"),
     ];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));

@@ -1,4 +1,4 @@
-//! The page's files, which are part of the binary. The page uses the API as any other client does.
+//! The web page's files, embedded in the binary. The page uses the API like any other client.
 
 use axum::Router;
 use axum::http::header;

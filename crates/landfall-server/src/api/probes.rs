@@ -1,4 +1,4 @@
-//! What the server tells the kubelet and Prometheus. These need no token.
+//! The health probes and the metrics endpoint. These need no token.
 
 use axum::Router;
 use axum::extract::State;
@@ -21,7 +21,7 @@ async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> {
         .cluster
         .is_reachable()
         .then_some("ok\n")
-        .ok_or_else(|| Problem::unavailable("the cluster is out of sight"))
+        .ok_or_else(|| Problem::unavailable("the cluster is unreachable"))
 }
 
 async fn metrics(State(api): State<Api>) -> impl IntoResponse {

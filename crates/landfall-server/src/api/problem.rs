@@ -1,4 +1,4 @@
-//! Errors, as RFC 9457 has them.
+//! Error responses in the format of RFC 9457.
 
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
@@ -6,12 +6,12 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::form::Complaint;
 use crate::store::StoreError;
+use crate::validation::FieldError;
 
 pub(super) const PROBLEM: &str = "application/problem+json";
 
-/// Why a request is not served.
+/// Why a request failed.
 #[derive(Debug, Serialize, ToSchema, thiserror::Error)]
 #[error("{detail}")]
 pub(super) struct Problem {
@@ -29,7 +29,7 @@ impl Problem {
         Self { title, status: status.as_u16(), detail: detail.into(), field: None }
     }
 
-    pub(super) fn about(status: StatusCode, Complaint { field, message }: Complaint) -> Self {
+    pub(super) fn about(status: StatusCode, FieldError { field, message }: FieldError) -> Self {
         let field = if field.is_empty() { "body".to_owned() } else { field };
         Self { field: Some(field.clone()), ..Self::new(status, format!("{field}: {message}")) }
     }
@@ -38,22 +38,22 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     }
 
-    /// The same for a workload that is another user's.
+    /// Also for another user's workload, so that its existence is not revealed.
     pub(super) fn no_such_workload() -> Self {
         Self::new(StatusCode::NOT_FOUND, "you have no such workload")
     }
 }
 
 /// For a parameter or a header.
-impl From<Complaint> for Problem {
-    fn from(complaint: Complaint) -> Self {
-        Self::about(StatusCode::BAD_REQUEST, complaint)
+impl From<FieldError> for Problem {
+    fn from(field_error: FieldError) -> Self {
+        Self::about(StatusCode::BAD_REQUEST, field_error)
     }
 }
 
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
-        tracing::warn!(error = error.to_string(), "a request cannot be served");
+        tracing::warn!(error = error.to_string(), "a request failed");
         Self::unavailable("the database cannot be used at the moment; try again")
     }
 }

@@ -1,4 +1,4 @@
-//! The limits on requests and on open streams, which each replica keeps by itself.
+//! The limits on the request rate and on open streams. Each replica enforces them on its own.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -11,20 +11,20 @@ use prometheus_client::metrics::gauge::Gauge;
 use super::problem::Problem;
 use crate::Context;
 
-/// The seconds' worth of requests that may come at once.
-const BURST: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
+/// How many seconds' worth of requests may arrive at once.
+const BURST_SECONDS: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
 
 pub(super) struct Quotas {
-    /// All who have no valid token share the key `None`.
+    /// Requests without a valid token share the key `None`.
     rate: DefaultKeyedRateLimiter<Option<String>>,
     per_second: NonZeroU32,
     streams: Mutex<HashMap<String, u32>>,
     open: Gauge,
-    most: (u32, u32),
+    max_streams: (u32, u32),
 }
 
-/// A place among the open streams, until it is dropped.
-pub(super) struct Seat {
+/// Counts as one open stream until it is dropped.
+pub(super) struct StreamPermit {
     quotas: Arc<Quotas>,
     user: String,
 }
@@ -33,11 +33,13 @@ impl Quotas {
     pub(super) fn new(context: &Context) -> Self {
         let (limits, per_second) = (&context.config.limits, context.config.limits.requests_per_second);
         Self {
-            rate: RateLimiter::keyed(Quota::per_second(per_second).allow_burst(per_second.saturating_mul(BURST))),
+            rate: RateLimiter::keyed(
+                Quota::per_second(per_second).allow_burst(per_second.saturating_mul(BURST_SECONDS)),
+            ),
             per_second,
             streams: Mutex::default(),
             open: context.metrics.streams.clone(),
-            most: (limits.streams_per_user.get(), limits.streams.get()),
+            max_streams: (limits.streams_per_user.get(), limits.streams.get()),
         }
     }
 
@@ -46,15 +48,15 @@ impl Quotas {
         self.rate.check_key(&user.map(str::to_owned)).map_err(refusal)
     }
 
-    pub(super) fn seat(self: &Arc<Self>, user: &str) -> Result<Seat, Problem> {
-        let (mut streams, (each, all)) = (self.streams(), self.most);
+    pub(super) fn acquire_stream(self: &Arc<Self>, user: &str) -> Result<StreamPermit, Problem> {
+        let (mut streams, (each, all)) = (self.streams(), self.max_streams);
         let own = streams.entry(user.to_owned()).or_default();
         if *own >= each || self.open.get() >= i64::from(all) {
             return Err(too_many(format!("the limit is {each} open streams and waits for a user, and {all} in all")));
         }
         *own += 1;
         self.open.inc();
-        Ok(Seat { quotas: self.clone(), user: user.to_owned() })
+        Ok(StreamPermit { quotas: self.clone(), user: user.to_owned() })
     }
 
     fn streams(&self) -> MutexGuard<'_, HashMap<String, u32>> {
@@ -62,7 +64,7 @@ impl Quotas {
     }
 }
 
-impl Drop for Seat {
+impl Drop for StreamPermit {
     fn drop(&mut self) {
         self.quotas.streams().get_mut(&self.user).into_iter().for_each(|own| *own -= 1);
         self.quotas.open.dec();

@@ -1,4 +1,4 @@
-//! Making a workload's objects, and finding them again.
+//! Creating a workload's objects, and looking them up after a lost response.
 
 use landfall_core::input::Manifest;
 use landfall_core::job::is_job;
@@ -12,61 +12,60 @@ use landfall_runtime::write::{self, CreateOptions};
 use super::Cluster;
 use crate::workload::WORKLOAD;
 
-/// Why a workload's objects are not all made.
 #[derive(Debug)]
 pub(crate) enum CreateError {
-    /// The cluster refuses one for good.
+    /// Rejected permanently.
     Refused(Vec<Cause>),
-    /// It refuses one for now, as for a full quota.
+    /// Rejected temporarily, by a full quota or an unreachable webhook.
     Postponed(Vec<Cause>),
-    /// The workload is no longer the caller's to launch.
-    NotAssigned,
-    /// There is no answer, so the object may have been made.
-    Unanswered(Error),
+    /// The caller no longer owns the workload.
+    LeaseLost,
+    /// There was no response, so the object may have been created.
+    NoResponse(Error),
 }
 
 impl From<Error> for CreateError {
     fn from(error: Error) -> Self {
-        Self::Unanswered(error)
+        Self::NoResponse(error)
     }
 }
 
-/// Whether the object may run something as soon as it is stored, so that a second request could run that twice.
+/// Whether the object may run pods as soon as it is stored, so that a retried create could run them twice.
 pub(crate) fn is_sent_once(object: &Object) -> bool {
     let runs = object.is_workload() || object.group() == "batch" || is_custom_group(object.group());
     runs && !jobs::is_held(object)
 }
 
 impl Cluster {
-    /// Makes an object, and answers with its UID. `may_send` is asked at the last moment before that.
+    /// Creates an object and returns its UID. `may_send` is awaited just before the request.
     ///
-    /// An object without the label of a workload is one that workloads share, and is made if it is missing.
+    /// An object without the workload label is shared between workloads, and is created only if it is missing.
     pub(crate) async fn create(
         &self,
         object: &Object,
         is_main: bool,
         may_send: impl Future<Output = bool>,
     ) -> Result<String, CreateError> {
-        let resource = self.kind_to_make(object).await?;
-        // What could not be followed must not be started. Jobs are watched from the start.
+        let resource = self.resource_to_create(object).await?;
+        // Do not start what could not be followed. The permission to watch Jobs is checked at startup.
         if is_main && !is_job(object) {
             let list = Request::collection(&resource, object.namespace()).with("limit", 1).metadata_list();
             self.session.client.call(list).await.map_err(|error| not_created(object, error))?;
         }
         if !may_send.await {
-            return Err(CreateError::NotAssigned);
+            return Err(CreateError::LeaseLost);
         }
         Ok(self.create_one(object, &resource).await?.uid().to_owned())
     }
 
-    /// The UID of an object that may have been made, if it is there.
+    /// The UID of an object whose create got no response, if it exists.
     pub(crate) async fn find_created(&self, object: &Object) -> Result<Option<String>, Error> {
         let Some(resource) = self.kind_of(&object.reference()).await? else { return Ok(None) };
         let found = self.session.client.get(&resource, object).await?;
         Ok(found.filter(|found| found.label(WORKLOAD) == object.label(WORKLOAD)).map(|found| found.uid().to_owned()))
     }
 
-    async fn kind_to_make(&self, object: &Object) -> Result<Resource, CreateError> {
+    async fn resource_to_create(&self, object: &Object) -> Result<Resource, CreateError> {
         match self.kind_of(&object.reference()).await? {
             Some(resource) if resource.is_namespaced || object.label(WORKLOAD).is_none() => Ok(resource),
             Some(_) => Err(refused(object, "kind", "a workload's objects must be in a namespace")),

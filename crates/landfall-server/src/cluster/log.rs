@@ -1,4 +1,4 @@
-//! The logs of one workload's pods, as one text.
+//! Merges the logs of one workload's pods into one stream.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use landfall_runtime::session::Session;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::workload::{Bookmark, Observation, PodLog};
+use crate::workload::{LogCheckpoint, Observation, PodLog};
 
 /// One container's log events; `None` ends them.
 type ReaderEvents = BoxStream<'static, (PodLog, Option<Result<LogEvent, Error>>)>;
@@ -23,87 +23,85 @@ type ReaderEvents = BoxStream<'static, (PodLog, Option<Result<LogEvent, Error>>)
 pub(crate) struct LogRelay {
     session: Arc<Session>,
     namespace: String,
-    /// How far the text has been returned.
-    pub(crate) bookmark: Bookmark,
-    /// Where the log is to be masked.
+    /// Covers all that [`Self::next`] has returned.
+    pub(crate) checkpoint: LogCheckpoint,
+    /// `None` if the log is not masked.
     masker: Option<Arc<Masker>>,
     secrets: SecretRefs,
-    /// Lines wait here while their Secrets are read.
+    /// Held here while their Secrets are read, so that cancelling [`Self::next`] does not lose them.
     unmasked: Option<(PodLog, Vec<Entry>)>,
-    /// The key of the log that was masked last, and whether its last line was whole.
+    /// The key of the log that was masked last, and whether its last line was complete.
     last_masked: Option<(String, bool)>,
     logs: Vec<PodLog>,
-    /// By the logs' keys, as are the two sets.
+    /// Keyed by [`PodLog::key`], as are the two sets.
     reader_states: HashMap<String, watch::Sender<LogState>>,
-    /// The logs that have been read to their end.
-    read: HashSet<String>,
-    /// The logs that cannot be read for now.
-    given_up: HashSet<String>,
+    finished: HashSet<String>,
+    unreadable: HashSet<String>,
     readers: JoinSet<()>,
     events: SelectAll<ReaderEvents>,
     is_catching_up: bool,
     has_begun: bool,
-    /// What is to be said of a log that was deleted before this began.
-    preface: Option<Vec<u8>>,
+    /// The notice about a pod that was deleted before this relay started.
+    loss_notice: Option<Vec<u8>>,
 }
 
 impl LogRelay {
     pub(super) fn new(
         session: &Arc<Session>,
         main: &ObjectRef,
-        bookmark: Bookmark,
+        checkpoint: LogCheckpoint,
         masker: Option<Arc<Masker>>,
     ) -> Self {
         Self {
             session: session.clone(),
             namespace: main.namespace.clone().unwrap_or_default(),
-            bookmark,
+            checkpoint,
             masker,
             secrets: SecretRefs::new(),
             unmasked: None,
             last_masked: None,
             logs: Vec::new(),
             reader_states: HashMap::new(),
-            read: HashSet::new(),
-            given_up: HashSet::new(),
+            finished: HashSet::new(),
+            unreadable: HashSet::new(),
             readers: JoinSet::new(),
             events: SelectAll::new(),
             is_catching_up: false,
             has_begun: false,
-            preface: None,
+            loss_notice: None,
         }
     }
 
-    /// Takes in which logs there are, and the Secrets whose values they may hold.
+    /// Sets the current logs, and the Secrets whose values they may contain.
     pub(crate) fn update(&mut self, observation: &Observation, secrets: &SecretRefs) {
         self.logs.clone_from(&observation.logs);
         self.secrets.clone_from(secrets);
-        self.bookmark.tidy(&self.logs);
+        self.checkpoint.prune(&self.logs);
         if !std::mem::replace(&mut self.has_begun, true) {
-            self.preface = self.bookmark.remark_on_a_loss(observation);
+            self.loss_notice = self.checkpoint.loss_notice(observation);
         }
     }
 
-    /// Has [`Self::next`] return `None` once it has returned all that is written by now.
+    /// Makes [`Self::next`] return `None` once it has returned everything logged so far.
     pub(crate) fn catch_up(&mut self) {
         self.is_catching_up = true;
     }
 
-    /// The next piece of the text. It can be cancelled at any point.
+    /// The next chunk of the merged log. Cancel safe.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Error> {
         loop {
-            if let Some(text) = self.next_masked().await.or_else(|| self.preface.take()) {
+            if let Some(text) = self.next_masked().await.or_else(|| self.loss_notice.take()) {
                 return Ok(Some(text));
             }
             self.update_readers();
             if self.events.is_empty() && std::mem::take(&mut self.is_catching_up) {
-                self.read.retain(|key| self.logs.iter().any(|log| log.key == *key && log.state.is_final));
+                self.finished.retain(|key| self.logs.iter().any(|log| log.key == *key && log.state.is_final));
                 return Ok(None);
             } else if self.events.is_empty() {
                 return std::future::pending().await;
             }
             if let Some((log, event)) = self.events.next().await
-                && let Some(text) = self.take(&log, event.transpose()?)
+                && let Some(text) = self.handle_event(&log, event.transpose()?)
             {
                 return Ok(Some(text));
             }
@@ -126,48 +124,50 @@ impl LogRelay {
             }
         }
         self.last_masked = Some((log.key.clone(), is_whole));
-        let text = self.bookmark.take(&log, entries);
+        let text = self.checkpoint.advance(&log, entries);
         Some(match masker.why_unmaskable(&self.secrets) {
             None => text,
-            Some(why) if last.is_none() => self.bookmark.remark(&why),
+            Some(why) if last.is_none() => self.checkpoint.notice(&why),
             Some(_) => Vec::new(),
         })
     }
 
-    fn take(&mut self, log: &PodLog, event: Option<LogEvent>) -> Option<Vec<u8>> {
+    fn handle_event(&mut self, log: &PodLog, event: Option<LogEvent>) -> Option<Vec<u8>> {
         match event {
             Some(LogEvent::Lines(entries)) if self.masker.is_some() => {
                 self.unmasked = Some((log.clone(), entries));
                 None
             }
-            Some(LogEvent::Lines(entries)) => Some(self.bookmark.take(log, entries)),
-            Some(LogEvent::Gap(why)) => Some(self.bookmark.remark(&format!("lines may be missing: {why}"))),
+            Some(LogEvent::Lines(entries)) => Some(self.checkpoint.advance(log, entries)),
+            Some(LogEvent::Gap(why)) => Some(self.checkpoint.notice(&format!("lines may be missing: {why}"))),
             Some(LogEvent::Removed(why) | LogEvent::Lost(why) | LogEvent::Forbidden(why)) => {
-                self.given_up.insert(log.key.clone());
-                Some(self.bookmark.remark(&format!("the rest of the log of pod {} is missing: {why}", log.pod)))
+                self.unreadable.insert(log.key.clone());
+                Some(self.checkpoint.notice(&format!("the rest of the log of pod {} is missing: {why}", log.pod)))
             }
             None => {
                 self.reader_states.remove(&log.key);
-                self.read.insert(log.key.clone());
+                self.finished.insert(log.key.clone());
                 while self.readers.try_join_next().is_some() {}
                 None
             }
         }
     }
 
-    /// The logs of pods that have ended are read one after the other, so that attempts stand in their order.
+    /// The logs of finished pods are read one at a time, so that a Job's attempts appear in order.
     fn update_readers(&mut self) {
         let logs = std::mem::take(&mut self.logs);
         self.reader_states.retain(|key, _| logs.iter().any(|log| log.key == *key));
-        let mut is_held_up = false;
+        let mut is_blocked = false;
         for log in &logs {
             let state = LogState { is_final: log.state.is_final || self.is_catching_up, ..log.state };
             match self.reader_states.get(&log.key) {
                 Some(reader_state) => reader::inform(reader_state, state),
-                None if is_held_up || self.read.contains(&log.key) || self.given_up.contains(&log.key) => continue,
+                None if is_blocked || self.finished.contains(&log.key) || self.unreadable.contains(&log.key) => {
+                    continue;
+                }
                 None => self.start(log, state),
             }
-            is_held_up |= state.is_final;
+            is_blocked |= state.is_final;
         }
         self.logs = logs;
     }
@@ -181,7 +181,7 @@ impl LogRelay {
         };
         let (reader_state, state) = watch::channel(state);
         let range = LogRange { follows: true, ..LogRange::default() };
-        let (reader, mut received) = reader::resume(&self.session, source, range, state, self.bookmark.place(log));
+        let (reader, mut received) = reader::resume(&self.session, source, range, state, self.checkpoint.cursor(log));
         self.readers.spawn(reader);
         self.reader_states.insert(log.key.clone(), reader_state);
         let (session, log) = (self.session.clone(), log.clone());
@@ -192,7 +192,7 @@ impl LogRelay {
     }
 }
 
-/// A log is only lost if the cluster says so. One that is out of sight may still have it.
+/// A log counts as lost only if the API server responds. During an outage it may still exist.
 async fn unless_unreachable(session: Arc<Session>, pod: Request, event: LogEvent) -> Result<LogEvent, Error> {
     match event {
         LogEvent::Lost(_) => match session.api.call(&pod, REQUEST_TIMEOUT).await {

@@ -1,6 +1,6 @@
-//! The server's workloads in the cluster: creating, following and removing them.
+//! Creating, following and deleting the server's workloads in the cluster.
 //!
-//! Its errors say nothing of a workload, and what has met one may be tried again.
+//! An [`Error`] from here is never a workload's result: the call can be retried.
 
 mod create;
 mod log;
@@ -28,7 +28,7 @@ pub(crate) use self::log::LogRelay;
 pub(crate) use self::remove::Leftover;
 use self::shared_watch::SharedWatches;
 pub(crate) use self::status::StatusWatch;
-use crate::workload::{Bookmark, Placement};
+use crate::workload::{Inventory, LogCheckpoint};
 
 pub(crate) struct Cluster {
     session: Arc<Session>,
@@ -48,7 +48,7 @@ impl Cluster {
         self.is_reachable.load(Ordering::Relaxed)
     }
 
-    /// Keeps [`Self::is_reachable`] current. It ends only if Jobs may not be watched.
+    /// Keeps [`Self::is_reachable`] current. Returns only if watching Jobs is forbidden.
     pub(crate) async fn watch_health(&self) -> Result<Infallible, Stop> {
         let mut follower = Follower::new(&self.session, &self.options, ObjectFilter::default());
         follower.watch(vec![WatchSpec::of_all(
@@ -64,35 +64,36 @@ impl Cluster {
         }
     }
 
-    /// Follows the object that was created with this UID, unless that is gone. With `starts`, a held Job is resumed.
+    /// Follows the object with this UID, or returns `None` if it is gone. With `resumes`, a Job that was created
+    /// suspended is resumed.
     ///
-    /// Secrets' values are masked in its causes, and with `masks_log` in its log too.
+    /// Secret values are masked in its causes, and with `masks_log` in its log too.
     pub(crate) async fn follow(
         &self,
-        Placement { main, objects, .. }: &Placement,
+        Inventory { main, objects, .. }: &Inventory,
         uid: &str,
-        bookmark: Bookmark,
-        starts: bool,
+        checkpoint: LogCheckpoint,
+        resumes: bool,
         masks_log: bool,
     ) -> Result<Option<(StatusWatch, LogRelay)>, Error> {
         let (session, client) = (&self.session, &self.session.client);
         let Some(resource) = self.kind_of(main).await? else { return Ok(None) };
         let found = match client.get(&resource, &Object::named(main)).await?.filter(|object| object.uid() == uid) {
-            Some(job) if starts && jobs::is_held(&job) => jobs::resume(client, &job).await?,
+            Some(job) if resumes && jobs::is_held(&job) => jobs::resume(client, &job).await?,
             other => other,
         };
         let Some(object) = found else { return Ok(None) };
-        // Its own Secrets are read at once, since a stop deletes them before the pod's last lines come.
+        // Its own Secrets are read up front, since a stop deletes them before the pod's last lines arrive.
         let is_secret = |object: &&ObjectRef| (object.group(), &*object.kind) == ("", "Secret");
         let (masker, secrets): (Arc<Masker>, SecretRefs) =
             (Arc::default(), objects.iter().filter(is_secret).cloned().collect());
         client.read_secrets(&masker, &secrets, MAX_AGE).await;
         let target = Target { is_waited_for: true, ..Target::new(Arc::new(object), resource, &self.options.policy) };
-        let log = LogRelay::new(session, main, bookmark, masks_log.then(|| masker.clone()));
+        let log = LogRelay::new(session, main, checkpoint, masks_log.then(|| masker.clone()));
         Ok(Some((StatusWatch::new(session, self.watches.add(session, &self.options, target), masker, secrets), log)))
     }
 
-    /// Only built-in kinds are remembered: a CRD can change, or go.
+    /// Only built-in kinds are cached: a CRD can be changed or deleted.
     async fn kind_of(&self, object: &ObjectRef) -> Result<Option<Resource>, Error> {
         let kinds = || self.kinds.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (object.api_version.clone(), object.kind.clone());

@@ -1,4 +1,4 @@
-//! Removing a workload's objects, as far as the guard allows. It is safe to repeat.
+//! Deleting a workload's objects, as far as the guard allows. It is idempotent.
 
 use landfall_core::object::Object;
 use landfall_core::plan::{DeleteReason, Guard, Kept};
@@ -9,26 +9,25 @@ use landfall_runtime::delete;
 use serde_json::{Value, json};
 
 use super::Cluster;
-use crate::workload::{Placement, WORKLOAD};
+use crate::workload::{Inventory, WORKLOAD};
 
 /// A main object that the guard has kept.
 #[derive(Debug)]
 pub(crate) struct Leftover {
-    /// What to tell the user.
     pub(crate) cause: Cause,
     /// Whether its pods have been told to stop.
     pub(crate) is_stopped: bool,
 }
 
 impl Cluster {
-    /// Deletes the objects of the workload `id`. One that the guard keeps is halted, where that loses no data.
-    pub(crate) async fn remove(&self, id: &str, placement: &Placement) -> Result<Option<Leftover>, Error> {
+    /// Deletes the objects of the workload `id`. If the guard keeps one, its pods are stopped unless that loses data.
+    pub(crate) async fn remove(&self, id: &str, inventory: &Inventory) -> Result<Option<Leftover>, Error> {
         let (session, mut leftover) = (&self.session, None);
-        for reference in placement.objects.iter().rev() {
+        for reference in inventory.objects.iter().rev() {
             let Some(resource) = self.kind_of(reference).await? else { continue };
             let request = Request::object(&resource, reference.namespace.as_deref(), &reference.name);
             let found = match session.client.find(request).await {
-                // What may not be read was not made either.
+                // An object that the server may not read cannot have been created by it either.
                 Err(error) if error.code() == Some(403) => {
                     session.events.announce(format!("{reference} cannot be removed: {error}"));
                     continue;
@@ -43,7 +42,7 @@ impl Cluster {
             let Some(Kept { reason: why, .. }) = kept.first() else { continue };
             session.events.announce(format!("{reference} is kept, since {why}"));
             let is_stopped = self.stop(&object, &resource).await?;
-            if *reference == placement.main {
+            if *reference == inventory.main {
                 let state = if is_stopped { "its pods are stopped" } else { "it may still be running" };
                 let message = format!("{reference} is kept, since {why}; {state}");
                 let hint = "an administrator can delete it, with its data";
@@ -54,9 +53,9 @@ impl Cluster {
         Ok(leftover)
     }
 
-    /// Answers whether the object's pods will stop.
+    /// Returns whether the object's pods will stop.
     async fn stop(&self, object: &Object, resource: &Resource) -> Result<bool, Error> {
-        let Some(spec) = stopping(object) else { return Ok(false) };
+        let Some(spec) = stop_patch(object) else { return Ok(false) };
         let patch = json!({"metadata": {"uid": object.uid()}, "spec": spec});
         match self.session.client.find(Request::merge(resource, object, &patch)).await {
             Err(error @ Error::Refused(..)) => {
@@ -68,13 +67,13 @@ impl Cluster {
     }
 }
 
-/// The change that stops an object's pods and deletes no claim, if there is one.
-fn stopping(object: &Object) -> Option<Value> {
-    let claims_go_with_pods = object.at("spec.persistentVolumeClaimRetentionPolicy.whenScaled").text() == "Delete"
+/// The `spec` patch that stops an object's pods without deleting a PVC, if there is one.
+fn stop_patch(object: &Object) -> Option<Value> {
+    let pvcs_go_with_pods = object.at("spec.persistentVolumeClaimRetentionPolicy.whenScaled").text() == "Delete"
         || object.pod_spec().key("volumes").items().any(|volume| volume.key("ephemeral").exists());
     match object.group_kind() {
         ("", "Pod") => Some(json!({"activeDeadlineSeconds": 1})),
-        _ if claims_go_with_pods => None,
+        _ if pvcs_go_with_pods => None,
         ("apps", "DaemonSet") => {
             Some(json!({"template": {"spec": {"nodeSelector": {"landfall.dev/stopped": "true"}}}}))
         }

@@ -19,20 +19,20 @@ use tokio::time::Instant;
 use crate::workload::{Observation, PREFIX};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
-/// After an outage this long the workloads are looked up again, since their CRD may be what has gone.
+/// After an outage this long the workloads are looked up again, since its cause may be that their CRD was deleted.
 const OUTAGE_TIMEOUT: Duration = Duration::from_secs(60);
-/// An object that no watch has brought by then may have been deleted before it was followed.
+/// An object that no watch has delivered by then may have been deleted before it was followed, so it takes a relist.
 const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_secs(1);
 
-/// How a workload stands, and the Secrets that its pods use.
+/// A workload's latest observation, and the Secrets that its pods use.
 pub(super) type Observed = Option<(Observation, SecretRefs)>;
 
 /// A workload to follow, for as long as the sender has a receiver.
 type Subscription = (Target, watch::Sender<Observed>);
 
-/// By kind and namespace, so that a kind whose CRD or permissions have gone holds up no other; and by whether the
-/// server has named the objects, so that unrelated ones can be dropped.
+/// Keyed by kind and namespace, so that a deleted CRD or a revoked permission blocks no other kind; and by whether the
+/// name has the server's prefix, so that unrelated objects need not be cached.
 #[derive(Default)]
 pub(super) struct SharedWatches(Mutex<HashMap<(ObjectRef, bool), mpsc::UnboundedSender<Subscription>>>);
 
@@ -44,7 +44,7 @@ struct SharedWatch {
 
 struct Workload {
     observed: watch::Sender<Observed>,
-    /// The object and when it was added, until a watch has brought it.
+    /// The object and when it was added, until a watch has delivered it.
     unseen: Option<(Arc<Object>, Timestamp)>,
 }
 
@@ -56,12 +56,12 @@ impl SharedWatches {
         target: Target,
     ) -> watch::Receiver<Observed> {
         let main = &target.object;
-        let has_our_name = main.name().split('-').next() == Some(PREFIX) && !is_custom_group(main.group());
+        let has_prefix = main.name().split('-').next() == Some(PREFIX) && !is_custom_group(main.group());
         let kind = ObjectRef::new(main.api_version(), main.kind(), main.namespace(), "");
         let mut watches = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         watches.retain(|_, subscriptions| !subscriptions.is_closed());
-        let subscriptions = watches.entry((kind, has_our_name)).or_insert_with(|| {
-            let filter = if has_our_name { ObjectFilter::of_prefix(PREFIX) } else { ObjectFilter::universal() };
+        let subscriptions = watches.entry((kind, has_prefix)).or_insert_with(|| {
+            let filter = if has_prefix { ObjectFilter::of_prefix(PREFIX) } else { ObjectFilter::universal() };
             let (runner, session) = (Runner::new(session, options, filter), session.clone());
             let watch = SharedWatch { session: session.clone(), runner, workloads: HashMap::new() };
             let (sender, subscriptions) = mpsc::unbounded_channel();
@@ -73,7 +73,7 @@ impl SharedWatches {
             sender
         });
         let (observed, receiver) = watch::channel(None);
-        // A watch that has just ended drops the sender, which the receiver learns as it would later.
+        // If the task has just ended, the sender is dropped, and the receiver gets the same error as it would later.
         let _ = subscriptions.send((target, observed));
         receiver
     }

@@ -1,4 +1,4 @@
-//! How one workload stands, masked for storing.
+//! One workload's observations, with Secret values masked so that they can be stored.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub(crate) struct StatusWatch {
     masker: Arc<Masker>,
     /// Its own Secrets, and those that its pods have used.
     pub(crate) secrets: SecretRefs,
-    /// It waits here while its Secrets are read.
+    /// Held here while its Secrets are read, so that cancelling [`Self::next`] does not lose it.
     unmasked: Option<Observation>,
 }
 
@@ -31,7 +31,7 @@ impl StatusWatch {
         Self { session: session.clone(), observed, masker, secrets, unmasked: None }
     }
 
-    /// The next change. It can be cancelled at any point.
+    /// Cancel safe.
     pub(crate) async fn next(&mut self) -> Result<Observation, Error> {
         loop {
             if self.unmasked.as_ref().is_some_and(|observation| !observation.causes.is_empty()) {

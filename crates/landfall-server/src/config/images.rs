@@ -2,14 +2,14 @@
 
 use serde::Deserialize;
 
-const LONGEST: usize = 512;
+const MAX_IMAGE_BYTES: usize = 512;
 
-/// Patterns for images as users write them; with no list, any image.
+/// Patterns for image references as users write them. `None` allows any image.
 #[derive(Debug, Default, Deserialize)]
 #[serde(from = "Vec<String>")]
 pub(crate) struct Images(pub(crate) Option<Vec<String>>);
 
-/// A list whose entries are all commented out is refused, and is not taken for none.
+/// A list whose entries are all commented out is YAML null. That is an error, and must not allow any image.
 impl From<Vec<String>> for Images {
     fn from(patterns: Vec<String>) -> Self {
         Self(Some(patterns))
@@ -19,10 +19,8 @@ impl From<Vec<String>> for Images {
 impl Images {
     pub(crate) fn check(&self, image: &str) -> Result<(), String> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c);
-        if !(1..=LONGEST).contains(&image.len()) || !image.chars().all(is_plain) || image.contains("..") {
-            return Err(
-                "is not the name of an image; write it like busybox:1.36 or registry.example/shop:v2".to_owned()
-            );
+        if !(1..=MAX_IMAGE_BYTES).contains(&image.len()) || !image.chars().all(is_plain) || image.contains("..") {
+            return Err("is not a valid image name; write it like busybox:1.36 or registry.example/shop:v2".to_owned());
         }
         match &self.0 {
             Some(patterns) if patterns.is_empty() => Err("no image is allowed here".to_owned()),

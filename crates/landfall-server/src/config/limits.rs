@@ -1,4 +1,4 @@
-//! How much there may be at once, and how long it is kept.
+//! Concurrency limits and retention periods.
 
 use std::num::NonZeroU32;
 use std::str::FromStr;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use landfall_engine::InvalidValue;
 use serde::Deserialize;
 
-use crate::form::{Span, Written};
+use crate::validation::{Parsed, Span};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -15,24 +15,24 @@ pub(crate) struct Limits {
     pub(crate) running: NonZeroU32,
     pub(crate) running_per_user: NonZeroU32,
     pub(crate) queued_per_user: NonZeroU32,
-    /// This and the next two are for each replica.
+    /// This and the next two apply per replica.
     pub(crate) streams: NonZeroU32,
     pub(crate) streams_per_user: NonZeroU32,
     pub(crate) requests_per_second: NonZeroU32,
-    pub(crate) log_size: Written<LogSize>,
+    pub(crate) log_size: Parsed<LogSize>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Keep {
-    pub(crate) records: Written<Age>,
-    pub(crate) logs: Written<Age>,
+pub(crate) struct Retention {
+    pub(crate) records: Parsed<Age>,
+    pub(crate) logs: Parsed<Age>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LogSize(pub(crate) u32);
 
-/// It needs its unit: a 30 that is meant as days would delete every record.
+/// The unit is required: a `30` meant as days would delete every record.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Age(pub(crate) Duration);
 
@@ -57,14 +57,14 @@ impl Default for Limits {
             streams: count(500),
             streams_per_user: count(32),
             requests_per_second: count(200),
-            log_size: Written(LogSize(10 << 20)),
+            log_size: Parsed(LogSize(10 << 20)),
         }
     }
 }
 
-impl Default for Keep {
+impl Default for Retention {
     fn default() -> Self {
-        let month = Written(Age(Duration::from_secs(30 * 86_400)));
+        let month = Parsed(Age(Duration::from_secs(30 * 86_400)));
         Self { records: month, logs: month }
     }
 }

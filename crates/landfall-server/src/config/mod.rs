@@ -20,11 +20,11 @@ use landfall_runtime::files::{read_file, read_rules};
 use serde::Deserialize;
 
 pub(crate) use self::images::Images;
-pub(crate) use self::limits::{Keep, Limits};
+pub(crate) use self::limits::{Limits, Retention};
 pub(crate) use self::profile::Profile;
 pub(crate) use self::services::Services;
 pub(crate) use self::template::{Identity, Template};
-use crate::form::{self, Complaint, Written};
+use crate::validation::{self, FieldError, Parsed};
 
 const DEFAULT_PROFILE: &str = "default";
 
@@ -35,18 +35,16 @@ pub struct Config {
     pub(crate) profiles: BTreeMap<String, Profile>,
     pub(crate) allowed_images: Images,
     pub(crate) limits: Limits,
-    pub(crate) keep: Keep,
-    /// With it, each user has a namespace: this, and then their name.
+    pub(crate) keep: Retention,
+    /// If set, each user gets the namespace `<prefix><user>`.
     pub(crate) namespace_prefix: Option<String>,
     pub(crate) services: Services,
     pub(crate) templates: BTreeMap<String, Template>,
-    patience: Vec<Written<PatienceRule>>,
-    /// Files of rules for custom kinds.
+    patience: Vec<Parsed<PatienceRule>>,
     #[serde(rename = "rules")]
     pub(crate) rule_files: Vec<PathBuf>,
     #[serde(skip)]
     rules: Rulebook,
-    /// The file that this is from.
     #[serde(skip)]
     pub(crate) path: Option<PathBuf>,
 }
@@ -80,17 +78,17 @@ impl Config {
             [document] if document.object.0.is_object() => document,
             [.., last] => return Err(last.fault("", "the configuration is one map of settings").into()),
         };
-        let fault = |Complaint { field, message }| document.fault(&field, message);
+        let fault = |FieldError { field, message }| document.fault(&field, message);
         if let Some(key) = document.repeated_key() {
             return Err(document.fault(&key, "is given twice").with_hint("join the two").into());
         }
-        let mut config: Self = form::read(&document.object.0).map_err(fault)?;
+        let mut config: Self = validation::read(&document.object.0).map_err(fault)?;
         let folder = path.parent().unwrap_or(path);
         config.templates.values_mut().for_each(|template| template.folder = folder.to_owned());
         config.rule_files.iter().try_for_each(|file| read_rules(&mut config.rules, &folder.join(file)))?;
         config.path = Some(path.to_owned());
-        Faults::check(config.complaints().into_iter().map(fault).collect())?;
-        config.templates.values().try_for_each(|template| template.rehearse().map(drop))?;
+        Faults::check(config.field_errors().into_iter().map(fault).collect())?;
+        config.templates.values().try_for_each(|template| template.render_example().map(drop))?;
         Ok(config)
     }
 
@@ -104,23 +102,23 @@ impl Config {
         self.namespace_prefix.as_ref().map(|prefix| dns_name(&format!("{prefix}{user}")))
     }
 
-    /// The profile of a request that names none: the one called so, or the only one.
+    /// The profile for a request that names none: `default`, or the only one.
     pub(crate) fn default_profile(&self) -> Option<&str> {
         self.profiles.keys().map(String::as_str).find(|name| *name == DEFAULT_PROFILE || self.profiles.len() == 1)
     }
 
-    fn complaints(&self) -> Vec<Complaint> {
-        let within = |place: String, complaints: Vec<Complaint>| {
-            complaints
+    fn field_errors(&self) -> Vec<FieldError> {
+        let within = |place: String, field_errors: Vec<FieldError>| {
+            field_errors
                 .into_iter()
-                .map(move |complaint| Complaint { field: format!("{place}.{}", complaint.field), ..complaint })
+                .map(move |field_error| FieldError { field: format!("{place}.{}", field_error.field), ..field_error })
         };
-        let mut complaints = Vec::from_iter(within("services".to_owned(), self.services.complaints()));
+        let mut field_errors = Vec::from_iter(within("services".to_owned(), self.services.field_errors()));
         for (name, profile) in &self.profiles {
-            complaints.extend(within(format!("profiles.{name}"), profile.complaints()));
+            field_errors.extend(within(format!("profiles.{name}"), profile.field_errors()));
         }
         for (name, template) in &self.templates {
-            complaints.extend(within(format!("templates.{name}"), template.complaints(&self.allowed_images)));
+            field_errors.extend(within(format!("templates.{name}"), template.field_errors(&self.allowed_images)));
         }
         let is_usable = |prefix: &str| {
             prefix.starts_with(|c: char| c.is_ascii_lowercase())
@@ -128,9 +126,10 @@ impl Config {
                 && !prefix.starts_with("kube")
         };
         if !self.namespace_prefix.as_deref().is_none_or(is_usable) {
-            let rule = "must be at most 30 small letters, digits and \"-\", start with a letter, and not with \"kube\"";
-            complaints.push(Complaint::new("namespacePrefix", rule));
+            let rule =
+                "must be at most 30 lowercase letters, digits and \"-\", start with a letter, and not with \"kube\"";
+            field_errors.push(FieldError::new("namespacePrefix", rule));
         }
-        complaints
+        field_errors
     }
 }

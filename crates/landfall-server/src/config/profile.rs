@@ -1,4 +1,4 @@
-//! What a workload gets, and where.
+//! A profile: a workload's resources, security context and scheduling.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -8,21 +8,21 @@ use landfall_engine::{Cpu, Memory, Toleration};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::form::{Complaint, Span, Written};
+use crate::validation::{FieldError, Parsed, Span};
 
-/// Users are not shown the placement.
+/// A set of resources and limits. Its scheduling settings are not shown to users.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Profile {
     pub(crate) description: Option<String>,
     #[schema(value_type = Option<String>)]
-    pub(crate) cpu: Option<Written<Cpu>>,
+    pub(crate) cpu: Option<Parsed<Cpu>>,
     #[schema(value_type = Option<String>)]
-    pub(crate) memory: Option<Written<Memory>>,
+    pub(crate) memory: Option<Parsed<Memory>>,
     pub(crate) gpu: u32,
     /// The longest that a workload may run.
     #[schema(value_type = Option<String>)]
-    pub(crate) deadline: Option<Written<Span>>,
+    pub(crate) deadline: Option<Parsed<Span>>,
     /// Whether the program must not run as root.
     pub(crate) non_root: bool,
     #[serde(skip_serializing)]
@@ -32,14 +32,14 @@ pub(crate) struct Profile {
     #[serde(skip_serializing)]
     pub(crate) node_selector: BTreeMap<String, String>,
     #[serde(skip_serializing)]
-    pub(crate) tolerations: Vec<Written<Toleration>>,
+    pub(crate) tolerations: Vec<Parsed<Toleration>>,
 }
 
 impl Profile {
-    pub(super) fn complaints(&self) -> Vec<Complaint> {
+    pub(super) fn field_errors(&self) -> Vec<FieldError> {
         let labels =
             self.node_selector.iter().map(|(key, value)| (format!("nodeSelector.{key}"), check_label(key, value)));
         let resource = self.gpu_resource.iter().map(|name| ("gpuResource".to_owned(), check_label(name, "")));
-        labels.chain(resource).filter_map(|(field, checked)| Some(Complaint::new(field, checked.err()?))).collect()
+        labels.chain(resource).filter_map(|(field, checked)| Some(FieldError::new(field, checked.err()?))).collect()
     }
 }

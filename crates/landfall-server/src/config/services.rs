@@ -1,4 +1,4 @@
-//! What a service gets beside its Deployment and its Service.
+//! The optional Ingress and PVC that a service gets besides its Deployment and Service.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use landfall_core::name::dns_label;
 use landfall_engine::Memory;
 use serde::Deserialize;
 
-use crate::form::{Complaint, Written};
+use crate::validation::{FieldError, Parsed};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,7 +20,7 @@ pub(crate) struct Services {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Ingress {
     pub(crate) host: String,
-    /// What stands before a service's id in its path.
+    /// The path prefix before a service's id.
     #[serde(default)]
     path: String,
     pub(crate) class_name: Option<String>,
@@ -32,7 +32,7 @@ pub(crate) struct Ingress {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Disk {
-    pub(crate) size: Written<Memory>,
+    pub(crate) size: Parsed<Memory>,
     pub(crate) path: String,
     pub(crate) storage_class: Option<String>,
 }
@@ -48,7 +48,7 @@ impl Ingress {
 }
 
 impl Services {
-    pub(super) fn complaints(&self) -> Vec<Complaint> {
+    pub(super) fn field_errors(&self) -> Vec<FieldError> {
         let is_a_path =
             |path: &str| path.starts_with('/') && path.chars().all(|c| c.is_ascii_alphanumeric() || "/_-.".contains(c));
         let (ingress, disk) = (self.ingress.as_ref(), self.disk.as_ref());
@@ -72,7 +72,7 @@ impl Services {
             (
                 "ingress.annotations",
                 ingress.iter().flat_map(|ingress| ingress.annotations.keys()).all(|key| check_label(key, "").is_ok()),
-                "has a key that no annotation can have",
+                "has an invalid annotation key",
             ),
             (
                 "disk.path",
@@ -80,6 +80,6 @@ impl Services {
                 "must be a path like /home/user",
             ),
         ];
-        checks.into_iter().filter(|(_, holds, _)| !holds).map(|(field, _, rule)| Complaint::new(field, rule)).collect()
+        checks.into_iter().filter(|(_, holds, _)| !holds).map(|(field, _, rule)| FieldError::new(field, rule)).collect()
     }
 }

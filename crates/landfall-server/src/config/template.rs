@@ -14,12 +14,12 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::Images;
-use crate::form::{Complaint, Span, Written};
+use crate::validation::{FieldError, Parsed, Span};
 use crate::workload::PREFIX;
 
 const MAIN: &str = "landfall.dev/main";
 const RESERVED: &str = "workload";
-const LONGEST_TEXT: usize = 4096;
+const MAX_TEXT_BYTES: usize = 4096;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,14 +29,14 @@ pub(crate) struct Template {
     pub(crate) parameters: BTreeMap<String, Parameter>,
     /// The longest that its workload may run.
     #[schema(value_type = Option<String>)]
-    pub(crate) deadline: Option<Written<Span>>,
+    pub(crate) deadline: Option<Parsed<Span>>,
     #[serde(skip_serializing)]
     pub(crate) file: PathBuf,
     #[serde(skip)]
     pub(crate) folder: PathBuf,
 }
 
-/// It is required unless it has a default.
+/// A parameter is required unless it has a default.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Parameter {
@@ -66,28 +66,28 @@ enum ParameterType {
 #[derive(Clone, Copy, Serialize)]
 pub(crate) struct Identity<'a> {
     pub(crate) id: &'a str,
-    /// A name for its objects, which no other workload has.
+    /// A unique name for its objects.
     pub(crate) name: &'a str,
     pub(crate) user: &'a str,
     pub(crate) namespace: &'a str,
 }
 
 impl Template {
-    /// The value of each parameter.
+    /// Validates the given parameters, and fills in the defaults.
     pub(crate) fn fill(
         &self,
         mut given: BTreeMap<String, Value>,
         images: &Images,
-    ) -> Result<BTreeMap<String, Value>, Complaint> {
-        let complain = |name: &str, why: &str| Complaint::new(format!("parameters.{name}"), why);
+    ) -> Result<BTreeMap<String, Value>, FieldError> {
+        let invalid = |name: &str, why: &str| FieldError::new(format!("parameters.{name}"), why);
         if let Some(unknown) = given.keys().find(|name| !self.parameters.contains_key(*name)) {
             let known = self.parameters.keys().cloned().collect::<Vec<_>>().join(", ");
-            return Err(complain(unknown, &format!("the template has no such parameter; it has: {known}")));
+            return Err(invalid(unknown, &format!("the template has no such parameter; it has: {known}")));
         }
         let value = |(name, parameter): (&String, &Parameter)| {
             let value = given.remove(name).filter(|value| !value.is_null()).or_else(|| parameter.default.clone());
-            let value = value.ok_or_else(|| complain(name, "is missing"))?;
-            parameter.check(&value, images).map(|()| (name.clone(), value)).map_err(|why| complain(name, &why))
+            let value = value.ok_or_else(|| invalid(name, "is missing"))?;
+            parameter.check(&value, images).map(|()| (name.clone(), value)).map_err(|why| invalid(name, &why))
         };
         self.parameters.iter().map(value).collect()
     }
@@ -125,8 +125,8 @@ impl Template {
         }
     }
 
-    /// Renders it with examples, and answers with the objects.
-    pub(crate) fn rehearse(&self) -> Result<Vec<Object>, Faults> {
+    /// Renders it with example values, and checks that its objects' names differ between launches.
+    pub(crate) fn render_example(&self) -> Result<Vec<Object>, Faults> {
         let values = self.parameters.iter().map(|(name, parameter)| (name.clone(), parameter.example())).collect();
         let render = |id: &str| {
             self.render(&values, Identity { id, name: &format!("{PREFIX}-{id}"), user: "user", namespace: "default" })
@@ -141,33 +141,33 @@ impl Template {
         }
     }
 
-    pub(super) fn complaints(&self, images: &Images) -> Vec<Complaint> {
+    pub(super) fn field_errors(&self, images: &Images) -> Vec<FieldError> {
         let is_there = self.folder.join(&self.file).is_file() && self.file.extension().is_some_and(|end| end == "j2");
-        let mut complaints =
-            Vec::from_iter((!is_there).then(|| Complaint::new("file", "must be a file whose name ends in .j2")));
+        let mut field_errors =
+            Vec::from_iter((!is_there).then(|| FieldError::new("file", "must be a file whose name ends in .j2")));
         for (name, parameter) in &self.parameters {
-            let mut complain =
-                |field: &str, why: String| complaints.push(Complaint::new(format!("parameters.{name}{field}"), why));
+            let mut invalid =
+                |field: &str, why: String| field_errors.push(FieldError::new(format!("parameters.{name}{field}"), why));
             if name == RESERVED || name.contains('.') || Values::default().set(name, "").is_err() {
-                complain("", format!("a parameter's name has letters, digits and \"_\", and is not {RESERVED}"));
+                invalid("", format!("a parameter's name has letters, digits and \"_\", and is not {RESERVED}"));
             } else if parameter.pattern.as_deref().is_some_and(|pattern| Regex::new(pattern).is_err()) {
-                complain(".pattern", "is not a regular expression".to_owned());
+                invalid(".pattern", "is not a regular expression".to_owned());
             } else if parameter.pattern.is_some() && !parameter.example_of_its_type().is_string() {
-                complain(".pattern", "is only for text".to_owned());
+                invalid(".pattern", "is only for text".to_owned());
             } else if parameter.minimum.or(parameter.maximum).is_some() && !parameter.example_of_its_type().is_number()
             {
-                complain(".type", "must be integer or number, since there is a minimum or a maximum".to_owned());
+                invalid(".type", "must be integer or number, since there is a minimum or a maximum".to_owned());
             } else if parameter.minimum.zip(parameter.maximum).is_some_and(|(least, most)| least > most) {
-                complain(".maximum", "is below the minimum".to_owned());
+                invalid(".maximum", "is below the minimum".to_owned());
             } else if let Some(Err(why)) = parameter.default.as_ref().map(|value| parameter.check(value, images)) {
-                complain(".default", why);
+                invalid(".default", why);
             } else if let Some(why) =
                 parameter.choices.iter().flatten().find_map(|value| parameter.check(value, images).err())
             {
-                complain(".choices", format!("each {why}"));
+                invalid(".choices", format!("each {why}"));
             }
         }
-        complaints
+        field_errors
     }
 
     fn fault(&self, message: &str) -> Fault {
@@ -196,8 +196,8 @@ impl Parameter {
             self.maximum.into_iter().try_for_each(|most| require(number <= most, &|| format!("be at most {most}")))?;
         }
         let Some(text) = value.as_str() else { return Ok(()) };
-        require(text.len() <= LONGEST_TEXT && !text.contains('\0'), &|| {
-            format!("have at most {LONGEST_TEXT} bytes, and no NUL")
+        require(text.len() <= MAX_TEXT_BYTES && !text.contains('\0'), &|| {
+            format!("have at most {MAX_TEXT_BYTES} bytes, and no NUL")
         })?;
         if let Some(pattern) = &self.pattern {
             let matches = Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|whole| whole.is_match(text));

@@ -2,8 +2,8 @@ use tempfile::TempDir;
 
 use super::*;
 
-pub(crate) const POD: &str = "apiVersion: v1\nkind: Pod\nmetadata: {name: '{{ workload.name }}'}\nspec:\n  containers:\n  - name: a\n    \
-    image: busybox\n    args: ['{{ day | default(1) }}']\n";
+pub(crate) const POD: &str = "apiVersion: v1\nkind: Pod\nmetadata: {name: '{{ workload.name }}'}\nspec:\n  \
+    containers:\n  - name: a\n    image: busybox\n    args: ['{{ day | default(1) }}']\n";
 
 /// Reads a configuration that has `t.yaml.j2` beside it.
 pub(crate) fn read(config: &str, template: &str) -> (Result<Config, String>, TempDir) {

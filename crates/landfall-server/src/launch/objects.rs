@@ -13,18 +13,18 @@ use crate::config::{Identity, Profile, Services};
 use crate::identifiers::hash;
 use crate::workload::{PREFIX, WORKLOAD};
 
-const USUAL_PORT: u16 = 8080;
-const USUAL_GPU: &str = "nvidia.com/gpu";
-/// The first process of a container ignores a signal that it has no handler for, and then takes all of this.
-const SECONDS_TO_STOP: u32 = 10;
+const DEFAULT_PORT: u16 = 8080;
+const DEFAULT_GPU_RESOURCE: &str = "nvidia.com/gpu";
+/// PID 1 ignores SIGTERM unless it has a handler, and then takes the whole grace period to stop.
+const GRACE_PERIOD_SECONDS: u32 = 10;
 
-pub(super) struct Program<'a> {
+pub(super) struct ObjectBuilder<'a> {
     pub(super) request: &'a Request,
     pub(super) identity: Identity<'a>,
     pub(super) profile: &'a Profile,
 }
 
-impl Program<'_> {
+impl ObjectBuilder<'_> {
     pub(super) fn secret(&self) -> Option<Object> {
         let variables = self.request.env.as_ref().filter(|variables| !variables.is_empty())?;
         let data: Value =
@@ -32,7 +32,7 @@ impl Program<'_> {
         Some(self.object("v1", "Secret", "data", data))
     }
 
-    /// The limit is the pod's. A Job that passes its own deletes its pod, and the log with it.
+    /// The deadline is set on the pod: a Job that exceeds its own deletes the pod, and the log with it.
     pub(super) fn job(&self, time_limit: Option<Duration>) -> Object {
         let mut pod = self.pod();
         pod["spec"]["restartPolicy"] = "Never".into();
@@ -45,13 +45,13 @@ impl Program<'_> {
         )
     }
 
-    pub(super) fn deployment(&self, services: &Services, claim: Option<&Object>) -> Object {
+    pub(super) fn deployment(&self, services: &Services, pvc: Option<&Object>) -> Object {
         let mut pod = self.pod();
         let path = services.ingress.as_ref().map(|ingress| ingress.path_of(self.identity.id)).unwrap_or_default();
-        let told = [("PORT", self.port().to_string()), ("LANDFALL_PATH", format!("{path}/"))];
+        let defaults = [("PORT", self.port().to_string()), ("LANDFALL_PATH", format!("{path}/"))];
         let is_unset = |name: &str| !self.request.env.as_ref().is_some_and(|variables| variables.contains_key(name));
         let container = &mut pod["spec"]["containers"][0];
-        container["env"] = told
+        container["env"] = defaults
             .iter()
             .filter(|(name, _)| is_unset(name))
             .map(|(name, value)| json!({"name": name, "value": value}))
@@ -59,24 +59,30 @@ impl Program<'_> {
         container["ports"] = json!([{"name": "http", "containerPort": self.port()}]);
         container["readinessProbe"] =
             json!(self.request.port.map(|_| json!({"tcpSocket": {"port": "http"}, "periodSeconds": 1})));
-        if let Some((disk, claim)) = services.disk.as_ref().zip(claim) {
+        if let Some((disk, pvc)) = services.disk.as_ref().zip(pvc) {
             container["volumeMounts"] = json!([{"name": "disk", "mountPath": disk.path}]);
-            pod["spec"]["volumes"] = json!([{"name": "disk", "persistentVolumeClaim": {"claimName": claim.name()}}]);
+            pod["spec"]["volumes"] = json!([{"name": "disk", "persistentVolumeClaim": {"claimName": pvc.name()}}]);
         }
-        let spec = json!({"replicas": 1, "strategy": {"type": "Recreate"}, "selector": {"matchLabels": self.labels()}, "template": pod});
+        let spec = json!({
+            "replicas": 1,
+            "strategy": {"type": "Recreate"},
+            "selector": {"matchLabels": self.labels()},
+            "template": pod,
+        });
         self.object("apps/v1", "Deployment", "spec", spec)
     }
 
-    /// The Service, and the Ingress where there is to be one.
-    pub(super) fn ways_in(&self, services: &Services) -> Vec<Object> {
+    pub(super) fn service_and_ingress(&self, services: &Services) -> Vec<Object> {
         let ports = json!([{"name": "http", "port": 80, "targetPort": "http"}]);
         let service = self.object("v1", "Service", "spec", json!({"selector": self.labels(), "ports": ports}));
         let ingress = services.ingress.as_ref().map(|ingress| {
             let backend = json!({"service": {"name": self.identity.name, "port": {"name": "http"}}});
             let path = json!({"path": ingress.path_of(self.identity.id), "pathType": "Prefix", "backend": backend});
+            let tls =
+                ingress.tls_secret.as_ref().map(|secret| json!([{"hosts": [ingress.host], "secretName": secret}]));
             let spec = json!({
                 "ingressClassName": ingress.class_name,
-                "tls": ingress.tls_secret.as_ref().map(|secret| json!([{"hosts": [ingress.host], "secretName": secret}])),
+                "tls": tls,
                 "rules": [{"host": ingress.host, "http": {"paths": [path]}}],
             });
             let mut object = self.object("networking.k8s.io/v1", "Ingress", "spec", spec);
@@ -86,15 +92,19 @@ impl Program<'_> {
         [service].into_iter().chain(ingress).collect()
     }
 
-    /// A user who launches a service of the same name again gets the same disk.
-    pub(super) fn claim(&self, services: &Services) -> Option<Object> {
+    /// A user who launches a service of the same name again gets the same PVC.
+    pub(super) fn pvc(&self, services: &Services) -> Option<Object> {
         let (disk, user) = (services.disk.as_ref()?, self.identity.user);
-        let spec = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": disk.storage_class, "resources": {"requests": {"storage": disk.size}}});
+        let spec = json!({
+            "accessModes": ["ReadWriteOnce"],
+            "storageClassName": disk.storage_class,
+            "resources": {"requests": {"storage": disk.size}},
+        });
         let name = self.request.name.as_deref().unwrap_or_default();
-        let mut claim = self.object("v1", "PersistentVolumeClaim", "spec", spec);
-        claim.set(&["metadata", "name"], format!("{PREFIX}-disk-{}", &hash(&[user, name])[..32]));
-        claim.set(&["metadata", "annotations"], json!({USER: user, "landfall.dev/service": name}));
-        Some(claim)
+        let mut pvc = self.object("v1", "PersistentVolumeClaim", "spec", spec);
+        pvc.set(&["metadata", "name"], format!("{PREFIX}-disk-{}", &hash(&[user, name])[..32]));
+        pvc.set(&["metadata", "annotations"], json!({USER: user, "landfall.dev/service": name}));
+        Some(pvc)
     }
 
     pub(super) fn url(&self, services: &Services) -> String {
@@ -106,7 +116,7 @@ impl Program<'_> {
     }
 
     fn port(&self) -> u16 {
-        self.request.port.map_or(USUAL_PORT, u16::from)
+        self.request.port.map_or(DEFAULT_PORT, u16::from)
     }
 
     fn labels(&self) -> Value {
@@ -123,16 +133,21 @@ impl Program<'_> {
         let is_non_root = profile.non_root || profile.run_as_user.is_some();
         // Images that start as root commonly need the runtime's usual capabilities to become another user.
         let dropped = if is_non_root { "ALL" } else { "NET_RAW" };
+        let command = request.command.as_ref().map(|words| words.iter().map(|word| literal(word)).collect::<Vec<_>>());
         let mut container = json!({
             "name": "main",
             "image": request.image,
-            "command": request.command.as_ref().map(|words| words.iter().map(|word| literal(word)).collect::<Vec<_>>()),
+            "command": command,
             "envFrom": self.secret().map(|secret| json!([{"secretRef": {"name": secret.name()}}])),
-            "securityContext": {"privileged": false, "allowPrivilegeEscalation": false, "capabilities": {"drop": [dropped]}},
+            "securityContext": {
+                "privileged": false,
+                "allowPrivilegeEscalation": false,
+                "capabilities": {"drop": [dropped]},
+            },
         });
         reserve(&mut container, profile.memory.map(|memory| memory.0), profile.cpu.map(|cpu| cpu.0));
         if profile.gpu > 0 {
-            container["resources"]["limits"][profile.gpu_resource.as_deref().unwrap_or(USUAL_GPU)] =
+            container["resources"]["limits"][profile.gpu_resource.as_deref().unwrap_or(DEFAULT_GPU_RESOURCE)] =
                 profile.gpu.to_string().into();
         }
         let user = profile.run_as_user;
@@ -140,9 +155,9 @@ impl Program<'_> {
             "metadata": {"labels": self.labels()},
             "spec": {
                 "automountServiceAccountToken": false,
-                // These would tell of every other user's services.
+                // Service links would reveal every other user's services.
                 "enableServiceLinks": false,
-                "terminationGracePeriodSeconds": SECONDS_TO_STOP,
+                "terminationGracePeriodSeconds": GRACE_PERIOD_SECONDS,
                 "nodeSelector": profile.node_selector,
                 "securityContext": {
                     "runAsNonRoot": is_non_root.then_some(true),

@@ -1,4 +1,4 @@
-//! What a user may ask for. There is no way to name a Secret, a volume, an account or a privilege.
+//! A launch request. It has no way to name a Secret, a volume, a ServiceAccount or a privilege.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
@@ -9,13 +9,13 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::config::Images;
-use crate::form::{Complaint, Span, Written};
 use crate::record::Kind;
+use crate::validation::{FieldError, Parsed, Span};
 
-const LONGEST_NAME: usize = 100;
-const LONGEST_COMMAND: usize = 32 << 10;
-const MOST_VARIABLES: usize = 200;
-const MOST_RETRIES: u8 = 10;
+const MAX_NAME_CHARS: usize = 100;
+const MAX_COMMAND_BYTES: usize = 32 << 10;
+const MAX_VARIABLES: usize = 200;
+const MAX_RETRIES: u8 = 10;
 
 /// A workload to launch.
 #[derive(Deserialize, ToSchema)]
@@ -30,20 +30,21 @@ pub(crate) struct Request {
     pub(crate) command: Option<Vec<String>>,
     pub(crate) env: Option<BTreeMap<String, String>>,
     pub(crate) profile: Option<String>,
-    /// How often a job that fails is run again; by default never.
+    /// How many times a failed job is retried; by default 0.
     pub(crate) retries: Option<u8>,
-    /// Where a service listens; by default 8080. With it, the service is running only once it takes connections there.
+    /// The port that a service listens on; by default 8080. If set, the service is `running` only once the port accepts
+    /// connections.
     #[schema(value_type = Option<u16>)]
     pub(crate) port: Option<NonZeroU16>,
     /// Like `90m`. It is at most the deadline of the profile or the template.
     #[schema(value_type = Option<String>)]
-    pub(crate) time_limit: Option<Written<Span>>,
+    pub(crate) time_limit: Option<Parsed<Span>>,
     pub(crate) template: Option<String>,
     pub(crate) parameters: Option<BTreeMap<String, Value>>,
 }
 
 impl Request {
-    pub(super) fn check(&self, images: &Images) -> Result<(), Complaint> {
+    pub(super) fn check(&self, images: &Images) -> Result<(), FieldError> {
         let (kind, has_an_image) = (self.kind, self.kind != Kind::Template);
         let fields = [
             ("image", self.image.is_some(), has_an_image),
@@ -56,17 +57,17 @@ impl Request {
             ("parameters", self.parameters.is_some(), !has_an_image),
         ];
         if let Some((field, ..)) = fields.into_iter().find(|(_, is_given, fits)| *is_given && !fits) {
-            return Err(Complaint::new(field, format!("is not for the kind {kind}")));
+            return Err(FieldError::new(field, format!("does not apply to the kind {kind}")));
         }
         self.name.as_deref().map(check_name).transpose()?;
         if has_an_image {
-            let image = self.image.as_deref().ok_or_else(|| Complaint::new("image", "is missing"))?;
-            images.check(image).map_err(|why| Complaint::new("image", why))?;
+            let image = self.image.as_deref().ok_or_else(|| FieldError::new("image", "is missing"))?;
+            images.check(image).map_err(|why| FieldError::new("image", why))?;
         }
-        if self.retries > Some(MOST_RETRIES) {
-            return Err(Complaint::new("retries", format!("must be at most {MOST_RETRIES}")));
+        if self.retries > Some(MAX_RETRIES) {
+            return Err(FieldError::new("retries", format!("must be at most {MAX_RETRIES}")));
         }
-        self.check_command().map_err(|why| Complaint::new("command", why))?;
+        self.check_command().map_err(|why| FieldError::new("command", why))?;
         self.check_variables()
     }
 
@@ -76,27 +77,27 @@ impl Request {
             Err("must start with a program")
         } else if words.iter().any(|word| word.contains('\0')) {
             Err("holds a NUL byte, which no program can be given")
-        } else if words.iter().map(|word| word.len() + 8).sum::<usize>() > LONGEST_COMMAND {
+        } else if words.iter().map(|word| word.len() + 8).sum::<usize>() > MAX_COMMAND_BYTES {
             Err("is longer than the limit of 32 KiB")
         } else {
             Ok(())
         }
     }
 
-    fn check_variables(&self) -> Result<(), Complaint> {
-        if self.env.as_ref().is_some_and(|variables| variables.len() > MOST_VARIABLES) {
-            return Err(Complaint::new("env", format!("has more than the limit of {MOST_VARIABLES} variables")));
+    fn check_variables(&self) -> Result<(), FieldError> {
+        if self.env.as_ref().is_some_and(|variables| variables.len() > MAX_VARIABLES) {
+            return Err(FieldError::new("env", format!("has more than the limit of {MAX_VARIABLES} variables")));
         }
         self.env.iter().flatten().try_for_each(|(name, value)| {
-            // What is not a name may be a whole `NAME=VALUE`.
+            // An invalid name is not quoted: it may be a whole `NAME=VALUE`.
             let field = if check_variable(name, "").is_ok() { format!("env.{name}") } else { "env".to_owned() };
-            check_variable(name, value).map_err(|error| Complaint::new(field, error))
+            check_variable(name, value).map_err(|error| FieldError::new(field, error))
         })
     }
 }
 
-pub(crate) fn check_name(name: &str) -> Result<(), Complaint> {
-    let is_valid = (1..=LONGEST_NAME).contains(&name.chars().count()) && !name.contains(char::is_control);
-    let rule = || Complaint::new("name", format!("must be one line of 1 to {LONGEST_NAME} characters"));
+pub(crate) fn check_name(name: &str) -> Result<(), FieldError> {
+    let is_valid = (1..=MAX_NAME_CHARS).contains(&name.chars().count()) && !name.contains(char::is_control);
+    let rule = || FieldError::new("name", format!("must be one line of 1 to {MAX_NAME_CHARS} characters"));
     is_valid.then_some(()).ok_or_else(rule)
 }

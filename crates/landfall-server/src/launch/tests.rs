@@ -3,26 +3,29 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::config::tests::{POD, read};
-use crate::{form, identifiers, record};
+use crate::{identifiers, record, validation};
 
-pub(crate) fn launch_as(user: &str, request: Value, config: &Config) -> Result<Launch, Complaint> {
+pub(crate) fn launch_as(user: &str, request: Value, config: &Config) -> Result<Launch, FieldError> {
     let origin = Origin {
         id: identifiers::random(8).unwrap(),
         user: user.to_owned(),
         namespace: "home".to_owned(),
         time: record::now(),
     };
-    Launch::new(&form::read(&request)?, origin, config).map_err(|refusal| match refusal {
-        Refusal::Request(complaint) => complaint,
-        Refusal::Template(faults) => panic!("{faults}"),
+    Launch::new(&validation::read(&request)?, origin, config).map_err(|refusal| match refusal {
+        LaunchError::Request(field_error) => field_error,
+        LaunchError::Template(faults) => panic!("{faults}"),
     })
 }
 
 const CONFIG: &str = "
 allowedImages: ['busybox:*']
-profiles: {default: {deadline: 1h}, gpu: {cpu: 2, memory: 1GB, gpu: 1, nodeSelector: {a: b}, tolerations: [gpu], nonRoot: true}}
+profiles:
+  default: {deadline: 1h}
+  gpu: {cpu: 2, memory: 1GB, gpu: 1, nodeSelector: {a: b}, tolerations: [gpu], nonRoot: true}
 services: {disk: {size: 1GB, path: /data}}
-templates: {t: {file: t.yaml.j2, parameters: {day: {pattern: '\\d+'}, count: {type: integer, maximum: 5, default: 1}}}}";
+templates:
+  t: {file: t.yaml.j2, parameters: {day: {pattern: '\\d+'}, count: {type: integer, maximum: 5, default: 1}}}";
 
 fn job_with(field: &str, value: Value) -> Value {
     json!({"kind": "job", "image": "busybox:1", field: value})
@@ -57,9 +60,9 @@ fn a_refusal_names_the_field_and_never_quotes_a_variable() {
         (template(json!({"day": "1", "count": 6})), "parameters.count"),
         (template(json!({"day": "1", "workload": {}})), "parameters.workload"),
     ] {
-        let complaint = launch_as("ann", request.clone(), config.as_ref().unwrap()).err().unwrap();
-        assert_eq!(complaint.field, field, "{request}: {complaint:?}");
-        assert!(!complaint.message.contains("hunter2"), "{complaint:?}");
+        let field_error = launch_as("ann", request.clone(), config.as_ref().unwrap()).err().unwrap();
+        assert_eq!(field_error.field, field, "{request}: {field_error:?}");
+        assert!(!field_error.message.contains("hunter2"), "{field_error:?}");
     }
 }
 
@@ -85,7 +88,7 @@ fn a_disk_is_one_users_for_one_name_and_is_not_the_workloads_to_delete() {
     let config = read(CONFIG, POD).0.unwrap();
     let disk = |user: &str, name: &str| {
         let launch = launch_as(user, json!({"kind": "service", "image": "busybox:1", "name": name}), &config).unwrap();
-        assert!(!launch.placement.objects.contains(&launch.objects[0].reference()));
+        assert!(!launch.inventory.objects.contains(&launch.objects[0].reference()));
         launch.objects[0].name().to_owned()
     };
     assert_eq!(disk("ann", "lab"), disk("ann", "lab"));

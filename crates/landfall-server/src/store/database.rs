@@ -1,4 +1,4 @@
-//! Which database, and how to connect to it.
+//! Parsing `--database`, and connecting to SQLite or PostgreSQL.
 
 use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
@@ -12,26 +12,26 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyConnection, AnyPool, Connection, Row};
 
-use super::{OpenError, StoreError, timely};
+use super::{OpenError, StoreError, with_timeout};
 
 const CONNECTIONS: u32 = 8;
-const WAIT_FOR_A_CONNECTION: Duration = Duration::from_secs(4);
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(4);
 /// A server that was killed a moment ago may still hold the lock.
-const TRIES_FOR_THE_LOCK: u32 = 30;
-/// A busy pooler can hand two connections the same two processes by chance, but not so often in a row.
-const LOOKS_FOR_A_POOLER: u32 = 5;
+const LOCK_ATTEMPTS: u32 = 30;
+/// A transaction pooler can give two connections their own backends by chance, but not this many times in a row.
+const POOLER_PROBES: u32 = 5;
 
 const SQLITE_SETTINGS: &str = "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA busy_timeout = 8000";
-/// A replica that freezes in a transaction must not hold the others up. The best plan differs from user to user.
+/// A replica that hangs in a transaction must not block the others. The best query plan differs between users.
 const POSTGRES_SETTINGS: &str =
     "SET idle_in_transaction_session_timeout = '5s'; SET plan_cache_mode = force_custom_plan";
 
-/// Where the server keeps its state. Neither its text nor its errors show a password.
+/// Its `Display`, `Debug` and errors never show a password.
 #[derive(Clone)]
-pub struct Database(Place);
+pub struct Database(Backend);
 
 #[derive(Clone)]
-enum Place {
+enum Backend {
     Sqlite(PathBuf),
     Postgres(String),
 }
@@ -46,27 +46,27 @@ impl Database {
             .or_else(|| Some(std::env::home_dir()?.join(usual)));
         let folder =
             folder.ok_or_else(|| Fault::new("there is no home folder").with_hint("pass --database sqlite:PATH"))?;
-        Ok(Self(Place::Sqlite(folder.join("landfall").join("server.db"))))
+        Ok(Self(Backend::Sqlite(folder.join("landfall").join("server.db"))))
     }
 
     pub(crate) fn is_sqlite(&self) -> bool {
-        matches!(self.0, Place::Sqlite(_))
+        matches!(self.0, Backend::Sqlite(_))
     }
 
     pub(crate) fn check_it_exists(&self) -> Result<(), Fault> {
         match &self.0 {
-            Place::Sqlite(path) if !path.exists() => {
+            Backend::Sqlite(path) if !path.exists() => {
                 Err(Fault::new(format!("there is no database at {}", path.display())).with_hint("check --database"))
             }
             _ => Ok(()),
         }
     }
 
-    /// The time in milliseconds by the database's clock, which all replicas share.
+    /// SQL for the time in milliseconds by the database's clock, which all replicas share.
     pub(super) fn now(&self) -> &'static str {
         match self.0 {
-            Place::Sqlite(_) => "CAST(unixepoch('subsec') * 1000 AS BIGINT)",
-            Place::Postgres(_) => "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)",
+            Backend::Sqlite(_) => "CAST(unixepoch('subsec') * 1000 AS BIGINT)",
+            Backend::Postgres(_) => "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)",
         }
     }
 
@@ -74,8 +74,8 @@ impl Database {
     pub(super) async fn connect(&self) -> Result<(AnyPool, AnyPool), OpenError> {
         sqlx::any::install_default_drivers();
         let (url, settings) = match &self.0 {
-            Place::Postgres(url) => (url.clone(), POSTGRES_SETTINGS),
-            Place::Sqlite(path) => {
+            Backend::Postgres(url) => (url.clone(), POSTGRES_SETTINGS),
+            Backend::Sqlite(path) => {
                 create_privately(path).map_err(|error| unusable(path, &error))?;
                 // Without a folder in front, `:memory:` and `file:` would not be files.
                 let path = Path::new(".").join(path);
@@ -84,7 +84,7 @@ impl Database {
         };
         let options: AnyConnectOptions = url.parse().map_err(|_| malformed())?;
         // A pool would retry, and then say only that it timed out.
-        match timely(self.has_sessions(&options)).await {
+        match with_timeout(self.has_sessions(&options)).await {
             Ok(true) => {}
             Ok(false) => return Err(behind_a_pooler("pools connections by transaction or by statement").into()),
             Err(error) if error.to_string().contains("unsupported startup parameter: extra_float_digits") => {
@@ -93,7 +93,7 @@ impl Database {
             Err(error) => return Err(error.into()),
         }
         let pool = |size: u32| {
-            let pool = AnyPoolOptions::new().max_connections(size).acquire_timeout(WAIT_FOR_A_CONNECTION);
+            let pool = AnyPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
             pool.after_connect(move |connection, _| {
                 Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
             })
@@ -102,15 +102,15 @@ impl Database {
         Ok((pool(CONNECTIONS), pool(if self.is_sqlite() { 1 } else { CONNECTIONS })))
     }
 
-    /// Whether a connection has a server process to itself, as prepared statements and session settings need.
+    /// Whether each connection has its own backend process, as prepared statements and session settings require.
     async fn has_sessions(&self, options: &AnyConnectOptions) -> Result<bool, StoreError> {
         let mut first = AnyConnection::connect_with(options).await?;
         let (mut own, mut others) = (BTreeSet::new(), BTreeSet::new());
         if !self.is_sqlite() {
             let mut second = AnyConnection::connect_with(options).await?;
-            for _ in 0..LOOKS_FOR_A_POOLER {
-                own.extend([process_of(&mut first).await?, process_of(&mut first).await?]);
-                others.insert(process_of(&mut second).await?);
+            for _ in 0..POOLER_PROBES {
+                own.extend([backend_pid(&mut first).await?, backend_pid(&mut first).await?]);
+                others.insert(backend_pid(&mut second).await?);
             }
             second.close().await?;
         }
@@ -120,11 +120,11 @@ impl Database {
 
     /// For SQLite, the lock that makes this the only server.
     pub(super) async fn lock(&self) -> Result<Option<File>, Fault> {
-        let Place::Sqlite(path) = &self.0 else { return Ok(None) };
+        let Backend::Sqlite(path) = &self.0 else { return Ok(None) };
         // Closing any handle of the database's own file would drop SQLite's locks on it.
         let path = path.canonicalize().map_err(|error| unusable(path, &error))?.with_added_extension("lock");
         let file = File::create(&path).map_err(|error| unusable(&path, &error))?;
-        for _ in 0..TRIES_FOR_THE_LOCK {
+        for _ in 0..LOCK_ATTEMPTS {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(file)),
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(100)).await,
@@ -135,13 +135,14 @@ impl Database {
     }
 }
 
-async fn process_of(connection: &mut AnyConnection) -> Result<i64, sqlx::Error> {
+async fn backend_pid(connection: &mut AnyConnection) -> Result<i64, sqlx::Error> {
     sqlx::raw_sql("SELECT CAST(pg_backend_pid() AS BIGINT)").fetch_one(connection).await?.try_get(0)
 }
 
 fn behind_a_pooler(which: &str) -> Fault {
     Fault::new(format!("the database is behind a pooler that {which}")).with_hint(
-        "connect to PostgreSQL directly, or give PgBouncer pool_mode = session and ignore_startup_parameters = extra_float_digits",
+        "connect to PostgreSQL directly, or give PgBouncer pool_mode = session and \
+         ignore_startup_parameters = extra_float_digits",
     )
 }
 
@@ -166,8 +167,7 @@ fn unusable(path: &Path, error: &io::Error) -> Fault {
 }
 
 fn malformed() -> Fault {
-    Fault::new("--database is not the address of a database")
-        .with_hint("write sqlite:PATH or postgres://USER:PASSWORD@HOST/NAME")
+    Fault::new("--database is not a database URL").with_hint("write sqlite:PATH or postgres://USER:PASSWORD@HOST/NAME")
 }
 
 impl FromStr for Database {
@@ -176,10 +176,10 @@ impl FromStr for Database {
     fn from_str(text: &str) -> Result<Self, Fault> {
         match text.split_once(':') {
             Some(("sqlite", path)) if !path.trim_start_matches('/').is_empty() && path != ":memory:" => {
-                Ok(Self(Place::Sqlite(path.strip_prefix("//").unwrap_or(path).into())))
+                Ok(Self(Backend::Sqlite(path.strip_prefix("//").unwrap_or(path).into())))
             }
             Some(("postgres" | "postgresql", rest)) if rest.starts_with("//") => {
-                Ok(Self(Place::Postgres(text.to_owned())))
+                Ok(Self(Backend::Postgres(text.to_owned())))
             }
             _ => Err(malformed()),
         }
@@ -189,8 +189,8 @@ impl FromStr for Database {
 impl fmt::Display for Database {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Place::Sqlite(path) => write!(formatter, "sqlite:{}", path.display()),
-            Place::Postgres(_) => formatter.write_str("PostgreSQL"),
+            Backend::Sqlite(path) => write!(formatter, "sqlite:{}", path.display()),
+            Backend::Postgres(_) => formatter.write_str("PostgreSQL"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod changes;
 mod database;
-mod duties;
+mod leases;
 mod logs;
 mod queue;
 mod records;
@@ -23,25 +23,24 @@ use serde::de::DeserializeOwned;
 use sqlx::AnyPool;
 use tokio::sync::Notify;
 
-pub(crate) use self::changes::{Change, Counters};
+pub(crate) use self::changes::{Counters, WorkloadEvent};
 pub use self::database::Database;
-pub(crate) use self::duties::{Claim, Duty};
-pub(crate) use self::logs::LogPlace;
-pub(crate) use self::records::{Filter, Key, Submission};
+pub(crate) use self::leases::{Assignment, Lease};
+pub(crate) use self::logs::LogCursor;
+pub(crate) use self::records::{Filter, IdempotencyKey, Submission};
 pub use self::tokens::Token;
 
-/// A database that takes longer than this is taken to be away.
-const PATIENCE: Duration = Duration::from_secs(10);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(crate) struct Store {
     database: Database,
     readers: AnyPool,
-    /// For SQLite this is one connection, so that writers queue here and do not spin on its lock.
+    /// One connection for SQLite, so that writers queue here instead of spinning on its lock.
     writers: AnyPool,
     commits: Notify,
-    /// Whether SQLite's log of writes may hold the values of variables that have been launched.
-    needs_scrubbing: AtomicBool,
+    /// Whether SQLite's WAL may still hold the environment variables of launched workloads.
+    wal_has_secrets: AtomicBool,
     /// Keeps a second server off a SQLite file.
     lock: Option<File>,
 }
@@ -50,19 +49,18 @@ pub(crate) struct Store {
 pub(crate) enum StoreError {
     #[error("{0}")]
     Database(#[from] sqlx::Error),
-    #[error("it has not answered for {} s", PATIENCE.as_secs())]
-    Silent,
-    /// serde's own words may quote a secret.
+    #[error("timed out after {} s", QUERY_TIMEOUT.as_secs())]
+    Timeout,
+    /// serde's message is left out, since it may quote a secret.
     #[error("a stored value cannot be read (column {})", .0.column())]
-    Damaged(#[from] serde_json::Error),
-    #[error("another replica has taken the workload over")]
-    Displaced,
+    Corrupt(#[from] serde_json::Error),
+    #[error("another replica owns the workload")]
+    LeaseLost,
 }
 
-/// Why a database cannot be used.
 #[derive(Debug)]
 pub enum OpenError {
-    /// What was asked for is wrong, and nothing was changed.
+    /// The request is invalid, and nothing was changed.
     Refused(Fault),
     /// The database cannot be reached or read.
     Unreachable(Fault),
@@ -86,24 +84,23 @@ impl From<sqlx::Error> for OpenError {
     }
 }
 
-/// Gives up on a database that hangs.
-pub(crate) async fn timely<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
-    tokio::time::timeout(PATIENCE, work).await.unwrap_or(Err(StoreError::Silent))
+pub(crate) async fn with_timeout<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    tokio::time::timeout(QUERY_TIMEOUT, work).await.unwrap_or(Err(StoreError::Timeout))
 }
 
 impl Store {
     pub(crate) async fn open(database: &Database) -> Result<Self, OpenError> {
         let (readers, writers) = database.connect().await?;
         schema::migrate(&writers, database).await?;
-        let needs_scrubbing = true.into();
-        Ok(Self { database: database.clone(), readers, writers, commits: Notify::new(), needs_scrubbing, lock: None })
+        let wal_has_secrets = true.into();
+        Ok(Self { database: database.clone(), readers, writers, commits: Notify::new(), wal_has_secrets, lock: None })
     }
 
     pub(crate) async fn open_to_serve(database: &Database) -> Result<Self, OpenError> {
         let mut store = Self::open(database).await?;
         store.lock = database.lock().await?;
         if store.lock.is_some() {
-            // No other server is alive, so their duties need not wait for that to show.
+            // The lock proves that no other server is alive, so its leases need not time out first.
             sqlx::query("DELETE FROM replicas").execute(&store.writers).await?;
         }
         Ok(store)
@@ -113,17 +110,17 @@ impl Store {
         tokio::join!(self.readers.close(), self.writers.close());
     }
 
-    /// Returns when this process has stored a change. It serves one waiter.
+    /// Returns when this process commits a change. Supports only one waiter.
     pub(crate) async fn next_commit(&self) {
         self.commits.notified().await;
     }
 
-    /// Empties SQLite's log of writes, if that may hold secrets.
-    pub(crate) async fn scrub(&self) -> Result<(), StoreError> {
-        if self.database.is_sqlite() && self.needs_scrubbing.swap(false, Ordering::Relaxed) {
+    /// Truncates SQLite's WAL if it may hold secrets.
+    pub(crate) async fn truncate_wal(&self) -> Result<(), StoreError> {
+        if self.database.is_sqlite() && self.wal_has_secrets.swap(false, Ordering::Relaxed) {
             let is_busy =
                 sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&self.writers).await;
-            self.needs_scrubbing.fetch_or(!matches!(is_busy, Ok(0)), Ordering::Relaxed);
+            self.wal_has_secrets.fetch_or(!matches!(is_busy, Ok(0)), Ordering::Relaxed);
             is_busy?;
         }
         Ok(())

@@ -10,9 +10,9 @@ use crate::launch::Launch;
 use crate::record::{self, Kind, Phase, Record, Status};
 
 /// An idempotency key, and the request that came with it.
-pub(crate) struct Key {
+pub(crate) struct IdempotencyKey {
     hash: String,
-    /// The key is a part of it and is not stored, so that a variable's value cannot be guessed from this.
+    /// Salted with the key, which is not stored, so that an environment variable cannot be brute-forced from it.
     fingerprint: String,
 }
 
@@ -21,7 +21,7 @@ pub(crate) enum Submission {
     Stored(String),
     /// This workload has the same key and request.
     Repeated(String),
-    /// The key came with another request.
+    /// The key was used with a different request.
     KeyIsTaken,
     QueueIsFull,
 }
@@ -35,12 +35,12 @@ pub(crate) struct Filter {
     pub(crate) before: Option<i64>,
 }
 
-impl Key {
+impl IdempotencyKey {
     pub(crate) fn new(user: &str, key: &str, request: &str) -> Self {
         Self { hash: hash(&[user, key]), fingerprint: hash(&[user, key, request]) }
     }
 
-    async fn earlier_use(&self, connection: &mut AnyConnection) -> Result<Option<Submission>, StoreError> {
+    async fn find_by_key(&self, connection: &mut AnyConnection) -> Result<Option<Submission>, StoreError> {
         let select = sqlx::query_as("SELECT id, fingerprint FROM workloads WHERE key_hash = $1").bind(&self.hash);
         let found: Option<(String, String)> = select.fetch_optional(connection).await?;
         Ok(found.map(
@@ -50,55 +50,55 @@ impl Key {
 }
 
 impl Store {
-    pub(crate) async fn earlier_use(&self, key: &Key) -> Result<Option<Submission>, StoreError> {
-        key.earlier_use(&mut *self.readers.acquire().await?).await
+    pub(crate) async fn find_by_key(&self, key: &IdempotencyKey) -> Result<Option<Submission>, StoreError> {
+        key.find_by_key(&mut *self.readers.acquire().await?).await
     }
 
     pub(crate) async fn submit(
         &self,
         launch: &Launch,
-        key: Option<&Key>,
-        most_queued: u32,
+        key: Option<&IdempotencyKey>,
+        max_queued: u32,
     ) -> Result<Submission, StoreError> {
-        let (about, status) = (&launch.description, Status::default());
-        let mut turn = self.turn().await?;
+        let (description, status) = (&launch.description, Status::default());
+        let mut change = self.begin_change().await?;
         if let Some(key) = key
-            && let Some(earlier) = key.earlier_use(turn.connection()).await?
+            && let Some(earlier) = key.find_by_key(change.connection()).await?
         {
             return Ok(earlier);
         }
         let count = sqlx::query_scalar("SELECT count(*) FROM workloads WHERE phase = 'queued' AND owner = $1");
-        let queued: i64 = count.bind(&about.user).fetch_one(turn.connection()).await?;
-        if queued >= i64::from(most_queued) {
+        let queued: i64 = count.bind(&description.user).fetch_one(change.connection()).await?;
+        if queued >= i64::from(max_queued) {
             return Ok(Submission::QueueIsFull);
         }
         sqlx::query("INSERT INTO workloads VALUES ($1, $2, $3, $4, $5, 'queued', NULL, 1, $6, $7, $8, $9)")
-            .bind(turn.number)
-            .bind(&about.id)
-            .bind(&about.user)
-            .bind(about.kind.to_string())
-            .bind(about.name.as_deref())
+            .bind(change.number)
+            .bind(&description.id)
+            .bind(&description.user)
+            .bind(description.kind.to_string())
+            .bind(description.name.as_deref())
             .bind(key.map(|key| key.hash.as_str()))
             .bind(key.map(|key| key.fingerprint.as_str()))
-            .bind(encode(about)?)
+            .bind(encode(description)?)
             .bind(encode(&status)?)
-            .execute(turn.connection())
+            .execute(change.connection())
             .await?;
         for (insert, content) in [
             ("INSERT INTO launches VALUES ($1, $2)", encode(&launch.objects)?),
-            ("INSERT INTO duties VALUES ($1, NULL, $2, NULL, NULL, 0)", encode(&launch.placement)?),
+            ("INSERT INTO duties VALUES ($1, NULL, $2, NULL, NULL, 0)", encode(&launch.inventory)?),
         ] {
-            sqlx::query(insert).bind(&about.id).bind(content).execute(turn.connection()).await?;
+            sqlx::query(insert).bind(&description.id).bind(content).execute(change.connection()).await?;
         }
-        turn.announce(&about.id, &about.user, Some(&status)).await?;
-        turn.commit().await.map(|()| Submission::Stored(about.id.clone()))
+        change.insert_event(&description.id, &description.user, Some(&status)).await?;
+        change.commit().await.map(|()| Submission::Stored(description.id.clone()))
     }
 
     pub(crate) async fn record(&self, id: &str) -> Result<Option<Record>, StoreError> {
         find(&mut *self.readers.acquire().await?, id).await
     }
 
-    /// The newest first, each with the number to pass as `before` for those after it.
+    /// Newest first, each with the number to pass as `before` to continue after it.
     pub(crate) async fn list(&self, filter: Filter, limit: u32) -> Result<Vec<(i64, Record)>, StoreError> {
         let Filter { user, phase, kind, name, before } = filter;
         let (phase, kind) = (phase.map(|phase| phase.to_string()), kind.map(|kind| kind.to_string()));
@@ -115,34 +115,34 @@ impl Store {
     }
 
     pub(crate) async fn stop(&self, id: &str, user: &str) -> Result<(), StoreError> {
-        let mut turn = self.turn().await?;
-        turn.change(id, |status| status.stop(Some(user), &[], record::now())).await?;
-        // What has not left the queue has nothing in the cluster.
+        let mut change = self.begin_change().await?;
+        change.update_status(id, |status| status.stop(Some(user), &[], record::now())).await?;
+        // A queued workload has nothing in the cluster.
         let unstarted = sqlx::query("DELETE FROM duties WHERE workload = $1 AND replica IS NULL").bind(id);
-        if unstarted.execute(turn.connection()).await?.rows_affected() > 0 {
-            forget_objects(turn.connection(), id).await?;
+        if unstarted.execute(change.connection()).await?.rows_affected() > 0 {
+            delete_manifests(change.connection(), id).await?;
         }
-        turn.commit().await?;
-        self.needs_scrubbing.store(true, Ordering::Relaxed);
+        change.commit().await?;
+        self.wal_has_secrets.store(true, Ordering::Relaxed);
         Ok(())
     }
 
     /// Deletes a record with its history and its log, if it is final.
     pub(crate) async fn delete(&self, id: &str) -> Result<(), StoreError> {
-        let mut turn = self.turn().await?;
+        let mut change = self.begin_change().await?;
         let delete = sqlx::query_scalar("DELETE FROM workloads WHERE id = $1 AND finished IS NOT NULL RETURNING owner");
-        let Some(owner): Option<String> = delete.bind(id).fetch_optional(turn.connection()).await? else {
+        let Some(owner): Option<String> = delete.bind(id).fetch_optional(change.connection()).await? else {
             return Ok(());
         };
         for delete in ["DELETE FROM changes WHERE workload = $1", "DELETE FROM logs WHERE workload = $1"] {
-            sqlx::query(delete).bind(id).execute(turn.connection()).await?;
+            sqlx::query(delete).bind(id).execute(change.connection()).await?;
         }
-        turn.announce(id, &owner, None).await?;
-        turn.commit().await
+        change.insert_event(id, &owner, None).await?;
+        change.commit().await
     }
 }
 
-pub(super) async fn forget_objects(connection: &mut AnyConnection, id: &str) -> Result<(), StoreError> {
+pub(super) async fn delete_manifests(connection: &mut AnyConnection, id: &str) -> Result<(), StoreError> {
     Ok(sqlx::query("DELETE FROM launches WHERE workload = $1").bind(id).execute(connection).await.map(drop)?)
 }
 

@@ -1,15 +1,15 @@
-//! Removing what is past its age, a little at a time.
+//! Deleting expired records and logs in batches.
 
 use jiff::Timestamp;
 
 use super::{Store, StoreError};
 
-const AT_ONCE: i64 = 100;
+const BATCH_SIZE: i64 = 100;
 
 impl Store {
-    /// Removes some of the records and the logs that ended before these times. Answers whether there may be more.
+    /// Deletes a batch of the records and logs that ended before these times. Returns whether there may be more.
     pub(crate) async fn expire(&self, records: Timestamp, logs: Timestamp) -> Result<bool, StoreError> {
-        // A log is never kept longer than its record, so a record that is due has none.
+        // A log never outlives its record, so it is deleted first.
         let without_a_log = self.ended_before(1, logs.max(records)).await?;
         for id in &without_a_log {
             let mut transaction = self.writers.begin().await?;
@@ -27,13 +27,13 @@ impl Store {
         let forget =
             sqlx::query("DELETE FROM changes WHERE status IS NULL AND time < $1").bind(records.as_millisecond());
         forget.execute(&self.writers).await?;
-        Ok(without_a_log.len().max(due.len()) as i64 == AT_ONCE)
+        Ok(without_a_log.len().max(due.len()) as i64 == BATCH_SIZE)
     }
 
     async fn ended_before(&self, keeps_log: i64, time: Timestamp) -> Result<Vec<String>, StoreError> {
         let select = sqlx::query_scalar(
             "SELECT id FROM workloads WHERE keeps_log = $1 AND finished < $2 ORDER BY finished LIMIT $3",
         );
-        Ok(select.bind(keeps_log).bind(time.as_millisecond()).bind(AT_ONCE).fetch_all(&self.readers).await?)
+        Ok(select.bind(keeps_log).bind(time.as_millisecond()).bind(BATCH_SIZE).fetch_all(&self.readers).await?)
     }
 }

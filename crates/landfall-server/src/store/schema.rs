@@ -1,4 +1,4 @@
-//! The format's version, and the way from each to the next. A migration that has been released never changes.
+//! Schema migrations. A released migration never changes.
 
 use std::time::Duration;
 
@@ -8,12 +8,12 @@ use sqlx::{AnyConnection, AnyPool, AssertSqlSafe};
 use super::{Database, OpenError};
 
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
-/// The switch to write-ahead logging does not wait for another process that is opening the file.
-const TRIES_FOR_THE_JOURNAL: u32 = 50;
+/// Switching to WAL mode ignores `busy_timeout` while another process is opening the file.
+const WAL_ATTEMPTS: u32 = 50;
 
 pub(super) async fn migrate(pool: &AnyPool, database: &Database) -> Result<(), OpenError> {
     if version(&mut *pool.acquire().await?, database).await? < MIGRATIONS.len() {
-        // Whoever else is starting waits here, and then finds the work done.
+        // Other replicas that are starting wait on this lock, and then find nothing to migrate.
         let begin = if database.is_sqlite() {
             "BEGIN IMMEDIATE"
         } else {
@@ -31,7 +31,7 @@ pub(super) async fn migrate(pool: &AnyPool, database: &Database) -> Result<(), O
         }
         transaction.commit().await?;
     }
-    let mut tries = if database.is_sqlite() { TRIES_FOR_THE_JOURNAL } else { 0 };
+    let mut tries = if database.is_sqlite() { WAL_ATTEMPTS } else { 0 };
     while tries > 0
         && let Err(error) = sqlx::query("PRAGMA journal_mode = WAL").execute(pool).await
     {
@@ -41,7 +41,7 @@ pub(super) async fn migrate(pool: &AnyPool, database: &Database) -> Result<(), O
     Ok(())
 }
 
-/// It only reads, so that a database which is refused stays as it is.
+/// Read-only, so that a refused database is left untouched.
 async fn version(connection: &mut AnyConnection, database: &Database) -> Result<usize, OpenError> {
     let tables = match database.is_sqlite() {
         true => "SELECT name FROM sqlite_master WHERE type = 'table'",

@@ -12,7 +12,7 @@ use crate::config::Limits;
 use crate::identifiers::{hash, random};
 use crate::launch::tests::launch_as;
 use crate::record::{self, Phase, Status};
-use crate::workload::Bookmark;
+use crate::workload::LogCheckpoint;
 use crate::{Config, Tokens};
 
 const SECRET: &str = "hunter2-hunter2";
@@ -91,19 +91,19 @@ fn limits(running: u32, per_user: u32) -> Limits {
     Limits { running, running_per_user, ..Limits::default() }
 }
 
-fn claim(workload: &str, replica: &str) -> Claim {
-    Claim { workload: workload.to_owned(), replica: replica.to_owned() }
+fn lease(workload: &str, replica: &str) -> Lease {
+    Lease { workload: workload.to_owned(), replica: replica.to_owned() }
 }
 
-async fn started(store: &Store) -> Claim {
+async fn started(store: &Store) -> Lease {
     let id = submit(store, "ann", "a").await;
     assert!(store.admit(&Limits::default(), "r").await.unwrap());
-    claim(&id, "r")
+    lease(&id, "r")
 }
 
-async fn finish(store: &Store, claim: &Claim, time: Timestamp) {
-    store.report(claim, None, |status| status.end(Phase::Succeeded, Some(0), time)).await.unwrap();
-    store.discharge(claim).await.unwrap();
+async fn finish(store: &Store, lease: &Lease, time: Timestamp) {
+    store.update_status(lease, None, |status| status.end(Phase::Succeeded, Some(0), time)).await.unwrap();
+    store.release_lease(lease).await.unwrap();
 }
 
 async fn names(store: &Store, filter: Filter) -> String {
@@ -119,7 +119,7 @@ async fn names(store: &Store, filter: Filter) -> String {
 }
 
 async fn log(store: &Store, id: &str) -> String {
-    let (mut place, mut whole) = (LogPlace::default(), Vec::new());
+    let (mut place, mut whole) = (LogCursor::default(), Vec::new());
     while let (text, _) = store.read_log(id, &mut place).await.unwrap()
         && !text.is_empty()
     {
@@ -137,7 +137,7 @@ async fn the_queue_is_in_order_for_each_user_and_takes_turns_between_them(empty:
     while store.admit(&limits(1, 1), "r").await.unwrap() {
         assert!(!store.admit(&limits(1, 1), "r").await.unwrap());
         order.push(names(store, Filter { phase: Some(Phase::Starting), ..Filter::default() }).await);
-        finish(store, &claim(&store.duties_of("r").await.unwrap()[0].0, "r"), record::now()).await;
+        finish(store, &lease(&store.workloads_owned_by("r").await.unwrap()[0].0, "r"), record::now()).await;
     }
     assert_eq!(order.join(" "), "a1 b1 c1 a2 b2 a3 a4");
 }
@@ -148,17 +148,20 @@ async fn replicas_that_admit_at_once_keep_the_limits_and_share_the_work(empty: E
         submit(store, &name[..1], name).await;
     }
     let limits = limits(10, 2);
-    futures::future::try_join_all(["r", "s"].map(|replica| store.report_for_duty(replica))).await.unwrap();
+    futures::future::try_join_all(["r", "s"].map(|replica| store.heartbeat(replica))).await.unwrap();
     futures::future::try_join_all((0..12).map(|_| store.admit(&limits, "r"))).await.unwrap();
     assert_eq!(names(store, Filter { phase: Some(Phase::Starting), ..Filter::default() }).await, "a1 a2 b1 b2 c1");
-    assert_eq!([store.duties_of("r").await.unwrap().len(), store.duties_of("s").await.unwrap().len()], [3, 2]);
+    assert_eq!(
+        [store.workloads_owned_by("r").await.unwrap().len(), store.workloads_owned_by("s").await.unwrap().len()],
+        [3, 2]
+    );
 }
 
 async fn a_key_launches_once_even_in_a_race_and_is_one_users_own(empty: Empty) {
     let store = &empty.open().await;
     let send = async |user: &str, body: &str| {
         let launch = launch_as(user, json!({"kind": "job", "image": "busybox"}), &Config::default()).unwrap();
-        store.submit(&launch, Some(&Key::new(user, "k", body)), 1).await.unwrap()
+        store.submit(&launch, Some(&IdempotencyKey::new(user, "k", body)), 1).await.unwrap()
     };
     let answers = futures::future::join_all((0..6).map(|_| send("ann", "same"))).await;
     let id = store.list(Filter::default(), 9).await.unwrap().pop().unwrap().1.description.id;
@@ -169,50 +172,53 @@ async fn a_key_launches_once_even_in_a_race_and_is_one_users_own(empty: Empty) {
 
 async fn a_replica_that_has_lost_a_workload_can_write_nothing_of_it(empty: Empty) {
     let store = &empty.open().await;
-    store.report_for_duty("r").await.unwrap();
+    store.heartbeat("r").await.unwrap();
     let old = started(store).await;
-    store.report_for_duty("s").await.unwrap();
-    assert_eq!(store.duties_of("s").await.unwrap(), []);
+    store.heartbeat("s").await.unwrap();
+    assert_eq!(store.workloads_owned_by("s").await.unwrap(), []);
     sqlx::query("UPDATE replicas SET seen = seen - 6000 WHERE id = 'r'").execute(&store.writers).await.unwrap();
-    store.report_for_duty("s").await.unwrap();
+    store.heartbeat("s").await.unwrap();
 
-    let (new, bookmark) = (claim(&old.workload, "s"), Bookmark::default());
+    let (new, checkpoint) = (lease(&old.workload, "s"), LogCheckpoint::default());
     assert!(matches!(
-        store.report(&old, None, |status| status.phase = Phase::Failed).await,
-        Err(StoreError::Displaced)
+        store.update_status(&old, None, |status| status.phase = Phase::Failed).await,
+        Err(StoreError::LeaseLost)
     ));
-    assert!(matches!(store.append_log(&old, 0, b"late\n", &bookmark, 4096).await, Err(StoreError::Displaced)));
-    store.discharge(&old).await.unwrap();
-    assert_eq!(store.append_log(&new, 0, b"once\n", &bookmark, 4096).await.unwrap(), 5);
-    assert!(matches!(store.append_log(&new, 0, b"once\n", &bookmark, 4096).await, Err(StoreError::Displaced)));
-    store.report(&new, Some("first"), |_| {}).await.unwrap();
-    assert!(matches!(store.report(&new, Some("second"), |_| {}).await, Err(StoreError::Displaced)));
+    assert!(matches!(store.append_log(&old, 0, b"late\n", &checkpoint, 4096).await, Err(StoreError::LeaseLost)));
+    store.release_lease(&old).await.unwrap();
+    assert_eq!(store.append_log(&new, 0, b"once\n", &checkpoint, 4096).await.unwrap(), 5);
+    assert!(matches!(store.append_log(&new, 0, b"once\n", &checkpoint, 4096).await, Err(StoreError::LeaseLost)));
+    store.update_status(&new, Some("first"), |_| {}).await.unwrap();
+    assert!(matches!(store.update_status(&new, Some("second"), |_| {}).await, Err(StoreError::LeaseLost)));
     assert_eq!(log(store, &new.workload).await, "once\n");
 }
 
 async fn only_one_worker_ever_gets_to_send_an_object_unless_the_cluster_has_refused_it(empty: Empty) {
     let store = &empty.open().await;
     let own = started(store).await;
-    let main = store.duty(&own).await.unwrap().placement.main;
-    assert!(store.note_sending(&claim(&own.workload, "other"), &main, true).await.is_err());
+    let main = store.assignment(&own).await.unwrap().inventory.main;
+    assert!(store.set_sent(&lease(&own.workload, "other"), &main, true).await.is_err());
     for _ in 0..2 {
-        let tries = futures::future::join_all((0..6).map(|_| store.note_sending(&own, &main, true))).await;
+        let tries = futures::future::join_all((0..6).map(|_| store.set_sent(&own, &main, true))).await;
         assert_eq!(tries.iter().filter(|tried| tried.is_ok()).count(), 1);
-        assert_eq!(store.duty(&own).await.unwrap().sent, std::slice::from_ref(&main));
-        store.note_sending(&own, &main, false).await.unwrap();
+        assert_eq!(store.assignment(&own).await.unwrap().sent, std::slice::from_ref(&main));
+        store.set_sent(&own, &main, false).await.unwrap();
     }
 }
 
 async fn a_final_phase_never_changes_and_a_history_keeps_its_two_ends(empty: Empty) {
     let store = &empty.open().await;
-    let claim = started(store).await;
+    let lease = started(store).await;
     for number in 0..120 {
-        store.report(&claim, None, |status| status.causes = vec![json!({"code": format!("m{number}")})]).await.unwrap();
+        store
+            .update_status(&lease, None, |status| status.causes = vec![json!({"code": format!("m{number}")})])
+            .await
+            .unwrap();
     }
-    store.report(&claim, None, |status| status.end(Phase::Failed, Some(3), record::now())).await.unwrap();
-    store.stop(&claim.workload, "ann").await.unwrap();
-    store.report(&claim, None, |status| *status = Status::default()).await.unwrap();
-    let record = store.record_with_history(&claim.workload).await.unwrap().unwrap();
+    store.update_status(&lease, None, |status| status.end(Phase::Failed, Some(3), record::now())).await.unwrap();
+    store.stop(&lease.workload, "ann").await.unwrap();
+    store.update_status(&lease, None, |status| *status = Status::default()).await.unwrap();
+    let record = store.record_with_history(&lease.workload).await.unwrap().unwrap();
     assert_eq!((record.status.phase, record.status.exit_code, record.history.len()), (Phase::Failed, Some(3), 100));
     assert_eq!([record.history[0].phase, record.history[99].phase], [Phase::Queued, Phase::Failed]);
     assert_eq!([19, 20].map(|index| record.history[index].code.clone().unwrap()), ["m17", "m41"]);
@@ -222,11 +228,14 @@ async fn a_log_past_its_cap_keeps_its_start_and_its_end_and_marks_the_cut(empty:
     let store = &empty.open().await;
     let lines: Vec<String> = (1..=1500).map(|number| format!("line {number}\n")).collect();
     for at_once in [7, 400, 1500] {
-        let (claim, mut size) = (started(store).await, 0);
+        let (lease, mut size) = (started(store).await, 0);
         for batch in lines.chunks(at_once) {
-            size = store.append_log(&claim, size, batch.concat().as_bytes(), &Bookmark::default(), 4096).await.unwrap();
+            size = store
+                .append_log(&lease, size, batch.concat().as_bytes(), &LogCheckpoint::default(), 4096)
+                .await
+                .unwrap();
         }
-        let (kept, whole) = (log(store, &claim.workload).await, lines.concat());
+        let (kept, whole) = (log(store, &lease.workload).await, lines.concat());
         let (start, rest) = kept.split_once("[landfall: ").unwrap();
         let (cut, end) = (rest.split_once(' ').unwrap().0.parse::<usize>().unwrap(), rest.split_once("]\n").unwrap().1);
         assert!(whole.starts_with(start) && whole.ends_with(end) && end.starts_with("line "), "{kept}");
@@ -239,8 +248,8 @@ async fn age_removes_a_log_and_then_its_record_and_never_what_has_not_ended(empt
     let store = &empty.open().await;
     let second = |second| Timestamp::from_second(second).unwrap();
     let [old, recent, active] = [started(store).await, started(store).await, started(store).await];
-    for claim in [&old, &recent, &active] {
-        store.append_log(claim, 0, b"text\n", &Bookmark::default(), 4096).await.unwrap();
+    for lease in [&old, &recent, &active] {
+        store.append_log(lease, 0, b"text\n", &LogCheckpoint::default(), 4096).await.unwrap();
     }
     finish(store, &old, second(100)).await;
     finish(store, &recent, second(200)).await;
@@ -251,8 +260,8 @@ async fn age_removes_a_log_and_then_its_record_and_never_what_has_not_ended(empt
         store.record(&recent.workload).await.unwrap().is_some() && !store.keeps_log(&recent.workload).await.unwrap()
     );
     assert_eq!([log(store, &recent.workload).await, log(store, &active.workload).await], ["", "text\n"]);
-    let changes = store.changes_after(last, Some("ann")).await.unwrap();
-    assert!(matches!(changes.as_slice(), [Change { workload, record: None, .. }] if *workload == old.workload));
+    let changes = store.events_after(last, Some("ann")).await.unwrap();
+    assert!(matches!(changes.as_slice(), [WorkloadEvent { workload, record: None, .. }] if *workload == old.workload));
 }
 
 async fn variables_leave_the_database_and_its_files_at_the_launch_or_at_a_stop(empty: Empty) {
@@ -264,12 +273,12 @@ async fn variables_leave_the_database_and_its_files_at_the_launch_or_at_a_stop(e
         files.any(|bytes| String::from_utf8_lossy(&bytes).contains(&encoded))
     };
     let store = empty.open().await;
-    let (claim, queued) = (started(&store).await, submit(&store, "ann", "b").await);
-    store.scrub().await.unwrap();
+    let (lease, queued) = (started(&store).await, submit(&store, "ann", "b").await);
+    store.truncate_wal().await.unwrap();
     assert_eq!(is_in_a_file(), store.database.is_sqlite());
-    store.report(&claim, Some("uid"), |_| {}).await.unwrap();
+    store.update_status(&lease, Some("uid"), |_| {}).await.unwrap();
     store.stop(&queued, "ann").await.unwrap();
-    store.scrub().await.unwrap();
+    store.truncate_wal().await.unwrap();
     assert!(!is_in_a_file());
     assert_eq!(
         sqlx::query_scalar::<_, i64>("SELECT count(*) FROM launches").fetch_one(&store.readers).await.unwrap(),
@@ -317,15 +326,21 @@ async fn a_database_of_the_first_format_opens_whole(empty: Empty) {
         (failed.history[0].phase, log(&store, &failed.description.id).await.as_str()),
         (Phase::Queued, "oops\n")
     );
-    let key =
-        Key::new("ann", "first", r#"{"command":["sh","-c","echo oops; exit 3"],"image":"busybox:1.36","kind":"job"}"#);
-    assert_eq!(store.earlier_use(&key).await.unwrap(), Some(Submission::Repeated(failed.description.id)));
+    let key = IdempotencyKey::new(
+        "ann",
+        "first",
+        r#"{"command":["sh","-c","echo oops; exit 3"],"image":"busybox:1.36","kind":"job"}"#,
+    );
+    assert_eq!(store.find_by_key(&key).await.unwrap(), Some(Submission::Repeated(failed.description.id)));
 
-    store.report_for_duty("r").await.unwrap();
-    let duty = store.duty(&claim(&running.description.id, "r")).await.unwrap();
-    assert_eq!((duty.placement.main.kind.as_str(), duty.uid.is_some(), duty.log_size), ("Deployment", true, 3));
-    assert!(json!(duty.bookmark)["places"].as_object().is_some_and(|places| places.len() == 1));
+    store.heartbeat("r").await.unwrap();
+    let assignment = store.assignment(&lease(&running.description.id, "r")).await.unwrap();
+    assert_eq!(
+        (assignment.inventory.main.kind.as_str(), assignment.uid.is_some(), assignment.log_size),
+        ("Deployment", true, 3)
+    );
+    assert!(json!(assignment.checkpoint)["places"].as_object().is_some_and(|places| places.len() == 1));
     assert!(store.admit(&Limits::default(), "r").await.unwrap());
-    let objects = store.duty(&claim(&queued.description.id, "r")).await.unwrap().objects;
+    let objects = store.assignment(&lease(&queued.description.id, "r")).await.unwrap().objects;
     assert_eq!(objects.iter().map(|object| object.kind()).collect::<Vec<_>>(), ["Secret", "Job"]);
 }

@@ -1,4 +1,4 @@
-//! Tokens, by their hashes.
+//! API tokens, stored by the hash of their secret.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -23,7 +23,8 @@ impl Store {
 
     pub(crate) async fn tokens(&self, user: Option<&str>) -> Result<Vec<Token>, StoreError> {
         let select = sqlx::query_as(
-            "SELECT id, owner, is_admin, created, expires FROM tokens WHERE owner = coalesce($1, owner) ORDER BY owner, created",
+            "SELECT id, owner, is_admin, created, expires FROM tokens WHERE owner = coalesce($1, owner) \
+             ORDER BY owner, created",
         );
         Ok(select.bind(user).fetch_all(&self.readers).await?.into_iter().map(token).collect())
     }
@@ -42,18 +43,14 @@ fn token((id, user, is_admin, created, expires): Row) -> Token {
     Token { id, user, admin: is_admin != 0, created_at: time(created), expires_at: expires.map(time) }
 }
 
-/// What is known of a token. Its secret is not.
+/// A token's metadata, without its secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Token {
-    /// What names it, to revoke it.
     pub id: String,
-    /// Whose it is.
     pub user: String,
-    /// Whether it reaches every user's workloads.
+    /// Whether it has access to every user's workloads.
     pub admin: bool,
-    /// When it was made.
     pub created_at: Timestamp,
-    /// When it stops working.
     pub expires_at: Option<Timestamp>,
 }

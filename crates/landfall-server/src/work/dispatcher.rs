@@ -1,4 +1,4 @@
-//! Moving the queue, and keeping one worker for each of this replica's duties.
+//! Admits workloads from the queue, and runs one worker for each workload that this replica owns.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -11,77 +11,76 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::worker::Worker;
 use crate::Context;
-use crate::store::{Claim, StoreError, timely};
+use crate::store::{Lease, StoreError, with_timeout};
 
-const HEARTBEAT: Duration = Duration::from_secs(1);
-/// How soon it is noticed that the cluster has come into sight.
-const GLANCE: Duration = Duration::from_millis(50);
-/// Each admission is news, so the rest follow at once, after a heartbeat if one is due.
-const ADMISSIONS_AT_ONCE: usize = 8;
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+const OUTAGE_POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// Each admission wakes the dispatcher again, so batches only keep a long queue from delaying the heartbeat.
+const ADMISSION_BATCH: usize = 8;
 
-/// Dropping them dismisses the worker.
+/// Dropping it cancels the worker.
 struct WorkerHandle {
     task: AbortHandle,
     stop: CancellationToken,
-    _dismissal: DropGuard,
+    _cancel_on_drop: DropGuard,
 }
 
 struct Dispatcher<'a> {
     context: &'a Arc<Context>,
     tasks: JoinSet<()>,
     workers: HashMap<String, WorkerHandle>,
-    heard_at: Option<Instant>,
+    last_heartbeat: Option<Instant>,
 }
 
-/// A replica that cannot see the cluster falls silent, so that its duties go to one that can.
+/// A replica that cannot reach the cluster sends no heartbeat, so that its leases go to one that can.
 pub(crate) async fn dispatch(context: &Arc<Context>) -> Infallible {
-    let mut dispatcher = Dispatcher { context, tasks: JoinSet::new(), workers: HashMap::new(), heard_at: None };
-    let (mut news, mut has_failed) = (context.news.subscribe(), false);
+    let mut dispatcher = Dispatcher { context, tasks: JoinSet::new(), workers: HashMap::new(), last_heartbeat: None };
+    let (mut changes, mut has_failed) = (context.notifier.subscribe(), false);
     loop {
         if !context.cluster.is_reachable() {
-            tokio::time::sleep(GLANCE).await;
+            tokio::time::sleep(OUTAGE_POLL_INTERVAL).await;
             continue;
         }
-        let result = timely(dispatcher.pass()).await;
+        let result = with_timeout(dispatcher.reconcile()).await;
         if let (Err(error), false) = (&result, std::mem::replace(&mut has_failed, result.is_err())) {
-            tracing::warn!(error = error.to_string(), "the queue cannot be moved");
+            tracing::warn!(error = error.to_string(), "the queue cannot be processed");
         }
-        let _ = tokio::time::timeout(HEARTBEAT, news.next(None)).await;
+        let _ = tokio::time::timeout(HEARTBEAT_INTERVAL, changes.next(None)).await;
     }
 }
 
 impl Dispatcher<'_> {
-    async fn pass(&mut self) -> Result<(), StoreError> {
+    async fn reconcile(&mut self) -> Result<(), StoreError> {
         let Context { store, config, metrics, replica, .. } = &**self.context;
-        if self.heard_at.is_none_or(|time| time.elapsed() >= HEARTBEAT) {
+        if self.last_heartbeat.is_none_or(|time| time.elapsed() >= HEARTBEAT_INTERVAL) {
             let now = Instant::now();
-            store.report_for_duty(replica).await?;
-            self.heard_at = Some(now);
+            store.heartbeat(replica).await?;
+            self.last_heartbeat = Some(now);
         }
         let queue = store.queue().await?;
         metrics.queued.set(queue.queued());
         metrics.active.set(queue.active());
-        let mut admissions = if queue.can_move(&config.limits) { ADMISSIONS_AT_ONCE } else { 0 };
+        let mut admissions = if queue.can_admit(&config.limits) { ADMISSION_BATCH } else { 0 };
         while admissions > 0 && store.admit(&config.limits, replica).await? {
             admissions -= 1;
         }
-        self.staff(store.duties_of(replica).await?);
-        metrics.tended.set(self.workers.len() as i64);
+        self.sync_workers(store.workloads_owned_by(replica).await?);
+        metrics.owned.set(self.workers.len() as i64);
         Ok(())
     }
 
-    fn staff(&mut self, duties: Vec<(String, bool)>) {
+    fn sync_workers(&mut self, owned: Vec<(String, bool)>) {
         while self.tasks.try_join_next().is_some() {}
         let mut earlier = std::mem::take(&mut self.workers);
-        for (workload, is_to_stop) in duties {
+        for (workload, is_stopping) in owned {
             let handle = earlier.remove(&workload).filter(|handle| !handle.task.is_finished()).unwrap_or_else(|| {
-                let claim = Claim { workload: workload.clone(), replica: self.context.replica.clone() };
-                let (stop, dismissal): (CancellationToken, CancellationToken) = Default::default();
+                let lease = Lease { workload: workload.clone(), replica: self.context.replica.clone() };
+                let (stop, lease_lost): (CancellationToken, CancellationToken) = Default::default();
                 let worker =
-                    Worker { context: self.context.clone(), claim, stop: stop.clone(), dismissal: dismissal.clone() };
-                WorkerHandle { task: self.tasks.spawn(worker.run()), stop, _dismissal: dismissal.drop_guard() }
+                    Worker { context: self.context.clone(), lease, stop: stop.clone(), lease_lost: lease_lost.clone() };
+                WorkerHandle { task: self.tasks.spawn(worker.run()), stop, _cancel_on_drop: lease_lost.drop_guard() }
             });
-            if is_to_stop {
+            if is_stopping {
                 handle.stop.cancel();
             }
             self.workers.insert(workload, handle);

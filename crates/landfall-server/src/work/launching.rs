@@ -1,7 +1,7 @@
-//! Making a workload's objects, so that none runs twice whatever crashes.
+//! Creating a workload's objects, so that no crash can run one twice.
 //!
-//! A Job is made suspended, and can be sent any number of times. Whatever else runs is noted in the store before it is
-//! sent, and from then on is only looked for.
+//! A Job is created suspended, so its create can be retried. Any other object that runs pods is marked as sent in the
+//! store first; after that it is only looked up, and never sent again.
 
 use std::time::Duration;
 
@@ -11,14 +11,14 @@ use landfall_engine::{Cause, CauseCode};
 
 use super::worker::Worker;
 use crate::cluster::{CreateError, is_sent_once};
-use crate::store::timely;
+use crate::store::with_timeout;
 
-/// How long a request whose sender has died may still be on its way through the API server's webhooks.
-const TIME_IN_FLIGHT: Duration = Duration::from_secs(10);
-const LOOKS: u32 = 10;
+/// How long a request from a crashed replica may still be in the API server's admission webhooks.
+const IN_FLIGHT_TIMEOUT: Duration = Duration::from_secs(10);
+const LOOKUPS: u32 = 10;
 
 impl Worker {
-    /// Answers with the UID of `main`. `sent` are the objects that have been noted before.
+    /// Returns the UID of `main`. `sent` lists the objects that an earlier attempt marked as sent.
     pub(super) async fn launch(
         &self,
         main: &ObjectRef,
@@ -29,44 +29,40 @@ impl Worker {
         let mut uid = None;
         for object in &objects {
             uid = Some(match sent.contains(&object.reference()) {
-                true => self.look_for(object).await?,
+                true => self.find_sent(object).await?,
                 false => self.send(object, object.reference() == *main).await?,
             });
         }
-        uid.ok_or(CreateError::NotAssigned)
+        uid.ok_or(CreateError::LeaseLost)
     }
 
     async fn send(&self, object: &Object, is_main: bool) -> Result<String, CreateError> {
         let (store, reference, is_once) = (&self.context.store, object.reference(), is_sent_once(object));
         let may_send = async {
             if is_once {
-                timely(store.note_sending(&self.claim, &reference, true)).await.is_ok()
+                with_timeout(store.set_sent(&self.lease, &reference, true)).await.is_ok()
             } else {
-                !is_main || timely(store.duty(&self.claim)).await.is_ok_and(|duty| duty.uid.is_none())
+                !is_main || with_timeout(store.assignment(&self.lease)).await.is_ok_and(|stored| stored.uid.is_none())
             }
         };
-        let made = self.context.cluster.create(object, is_main, may_send).await;
-        if is_once && matches!(made, Err(CreateError::Postponed(_))) {
-            // The cluster has said no. If this cannot be stored, the object's fate is only taken for unknown.
-            let _ = timely(store.note_sending(&self.claim, &reference, false)).await;
+        let created = self.context.cluster.create(object, is_main, may_send).await;
+        if is_once && matches!(created, Err(CreateError::Postponed(_))) {
+            // A rejected object may be sent again. If this write fails, its outcome merely counts as unknown.
+            let _ = with_timeout(store.set_sent(&self.lease, &reference, false)).await;
         }
-        made
+        created
     }
 
-    async fn look_for(&self, object: &Object) -> Result<String, CreateError> {
-        for _ in 0..LOOKS {
+    async fn find_sent(&self, object: &Object) -> Result<String, CreateError> {
+        for _ in 0..LOOKUPS {
             if let Some(uid) = self.context.cluster.find_created(object).await? {
                 return Ok(uid);
             }
-            tokio::time::sleep(TIME_IN_FLIGHT / LOOKS).await;
+            tokio::time::sleep(IN_FLIGHT_TIMEOUT / LOOKUPS).await;
         }
         let message = "whether it has run is not known: its launch was interrupted, and it is not in the cluster";
         let hint = "it is not launched again, since it may have run and been deleted; check its effects first";
-        Err(CreateError::Refused(vec![Cause::new(
-            CauseCode::Deleted,
-            object.reference(),
-            message.to_owned(),
-            Some(hint),
-        )]))
+        let cause = Cause::new(CauseCode::Deleted, object.reference(), message.to_owned(), Some(hint));
+        Err(CreateError::Refused(vec![cause]))
     }
 }

@@ -1,10 +1,10 @@
-//! The work in the cluster, and the upkeep of the store.
+//! Background tasks: the queue, one worker per workload, and database cleanup.
 
+mod cleanup;
 mod dispatcher;
-mod housekeeping;
 mod launching;
 mod monitor;
 mod worker;
 
+pub(crate) use self::cleanup::clean_up_database;
 pub(crate) use self::dispatcher::dispatch;
-pub(crate) use self::housekeeping::keep_house;

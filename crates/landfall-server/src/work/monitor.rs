@@ -1,4 +1,4 @@
-//! Following a workload that is in the cluster to its final phase. Its log is stored before that, and before any deletion.
+//! Follows a created workload to its final phase. Its log is stored before that phase, and before any deletion.
 
 use std::future::pending;
 use std::time::Duration;
@@ -12,14 +12,14 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::worker::{WorkError, Worker};
 use crate::cluster::{LogRelay, StatusWatch};
 use crate::record::{self, Phase, Record, Status};
-use crate::store::timely;
-use crate::workload::{Observation, Placement, Progress};
+use crate::store::with_timeout;
+use crate::workload::{Inventory, Observation, Progress};
 
-/// Lines are gathered for this long, or up to this size, and stored together.
-const GATHERING_TIME: Duration = Duration::from_millis(100);
-const MOST_GATHERED: usize = 256 << 10;
-/// A pod on a dead node stays until the node is removed, and must not keep its workload stopping for good.
-const STOPPING_TIME: Duration = Duration::from_secs(180);
+/// Log lines are buffered for this long, or up to [`FLUSH_BYTES`], and stored in one write.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
+const FLUSH_BYTES: usize = 256 << 10;
+/// A pod on a dead node stays until the Node is deleted, and must not keep its workload `stopping` forever.
+const STOP_TIMEOUT: Duration = Duration::from_secs(180);
 
 pub(super) struct Monitor<'a> {
     worker: &'a Worker,
@@ -29,13 +29,13 @@ pub(super) struct Monitor<'a> {
     observation: Observation,
     has_observed: bool,
     log_size: i64,
-    gathered: Vec<u8>,
-    due: Option<Instant>,
+    buffer: Vec<u8>,
+    flush_at: Option<Instant>,
 }
 
 #[derive(PartialEq, Eq)]
 enum Step {
-    Taken,
+    Handled,
     CaughtUp,
     Interrupted,
 }
@@ -56,26 +56,26 @@ impl<'a> Monitor<'a> {
             observation,
             has_observed: false,
             log_size,
-            gathered: Vec::new(),
-            due: None,
+            buffer: Vec::new(),
+            flush_at: None,
         }
     }
 
-    pub(super) async fn run(mut self, placement: &Placement) -> Result<(), WorkError> {
+    pub(super) async fn run(mut self, inventory: &Inventory) -> Result<(), WorkError> {
         self.settle().await?;
         while self.ending().is_none() && !self.is_stopping() {
             let left = self.record.status.expires_at.map(|time| duration::between(record::now(), time));
             let stop = &self.worker.stop;
-            let is_called_off = async {
+            let must_stop = async {
                 tokio::select! {
                     () = stop.cancelled() => {}
                     Some(()) = OptionFuture::from(left.map(sleep)) => {}
                 }
             };
-            if self.step(is_called_off).await? == Step::Interrupted {
-                // A user's stop is stored already, and stays as it is.
-                let causes = [out_of_time(placement)];
-                self.report(|status| status.stop(None, &causes, record::now())).await?;
+            if self.step(must_stop).await? == Step::Interrupted {
+                // If a user stopped it, that is already stored and this changes nothing.
+                let causes = [time_limit_exceeded(inventory)];
+                self.update_status(|status| status.stop(None, &causes, record::now())).await?;
             }
             self.settle().await?;
         }
@@ -83,16 +83,16 @@ impl<'a> Monitor<'a> {
             self.catch_up().await?;
             self.settle().await?;
         }
-        let Some(mut ending) = self.ending() else { return self.stop(placement).await };
-        if ending.is_leaving || ending.interruption.is_some() {
-            self.wait_for_the_pods(is_silent).await?;
+        let Some(mut ending) = self.ending() else { return self.stop(inventory).await };
+        if ending.is_deleted || ending.interruption.is_some() {
+            self.wait_for_pods(has_no_running_container).await?;
             ending.exit_code = self.observation.exit_code.or(ending.exit_code);
         }
         self.catch_up().await?;
-        self.report(|status| status.end_as(&ending, record::now())).await
+        self.update_status(|status| status.end_as(&ending, record::now())).await
     }
 
-    /// Waits until it is known whether the workload has ended, so that no stop can come before its own result.
+    /// Waits until it is known whether the workload has ended, so that a stop cannot overwrite its own result.
     async fn settle(&mut self) -> Result<(), WorkError> {
         while !self.has_observed || self.observation.progress == Progress::Ending {
             self.step(pending()).await?;
@@ -100,24 +100,24 @@ impl<'a> Monitor<'a> {
         Ok(())
     }
 
-    async fn stop(&mut self, placement: &Placement) -> Result<(), WorkError> {
-        let leftover = self.worker.remove(placement).await?;
+    async fn stop(&mut self, inventory: &Inventory) -> Result<(), WorkError> {
+        let leftover = self.worker.remove(inventory).await?;
         match &leftover {
-            None => self.wait_for_the_pods(|observation| observation.is_gone).await?,
-            Some(leftover) if leftover.is_stopped => self.wait_for_the_pods(is_silent).await?,
+            None => self.wait_for_pods(|observation| observation.is_gone).await?,
+            Some(leftover) if leftover.is_stopped => self.wait_for_pods(has_no_running_container).await?,
             Some(_) => {}
         }
         self.catch_up().await?;
         let exit_code = self.observation.exit_code;
-        self.report(|status| {
+        self.update_status(|status| {
             status.causes.extend(leftover.map(|leftover| json!(leftover.cause)));
             status.end(Phase::Stopped, exit_code, record::now());
         })
         .await
     }
 
-    async fn wait_for_the_pods(&mut self, is_over: fn(&Observation) -> bool) -> Result<(), WorkError> {
-        let deadline = Instant::now() + STOPPING_TIME;
+    async fn wait_for_pods(&mut self, is_over: fn(&Observation) -> bool) -> Result<(), WorkError> {
+        let deadline = Instant::now() + STOP_TIMEOUT;
         while !is_over(&self.observation) && self.step(sleep_until(deadline)).await? != Step::Interrupted {}
         Ok(())
     }
@@ -126,34 +126,34 @@ impl<'a> Monitor<'a> {
         self.record.status.phase == Phase::Stopping
     }
 
-    /// The end that the workload has come to by itself. What follows from stopping it is none.
+    /// The workload's own result, if it has ended. An end that stopping it caused does not count.
     fn ending(&self) -> Option<Observation> {
         let has_ended = matches!(self.observation.progress, Progress::Succeeded | Progress::Failed);
-        (has_ended && !(self.is_stopping() && self.observation.is_leaving)).then(|| self.observation.clone())
+        (has_ended && !(self.is_stopping() && self.observation.is_deleted)).then(|| self.observation.clone())
     }
 
     async fn catch_up(&mut self) -> Result<(), WorkError> {
         self.log.catch_up();
         while self.step(pending()).await? != Step::CaughtUp {}
-        self.store_the_log().await
+        self.flush_log().await
     }
 
-    /// Takes in one change of the status or one piece of the log, unless `interrupt` comes first.
+    /// Handles one status change or one chunk of log, unless `interrupt` completes first.
     async fn step(&mut self, interrupt: impl Future<Output = ()>) -> Result<Step, WorkError> {
         tokio::select! {
             observation = self.status.next() => self.observe(observation?).await?,
             text = self.log.next() => {
                 let Some(text) = text? else { return Ok(Step::CaughtUp) };
-                self.gathered.extend(text);
-                self.due.get_or_insert_with(|| Instant::now() + GATHERING_TIME);
-                if self.gathered.len() >= MOST_GATHERED {
-                    self.store_the_log().await?;
+                self.buffer.extend(text);
+                self.flush_at.get_or_insert_with(|| Instant::now() + FLUSH_INTERVAL);
+                if self.buffer.len() >= FLUSH_BYTES {
+                    self.flush_log().await?;
                 }
             }
-            Some(()) = OptionFuture::from(self.due.map(sleep_until)) => self.store_the_log().await?,
+            Some(()) = OptionFuture::from(self.flush_at.map(sleep_until)) => self.flush_log().await?,
             () = interrupt => return Ok(Step::Interrupted),
         }
-        Ok(Step::Taken)
+        Ok(Step::Handled)
     }
 
     async fn observe(&mut self, observation: Observation) -> Result<(), WorkError> {
@@ -162,38 +162,35 @@ impl<'a> Monitor<'a> {
         let (mut expected, created) = (self.record.status.clone(), self.record.description.created_at);
         expected.observe(&observation, created);
         if expected != self.record.status {
-            self.report(|status| status.observe(&observation, created)).await?;
+            self.update_status(|status| status.observe(&observation, created)).await?;
         }
         (self.observation, self.has_observed) = (observation, true);
         Ok(())
     }
 
-    async fn report(&mut self, edit: impl FnOnce(&mut Status)) -> Result<(), WorkError> {
-        self.record = self.worker.report(None, edit).await?;
+    async fn update_status(&mut self, edit: impl FnOnce(&mut Status)) -> Result<(), WorkError> {
+        self.record = self.worker.update_status(None, edit).await?;
         Ok(())
     }
 
-    async fn store_the_log(&mut self) -> Result<(), WorkError> {
-        let (context, text) = (&self.worker.context, std::mem::take(&mut self.gathered));
-        if self.due.take().is_some() {
-            let (bookmark, cap) = (self.log.bookmark.clone(), context.config.limits.log_size.0.0);
+    async fn flush_log(&mut self) -> Result<(), WorkError> {
+        let (context, text) = (&self.worker.context, std::mem::take(&mut self.buffer));
+        if self.flush_at.take().is_some() {
+            let (checkpoint, cap) = (self.log.checkpoint.clone(), context.config.limits.log_size.0.0);
             self.log_size =
-                timely(context.store.append_log(&self.worker.claim, self.log_size, &text, &bookmark, cap)).await?;
+                with_timeout(context.store.append_log(&self.worker.lease, self.log_size, &text, &checkpoint, cap))
+                    .await?;
         }
         Ok(())
     }
 }
 
-fn is_silent(observation: &Observation) -> bool {
+fn has_no_running_container(observation: &Observation) -> bool {
     observation.logs.iter().all(|log| !log.state.is_running)
 }
 
-fn out_of_time(placement: &Placement) -> Cause {
-    let limit = duration::display(Duration::from_secs(placement.seconds.unwrap_or_default()));
-    Cause::new(
-        CauseCode::DeadlineExceeded,
-        placement.main.clone(),
-        format!("it has reached its time limit of {limit}"),
-        None,
-    )
+fn time_limit_exceeded(inventory: &Inventory) -> Cause {
+    let limit = duration::display(Duration::from_secs(inventory.seconds.unwrap_or_default()));
+    let message = format!("it has reached its time limit of {limit}");
+    Cause::new(CauseCode::DeadlineExceeded, inventory.main.clone(), message, None)
 }

@@ -1,10 +1,10 @@
-//! Causes as the user of a server needs them, who has neither flags nor manifests, and asked for a program and not a Job.
+//! Adapts causes for the server's users, who launch a program and see no flags, manifests or Jobs.
 
 use landfall_core::object::{Object, ObjectRef};
 use landfall_core::status::{Cause, CauseCode, Outlook, State};
 use landfall_core::track::Report;
 
-pub(super) fn for_the_user(cause: &Cause, pods: &[&Object]) -> Cause {
+pub(super) fn adapt_for_user(cause: &Cause, pods: &[&Object]) -> Cause {
     let pod = pods.iter().find(|pod| Some(pod.name()) == cause.pod.as_deref());
     let has = |path: &str, text: &str| pod.is_some_and(|pod| pod.at(path).text() == text);
     let code = match cause.code {
@@ -19,8 +19,8 @@ pub(super) fn for_the_user(cause: &Cause, pods: &[&Object]) -> Cause {
     cause
 }
 
-/// To a deploy, a suspended object has landed. Here it is the reason why nothing runs.
-pub(super) fn idleness(report: &Report) -> Option<Cause> {
+/// `apply` counts a suspended object as landed. Here it is the reason why nothing runs.
+pub(super) fn idle_cause(report: &Report) -> Option<Cause> {
     let message = match (report.state, report.replicas) {
         (State::Suspended, _) => "it is suspended or paused in the cluster",
         (State::Ready, Some(replicas)) if replicas.wanted == 0 => "it is scaled to zero in the cluster",
@@ -31,7 +31,7 @@ pub(super) fn idleness(report: &Report) -> Option<Cause> {
     Some(cause)
 }
 
-/// To a server's user, a pod that was deleted or evicted is their workload being deleted.
+/// To a user of the server, a deleted or evicted pod means that their workload was deleted.
 pub(super) fn interruption(job: &ObjectRef, (pod, reason): (Option<&str>, &str)) -> Cause {
     let message = format!("its pod was deleted or evicted before the program had ended\n{reason}");
     let mut cause = Cause::new(CauseCode::Deleted, job.clone(), message.trim_end().to_owned(), None);

@@ -5,13 +5,14 @@ use landfall_core::status::CauseCode;
 use landfall_core::track::{Importance, Policy, Synced, Target, Tracker, WatchEvent, WatchSpec};
 use serde_json::{Value, json};
 
-use super::{Bookmark, Observation, Progress};
+use super::{LogCheckpoint, Observation, Progress};
 
 const NOW: Timestamp = Timestamp::constant(1000, 0);
 
 fn job(condition: &str) -> Object {
     Object(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "n", "uid": "j"},
-        "spec": {"template": {"spec": {"restartPolicy": "Never"}}}, "status": {"conditions": [{"type": condition, "status": "True"}]}}))
+        "spec": {"template": {"spec": {"restartPolicy": "Never"}}},
+        "status": {"conditions": [{"type": condition, "status": "True"}]}}))
 }
 
 fn pod(phase: &str, state: Value, grace: Option<u32>) -> Object {
@@ -71,9 +72,9 @@ fn a_pod_that_was_deleted_at_work_is_no_success_and_one_that_was_deleted_afterwa
 #[test]
 fn the_loss_of_a_log_is_told_once() {
     let (present, gone) = (observe(job("None"), ended(None), None), observe(job("Complete"), None, Some(NOW)));
-    let mut bookmark = Bookmark::default();
-    bookmark.take(&present.logs[0], vec![landfall_core::logs::Entry { time: NOW, bytes: b"half".to_vec() }]);
-    assert_eq!(bookmark.remark_on_a_loss(&present), None);
-    assert!(bookmark.remark_on_a_loss(&gone).unwrap().starts_with(b"\n[landfall: lines may be missing"));
-    assert_eq!(bookmark.remark_on_a_loss(&gone), None);
+    let mut checkpoint = LogCheckpoint::default();
+    checkpoint.advance(&present.logs[0], vec![landfall_core::logs::Entry { time: NOW, bytes: b"half".to_vec() }]);
+    assert_eq!(checkpoint.loss_notice(&present), None);
+    assert!(checkpoint.loss_notice(&gone).unwrap().starts_with(b"\n[landfall: lines may be missing"));
+    assert_eq!(checkpoint.loss_notice(&gone), None);
 }

@@ -1,4 +1,4 @@
-//! Reading requests and the configuration into types, with errors that name the field.
+//! Deserializing requests and the configuration, with errors that name the field.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -11,25 +11,25 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-/// What is wrong with one field. It never quotes a value of the wrong type, which may be a secret.
+/// It never quotes a value of the wrong type, which may be a secret.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Complaint {
+pub(crate) struct FieldError {
     pub(crate) field: String,
     pub(crate) message: String,
 }
 
-impl Complaint {
+impl FieldError {
     pub(crate) fn new(field: impl Into<String>, message: impl Display) -> Self {
         Self { field: cut(&field.into(), 300), message: cut(&message.to_string(), 1000) }
     }
 }
 
-pub(crate) fn read<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>) -> Result<T, Complaint> {
+pub(crate) fn read<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>) -> Result<T, FieldError> {
     serde_path_to_error::deserialize(source).map_err(|error| {
         let (path, words) = (error.path().to_string(), error.inner().to_string());
         let path = path.trim_start_matches('.');
         if let Some(name) = words.strip_prefix("missing field `") {
-            return Complaint::new(
+            return FieldError::new(
                 format!("{path}.{}", name.trim_end_matches('`')).trim_start_matches('.'),
                 "is missing",
             );
@@ -42,7 +42,7 @@ pub(crate) fn read<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>) -> 
             }
             _ => words,
         };
-        Complaint::new(path, message.replace('`', ""))
+        FieldError::new(path, message.replace('`', ""))
     })
 }
 
@@ -60,11 +60,11 @@ fn in_plain_words(wanted: &str) -> &str {
     }
 }
 
-/// A value that is written as text, or as a bare number.
+/// A value that is parsed with `FromStr` from a string or a bare number.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Written<T>(pub(crate) T);
+pub(crate) struct Parsed<T>(pub(crate) T);
 
-impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Written<T> {
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
         match Value::deserialize(source)? {
             Value::String(text) => text.parse().map(Self).map_err(D::Error::custom),
@@ -74,7 +74,7 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Written<T> {
     }
 }
 
-impl<T: Display> Serialize for Written<T> {
+impl<T: Display> Serialize for Parsed<T> {
     fn serialize<S: Serializer>(&self, sink: S) -> Result<S::Ok, S::Error> {
         sink.collect_str(&self.0)
     }
