@@ -48,7 +48,7 @@ spec:
                 - rule: "type(self) == string ? self.matches('^(100|[1-9][0-9]?)%$') : self >= 1 && self <= 2147483647"
                   message: must be a number above 0, or a percentage like 25%
               retries:
-                description: How often a node's pod is made anew after a failure. The default is 0.
+                description: How often a node's pod is recreated after a failure. The default is 0.
                 type: integer
                 format: int32
                 minimum: 0

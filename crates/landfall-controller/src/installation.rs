@@ -1,6 +1,6 @@
 //! The objects that install the controller.
 
-use landfall_core::installation::{Account, PORT};
+use landfall_core::installation::{PORT, ServiceAccount};
 use landfall_core::job::GROUP;
 use landfall_core::name::dns_label;
 use landfall_engine::{Fault, Faults, Manifests};
@@ -89,8 +89,8 @@ impl Installation {
         self.service_account().grants(cluster_wide, namespaced).collect()
     }
 
-    fn service_account(&self) -> Account<'_> {
-        Account { name: self.name(), namespace: self.install_namespace() }
+    fn service_account(&self) -> ServiceAccount<'_> {
+        ServiceAccount { name: self.name(), namespace: self.install_namespace() }
     }
 
     fn deployment(&self) -> Value {

@@ -85,14 +85,14 @@ impl<'a> Field<'a> {
     }
 
     /// Whether the two are equal, ignoring timestamps.
-    pub fn is_same_but_for_times(self, other: Field<'_>) -> bool {
+    pub fn eq_ignoring_timestamps(self, other: Field<'_>) -> bool {
         match (self.0, other.0) {
             (Value::Object(own), Value::Object(others)) => own
                 .keys()
                 .chain(others.keys().filter(|key| !own.contains_key(*key)))
-                .all(|key| self.key(key).is_same_but_for_times(other.key(key))),
+                .all(|key| self.key(key).eq_ignoring_timestamps(other.key(key))),
             (Value::Array(own), Value::Array(others)) => {
-                own.len() == others.len() && self.items().zip(other.items()).all(|(a, b)| a.is_same_but_for_times(b))
+                own.len() == others.len() && self.items().zip(other.items()).all(|(a, b)| a.eq_ignoring_timestamps(b))
             }
             _ => self.0 == other.0 || [self, other].iter().all(|each| !each.exists() || each.time().is_some()),
         }

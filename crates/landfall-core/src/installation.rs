@@ -9,12 +9,12 @@ pub const USER: u32 = 65532;
 
 /// A ServiceAccount, named after the component that uses it.
 #[derive(Clone, Copy, Debug)]
-pub struct Account<'a> {
+pub struct ServiceAccount<'a> {
     pub name: &'a str,
     pub namespace: &'a str,
 }
 
-impl Account<'_> {
+impl ServiceAccount<'_> {
     /// The ClusterRole, the Role and their bindings. A role without rules is omitted.
     pub fn grants(self, cluster_rules: Vec<Value>, namespace_rules: Vec<Value>) -> impl Iterator<Item = Value> + use<> {
         let Self { name, namespace } = self;

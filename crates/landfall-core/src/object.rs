@@ -129,7 +129,7 @@ impl Object {
     }
 
     /// Whether this Service's selector matches the pod. One without a selector matches none.
-    pub fn sends_traffic_to(&self, pod: &Self) -> bool {
+    pub fn selects_pod(&self, pod: &Self) -> bool {
         let selector = self.at("spec.selector");
         selector.entries().next().is_some() && selector.is_part_of(pod.at("metadata.labels"))
     }

@@ -2,7 +2,7 @@
 
 use crate::field::Field;
 use crate::object::{Object, ObjectRef, group_of};
-use crate::rules::Annotated;
+use crate::rules::CrdRule;
 
 /// A kind in one API version.
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub struct Resource {
     pub is_namespaced: bool,
     pub declares_status: bool,
     /// The rule in the CRD's annotation.
-    pub rule: Option<Annotated>,
+    pub rule: Option<CrdRule>,
 }
 
 macro_rules! built_in_kinds {
@@ -91,7 +91,7 @@ impl Resource {
         let (plural, is_namespaced) = (crd.at("spec.names.plural").text(), crd.at("spec.scope").text() != "Cluster");
         Some(Self {
             declares_status,
-            rule: Annotated::of(crd),
+            rule: CrdRule::of(crd),
             ..Self::built_in(&object.api_version, &object.kind, plural, is_namespaced)
         })
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use landfall_core::check::shape_faults;
 use landfall_core::fault::{Fault, Faults};
 use landfall_core::input::{Manifest, Reader, Values, decode};
-use landfall_runtime::files::{is_a_template, is_of_documents, neighbour, read_bounded, unreadable};
+use landfall_runtime::files::{is_manifest_file, is_template, read_beside_template, read_bounded, unreadable};
 
 /// The input of one operation: YAML or JSON, read as kubectl reads it.
 ///
@@ -123,7 +123,7 @@ impl Manifests {
             let path = entry.path();
             if entry.file_type()?.is_dir() {
                 found += if is_recursive { self.add_folder(&path, true)? } else { 0 };
-            } else if is_of_documents(&path) && !path.is_dir() {
+            } else if is_manifest_file(&path) && !path.is_dir() {
                 self.add_path(&path, false, Origin::InAFolder);
                 found += 1;
             }
@@ -139,14 +139,14 @@ impl Manifests {
                     let fault = Fault::new("the input is empty").in_file(name);
                     self.reader.report(fault.with_hint("check the command that writes it, or leave it out"));
                 }
-                Ok(bytes) if is_a_template(Path::new(name)) => {
+                Ok(bytes) if is_template(Path::new(name)) => {
                     self.has_templates = true;
                     let folder = folder.map(|folder| Path::new(".").join(folder));
                     self.reader.read_template(
                         name,
                         &bytes,
                         &self.values,
-                        Arc::new(move |name| neighbour(folder.as_deref(), name)),
+                        Arc::new(move |name| read_beside_template(folder.as_deref(), name)),
                     );
                 }
                 Ok(bytes) => self.reader.read(name, &bytes),

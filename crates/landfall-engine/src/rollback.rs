@@ -88,6 +88,7 @@ pub(crate) async fn after_failure(
     }
     let runs_once = |object: &&Object| {
         pass.rules().find(object.group_kind(), None).ok().flatten().is_some_and(|rule| rule.runs_once(object))
+            || landfall_core::plan::runs_once(object)
     };
     for object in effects.originals.iter().filter(runs_once) {
         session.events.note(format!("{} is not restored, since that would run it again", object.reference()));

@@ -188,7 +188,7 @@ impl Finder<'_> {
                 .push(Fault::new(format!("{:?} is not a target", format!("{kind}/{name}"))).with_hint(TARGET_HINT));
             return Ok(());
         }
-        let mut resource = match self.discovery.kind_called(kind).await? {
+        let mut resource = match self.discovery.resolve_kind(kind).await? {
             Ok(resource) => resource,
             Err(known) => {
                 let hint =
@@ -202,7 +202,7 @@ impl Finder<'_> {
         let mut found = self.session.client.find(Request::object(&resource, default_namespace, name)).await?;
         // Different operators may use the same kind name.
         if found.is_none() && is_custom_group(resource.group()) {
-            for namesake in self.discovery.namesakes(kind, &resource).await? {
+            for namesake in self.discovery.kinds_with_same_name(kind, &resource).await? {
                 let Ok(Some(object)) =
                     self.session.client.find(Request::object(&namesake, default_namespace, name)).await
                 else {
@@ -232,7 +232,7 @@ impl Finder<'_> {
         let release_name = release::name(self.session, name).map_err(|fault| fault.with_hint(TARGET_HINT))?;
         let history = History::open(self.session, release_name).await?;
         // kubectl's form `delete job blog` must not be read as two releases, which would delete the release `blog`.
-        if history.heads().next().is_none() && self.discovery.kind_called(name).await?.is_ok() {
+        if history.heads().next().is_none() && self.discovery.resolve_kind(name).await?.is_ok() {
             let fault = Fault::new(format!("{name:?} is a kind, and there is no release of that name"));
             self.faults
                 .push(fault.with_hint(format!("write an object as {name}/NAME, or choose by label with -l alone")));

@@ -8,7 +8,7 @@ use landfall_core::check::usual_api_version;
 use landfall_core::field::Field;
 use landfall_core::object::{Object, ObjectRef, is_custom_group};
 use landfall_core::resource::Resource;
-use landfall_core::rules::Annotated;
+use landfall_core::rules::CrdRule;
 
 use crate::api::{Error, Request};
 use crate::client::CONCURRENCY;
@@ -73,14 +73,14 @@ impl Discovery {
     }
 
     /// The custom kinds in other groups than `first`'s that are also named `word`.
-    pub async fn namesakes(&mut self, word: &str, first: &Resource) -> Result<Vec<Resource>, Error> {
+    pub async fn kinds_with_same_name(&mut self, word: &str, first: &Resource) -> Result<Vec<Resource>, Error> {
         let mut kinds = self.preferred(|group| is_custom_group(group) && group != first.group()).await?;
         kinds.retain(|resource| resource.is_called(word));
         Ok(kinds)
     }
 
     /// Resolves `word` as kubectl would (`deploy`, `widgets.example.com`), or else returns the known kinds.
-    pub async fn kind_called(&mut self, word: &str) -> Result<Result<Resource, Vec<String>>, Error> {
+    pub async fn resolve_kind(&mut self, word: &str) -> Result<Result<Resource, Vec<String>>, Error> {
         let (name, group) = word.split_once('.').unwrap_or((word, ""));
         let mut candidates = Vec::new();
         if group.is_empty() {
@@ -152,7 +152,7 @@ impl Discovery {
                 let object = ObjectRef::new(&resource.api_version, &resource.kind, None, "");
                 let declares_status = Resource::defined_by(&crd, &object)
                     .map_or(resource.declares_status, |from_crd| from_crd.declares_status);
-                Ok(Resource { declares_status, rule: Annotated::of(&crd), ..resource })
+                Ok(Resource { declares_status, rule: CrdRule::of(&crd), ..resource })
             }
             // Without permission to read CRDs, use the OpenAPI schema, which almost every cluster lets anyone read.
             Err(error) if error.code() == Some(403) => {

@@ -13,17 +13,17 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>, Fault> {
     File::open(path).and_then(read_bounded).map_err(|error| unreadable(&path.display().to_string(), &error))
 }
 
-pub fn is_of_documents(path: &Path) -> bool {
+pub fn is_manifest_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     [".yaml", ".yml", ".json"].iter().any(|end| name.strip_suffix(".j2").unwrap_or(&name).ends_with(end))
 }
 
-pub fn is_a_template(path: &Path) -> bool {
+pub fn is_template(path: &Path) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case("j2"))
 }
 
 /// Reads a file that a template names. Neither its path nor a symlink may lead out of the template's folder.
-pub fn neighbour(folder: Option<&Path>, name: &str) -> Result<Option<Vec<u8>>, String> {
+pub fn read_beside_template(folder: Option<&Path>, name: &str) -> Result<Option<Vec<u8>>, String> {
     let outside = || "it is outside the template's folder".to_owned();
     let stays = Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     let folder = folder.filter(|_| stays).ok_or_else(outside)?.canonicalize().map_err(|error| error.to_string())?;
@@ -57,10 +57,10 @@ pub fn read_rules(rules: &mut Rulebook, path: &Path) -> Result<(), Faults> {
     }
     let entries = std::fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.map_err(|error| unreadable(&name, &error))?;
-    files.retain(|file| file.is_file() && is_of_documents(file) && !is_a_template(file));
+    files.retain(|file| file.is_file() && is_manifest_file(file) && !is_template(file));
     files.sort();
     if files.is_empty() {
-        return Err(Fault::new("the folder is empty of .yaml, .yml and .json files").in_file(name).into());
+        return Err(Fault::new("the folder is empty: it has no .yaml, .yml or .json files").in_file(name).into());
     }
     files.iter().try_for_each(|file| read_rules(rules, file))
 }

@@ -17,7 +17,7 @@ use crate::event::{Event, Verdict};
 /// A Secret that was read this recently is not read again: a newer value has not reached a pod's output yet.
 pub const MAX_AGE: Duration = Duration::from_secs(1);
 /// For a followed log, which would otherwise cost a request per line.
-pub const MAX_AGE_IN_A_STREAM: Duration = Duration::from_secs(20);
+pub const STREAM_MAX_AGE: Duration = Duration::from_secs(20);
 
 pub type SecretRefs = BTreeSet<ObjectRef>;
 

@@ -107,12 +107,14 @@ impl Retry {
                 self.observe(error);
             }
             let retries =
-                |error| should_retry(error, failures).unwrap_or_else(|| self.is_retried(kind, error, failures));
+                |error| should_retry(error, failures).unwrap_or_else(|| self.is_retried(kind, error, failures, sent));
             let error = match result.as_ref().err().filter(|error| retries(error)) {
                 Some(error) => error.clone(),
                 None if kind == RequestKind::ToKubelet => return result,
                 None => {
-                    self.health().error = None;
+                    if !matches!(result, Err(Error::Unreachable(_) | Error::Untrusted(_))) {
+                        self.health().error = None;
+                    }
                     return result.map_err(|error| match error {
                         Error::Untrusted(why) => Error::Untrusted(self.unreachable(&why)),
                         other => other,
@@ -155,21 +157,21 @@ impl Retry {
         format!("cannot reach the cluster at {}: {why}", self.api.server())
     }
 
-    fn is_retried(&self, kind: RequestKind, error: &Error, failures: u32) -> bool {
+    fn is_retried(&self, kind: RequestKind, error: &Error, failures: u32, sent: Instant) -> bool {
         match error {
             Error::Unreachable(_) => true,
             Error::Untrusted(_) => false,
             Error::Unauthenticated => failures == 0 || self.is_warming_up(),
-            _ if error.is_webhook_down() => kind == RequestKind::Admission && self.waits_for_webhook(error),
+            _ if error.is_webhook_down() => kind == RequestKind::Admission && self.waits_for_webhook(error, sent),
             Error::Refused(refusal, _) => {
                 refusal.is_transient() || refusal.is_forbidden_by_rbac() && self.is_warming_up()
             }
         }
     }
 
-    fn waits_for_webhook(&self, error: &Error) -> bool {
+    fn waits_for_webhook(&self, error: &Error, sent: Instant) -> bool {
         let (now, mut health) = (Instant::now(), self.health());
-        let ongoing = health.webhook_down.filter(|(_, last)| now - *last < WEBHOOK_TIMEOUT).map(|(since, _)| since);
+        let ongoing = health.webhook_down.filter(|(_, last)| sent - *last < WEBHOOK_TIMEOUT).map(|(since, _)| since);
         let (since, _) = *health.webhook_down.insert((ongoing.unwrap_or(now), now));
         if ongoing.is_none() {
             let seconds = WEBHOOK_TIMEOUT.as_secs();

@@ -34,7 +34,9 @@ pub async fn create(
         // Not just a 409: admission runs before the name check, and the lost attempt may have used up a quota.
         Err(error @ Error::Refused(..)) => match client.get(resource, object).await {
             // A user who may create a kind may not be allowed to read it.
-            Err(forbidden) if forbidden.code() == Some(403) && error.refusal().is_some_and(Refusal::is_name_taken) => {
+            Err(forbidden)
+                if forbidden.code() == Some(403) && error.refusal().is_some_and(Refusal::is_already_exists) =>
+            {
                 Ok(object.clone())
             }
             found => found.ok().flatten().ok_or(error),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use landfall_core::installation::{Account, PORT, USER};
+use landfall_core::installation::{PORT, ServiceAccount, USER};
 use landfall_core::name::dns_label;
 use landfall_core::object::is_custom_group;
 use landfall_engine::{Fault, Faults, Manifests};
@@ -147,8 +147,8 @@ impl Installation {
         Ok(self.account().grants(cluster_wide.rules().collect(), namespaced.rules().collect()).collect())
     }
 
-    fn account(&self) -> Account<'_> {
-        Account { name: NAME, namespace: self.target_namespace() }
+    fn account(&self) -> ServiceAccount<'_> {
+        ServiceAccount { name: NAME, namespace: self.target_namespace() }
     }
 
     fn deployment(&self) -> Value {

@@ -40,7 +40,7 @@ fn verdicts_survive_a_crash_of_the_api_server() {
     landing.wait_for("fails its readiness probe");
     failing.wait_for("(running)");
     lab(&["restart-api"]);
-    landing.wait_for("lost sight of the cluster");
+    landing.wait_for("the cluster is unreachable");
     open_gate(&good, "deploy/web");
     open_gate(&bad, "job/task");
     landing.end().exits(0);

@@ -55,7 +55,7 @@ fn input_that_cannot_be_read_exits_2_and_prints_no_object() {
 fn bad_flags_exit_2_and_say_what_is_valid() {
     for (flags, message) in [
         (["--timeout", "soon"], "like 30s"),
-        (["--timeout", "0"], "none waits for ever"),
+        (["--timeout", "0"], "none waits forever"),
         (["--patience", "crash-loop"], "CODE=DURATION"),
         (["--patience", "bad-luck=5s"], "the codes are rejected, invalid-image"),
         (["-n", "No/Such"], "not a valid namespace name"),
@@ -292,5 +292,19 @@ fn output_that_cannot_be_written_is_no_success() {
             !command.stdout(fs::File::create("/dev/full").unwrap()).output().unwrap().status.success(),
             "{words:?}"
         );
+    }
+}
+
+#[test]
+fn a_report_overwrites_no_manifest_and_output_that_cannot_be_written_is_a_failure() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, manifest) = (folder.path().join("a.yaml").display().to_string(), config_map("a", json!({})));
+    fs::write(&file, &manifest).unwrap();
+    run(landfall(&["render", "-f", &file, "--report", &file]), "").exits(2).says("would overwrite");
+    assert_eq!(fs::read_to_string(&file).unwrap(), manifest);
+    #[cfg(target_os = "linux")]
+    for command in ["render", "judge"] {
+        let full = landfall(&[command, "-f", &file]).stdout(fs::File::create("/dev/full").unwrap()).output();
+        assert_eq!(full.unwrap().status.code(), Some(2));
     }
 }

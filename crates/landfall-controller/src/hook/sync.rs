@@ -55,7 +55,7 @@ fn daemon_set(parent: &Object, name: &str) -> Result<Value, InvalidValue> {
         let name = parent.name();
         pod.set(&["metadata", "labels", FALLBACK_LABEL], if name.len() <= 63 { name } else { parent.uid() });
     }
-    let mut work = DaemonJob(parent).containers_in_turn();
+    let mut work = DaemonJob(parent).sequential_containers();
     // Container names must be unique within a pod.
     let free =
         (1..).map(|n| format!("pause-{n}")).find(|name| work.iter().all(|container| container["name"] != **name));

@@ -87,10 +87,10 @@ fn a_malformed_request_is_refused_with_the_reason() {
     assert!(with("/parent", json!("pull")).contains("needs a parent"));
     assert!(with("/children", json!([])).contains("must be maps"));
     assert!(with("/children", json!({"DaemonSet.apps/v1": {"pull-dj": 7}})).contains("must be maps"));
-    assert!(with("/parent/spec/template/metadata", json!(3)).contains("must be texts"));
+    assert!(with("/parent/spec/template/metadata", json!(3)).contains("must be strings"));
     assert!(with("/parent/spec/template/spec/containers", json!([{}])).contains("each with a name"));
     assert!(with("/parent/spec", json!(null)).contains("containers must be"));
     assert!(with("/parent/spec/template/spec/containers", json!([1])).contains("containers must be"));
     assert!(with("/parent/spec/template/spec/initContainers", json!("a")).contains("initContainers must be"));
-    assert!(with("/parent/spec/template/metadata/labels", json!({"a": 1})).contains("must be texts"));
+    assert!(with("/parent/spec/template/metadata/labels", json!({"a": 1})).contains("must be strings"));
 }

@@ -117,7 +117,7 @@ impl Reconciler {
 
     async fn idle(&mut self) -> Result<(), ReconcileError> {
         self.masker = Masker::default();
-        if let Some(status) = DaemonJob(&self.object).status_at_rest() {
+        if let Some(status) = DaemonJob(&self.object).refreshed_final_status() {
             self.write_status(status, Precondition::Unchanged).await?;
         }
         let (session, expiry) = (self.session.clone(), DaemonJob(&self.object).expiry());

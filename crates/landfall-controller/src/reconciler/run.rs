@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use landfall_core::nodes::{DaemonJob, MOST_PLAIN_NODES, NodePlan, Progress, Recorded, RunRecord, status};
+use landfall_core::nodes::{DaemonJob, MAX_LISTED_NODES, NodePlan, Progress, Recorded, RunRecord, status};
 use landfall_core::status::{NodeResult, NodeState};
 use landfall_core::track::Policy;
 use landfall_core::wording::listed;
@@ -57,7 +57,7 @@ impl Reconciler {
             if is_due {
                 self.record(run, &nodes.plan, Precondition::SameRun).await?;
                 self.report_results(&nodes.plan, std::mem::take(&mut finished)).await;
-                nodes.stop_given_up_jobs();
+                nodes.stop_abandoned_jobs();
                 nodes.resume_held_jobs();
                 (written, is_dirty) = (Instant::now(), false);
                 if has_ended && !DaemonJob(&self.object).covers_new_nodes() {
@@ -121,10 +121,10 @@ impl Reconciler {
         finished: &mut Vec<NodeResult>,
         log_reads: &mut JoinSet<(String, Vec<String>)>,
     ) -> bool {
-        let (has_changed, changes) = (nodes.plan.take_quiet_changes(), nodes.plan.take_changes());
+        let (has_changed, changes) = (nodes.plan.take_minor_changes(), nodes.plan.take_changes());
         let (has_changed, is_small) =
-            (has_changed || !changes.is_empty(), nodes.plan.results().count() <= MOST_PLAIN_NODES);
-        self.secrets.extend(changes.iter().flat_map(|result| nodes.secrets_behind(result)));
+            (has_changed || !changes.is_empty(), nodes.plan.results().count() <= MAX_LISTED_NODES);
+        self.secrets.extend(changes.iter().flat_map(|result| nodes.secrets_used_by(result)));
         for result in changes.into_iter().filter(|result| result.state.is_final()) {
             if let Some(job) = nodes.plan.job_of(&result.node).cloned() {
                 let tracker = &nodes.runner.follower.tracker;

@@ -26,7 +26,7 @@ pub struct Deploy {
 
 /// An image's metadata from its registry.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ImageFacts {
+pub struct ImageInfo {
     /// The index's digest, or the manifest's if there is no index.
     pub(super) digest: String,
     /// The digest of the manifest for the nodes' platform.
@@ -34,7 +34,7 @@ pub struct ImageFacts {
     ports: Vec<u16>,
 }
 
-impl ImageFacts {
+impl ImageInfo {
     pub fn new(index: Option<String>, manifest: String, configuration: Field<'_>) -> Self {
         let exposed = configuration.at("config.ExposedPorts").entries().map(|(port, _)| port.to_lowercase());
         let tcp = |port: String| port.strip_suffix("/tcp").unwrap_or(&port).parse().ok().filter(|port| *port > 0);
@@ -71,7 +71,7 @@ impl Deploy {
 }
 
 impl App {
-    pub(super) fn deploy(&mut self, deploy: &Deploy, info: Option<&ImageFacts>) -> Result<Changed, Faults> {
+    pub(super) fn deploy(&mut self, deploy: &Deploy, info: Option<&ImageInfo>) -> Result<Changed, Faults> {
         let (mut notes, settings) = (Vec::new(), &mut self.settings);
         let image = deploy.image.clone().unwrap_or_else(|| settings.image.clone());
         let known = settings.digest.take().filter(|_| settings.image == image);
@@ -122,11 +122,11 @@ impl App {
         );
     }
 
-    fn set_port(&mut self, named: Option<Option<u16>>, info: Option<&ImageFacts>, notes: &mut Vec<String>) {
+    fn set_port(&mut self, named: Option<Option<u16>>, info: Option<&ImageInfo>, notes: &mut Vec<String>) {
         let settings = &mut self.settings;
         settings.is_port_fixed = named.map_or(settings.is_port_fixed, |port| port.is_some());
         settings.port = named.flatten().or(settings.port);
-        if let Some(ImageFacts { ports, .. }) = info.filter(|_| !settings.is_port_fixed) {
+        if let Some(ImageInfo { ports, .. }) = info.filter(|_| !settings.is_port_fixed) {
             settings.port = settings.port.filter(|port| ports.contains(port)).or(ports.first().copied());
             if let Some(port) = settings.port.filter(|_| ports.len() > 1) {
                 notes.push(format!("the image has the ports {}, and {port} is used; --port chooses", listed(ports)));

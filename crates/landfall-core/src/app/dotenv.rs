@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::container::check_variable;
 use crate::fault::{Fault, Faults};
-use crate::input::{decode, false_space_fault, is_false_space};
+use crate::input::{decode, is_lookalike_space, lookalike_space_fault};
 
 /// Returns the variables in file order. `name` is the file name that faults show.
 pub fn read_dotenv(name: &str, bytes: &[u8]) -> Result<Vec<(String, String)>, Faults> {
@@ -66,9 +66,9 @@ fn take_entry(rest: &mut &str) -> Result<Option<(String, String)>, Fault> {
 }
 
 fn unquoted(text: &str) -> Result<&str, Fault> {
-    match text.trim().chars().find(|c| is_false_space(*c)) {
+    match text.trim().chars().find(|c| is_lookalike_space(*c)) {
         Some(space) => {
-            Err(false_space_fault(space).with_hint("retype the line; if it is part of the value, use quotes"))
+            Err(lookalike_space_fault(space).with_hint("retype the line; if it is part of the value, use quotes"))
         }
         None => Ok(text.trim()),
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{App, Count, Deploy, ImageFacts, Process};
+use super::{App, Count, Deploy, ImageInfo, Process};
 use crate::container::{check_label, check_variable};
 use crate::fault::{Fault, Faults, InvalidValue};
 use crate::size::{Cpu, Memory};
@@ -72,7 +72,7 @@ impl Edit {
 
 impl App {
     /// `image` is the registry's metadata for a deploy's image.
-    pub fn change(&mut self, edit: &Edit, image: Option<&ImageFacts>, operation: &str) -> Result<Changed, Faults> {
+    pub fn change(&mut self, edit: &Edit, image: Option<&ImageInfo>, operation: &str) -> Result<Changed, Faults> {
         let (mut notes, mut parts) = (Vec::new(), Vec::new());
         let verb = match edit {
             Edit::Deploy(deploy) => {

@@ -24,14 +24,14 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::counts::Count;
-pub use self::deploy::{Deploy, ImageFacts};
+pub use self::deploy::{Deploy, ImageInfo};
 pub use self::dotenv::read_dotenv;
 pub use self::edit::{Changed, Edit, Limit};
 pub use self::logins::{Login, Repository};
 pub use self::objects::{APP, exported, has_same_template, is_process, is_web, process_type, selector};
 pub use self::pinning::{Previous, pin_image};
 pub use self::procfile::Procfile;
-pub use self::rollback::{differs_only_in_counts, go_back};
+pub use self::rollback::{adjust_for_rollback, differs_only_in_counts};
 use crate::fault::Fault;
 use crate::object::Object;
 use crate::secrets;

@@ -4,7 +4,7 @@
 //! unreachable at the time. It stays unpinned until its pods are replaced for another reason.
 
 use super::objects::{FINGERPRINT, RESTART, slug};
-use super::{App, ImageFacts, has_same_template};
+use super::{App, ImageInfo, has_same_template};
 use crate::job::is_job;
 use crate::object::Object;
 use crate::release::Inventory;
@@ -48,7 +48,7 @@ impl App {
     }
 
     /// Records the registry's current digest as the deployed one, if all of the app's `pods` already run it.
-    pub fn recognize_image(&mut self, info: &ImageFacts, pods: &[Object]) {
+    pub fn record_running_digest(&mut self, info: &ImageInfo, pods: &[Object]) {
         let statuses = pods.iter().filter(|pod| !pod.is_terminating()).map(|pod| pod.at("status.containerStatuses"));
         let own = statuses.flat_map(|statuses| statuses.items()).filter(|status| {
             let name = status.key("name").text();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::objects::slug;
 use crate::fault::{Fault, Faults};
-use crate::input::{decode, false_space_fault, is_false_space};
+use crate::input::{decode, is_lookalike_space, lookalike_space_fault};
 
 const HINT: &str = "each line is TYPE: COMMAND, like web: bin/serve --port $PORT";
 
@@ -20,7 +20,7 @@ impl Procfile {
     pub fn read(name: &str, bytes: &[u8]) -> Result<Self, Faults> {
         let text = decode(bytes).map_err(|fault| fault.in_file(name))?;
         let (mut commands, mut faults) = (BTreeMap::<String, (String, String)>::new(), Vec::new());
-        let is_blank = |c: char| c.is_whitespace() || is_false_space(c);
+        let is_blank = |c: char| c.is_whitespace() || is_lookalike_space(c);
         let mut lines = text.lines().map(|line| line.trim_end_matches(is_blank)).zip(1..);
         while let Some((line, number)) = lines.next() {
             let mut line = line.trim_start_matches(is_blank).to_owned();
@@ -36,8 +36,8 @@ impl Procfile {
                 line = format!("{start}{next}");
             }
             let problem = match parse_line(&line) {
-                _ if let Some(space) = line.chars().find(|c| is_false_space(*c)) => {
-                    Some(false_space_fault(space).with_hint("retype the line: a shell does not split words there"))
+                _ if let Some(space) = line.chars().find(|c| is_lookalike_space(*c)) => {
+                    Some(lookalike_space_fault(space).with_hint("retype the line: a shell does not split words there"))
                 }
                 _ if let Some(kind) = swallowed => Some(
                     Fault::new(format!("the \\ at the line's end would make the process type {kind:?} a part of it"))

@@ -9,7 +9,12 @@ use crate::object::Object;
 ///
 /// They get the replica counts of the `live` Deployments. An unpinned image is pinned, unless its pods are still the
 /// live ones and the `latest` revision does not show that the tag has moved.
-pub fn go_back(name: &str, objects: &mut [Object], latest: &[Object], live: &[Object]) -> Result<(), Fault> {
+pub fn adjust_for_rollback(
+    name: &str,
+    objects: &mut [Object],
+    latest: &[Object],
+    live: &[Object],
+) -> Result<(), Fault> {
     let Some(app) = App::of(name, objects, &[])? else { return Ok(()) };
     let later = read_settings(latest)?.filter(|later| later.image.split('@').next() == Some(&app.settings.image));
     let has_moved = later.is_some_and(|later| later.digest.is_some() && later.digest != app.settings.digest);

@@ -12,9 +12,9 @@ use crate::release::Inventory;
 
 static OPERATIONS: AtomicU32 = AtomicU32::new(0);
 
-fn facts(digest: &str, ports: &[&str]) -> ImageFacts {
+fn facts(digest: &str, ports: &[&str]) -> ImageInfo {
     let ports: BTreeMap<_, _> = ports.iter().map(|port| (port, json!({}))).collect();
-    ImageFacts::new(
+    ImageInfo::new(
         Some(digest.to_owned()),
         "sha256:amd64".to_owned(),
         Field(&json!({"config": {"ExposedPorts": ports}})),
@@ -22,7 +22,7 @@ fn facts(digest: &str, ports: &[&str]) -> ImageFacts {
 }
 
 /// Makes a change as an operation does: to the app that the last revision's objects are.
-fn after(objects: &[Object], change: Edit, facts: Option<ImageFacts>) -> Vec<Object> {
+fn after(objects: &[Object], change: Edit, facts: Option<ImageInfo>) -> Vec<Object> {
     let mut app = App::of("shop", objects, &[]).unwrap().unwrap_or(App { name: "shop".into(), ..App::default() });
     let unchanged = app.clone();
     app.change(&change, facts.as_ref(), &format!("op{}", OPERATIONS.fetch_add(1, Ordering::Relaxed))).unwrap();
@@ -70,7 +70,7 @@ fn a_rollback_keeps_the_counts() {
     let scaled = after(&first, Edit::Scale(vec![("web".into(), 4)]), None);
     let moved = after(&scaled, deploy(None), Some(facts("sha256:b", &[])));
     let mut objects = first.clone();
-    go_back("shop", &mut objects, &moved, &moved).unwrap();
+    adjust_for_rollback("shop", &mut objects, &moved, &moved).unwrap();
     assert_eq!(objects, scaled);
 }
 

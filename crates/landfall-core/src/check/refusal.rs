@@ -43,12 +43,12 @@ impl Refusal {
         Field(&self.status).key("message").text()
     }
 
-    pub fn is_name_taken(&self) -> bool {
+    pub fn is_already_exists(&self) -> bool {
         Field(&self.status).key("reason").text() == "AlreadyExists"
     }
 
     /// Whether the error may clear up by itself, so that an operation without its own timeout keeps retrying.
-    pub fn may_pass(&self) -> bool {
+    pub fn may_clear_up(&self) -> bool {
         self.is_webhook_down() || self.is_over_quota()
     }
 
@@ -73,13 +73,13 @@ impl Refusal {
     }
 
     /// Whether the object violates its schema. Such a response lists only some of the unknown fields.
-    pub fn is_schema_complaint(&self) -> bool {
+    pub fn is_schema_error(&self) -> bool {
         self.message().starts_with(SCHEMA_ERROR_PREFIX)
     }
 
     /// Whether the object itself is invalid, as opposed to denied by a policy or webhook.
-    pub fn is_about_content(&self) -> bool {
-        self.is_schema_complaint()
+    pub fn is_invalid_object(&self) -> bool {
+        self.is_schema_error()
             || self.code == 422 && !self.message().contains("ValidatingAdmissionPolicy")
             || self.code == 400 && !self.message().contains("admission webhook")
     }
@@ -133,7 +133,7 @@ impl Refusal {
     /// One fault for each field of `manifest` that the response names, or else one for the whole object.
     pub fn faults(&self, manifest: &Manifest) -> Vec<Fault> {
         let conflicts = self.conflicts();
-        let mut faults: Vec<Fault> = if self.is_schema_complaint() {
+        let mut faults: Vec<Fault> = if self.is_schema_error() {
             let errors = self.message().split_once("): ").map_or("", |(_, errors)| errors);
             let errors = errors.trim_start_matches("errors:").lines().map(str::trim).filter(|line| !line.is_empty());
             errors.map(|error| schema_fault(manifest, error)).collect()
@@ -239,14 +239,14 @@ fn field_fault(manifest: &Manifest, field: &str, message: &str) -> Fault {
         message.strip_prefix("Invalid value: ").and_then(|rest| rest.rsplit_once("}: ").or(rest.rsplit_once("]: ")));
     let message = problem.filter(|(value, _)| is_dump(value)).map_or(message, |(_, problem)| problem);
     let fault = manifest.fault(field, message);
-    if is_about_immutability(message) {
+    if is_immutable_field_error(message) {
         return fault.with_hint("keep the current value, or pass --replace to delete and recreate the object");
     }
     fault
 }
 
 /// Whether the message says that a field of an existing object cannot be changed.
-pub fn is_about_immutability(message: &str) -> bool {
+pub fn is_immutable_field_error(message: &str) -> bool {
     let phrases = [
         "immutable",
         "may not change",

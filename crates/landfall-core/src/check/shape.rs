@@ -3,7 +3,7 @@
 use crate::fault::Fault;
 use crate::field::Field;
 use crate::input::Manifest;
-use crate::rules::{ANNOTATION, Annotated};
+use crate::rules::{ANNOTATION, CrdRule};
 use crate::secrets;
 use crate::track::annotation_faults;
 
@@ -13,11 +13,11 @@ pub fn shape_faults(manifest: &Manifest) -> Vec<Fault> {
     for path in ["metadata.labels", "metadata.annotations"] {
         faults.extend(text_map_faults(manifest, path));
     }
-    let rule = manifest.object.is_crd().then(|| Annotated::of(&manifest.object)).flatten();
+    let rule = manifest.object.is_crd().then(|| CrdRule::of(&manifest.object)).flatten();
     let path = format!("metadata.annotations[{ANNOTATION}]");
     faults.extend(
         rule.as_ref()
-            .and_then(Annotated::fault)
+            .and_then(CrdRule::fault)
             .map(|fault| Fault { hint: fault.hint.clone(), ..manifest.fault(&path, fault.to_string()) }),
     );
     // Checked here, so that no error from the API server echoes a Secret's value.

@@ -50,7 +50,7 @@ fn is_yaml(text: &str, values_read: usize) -> bool {
 
 pub(super) fn document(raw: &RawValue, line: u32, scalars: Scalars, budget: &mut Budget) -> Result<Document, Fault> {
     let json = raw.get();
-    let Extent { depth, values, keys } = Extent::of(json.as_bytes());
+    let JsonSize { depth, values, keys } = JsonSize::of(json.as_bytes());
     if depth > MAX_DEPTH {
         return Err(too_deep(line));
     }
@@ -145,14 +145,14 @@ fn syntax_fault(error: &serde_json::Error, first_line: u32) -> Fault {
 }
 
 /// The size of a JSON text, measured before it is parsed.
-pub(crate) struct Extent {
+pub(crate) struct JsonSize {
     pub(crate) depth: usize,
     /// Counts keys too.
     values: usize,
     keys: usize,
 }
 
-impl Extent {
+impl JsonSize {
     pub(crate) fn of(json: &[u8]) -> Self {
         let (mut extent, mut depth, mut in_string) = (Self { depth: 0, values: 1, keys: 0 }, 0_usize, false);
         let mut bytes = json.iter();

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::emit::to_yaml;
-pub(crate) use self::json::Extent;
+pub(crate) use self::json::JsonSize;
 pub use self::json::check_json;
 use self::limits::Budget;
 pub use self::limits::MAX_BYTES;
@@ -28,7 +28,7 @@ pub use self::manifest::Manifest;
 use self::scalar::Scalars;
 pub use self::template::{IncludeLoader, Values, dns_name, values_with_hint};
 pub use self::text::decode;
-pub(crate) use self::text::{false_space_fault, is_false_space};
+pub(crate) use self::text::{is_lookalike_space, lookalike_space_fault};
 use crate::fault::Fault;
 use crate::field::Field;
 use crate::object::Object;

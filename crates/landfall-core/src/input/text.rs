@@ -34,13 +34,13 @@ fn has_lone_carriage_return(text: &str) -> bool {
 }
 
 /// Whether `c` looks blank or is invisible, but is not whitespace to YAML or a shell.
-pub(crate) fn is_false_space(c: char) -> bool {
+pub(crate) fn is_lookalike_space(c: char) -> bool {
     !c.is_ascii() && c.is_whitespace()
         || matches!(c, '\u{ad}' | '\u{180e}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-pub(crate) fn false_space_fault(c: char) -> Fault {
+pub(crate) fn lookalike_space_fault(c: char) -> Fault {
     let name = match c {
         '\u{a0}' | '\u{2007}' | '\u{202f}' => "a non-breaking space",
         _ if c.is_whitespace() => "a Unicode space",

@@ -13,7 +13,7 @@ use super::limits::{Budget, MAX_DEPTH, NODE_SIZE, too_deep};
 use super::lines::Lines;
 use super::scalar::{self, Scalar, Scalars};
 use super::template::{Placeholders, RenderedTemplate};
-use super::text::{false_space_fault, is_false_space};
+use super::text::{is_lookalike_space, lookalike_space_fault};
 use super::{Document, duplicate_keys};
 use crate::fault::Fault;
 use crate::secrets;
@@ -91,7 +91,7 @@ fn misplaced_space(text: &str) -> Option<char> {
         let (before, after) = (&text[..*at], &text[at + space.len()..]);
         matches!(before, "" | "-") || before.ends_with(':') || after.is_empty() || after.starts_with('#')
     };
-    (!text.is_ascii()).then(|| text.match_indices(is_false_space).find(is_misplaced)?.1.chars().next())?
+    (!text.is_ascii()).then(|| text.match_indices(is_lookalike_space).find(is_misplaced)?.1.chars().next())?
 }
 
 fn syntax_fault(error: &ScanError, text: &str) -> Fault {
@@ -202,7 +202,9 @@ impl Builder {
     ) -> Result<(Shape, usize), Fault> {
         let is_plain = matches!(style, ScalarStyle::Plain { .. });
         if let Some(space) = misplaced_space(text).filter(|_| is_plain) {
-            return Err(false_space_fault(space).with_hint("retype the line; if it is part of the text, use quotes"));
+            return Err(
+                lookalike_space_fault(space).with_hint("retype the line; if it is part of the text, use quotes")
+            );
         }
         let is_key = self.open.last().is_some_and(|open| open.is_map && open.children.len().is_multiple_of(2));
         let read = |text: &str| {

@@ -96,7 +96,7 @@ pub(crate) struct Judgement {
     /// Whether its success also needs the optional watches (pods and events) to be synced.
     pub(crate) depends_on_pods: bool,
     /// Whether its operator reports it as running.
-    pub(crate) is_said_to_run: bool,
+    pub(crate) is_reported_running: bool,
     /// Whether it runs, or has landed.
     pub(crate) has_started: bool,
     pub(crate) main_pod: Option<MainPod>,
@@ -104,7 +104,7 @@ pub(crate) struct Judgement {
     /// Set if a Job's last pod was deleted or evicted while it ran.
     pub(crate) interruption: Option<Finding>,
     /// Whether this tracker saw that pod's deletion begin, so that no earlier observer has better evidence.
-    pub(crate) has_seen_the_stop: bool,
+    pub(crate) saw_pod_deletion: bool,
     /// Pods of an earlier revision that block the rollout until they are deleted.
     pub(crate) stuck_pods: Vec<Object>,
     /// When to judge again even without a watch event.
@@ -132,12 +132,12 @@ impl Default for Judgement {
             members: Vec::new(),
             named_pods: NamedPods::default(),
             depends_on_pods: false,
-            is_said_to_run: false,
+            is_reported_running: false,
             has_started: false,
             main_pod: None,
             explanation: None,
             interruption: None,
-            has_seen_the_stop: false,
+            saw_pod_deletion: false,
             stuck_pods: Vec::new(),
             wake: None,
             needs_sync_at: None,

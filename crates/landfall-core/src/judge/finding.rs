@@ -139,7 +139,7 @@ pub struct LogSource {
     /// Whether another run has started since.
     pub is_previous: bool,
     /// Whether the log is about to be deleted, and so must be read before the run has ended.
-    pub is_vanishing: bool,
+    pub is_about_to_be_deleted: bool,
     /// Whether to search it for an exception, which may be far from its end.
     pub is_searched: bool,
 }

@@ -49,7 +49,7 @@ pub(super) fn examine(case: &mut Case<'_>, assessment: Assessment) -> Assessment
     let main = pods.first().copied();
     let pods_run = main.is_some_and(pod::runs) && pods.iter().all(|pod| pod::runs(pod) || pod::has_ended(pod));
     // With `until_running`, a pod that only prepares a custom resource does not count as that resource running.
-    case.judgement.has_started = assessment.state.has_landed() || pods_run || case.judgement.is_said_to_run;
+    case.judgement.has_started = assessment.state.has_landed() || pods_run || case.judgement.is_reported_running;
     case.judgement.has_started &= !(is_custom && case.until_running);
     if !case.until_running {
         return assessment;
@@ -64,7 +64,7 @@ pub(super) fn examine(case: &mut Case<'_>, assessment: Assessment) -> Assessment
     });
     // The operator's status can arrive before the pod's, and RBAC may forbid listing pods at all.
     let awaits_its_pod = is_custom && case.judgement.named_pods.has_main && !main.is_some_and(pod::runs);
-    let is_up = case.judgement.is_said_to_run || is_custom && assessment.state == State::Ready;
+    let is_up = case.judgement.is_reported_running || is_custom && assessment.state == State::Ready;
     if is_up && awaits_its_pod && (cache.has_pods || !has_waited(case, super::case::CONTROLLER_GRACE)) {
         return State::Progressing.with("waiting for its pod");
     }

@@ -17,7 +17,7 @@ pub struct Cursor {
 
 /// How a line relates to the cursor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Novelty {
+pub enum LineStatus {
     /// Already read.
     Known,
     Next,
@@ -45,32 +45,32 @@ impl Cursor {
         self.anchor = None;
     }
 
-    pub fn reread(&self) -> Rereading {
-        Rereading { from: *self, has_caught_up: false }
+    pub fn reread(&self) -> ResumedRead {
+        ResumedRead { from: *self, has_caught_up: false }
     }
 }
 
 /// A read from [`Cursor::since`], which recognizes the lines already seen.
 #[derive(Debug)]
-pub struct Rereading {
+pub struct ResumedRead {
     from: Cursor,
     has_caught_up: bool,
 }
 
-impl Rereading {
+impl ResumedRead {
     /// Classifies the next line by its timestamp.
-    pub fn next(&mut self, time: Timestamp) -> Novelty {
+    pub fn next(&mut self, time: Timestamp) -> LineStatus {
         match &mut self.from.anchor {
-            _ if self.has_caught_up => Novelty::Next,
+            _ if self.has_caught_up => LineStatus::Next,
             Some((anchor, count)) if *anchor == time => {
                 *count -= 1;
                 self.has_caught_up = *count == 0;
-                Novelty::Known
+                LineStatus::Known
             }
-            _ if self.from.newest >= Some(time) => Novelty::Known,
+            _ if self.from.newest >= Some(time) => LineStatus::Known,
             anchor => {
                 self.has_caught_up = true;
-                if anchor.is_some() { Novelty::AfterGap } else { Novelty::Next }
+                if anchor.is_some() { LineStatus::AfterGap } else { LineStatus::Next }
             }
         }
     }
@@ -78,7 +78,7 @@ impl Rereading {
 
 #[cfg(test)]
 mod tests {
-    use super::Novelty::{AfterGap, Known, Next};
+    use super::LineStatus::{AfterGap, Known, Next};
     use super::*;
 
     fn after(read: &[i64]) -> Cursor {
@@ -87,7 +87,7 @@ mod tests {
         cursor
     }
 
-    fn reread(cursor: Cursor, log: &[i64]) -> Vec<Novelty> {
+    fn reread(cursor: Cursor, log: &[i64]) -> Vec<LineStatus> {
         let mut reading = cursor.reread();
         log.iter().map(|time| reading.next(Timestamp::from_millisecond(*time).unwrap())).collect()
     }

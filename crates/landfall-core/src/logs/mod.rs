@@ -5,7 +5,7 @@ mod lines;
 mod state;
 mod transcript;
 
-pub use self::cursor::{Cursor, Novelty, Rereading};
+pub use self::cursor::{Cursor, LineStatus, ResumedRead};
 pub(crate) use self::lines::EXIT_MARKER_START;
 pub use self::lines::{Decoder, Entry, without_colours};
 pub use self::state::LogState;

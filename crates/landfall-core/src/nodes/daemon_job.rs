@@ -62,7 +62,7 @@ impl DaemonJob<'_> {
     }
 
     /// A finished run's status with an updated `observedGeneration`, or `None` if it is already current.
-    pub fn status_at_rest(self) -> Option<Value> {
+    pub fn refreshed_final_status(self) -> Option<Value> {
         let (mut status, generation) = (self.0.at("status").0.clone(), self.0.at("metadata.generation").0);
         *status.get_mut("observedGeneration").filter(|observed| *observed != generation)? = generation.clone();
         let conditions = status.get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten();
@@ -118,7 +118,7 @@ impl DaemonJob<'_> {
     pub fn job_template(self, run: &RunRecord) -> Result<JobTemplate, InvalidValue> {
         let mut pod = self.template()?;
         if self.is_metacontroller() {
-            let mut containers = self.containers_in_turn();
+            let mut containers = self.sequential_containers();
             pod.set(&["spec", "containers"], Vec::from_iter(containers.pop()));
             pod.set(&["spec", "initContainers"], containers);
         }
@@ -154,7 +154,7 @@ impl DaemonJob<'_> {
     }
 
     /// Its init containers, then its containers, all converted to run in sequence as init containers.
-    pub fn containers_in_turn(self) -> Vec<Value> {
+    pub fn sequential_containers(self) -> Vec<Value> {
         let spec = self.0.pod_spec();
         let first = spec.key("initContainers").items().map(|container| match container.key("restartPolicy").text() {
             "Always" => container.0.clone(),

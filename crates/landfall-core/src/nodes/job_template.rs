@@ -125,7 +125,7 @@ impl JobTemplate {
 }
 
 /// Wraps the command in `nsenter`, and makes the pod template from `build` privileged, in the host's namespaces.
-pub fn enter_the_host(command: &Command, build: impl FnOnce(&Command) -> Object) -> Object {
+pub fn in_host_namespaces(command: &Command, build: impl FnOnce(&Command) -> Object) -> Object {
     let mut command = command.clone();
     // `hostPID` covers the PID namespace. To enter that, nsenter would fork, and SIGTERM would miss the command.
     let nsenter_args = ["nsenter", "-t", "1", "-m", "-u", "-i", "-n", "--"];

@@ -17,9 +17,9 @@ mod status;
 mod tests;
 
 pub use self::daemon_job::{DaemonJob, Due};
-pub use self::job_template::{JobTemplate, enter_the_host};
+pub use self::job_template::{JobTemplate, in_host_namespaces};
 pub use self::ledger::Recorded;
 pub use self::placement::{Toleration, tolerate};
 pub use self::plan::{Actions, NodePlan, Progress};
 pub use self::policy::{OnFailure, Parallelism, RunPolicy};
-pub use self::status::{MOST_PLAIN_NODES, Problem, RunRecord, status, status_with_problem};
+pub use self::status::{MAX_LISTED_NODES, Problem, RunRecord, status, status_with_problem};

@@ -11,7 +11,7 @@ use crate::wording::{counted, cut};
 /// The size limit of `status.nodes`. With the ledger and the template, it stays well below etcd's 1.5 MB.
 const MAX_LIST_BYTES: usize = 400_000;
 /// Beyond this many nodes, healthy ones are counted but not listed.
-pub const MOST_PLAIN_NODES: usize = 100;
+pub const MAX_LISTED_NODES: usize = 100;
 /// Beyond this many results, each is cut to one line.
 const MAX_DETAILED_RESULTS: usize = 20;
 
@@ -120,11 +120,11 @@ fn listed_results(results: &[NodeResult]) -> Vec<Value> {
         _ => 3,
     };
     let mut results: Vec<&NodeResult> = results.iter().collect();
-    let is_small = results.len() <= MOST_PLAIN_NODES;
+    let is_small = results.len() <= MAX_LISTED_NODES;
     results.sort_by_key(|result| rank(result));
     let (mut listed, mut bytes) = (Vec::new(), 0);
     for result in results {
-        if rank(result) > 1 && listed.len() >= MOST_PLAIN_NODES || result.state == NodeState::Succeeded && !is_small {
+        if rank(result) > 1 && listed.len() >= MAX_LISTED_NODES || result.state == NodeState::Succeeded && !is_small {
             break;
         }
         let mut entry = json!(truncated(result, listed.len() < MAX_DETAILED_RESULTS));

@@ -33,12 +33,12 @@ impl ReleaseName {
         desired.set(&["metadata", "annotations", RELEASE_NAMESPACE], self.namespace.as_str());
         desired.remove(&["metadata", "annotations", OPERATION]);
         if let Some(operation) = live.and_then(created_by) {
-            mark_as_made_by(desired, operation);
+            mark_created_by(desired, operation);
         }
     }
 }
 
-pub fn mark_as_made_by(desired: &mut Object, operation: &str) {
+pub fn mark_created_by(desired: &mut Object, operation: &str) {
     desired.set(&["metadata", "annotations", OPERATION], operation);
 }
 
@@ -54,7 +54,7 @@ pub fn unmark(object: &mut Object) {
 }
 
 /// A merge patch that removes the marks, and the record of applied fields.
-pub fn unmarking() -> serde_json::Value {
+pub fn unmark_patch() -> serde_json::Value {
     let annotations = serde_json::json!({RELEASE_NAMESPACE: null, OPERATION: null, APPLIED: null});
     serde_json::json!({"metadata": {"labels": {RELEASE: null}, "annotations": annotations}})
 }

@@ -27,7 +27,7 @@ pub use self::fields::FieldPath;
 pub(crate) use self::fields::project;
 pub use self::guard::{Approved, DeleteReason, Guard, Kept, make_safe_to_restore};
 pub use self::job::{is_running, job_step, runs_once};
-pub use self::marks::{Owner, ReleaseName, created_by, mark_as_made_by, unmark, unmarking};
+pub use self::marks::{Owner, ReleaseName, created_by, mark_created_by, unmark, unmark_patch};
 pub use self::ownership::{MANAGER, displaced, has_same_owned_fields, may_override, original};
 pub use self::repeats::drop_repeated_variables;
 pub use self::replicas::{Autoscalers, is_scalable, leave_replicas_to_autoscaler, scales, would_change_replicas};

@@ -25,7 +25,7 @@ pub struct Autoscalers {
     /// Those that the operation prunes. The replica counts that they set are overridden.
     pub leaving: Vec<Object>,
     /// The cluster's could not be listed, so they are inferred from their targets' `managedFields`.
-    pub are_hidden: bool,
+    pub are_unlisted: bool,
 }
 
 /// Keeps the live replica count if an autoscaler manages it. Returns a note if that overrides the manifest.
@@ -44,7 +44,7 @@ pub fn leave_replicas_to_autoscaler(
     let is_scaler = |entry: &Field<'_>| {
         let manager = entry.key("manager").text().to_lowercase();
         let has_scaler_name = ["autoscal", "keda", "hpa"].iter().any(|word| manager.contains(word));
-        has_scaler_name || autoscalers.are_hidden && manager == "kube-controller-manager"
+        has_scaler_name || autoscalers.are_unlisted && manager == "kube-controller-manager"
     };
     let manager = match (autoscaler, owners(live).find(is_scaler)) {
         (Some(autoscaler), _) => autoscaler.reference().to_string(),

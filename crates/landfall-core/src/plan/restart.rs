@@ -47,7 +47,7 @@ impl Restart {
     }
 
     /// The merge patch that records this restart as owed.
-    pub fn as_owed(self) -> Value {
+    pub fn owed_patch(self) -> Value {
         json!({"metadata": {"annotations": {OWED: if self == Self::Recreate { "recreate" } else { "rolling" }}}})
     }
 }

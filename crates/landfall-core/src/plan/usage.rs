@@ -68,7 +68,7 @@ pub struct User {
     pub needs: Vec<Need>,
     /// Its own UID, then those of its controllers up to the top-level one.
     pub lineage: Vec<String>,
-    pub is_on_a_node: bool,
+    pub is_scheduled: bool,
     /// It is a pod in the `Running` phase.
     pub has_started: bool,
     /// The latest start of a pod's running containers, which is when that container read its variables.
@@ -96,7 +96,7 @@ impl User {
             object: object.reference(),
             needs: needs(object),
             lineage: uids.map(str::to_owned).collect(),
-            is_on_a_node: object.kind() == "Pod" && object.at("spec.nodeName").exists(),
+            is_scheduled: object.kind() == "Pod" && object.at("spec.nodeName").exists(),
             has_started: phase == "Running",
             last_start: object
                 .at("status.containerStatuses")

@@ -51,7 +51,7 @@ impl Entry {
 
     /// Whether applying `desired` would change nothing: it was the last manifest applied, and its fields have not
     /// drifted.
-    pub fn is_settled(&self, desired: &Object, live: &Object) -> bool {
+    pub fn is_up_to_date(&self, desired: &Object, live: &Object) -> bool {
         self.uid.as_deref() == Some(live.uid()) && self.fingerprint.as_deref() == Some(&fingerprint(desired, live))
     }
 
@@ -61,13 +61,13 @@ impl Entry {
     }
 
     /// Whether some run of the Job is known to have succeeded.
-    pub fn has_a_result(&self) -> bool {
+    pub fn has_succeeded_once(&self) -> bool {
         self.completed.is_some()
     }
 
     /// Whether the entry only records the success of a Job that a rollback has deleted.
     pub fn is_retired(&self) -> bool {
-        self.has_a_result() && self.uid.is_none() && self.intents.is_empty()
+        self.has_succeeded_once() && self.uid.is_none() && self.intents.is_empty()
     }
 
     /// The object before its adoption, if that happened after the revision `since`.
@@ -156,7 +156,7 @@ impl Inventory {
 
     /// Like [`Self::forget`], but remembers a Job's success, so that retrying its revision does not run it again.
     pub fn retire(&mut self, object: &ObjectRef) {
-        match self.0.get_mut(&Identity::from(object)).filter(|entry| entry.has_a_result()) {
+        match self.0.get_mut(&Identity::from(object)).filter(|entry| entry.has_succeeded_once()) {
             Some(entry) => (entry.uid, entry.intents, entry.fingerprint, entry.adoption) = Default::default(),
             None => self.forget(object),
         }

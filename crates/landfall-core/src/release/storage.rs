@@ -188,7 +188,7 @@ fn read_body(compressed: &[u8]) -> Option<Body<Vec<Object>, Inventory>> {
     let mut deserializer = serde_json::Deserializer::from_slice(&json);
     // Input may be nested as deeply as serde_json allows, and the record adds a few levels.
     deserializer.disable_recursion_limit();
-    (input::Extent::of(&json).depth <= 2 * input::MAX_DEPTH).then(|| Body::deserialize(&mut deserializer).ok())?
+    (input::JsonSize::of(&json).depth <= 2 * input::MAX_DEPTH).then(|| Body::deserialize(&mut deserializer).ok())?
 }
 
 /// The revisions to delete: all except the last ten and the last good one.

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::object::Object;
-use crate::plan::{ReleaseName, mark_as_made_by};
+use crate::plan::{ReleaseName, mark_created_by};
 use crate::secrets;
 use crate::status::CauseCode;
 
@@ -22,7 +22,7 @@ fn stored(uid: &str, operation: &str) -> Object {
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "uid": uid}, "data": {"a": "1"}}),
     );
     release().mark(&mut object, None);
-    mark_as_made_by(&mut object, operation);
+    mark_created_by(&mut object, operation);
     object
 }
 
@@ -105,8 +105,8 @@ fn an_object_is_settled_until_the_file_or_a_field_that_it_sets_changes() {
         object
     };
     let entry = inventory.get(&desired).unwrap();
-    assert!(entry.is_settled(&desired, &desired) && entry.is_settled(&desired, &with("other")));
-    assert!(!entry.is_settled(&desired, &with("a")) && !entry.is_settled(&with("other"), &with("other")));
+    assert!(entry.is_up_to_date(&desired, &desired) && entry.is_up_to_date(&desired, &with("other")));
+    assert!(!entry.is_up_to_date(&desired, &with("a")) && !entry.is_up_to_date(&with("other"), &with("other")));
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub struct Rulebook(Vec<(KindSelector, Arc<Rule>)>);
 
 /// The rule in a CRD's annotation, or the fault in it.
 #[derive(Clone, Debug)]
-pub struct Annotated(Result<Arc<Rule>, Fault>);
+pub struct CrdRule(Result<Arc<Rule>, Fault>);
 
 impl Rulebook {
     /// Adds the rules of one file. Among equally specific rules, the later one wins.
@@ -56,13 +56,13 @@ impl Rulebook {
     }
 
     /// Fails only if the CRD's rule would apply and is invalid.
-    pub fn find(&self, (group, kind): (&str, &str), crd_rule: Option<&Annotated>) -> Result<Option<Arc<Rule>>, Fault> {
+    pub fn find(&self, (group, kind): (&str, &str), crd_rule: Option<&CrdRule>) -> Result<Option<Arc<Rule>>, Fault> {
         let matching = self.0.iter().filter(|(kinds, _)| kinds.specificity(group, kind) > 0);
         if let Some((_, rule)) = matching.max_by_key(|(kinds, _)| kinds.specificity(group, kind)) {
             return Ok(Some(rule.clone()));
         }
         match crd_rule {
-            Some(Annotated(rule)) => rule.clone().map(Some),
+            Some(CrdRule(rule)) => rule.clone().map(Some),
             None => Ok(Self::built_in(group, kind)),
         }
     }
@@ -76,7 +76,7 @@ impl Rulebook {
     }
 }
 
-impl Annotated {
+impl CrdRule {
     pub fn of(crd: &Object) -> Option<Self> {
         let place = format!("the annotation {ANNOTATION} of {}", crd.name());
         let rule = read(&place, crd.annotation(ANNOTATION).filter(|text| !text.trim().is_empty())?.as_bytes())

@@ -18,9 +18,9 @@ mod tests;
 
 use std::borrow::Cow;
 
-pub use self::book::{ANNOTATION, Annotated, Rulebook};
+pub use self::book::{ANNOTATION, CrdRule, Rulebook};
 pub use self::exception::root_exception;
-pub(crate) use self::generic::{Currency, is_behind_its_source, is_marked_as_paused, template_source};
+pub(crate) use self::generic::{StatusGeneration, is_behind_workload_ref, is_marked_as_paused, template_source};
 pub(crate) use self::rule::NamedPods;
 pub use self::rule::Rule;
 use crate::object::Object;
@@ -32,9 +32,9 @@ pub(crate) struct Reading {
     /// Whether a job-like run is in progress.
     pub(crate) is_running: bool,
     /// Whether it is ready only because nothing says otherwise, so that the next update is worth waiting for.
-    pub(crate) is_weak: bool,
+    pub(crate) is_tentative: bool,
     /// Whether no condition confirms the state. Many operators report `Running` as soon as they create the pods.
-    pub(crate) is_a_bare_word: bool,
+    pub(crate) is_unconfirmed: bool,
     /// Whether nothing in the status could be interpreted.
     pub(crate) is_blank: bool,
     /// The operator's error message.
@@ -52,8 +52,8 @@ impl Reading {
         Self {
             state,
             is_running: false,
-            is_weak: false,
-            is_a_bare_word: false,
+            is_tentative: false,
+            is_unconfirmed: false,
             is_blank: false,
             message,
             summary,
@@ -73,8 +73,8 @@ pub(crate) fn read(rule: Option<&Rule>, object: &Object) -> (Reading, String) {
     }
 }
 
-pub(crate) fn currency(rule: Option<&Rule>, object: &Object) -> Currency {
-    generic::currency(&without_untrusted_fields(rule, object))
+pub(crate) fn status_generation(rule: Option<&Rule>, object: &Object) -> StatusGeneration {
+    generic::status_generation(&without_untrusted_fields(rule, object))
 }
 
 fn without_untrusted_fields<'a>(rule: Option<&Rule>, object: &'a Object) -> Cow<'a, Object> {

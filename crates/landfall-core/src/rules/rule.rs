@@ -102,7 +102,7 @@ impl Rule {
         }
     }
 
-    pub(crate) fn names_images(&self) -> bool {
+    pub(crate) fn has_pod_images(&self) -> bool {
         !self.pod_images.is_empty()
     }
 
@@ -118,14 +118,14 @@ impl Rule {
     }
 
     /// The annotation that tells a later operation that this run's status predates the current spec.
-    pub fn mark_of_the_run(&self, object: &Object) -> Option<(&'static str, String)> {
+    pub fn previous_run_annotation(&self, object: &Object) -> Option<(&'static str, String)> {
         Some((PREVIOUS_RUN, format!("{}:{}", object.at("metadata.generation").int()?, self.run_of(object)?)))
     }
 
-    pub(crate) fn is_of_a_marked_run(&self, object: &Object) -> bool {
+    pub(crate) fn is_previous_run(&self, object: &Object) -> bool {
         object
             .annotation(PREVIOUS_RUN)
-            .is_some_and(|mark| self.mark_of_the_run(object).is_some_and(|(_, own)| own == mark))
+            .is_some_and(|mark| self.previous_run_annotation(object).is_some_and(|(_, own)| own == mark))
     }
 
     /// The first matching clause decides. `None` leaves the decision to the generic rule.
@@ -143,7 +143,7 @@ impl Rule {
                 Ok(true) => {
                     (reading.state, reading.is_running) = (clause.state, clause.is_running);
                     reading.message = text(clause.message.as_ref().or(self.message.as_ref()));
-                    reading.is_weak = clause.is_tentative;
+                    reading.is_tentative = clause.is_tentative;
                     reading.summary = text(self.summary.as_ref());
                     reading.fields =
                         [vec![format!("when {}", clause.when.source())], self.fields([clause], &scope)].concat();

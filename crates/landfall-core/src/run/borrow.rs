@@ -112,7 +112,7 @@ fn remove_probes_and_ports(container: &mut Value) {
 /// them.
 fn unselected_labels(workload: &Object, labels: Field<'_>, services: &[Object]) -> Map<String, Value> {
     let pod = Object(json!({"metadata": {"labels": labels.0}}));
-    let selectors = services.iter().filter(|service| service.sends_traffic_to(&pod));
+    let selectors = services.iter().filter(|service| service.selects_pod(&pod));
     let selectors: Vec<Field<'_>> = selectors
         .map(|service| service.at("spec.selector"))
         .chain([workload.at("spec.selector.matchLabels"), workload.at("spec.selector")])

@@ -24,7 +24,7 @@ pub fn must_wait_for_job(tracker: &mut Tracker, job: &ObjectRef) -> bool {
 }
 
 /// Whether `old`, which has been deleted, or one of its pods still exists.
-pub fn is_still_there(tracker: &mut Tracker, old: &Object) -> bool {
+pub fn old_object_remains(tracker: &mut Tracker, old: &Object) -> bool {
     let (reference, cache) = (old.reference(), tracker.cache());
     let live = tracker.get(&reference).and_then(Tracked::live).filter(|live| live.uid() == old.uid());
     let sets = cache.owned(old, "ReplicaSet");

@@ -27,7 +27,7 @@ pub struct Discoveries {
     /// Kinds that own something in a namespace, each as a reference without a name.
     pub kinds: Vec<ObjectRef>,
     /// Whether wanted objects have been dropped, so that a relist is needed.
-    pub has_missed: bool,
+    pub needs_relist: bool,
 }
 
 impl Descendants {
@@ -49,7 +49,7 @@ impl Descendants {
                 || self.roots.contains(&(owner.key("kind").text().to_owned(), owner.key("name").text().to_owned()))
         });
         if is_descendant || object.kind() == "Pod" && self.named_pods.iter().any(|named| named.includes(object)) {
-            self.discoveries.has_missed |= self.unknown_owners.remove(object.uid());
+            self.discoveries.needs_relist |= self.unknown_owners.remove(object.uid());
             self.uids.insert(object.uid().to_owned());
             self.names.insert(object.name().to_owned());
             return true;
@@ -70,12 +70,12 @@ impl Descendants {
     pub(super) fn add_named_pods(&mut self, pods: &NamedPods, are_cached: impl FnOnce() -> bool) {
         if !pods.is_empty() && !self.named_pods.contains(pods) {
             self.named_pods.push(pods.clone());
-            self.discoveries.has_missed |= !are_cached();
+            self.discoveries.needs_relist |= !are_cached();
         }
     }
 
     pub(super) fn has_discoveries(&self) -> bool {
-        self.discoveries.has_missed || !self.discoveries.kinds.is_empty()
+        self.discoveries.needs_relist || !self.discoveries.kinds.is_empty()
     }
 
     pub(super) fn take_discoveries(&mut self) -> Discoveries {

@@ -106,7 +106,7 @@ impl ObjectFilter {
             _ if self.names_are_prefixes => self.is_derived(object.name()),
             _ if self.names.contains(object.name()) || self.names.contains(owner.key("name").text()) => true,
             _ if let Some(run) = object.label(EACH_NODE) => self.has_daemon_job || self.run.as_deref() == Some(run),
-            ("", "Pod") if self.services.iter().any(|service| service.sends_traffic_to(object)) => true,
+            ("", "Pod") if self.services.iter().any(|service| service.selects_pod(object)) => true,
             ("", "Pod") if owner.key("kind").text() == "Job" => self.has_cron_job,
             ("", "Pod") if owner.key("kind").text() == "ReplicaSet" => {
                 self.selectors.iter().any(|selector| Field(selector).is_part_of(object.at("metadata.labels")))

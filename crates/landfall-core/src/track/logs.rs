@@ -7,12 +7,12 @@ use crate::judge::LogSource;
 /// The latest log of each container that a cause has pointed to.
 #[derive(Debug, Default)]
 pub(super) struct Logs {
-    read: HashMap<Key, (u32, Excerpt)>,
+    read: HashMap<Key, (LogSource, Excerpt)>,
     /// How many reads are under way.
     expected: HashMap<Key, u32>,
 }
 
-type Key = (String, String, String);
+pub(super) type Key = (String, String, String);
 
 #[derive(Debug, Default)]
 pub struct Excerpt {
@@ -36,9 +36,13 @@ impl Logs {
         if let Some(reads @ 2..) = self.expected.remove(&key(source)) {
             self.expected.insert(key(source), reads - 1);
         }
-        let is_later = self.read.get(&key(source)).is_none_or(|(run, _)| *run <= source.run);
+        // A StatefulSet's new pod has its predecessor's name, and counts its runs from 0 again.
+        let is_later = self
+            .read
+            .get(&key(source))
+            .is_none_or(|(old, _)| old.run <= source.run || old.started.is_some() && old.started < source.started);
         if is_later && !excerpt.lines.is_empty() {
-            self.read.insert(key(source), (source.run, excerpt));
+            self.read.insert(key(source), (source.clone(), excerpt));
         }
     }
 
@@ -46,8 +50,8 @@ impl Logs {
         self.read.get(&key(source))?.1.exception.as_deref()
     }
 
-    pub(super) fn forget(&mut self, source: &LogSource) {
-        self.read.remove(&key(source));
+    pub(super) fn forget(&mut self, key: &Key) {
+        self.read.remove(key);
     }
 
     /// The run's log, or else that of the container's last run that could be read.
@@ -56,6 +60,6 @@ impl Logs {
     }
 }
 
-fn key(source: &LogSource) -> Key {
+pub(super) fn key(source: &LogSource) -> Key {
     (source.namespace.clone(), source.pod.clone(), source.container.clone())
 }

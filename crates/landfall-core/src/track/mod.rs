@@ -18,7 +18,7 @@ mod tracked;
 mod tracker;
 mod watch_spec;
 
-pub use self::blockers::{is_still_there, must_wait_for_job};
+pub use self::blockers::{must_wait_for_job, old_object_remains};
 pub use self::descendants::Discoveries;
 pub use self::filter::ObjectFilter;
 pub use self::labels::Labels;

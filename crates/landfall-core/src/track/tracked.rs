@@ -117,6 +117,8 @@ pub struct Tracked {
     pub(super) succeeded_at: Option<Timestamp>,
     pub report: Report,
     pub(super) log_sources: Vec<LogSource>,
+    /// Every log that one of its causes has ever pointed to.
+    pub(super) log_keys: std::collections::HashSet<super::logs::Key>,
     declares_status: bool,
     command: Option<String>,
     rule: Result<Option<Arc<Rule>>, Fault>,
@@ -159,6 +161,7 @@ impl Tracked {
             failed_at: None,
             succeeded_at: None,
             log_sources: Vec::new(),
+            log_keys: Default::default(),
             declares_status: target.resource.declares_status,
             command: target.command.clone(),
             rule: target.rule.clone(),
@@ -197,8 +200,8 @@ impl Tracked {
         self.is_written() && (self.has_started || !self.is_followed())
     }
 
-    pub fn is_said_to_run(&self) -> bool {
-        self.judgement.is_said_to_run
+    pub fn is_reported_running(&self) -> bool {
+        self.judgement.is_reported_running
     }
 
     /// How the command of a `run` exited.
@@ -212,8 +215,8 @@ impl Tracked {
     }
 
     /// Whether this tracker saw the deletion of the Job's pod begin, so that no earlier observer has better evidence.
-    pub fn has_seen_the_stop(&self) -> bool {
-        self.judgement.has_seen_the_stop
+    pub fn saw_pod_deletion(&self) -> bool {
+        self.judgement.saw_pod_deletion
     }
 
     /// The pods of earlier revisions that block the rollout of a StatefulSet that the operation has written.
@@ -222,7 +225,7 @@ impl Tracked {
     }
 
     /// The value for [`STOPPED`], if it is a Job that is `Complete` although it was stopped, and lacks the annotation.
-    pub fn unmarked_stop(&self) -> Option<String> {
+    pub fn unannotated_stop(&self) -> Option<String> {
         let is_unmarked = |job: &&Arc<Object>| is_job(job) && is_complete(job) && job.annotation(STOPPED).is_none();
         self.live().filter(is_unmarked).filter(|_| self.judgement.state == State::Failed)?;
         Some(self.judgement.findings.first()?.line())
@@ -310,6 +313,7 @@ impl Tracked {
         let causes =
             report::causes(&self.reference, findings.iter().zip(&self.outlooks), *pods, logs, self.policy.has_cli);
         self.log_sources = causes.iter().filter_map(|(_, source)| source.clone()).collect();
+        self.log_keys.extend(self.log_sources.iter().map(super::logs::key));
         let is_leaving =
             matches!(self.status, Status::Followed(_)) && matches!(state, State::Terminating | State::Missing);
         let report = Report {

@@ -44,7 +44,7 @@ pub(crate) async fn revise(
     };
     // The last deploy could not read the registry, so only the pods can tell whether this is the same image.
     if let Some(image) = image.as_ref().filter(|_| latest.is_some() && app.settings.digest.is_none()) {
-        app.recognize_image(image, &pods(session, name).await?);
+        app.record_running_digest(image, &pods(session, name).await?);
     }
     let unchanged = app.clone();
     let changed = app.change(edit, image.as_ref(), operation)?;
@@ -111,7 +111,7 @@ pub(crate) async fn prepare_rollback(
         None if objects.iter().any(app::is_process) => deployments(session, &latest.revision.release).await?,
         before => before.unwrap_or_default().to_vec(),
     };
-    Ok(app::go_back(&latest.revision.release, objects, &latest.manifests, &live)?)
+    Ok(app::adjust_for_rollback(&latest.revision.release, objects, &latest.manifests, &live)?)
 }
 
 /// The app as it is now, its Deployments, and its history.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use landfall_core::app::{Deploy, ImageFacts, Settings};
+use landfall_core::app::{Deploy, ImageInfo, Settings};
 use landfall_core::fault::Fault;
 use landfall_core::field::Field;
 use landfall_core::resource::Resource;
@@ -27,11 +27,7 @@ enum Failure {
 }
 
 /// If the registry cannot be read or lacks the image, emits a note and returns `None`.
-pub(super) async fn look_up(
-    session: &Session,
-    deploy: &Deploy,
-    before: &Settings,
-) -> Result<Option<ImageFacts>, Fault> {
+pub(super) async fn look_up(session: &Session, deploy: &Deploy, before: &Settings) -> Result<Option<ImageInfo>, Fault> {
     let name = deploy.image.as_ref().unwrap_or(&before.image);
     if name.is_empty() {
         return Ok(None);
@@ -82,7 +78,7 @@ async fn read_by_any_protocol(
     image: &Reference,
     login: &RegistryAuth,
     architecture: &str,
-) -> Result<ImageFacts, Failure> {
+) -> Result<ImageInfo, Failure> {
     match read(image, login, architecture, ClientProtocol::Https).await {
         Err(Failure::Other(_)) if is_loopback(image.registry()) => {
             read(image, login, architecture, ClientProtocol::Http).await
@@ -96,7 +92,7 @@ async fn read(
     login: &RegistryAuth,
     architecture: &str,
     protocol: ClientProtocol,
-) -> Result<ImageFacts, Failure> {
+) -> Result<ImageInfo, Failure> {
     // The HTTP client panics without a crypto provider. This does not replace one that is already installed.
     #[allow(deprecated, reason = "kube uses ring, and two providers in one program make rustls panic")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -112,7 +108,7 @@ async fn read(
     let configuration = serde_json::from_str(&configuration);
     let configuration =
         configuration.map_err(|_| Failure::Other("the image's configuration is not JSON".to_owned()))?;
-    Ok(ImageFacts::new(index, digest, Field(&configuration)))
+    Ok(ImageInfo::new(index, digest, Field(&configuration)))
 }
 
 /// An index also lists attestations, whose OS is "unknown".

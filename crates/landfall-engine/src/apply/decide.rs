@@ -98,10 +98,10 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
     };
     let needs_takeover = Takeover::of(desired, live, &[]).is_some();
     // A replica count that was left to an HPA must be checked again, since the HPA may be gone.
-    let is_settled = !needs_takeover
+    let is_up_to_date = !needs_takeover
         && !would_change_replicas(desired, live)
-        && entry.is_some_and(|entry| entry.is_settled(desired, live));
-    let checked = if is_settled {
+        && entry.is_some_and(|entry| entry.is_up_to_date(desired, live));
+    let checked = if is_up_to_date {
         DryRunResult { result: Some((**live).clone()), ..DryRunResult::default() }
     } else {
         dry_run.one(item).await?
@@ -151,7 +151,7 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
         takes_ownership: takeover.is_some()
             || is_guessed
             || !has_same_owned_fields(live, &result)
-            || !is_settled && applied::is_outdated(desired, live),
+            || !is_up_to_date && applied::is_outdated(desired, live),
         takeover,
         changes_config: restart::changes_config(Some(live), &result),
         changes_template: live.at("spec.template") != result.at("spec.template"),

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use landfall_core::check::{Refusal, is_about_immutability, is_already_allocated, schema_faults};
+use landfall_core::check::{Refusal, is_already_allocated, is_immutable_field_error, schema_faults};
 use landfall_core::fault::Fault;
 use landfall_core::object::Object;
 use landfall_core::plan::{Autoscalers, ForeignField, Wave, is_same_content, service};
@@ -117,12 +117,12 @@ impl<'a> DryRun<'a> {
         let (immutable, mut faults): (Vec<Fault>, Vec<Fault>) = refusal
             .faults(&item.manifest)
             .into_iter()
-            .partition(|fault| item.live.is_some() && is_about_immutability(&fault.message));
+            .partition(|fault| item.live.is_some() && is_immutable_field_error(&fault.message));
         if !immutable.is_empty() {
             return Ok(DryRunResult { immutable, ..self.as_new(item, None).await? });
         } else if refusal.missing_namespace().is_some() {
             faults.extend(self.as_new(item, Some(FALLBACK_NAMESPACE)).await?.faults);
-        } else if refusal.is_schema_complaint() {
+        } else if refusal.is_schema_error() {
             let known: Vec<Option<u32>> = faults.iter().map(|fault| fault.line).collect();
             let is_more = |fault: &Fault| fault.message == "unknown field" && !known.contains(&fault.line);
             faults.extend(self.as_new(item, None).await?.faults.into_iter().filter(is_more));
@@ -149,7 +149,7 @@ impl<'a> DryRun<'a> {
                 reply.warnings
             }
             Err(Error::Refused(refusal, _)) => {
-                checked.faults = if refusal.is_about_content() { refusal.faults(&item.manifest) } else { Vec::new() };
+                checked.faults = if refusal.is_invalid_object() { refusal.faults(&item.manifest) } else { Vec::new() };
                 refusal.warnings
             }
             Err(error) => return Err(error),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::OptionFuture;
 use landfall_core::job::{has_ended, is_job};
 use landfall_core::object::{Object, is_custom_group};
-use landfall_core::plan::{Step, runs_once, unmarking};
+use landfall_core::plan::{Step, runs_once, unmark_patch};
 use landfall_core::release::Outcome;
 use landfall_core::resource::Resource;
 use landfall_core::track::{Action, Importance, ObjectFilter, Report, Target, Tracker, watch_specs};
@@ -183,7 +183,7 @@ impl Execution {
             let leaving = items.iter().filter_map(Item::live_to_replace).filter(|live| live.is_terminating());
             self.follower.wait_until_gone(leaving.collect()).await;
             for item in disowned {
-                session.client.find(Request::merge(&item.resource, item.object(), &unmarking())).await?;
+                session.client.find(Request::merge(&item.resource, item.object(), &unmark_patch())).await?;
             }
             Ok(())
         };

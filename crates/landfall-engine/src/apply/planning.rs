@@ -10,7 +10,7 @@ use landfall_core::job::{has_ended, is_batch};
 use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::{
     Autoscalers, Change, DeleteReason, Guard, Kept, Owner, Plan, ReleaseName, Stage, Step, drop_repeated_variables,
-    helm_hook, make_safe_to_restore, mark_as_made_by, restart, runs_once, scales, service, strip_server_fields, unmark,
+    helm_hook, make_safe_to_restore, mark_created_by, restart, runs_once, scales, service, strip_server_fields, unmark,
 };
 use landfall_core::resource::Resource;
 use landfall_core::secrets;
@@ -97,7 +97,7 @@ pub(crate) async fn plan(
     autoscalers.leaving = autoscalers.objects.extract_if(.., is_pruned).collect();
     let mut changes = decide::all(pass, &mut items, &autoscalers, faults).await?;
     for item in items.iter_mut().filter(|item| item.is_recorded && item.gets_new_uid()) {
-        mark_as_made_by(&mut item.manifest.object, &pass.session.id);
+        mark_created_by(&mut item.manifest.object, &pass.session.id);
     }
     mark_changed_crds(&mut items);
     related::note_missing_targets(session, &items).await?;

@@ -48,7 +48,8 @@ pub(super) async fn check(
     let is_unrecorded_success = |(object, _): &(Object, Resource)| {
         let has_succeeded = is_batch(object) && is_complete(object) && object.annotation(STOPPED).is_none()
             || object.kind() == "Pod" && object.at("status.phase").text() == "Succeeded";
-        let is_remembered = inventory.and_then(|inventory| inventory.get(object)).is_some_and(Entry::has_a_result);
+        let is_remembered =
+            inventory.and_then(|inventory| inventory.get(object)).is_some_and(Entry::has_succeeded_once);
         has_succeeded && !is_remembered && keeps_results(pass, &object.reference())
     };
     let (succeeded, owned): (Vec<_>, Vec<_>) = owned.into_iter().partition(is_unrecorded_success);

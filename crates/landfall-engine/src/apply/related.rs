@@ -53,7 +53,7 @@ pub(super) async fn autoscalers(session: &Session, items: &[Item]) -> Result<Aut
     let mut autoscalers = Autoscalers { objects: own.cloned().collect(), ..Autoscalers::default() };
     for namespace in namespaces {
         match session.client.list(&resource, Request::collection(&resource, Some(namespace)), Some).await {
-            Err(error) if matches!(error.code(), Some(403 | 404)) => autoscalers.are_hidden = true,
+            Err(error) if matches!(error.code(), Some(403 | 404)) => autoscalers.are_unlisted = true,
             listed => autoscalers.objects.extend(listed?),
         }
     }

@@ -108,7 +108,7 @@ async fn add_recreations(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [D
         let (config, stage) = (items[index].object().reference(), items[index].stage);
         let holds_it = |user: &&User| {
             let mut needs = user.needs.iter().filter(|need| need.object == config);
-            user.is_on_a_node
+            user.is_scheduled
                 && needs.any(|need| is_certain || user.has_started && !user.is_leaving && !need.is_optional)
         };
         let is_written = |other: &usize| decisions[*other].change.is_some();

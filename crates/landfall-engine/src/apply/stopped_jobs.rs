@@ -20,7 +20,9 @@ const ANNOTATE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The UIDs of such Jobs among the items. Jobs whose result the release has recorded are skipped.
 pub(super) async fn find(pass: &Pass<'_>, items: &[Item]) -> Result<HashSet<String>, Error> {
     let is_remembered = |item: &Item| {
-        pass.latest().and_then(|record| record.inventory.get(item.object())).is_some_and(|entry| entry.has_a_result())
+        pass.latest()
+            .and_then(|record| record.inventory.get(item.object()))
+            .is_some_and(|entry| entry.has_succeeded_once())
     };
     let jobs = items.iter().filter(|item| is_job(item.object()) && !is_remembered(item));
     let jobs: Vec<&Object> = jobs.filter_map(|item| Some(&**item.existing()?)).filter(|job| is_complete(job)).collect();
@@ -50,7 +52,7 @@ pub(super) async fn find(pass: &Pass<'_>, items: &[Item]) -> Result<HashSet<Stri
 
 /// Annotates each such Job as stopped, since the pod is gone and its events expire.
 pub(super) async fn mark(session: &Session, tracker: &Tracker) {
-    let unmarked: Vec<_> = tracker.all().iter().filter_map(|job| job.live().zip(job.unmarked_stop())).collect();
+    let unmarked: Vec<_> = tracker.all().iter().filter_map(|job| job.live().zip(job.unannotated_stop())).collect();
     for (job, why) in unmarked {
         let patch = json!({"metadata": {"uid": job.uid(), "annotations": {STOPPED: why}}});
         let request = Request::merge(&Resource::jobs(), job, &patch).managed_by("judge.landfall.dev");

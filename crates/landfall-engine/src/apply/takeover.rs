@@ -1,6 +1,6 @@
 //! The dry run of an update, including the transfer of field ownership that precedes the real write.
 
-use landfall_core::check::is_about_immutability;
+use landfall_core::check::is_immutable_field_error;
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
@@ -29,7 +29,7 @@ pub(super) async fn dry_run(write: &Write<'_>, live: &Object) -> Result<(Object,
 
 /// Whether the API server finds the object invalid, possibly because the file's fields clash with another manager's.
 fn is_invalid(error: &Error, manifest: &Manifest) -> bool {
-    let is_immutable = |fault: &Fault| is_about_immutability(&fault.message);
+    let is_immutable = |fault: &Fault| is_immutable_field_error(&fault.message);
     error.refusal().is_some_and(|refusal| refusal.code == 422 && !refusal.faults(manifest).iter().any(is_immutable))
 }
 

@@ -89,7 +89,7 @@ impl<'a> Writer<'a> {
         let session = self.pass.session;
         let mark = |index: usize| {
             let (item, restart) = due[index];
-            session.client.find(Request::merge(&item.resource, item.object(), &restart.as_owed()))
+            session.client.find(Request::merge(&item.resource, item.object(), &restart.owed_patch()))
         };
         let results: Vec<_> = futures::stream::iter(0..due.len()).map(mark).buffered(CONCURRENCY).collect().await;
         for ((item, _), result) in due.iter().zip(results) {
@@ -284,7 +284,7 @@ impl<'a> Writer<'a> {
 
 /// Whether a retry may succeed: a webhook is starting, a namespace is new, or a CRD is new or changed.
 fn is_transient(item: &Item, refusal: &Refusal, may_lag: bool) -> bool {
-    let is_old_schema = may_lag && item.has_changed_crd && refusal.is_about_content();
+    let is_old_schema = may_lag && item.has_changed_crd && refusal.is_invalid_object();
     let is_unknown_kind = !item.is_served && refusal.code == 404 && refusal.missing_namespace().is_none();
     // A load balancer's finalizer holds the old Service, and with it the port.
     let is_still_held = !item.predecessors.is_empty() && is_already_allocated(refusal.message());

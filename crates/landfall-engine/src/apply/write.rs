@@ -79,7 +79,7 @@ impl<'a> Write<'a> {
         let is_changed = self.item.existing().is_some_and(|live| generation(live) < generation(stored));
         let resource = &self.item.resource;
         let rule = self.rules.find(stored.group_kind(), resource.rule.as_ref()).ok().flatten().filter(|_| is_changed);
-        if let Some((key, mark)) = rule.and_then(|rule| rule.mark_of_the_run(stored)) {
+        if let Some((key, mark)) = rule.and_then(|rule| rule.previous_run_annotation(stored)) {
             let patch = json!({"metadata": {"annotations": {key: mark}}});
             self.session
                 .client

@@ -73,6 +73,9 @@ impl Delete<'_> {
             {
                 let name = history.release.name.clone();
                 batch = session.with_timeout(self.plan_release(&name)).await?;
+                if batch.history.is_none() {
+                    lock::release(session).await;
+                }
                 self.options.review.confirm(session, &plan_of(std::slice::from_ref(&batch))).await?;
             }
             self.execute(batch).await?;

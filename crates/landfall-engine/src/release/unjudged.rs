@@ -58,7 +58,7 @@ async fn is_healthy(session: &Arc<Session>, record: &Record, options: &WaitOptio
         let mut unscaled = item.object().clone();
         unscaled.remove(&["spec", "replicas"]);
         let is_as_written =
-            record.inventory.get(item.object()).is_some_and(|entry| entry.is_settled(item.object(), live))
+            record.inventory.get(item.object()).is_some_and(|entry| entry.is_up_to_date(item.object(), live))
                 || landfall_core::field::Field(&unscaled.0).is_part_of(landfall_core::field::Field(&live.0));
         is_as_written.then(|| Target::new(live.clone(), item.resource.clone(), &options.policy))
     };

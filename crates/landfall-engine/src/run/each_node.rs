@@ -5,7 +5,7 @@ use std::sync::Arc;
 use landfall_core::fault::Faults;
 use landfall_core::gate::StdioMode;
 use landfall_core::job::EACH_NODE;
-use landfall_core::nodes::{JobTemplate, OnFailure, Progress, enter_the_host, tolerate};
+use landfall_core::nodes::{JobTemplate, OnFailure, Progress, in_host_namespaces, tolerate};
 use landfall_core::object::{Object, ObjectRef};
 use landfall_core::run::{self, Template};
 use landfall_core::status::{CauseCode, NodeState};
@@ -85,7 +85,7 @@ impl NodeCommand {
             CommandJobs::check(session, &run.command, template.container(), stdio, &sample),
         );
         let (mut nodes, jobs) = (nodes?, jobs?);
-        jobs.warn_if_unguarded(session, "a Job that has not started");
+        jobs.warn_if_no_heartbeat(session, "a Job that has not started");
         nodes.runner.set_kind(JobKind::Command(jobs));
         Faults::check(nodes.plan.faults())?;
         let (ungated_pod, keeps) =
@@ -117,7 +117,7 @@ impl NodeCommand {
     async fn report_changes(&mut self) {
         let changes = self.nodes.plan.take_changes();
         let with_output = changes.iter().filter(|result| result.has_output());
-        self.unread.extend(with_output.flat_map(|result| self.nodes.secrets_behind(result)));
+        self.unread.extend(with_output.flat_map(|result| self.nodes.secrets_used_by(result)));
         self.session.read_secrets(&self.unread, MAX_AGE).await;
         self.unread.clear();
         changes.into_iter().for_each(|result| self.session.events.emit(Event::Node(result)));
@@ -139,7 +139,7 @@ impl NodeCommand {
         }
         runner.forget_deleted();
         if self.keeps {
-            self.nodes.stop_given_up_jobs();
+            self.nodes.stop_abandoned_jobs();
         }
     }
 
@@ -147,7 +147,7 @@ impl NodeCommand {
         let NodeRunner { plan, runner, .. } = &self.nodes;
         plan.counts().of(NodeState::Pending) == 0
             && !runner.is_writing()
-            && plan.at_work().all(|(_, job)| runner.has_started(job))
+            && plan.active_jobs().all(|(_, job)| runner.has_started(job))
     }
 
     async fn ask(&mut self) {
@@ -192,13 +192,14 @@ impl NodeCommand {
 /// Creates a second Job on each node where the command is certain not to have run.
 fn retry_not_run(session: &Session, nodes: &mut NodeRunner, pod: &Object, ungated_pod: &Object) {
     let NodeRunner { plan, runner, .. } = nodes;
-    let not_run = plan.at_work().filter_map(|(node, job)| Some((node.to_owned(), job.clone(), runner.not_run(job)?)));
+    let not_run =
+        plan.active_jobs().filter_map(|(node, job)| Some((node.to_owned(), job.clone(), runner.not_run(job)?)));
     for (node, job, why) in not_run.collect::<Vec<_>>() {
         let (pod, note) = match why {
             NotRun::HeartbeatLapsed => (pod, format!("{why}, so a node gets another Job")),
             _ => (ungated_pod, log_fallback_note(why, false)),
         };
-        if plan.start_over(&node, pod.clone()) {
+        if plan.retry_with_template(&node, pod.clone()) {
             session.events.note(note);
             runner.abandon(&job, None);
             runner.kill(&job);
@@ -208,7 +209,7 @@ fn retry_not_run(session: &Session, nodes: &mut NodeRunner, pod: &Object, ungate
 
 fn pod_of(run: &Run, options: &EachNode, template: &Template, stdio: StdioMode) -> Object {
     let build = |command: &run::Command| command.pod(template, stdio);
-    let mut pod = if options.enters_host { enter_the_host(&run.command, build) } else { build(&run.command) };
+    let mut pod = if options.enters_host { in_host_namespaces(&run.command, build) } else { build(&run.command) };
     options.tolerations.iter().for_each(|toleration| tolerate(&mut pod, toleration));
     pod
 }

@@ -12,7 +12,7 @@ use landfall_core::run;
 use landfall_core::status::{CauseCode, Outlook};
 use landfall_core::track::{Ending, Importance, ObjectFilter, Policy, Target, watch_specs};
 use landfall_runtime::event::Verdict;
-use landfall_runtime::jobs::{CommandJobs, Console, JobKind, LAPSED, NotRun, Runner, stdio_of};
+use landfall_runtime::jobs::{CommandJobs, Console, HEARTBEAT_LAPSED, JobKind, NotRun, Runner, stdio_of};
 use landfall_runtime::session::{Session, Stop, random_id};
 use tokio::time::Instant;
 
@@ -82,9 +82,9 @@ impl Attempt<'_> {
             runner.advance();
             let has_started = runner.has_started(name) && !(self.is_detached && runner.was_ended_by_heartbeat(name));
             if self.stdio.has_terminal {
-                jobs.warn_if_unguarded(session, "the command");
+                jobs.warn_if_no_heartbeat(session, "the command");
             } else if !has_started && began.elapsed() > SLOW_START {
-                jobs.warn_if_unguarded(session, "a Job that has not started");
+                jobs.warn_if_no_heartbeat(session, "a Job that has not started");
             }
             match runner.ending(name) {
                 _ if runner.not_run(name).is_some() || runner.relay_result(name).refusal.is_some() => return Ok(()),
@@ -115,7 +115,7 @@ impl Attempt<'_> {
             self.runner.not_run(&name).filter(|why| !(needs_attachment && matches!(why, NotRun::CannotAttach(_))));
         let has_ended = matches!(result, Ok(()) | Err(Stop::Failed | Stop::Unknown(_)));
         if has_ended && not_run.is_none() && self.runner.was_ended_by_heartbeat(&name) {
-            session.events.note(LAPSED.to_owned());
+            session.events.note(HEARTBEAT_LAPSED.to_owned());
         }
         if result.is_ok() {
             // The command ended in time, so a slow consumer of its output must not cause a timeout.
@@ -162,7 +162,7 @@ impl Attempt<'_> {
     fn interpret(&self, exit: Option<Exit>) -> Result<(), Stop> {
         let (relay, has_started) = (self.runner.relay_result(&self.job), self.runner.has_started(&self.job));
         if exit.is_some() && !has_started {
-            self.runner.report_gap(&self.job, "the container ended before the last of it was seen");
+            self.runner.report_gap(&self.job, "the container ended before all of its output was read");
         }
         let is_truncated = !has_started || self.stdio.gate.is_some() && relay.exit.is_none();
         Err(Stop::Unknown(match (exit, self.runner.command_state(&self.job)) {

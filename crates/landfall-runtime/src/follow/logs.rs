@@ -42,7 +42,7 @@ impl CauseLogs {
     pub(super) fn request(&mut self, tracker: &mut Tracker, is_final: bool) {
         for source in tracker.log_sources().filter(|_| self.lines > 0).cloned().collect::<Vec<_>>() {
             let is_due = match self.requested.get(&key(&source)) {
-                None => is_final || source.ended.is_some() || source.is_vanishing,
+                None => is_final || source.ended.is_some() || source.is_about_to_be_deleted,
                 Some(has_lines) => is_final && !has_lines,
             };
             if is_due {

@@ -14,14 +14,14 @@ use landfall_core::resource::Resource;
 use landfall_core::secrets::withhold_output;
 use landfall_core::track::{
     Check, Decision, Ending, Importance, ObjectFilter, Policy, Report, Synced, Target, Tracked, Tracker, WatchSpec,
-    is_still_there, watch_specs,
+    old_object_remains, watch_specs,
 };
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
 use self::logs::CauseLogs;
 use self::owner_kinds::OwnerKinds;
-pub use self::reports::secrets_behind;
+pub use self::reports::secrets_used_by;
 use self::reports::{Reporter, secrets_in};
 use crate::api::Request;
 use crate::logs::Streams;
@@ -191,7 +191,7 @@ impl Follower {
         for kind in discoveries.kinds.into_iter().filter(|kind| !self.watches.has_all_of(kind)) {
             self.owner_kinds.start(&self.session, kind);
         }
-        if discoveries.has_missed {
+        if discoveries.needs_relist {
             self.watches.relist(Importance::Optional);
         }
         self.tracker.set_synced(self.synced());
@@ -243,7 +243,7 @@ impl Follower {
     /// Waits until these deleted objects and their pods are gone.
     pub async fn wait_until_gone(&mut self, mut objects: Vec<&Object>) {
         loop {
-            objects.retain(|object| is_still_there(&mut self.tracker, object));
+            objects.retain(|object| old_object_remains(&mut self.tracker, object));
             self.advance();
             if objects.is_empty() {
                 return;

@@ -19,7 +19,11 @@ pub(super) struct Reporter {
 }
 
 /// The Secrets of an object's pod template and of its pods, to which a webhook or an operator may have added some.
-pub fn secrets_behind<'a>(tracker: &Tracker, object: &ObjectRef, pods: impl Iterator<Item = &'a String>) -> SecretRefs {
+pub fn secrets_used_by<'a>(
+    tracker: &Tracker,
+    object: &ObjectRef,
+    pods: impl Iterator<Item = &'a String>,
+) -> SecretRefs {
     let pod = |name: &String| ObjectRef::new("v1", "Pod", object.namespace.as_deref(), name);
     let named = pods.filter_map(|name| tracker.find(&pod(name))).map(|pod| &**pod);
     let own = tracker.find(object).map(|object| &**object);
@@ -30,7 +34,7 @@ pub fn secrets_behind<'a>(tracker: &Tracker, object: &ObjectRef, pods: impl Iter
 pub(super) fn secrets_in(tracker: &Tracker, report: &Report) -> SecretRefs {
     let has_output = !report.causes.is_empty() || report.nodes.iter().any(|node| node.has_output());
     let pods = report.causes.iter().flat_map(|cause| &cause.pod);
-    if has_output { secrets_behind(tracker, &report.object, pods) } else { SecretRefs::new() }
+    if has_output { secrets_used_by(tracker, &report.object, pods) } else { SecretRefs::new() }
 }
 
 impl Reporter {

@@ -9,7 +9,7 @@ use landfall_core::plan::{DeleteReason, Guard};
 use landfall_core::resource::Resource;
 use landfall_core::run::heartbeat;
 use landfall_core::status::State;
-use landfall_core::track::is_still_there;
+use landfall_core::track::old_object_remains;
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -87,7 +87,7 @@ impl Runner {
             job.cleanup.as_ref().is_some_and(|cleanup| cleanup.is_stopped && cleanup.sent == Some(Goal::Kill))
         });
         for (name, stored) in killed.map(|(name, job)| (name.clone(), job.stored.clone())).collect::<Vec<_>>() {
-            if !stored.is_some_and(|stored| is_still_there(&mut self.follower.tracker, &stored)) {
+            if !stored.is_some_and(|stored| old_object_remains(&mut self.follower.tracker, &stored)) {
                 self.abandon(&name, self.cleanup_gap);
                 self.forget(&name);
             }

@@ -67,7 +67,7 @@ impl CommandJobs {
     }
 
     /// Without a heartbeat, warns that `what` is left behind if Landfall is killed.
-    pub fn warn_if_unguarded(&self, session: &Session, what: &str) {
+    pub fn warn_if_no_heartbeat(&self, session: &Session, what: &str) {
         if !self.may_patch {
             session.events.note(format!("patching Jobs is forbidden, so {what} stays if Landfall is killed"));
         }
@@ -96,6 +96,9 @@ impl Runner {
         self.jobs.insert(name.clone(), job);
         let (session, kind) = (self.session.clone(), self.kind.clone());
         self.write(async move {
+            if cancel.is_cancelled() {
+                return Ok(WriteResult::Created(name, None, Vec::new()));
+            }
             let gives_up = async {
                 cancel.cancelled().await;
                 tokio::time::sleep(CANCEL_TIMEOUT).await;
@@ -116,7 +119,9 @@ async fn create(session: &Session, kind: &JobKind, job: &Object) -> Result<(Opti
     let options = CreateOptions { is_strict, ..CreateOptions::default() };
     let stored = match write::create(&session.client, &Resource::jobs(), job, options).await {
         // An owner that reconciles again can wait for a quota, webhook or permission to be fixed.
-        Err(Error::Refused(refusal, _)) if !is_recorded || !refusal.may_pass() && !refusal.is_forbidden_by_rbac() => {
+        Err(Error::Refused(refusal, _))
+            if !is_recorded || !refusal.may_clear_up() && !refusal.is_forbidden_by_rbac() =>
+        {
             return Ok((None, refusal.faults(&Manifest::generated(job.clone()))));
         }
         stored => stored?,

@@ -17,7 +17,8 @@ use crate::api::{Error, Request, Stopwatch};
 use crate::retry::Backoff;
 use crate::session::Session;
 
-pub const LAPSED: &str = "Landfall could not renew its Job's deadline in time, and the cluster has ended the Job";
+pub const HEARTBEAT_LAPSED: &str =
+    "Landfall could not renew its Job's deadline in time, and the cluster has ended the Job";
 const INTERVAL: Duration = Duration::from_secs(10);
 
 /// The renewals end when the last clone is dropped.
@@ -95,7 +96,7 @@ async fn patch(session: &Session, job: &Object, patch: Value) -> bool {
     match session.client.find(Request::patch(&Resource::jobs(), job, &patch)).await {
         Ok(_) => true,
         // The annotation is gone: an earlier attempt succeeded, or the Job has been stopped.
-        Err(Error::Refused(refusal, _)) if refusal.code == 422 && refusal.is_about_content() => true,
+        Err(Error::Refused(refusal, _)) if refusal.code == 422 && refusal.is_invalid_object() => true,
         Err(error) => {
             let job = job.reference();
             session.events.note(format!("the deadline of {job} cannot be renewed, so the cluster may end it: {error}"));

@@ -11,7 +11,7 @@ use landfall_core::status::NodeResult;
 use landfall_core::track::{Importance, Policy, node_watch_specs};
 
 use super::{Console, Runner, WriteResult, is_held, resume};
-use crate::follow::secrets_behind;
+use crate::follow::secrets_used_by;
 use crate::masking::SecretRefs;
 use crate::session::{Session, Stop};
 
@@ -77,13 +77,13 @@ impl NodeRunner {
     }
 
     /// The Secrets whose values may be in a node's result.
-    pub fn secrets_behind(&self, result: &NodeResult) -> SecretRefs {
+    pub fn secrets_used_by(&self, result: &NodeResult) -> SecretRefs {
         let (job, pods) = (self.plan.job_of(&result.node), result.causes.iter().flat_map(|cause| &cause.pod));
-        job.map(|job| secrets_behind(&self.runner.follower.tracker, job, pods)).unwrap_or_default()
+        job.map(|job| secrets_used_by(&self.runner.follower.tracker, job, pods)).unwrap_or_default()
     }
 
     pub fn held_jobs(&self) -> impl Iterator<Item = &Arc<Object>> {
-        let jobs = self.plan.at_work().filter_map(|(_, job)| self.runner.follower.tracker.find(job));
+        let jobs = self.plan.active_jobs().filter_map(|(_, job)| self.runner.follower.tracker.find(job));
         jobs.filter(|job| is_held(job) && !self.resumed.contains(job.uid()))
     }
 
@@ -97,7 +97,7 @@ impl NodeRunner {
     }
 
     /// Stops the Jobs of abandoned nodes. They are kept, so that their names cannot be reused.
-    pub fn stop_given_up_jobs(&mut self) {
+    pub fn stop_abandoned_jobs(&mut self) {
         self.plan.unstopped().for_each(|(_, job)| self.runner.finish(job, true));
     }
 }

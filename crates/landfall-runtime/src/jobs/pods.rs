@@ -43,7 +43,7 @@ pub enum NotRun {
     CannotAttach(String),
     #[error("the attachment was lost before the command began")]
     GateNeverOpened,
-    #[error("{}", super::LAPSED)]
+    #[error("{}", super::HEARTBEAT_LAPSED)]
     HeartbeatLapsed,
 }
 
@@ -138,20 +138,24 @@ impl Runner {
             (job.pods.max_pods_seen, job.pods.is_running) = (job.pods.max_pods_seen.max(pods.len()), false);
             if let Some(relay) = &mut job.pods.relay {
                 match pods.iter().find(|pod| pod.uid() == relay.pod_uid).zip(relay.state.as_ref()) {
-                    Some((pod, state)) => reader::inform(state, LogState::of_one_run(pod, container)),
+                    Some((pod, state)) => reader::update_state(state, LogState::of_one_run(pod, container)),
                     None => relay.state = None,
                 }
             }
             for pod in pods {
                 let (state, source) = (CommandState::of(pod, container), ContainerRef::new(pod, container));
                 let has_started_event = job.stdio.gate.is_some() && cache.has_started_event(pod, container);
-                job.pods.is_running =
-                    state == CommandState::Running || state == CommandState::Pending && has_started_event;
+                // The gate of a Job that is being stopped must stay shut.
+                let stays_gated =
+                    job.stdio.gate.is_some() && job.cleanup.is_some() && !job.pods.started.contains(pod.uid());
+                job.pods.is_running = !stays_gated
+                    && (state == CommandState::Running || state == CommandState::Pending && has_started_event);
                 job.pods.latest = Some((source.clone(), state));
                 let has_started = job.pods.is_running || matches!(state, CommandState::Exited(_));
                 if !has_started || job.pods.is_relaying() || !job.pods.started.insert(pod.uid().to_owned()) {
                     continue;
                 }
+                job.pods.result = RelayResult::default();
                 // A run on every node reports each node's state instead.
                 if source.node.is_none() {
                     let node = pod.at("spec.nodeName").text().to_owned();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use landfall_core::logs::{Cursor, Decoder, Entry, LogState, Novelty, Rereading};
+use landfall_core::logs::{Cursor, Decoder, Entry, LineStatus, LogState, ResumedRead};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
@@ -57,7 +57,7 @@ pub fn resume(
 }
 
 /// Updates a reader's container state, and wakes it only on a change.
-pub fn inform(reader: &watch::Sender<LogState>, now: LogState) {
+pub fn update_state(reader: &watch::Sender<LogState>, now: LogState) {
     reader.send_if_modified(|known| std::mem::replace(known, now) != now);
 }
 
@@ -76,7 +76,7 @@ struct Stream {
     response: Response,
     is_open: bool,
     decoder: Decoder,
-    reading: Rereading,
+    reading: ResumedRead,
 }
 
 /// How one request ended.
@@ -235,10 +235,10 @@ impl Reader {
             let mut new_entries = Vec::new();
             for entry in entries {
                 match stream.reading.next(entry.time) {
-                    Novelty::Known => continue,
-                    Novelty::AfterGap if !crosses_gaps => return Ok(End::OtherLog),
-                    Novelty::AfterGap => self.send(LogEvent::Gap(ROTATED.to_owned())).await,
-                    Novelty::Next => {}
+                    LineStatus::Known => continue,
+                    LineStatus::AfterGap if !crosses_gaps => return Ok(End::OtherLog),
+                    LineStatus::AfterGap => self.send(LogEvent::Gap(ROTATED.to_owned())).await,
+                    LineStatus::Next => {}
                 }
                 self.cursor.advance(entry.time);
                 if self.range.tail != Some(0) && Some(entry.time) >= self.range.since {

@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use super::request::{ContainerRef, LogRange};
 use super::{LogEvent, reader};
 use crate::event::{Event, LogLine};
-use crate::masking::{MAX_AGE, MAX_AGE_IN_A_STREAM, SecretRefs, secrets_of};
+use crate::masking::{MAX_AGE, STREAM_MAX_AGE, SecretRefs, secrets_of};
 use crate::session::{Session, Stop};
 
 pub struct Streams {
@@ -63,7 +63,7 @@ impl Streams {
                 .collect();
             for (name, now) in &chosen {
                 match self.readers.get(&(pod.uid().to_owned(), (*name).to_owned())) {
-                    Some(reader_state) => reader::inform(reader_state, *now),
+                    Some(reader_state) => reader::update_state(reader_state, *now),
                     None => self.start(pod, name, *now, chosen.len() > 1),
                 }
             }
@@ -157,7 +157,7 @@ impl LineEmitter {
             match event {
                 LogEvent::Lines(lines) => {
                     if let Some(secrets) = self.secrets.as_ref().filter(|_| !lines.is_empty()) {
-                        self.session.read_secrets(secrets, std::mem::replace(&mut max_age, MAX_AGE_IN_A_STREAM)).await;
+                        self.session.read_secrets(secrets, std::mem::replace(&mut max_age, STREAM_MAX_AGE)).await;
                     }
                     for line in &lines {
                         self.line(line).await;

@@ -251,3 +251,11 @@ async fn the_deadline_is_renewed_until_the_command_starts_and_then_removed() {
         assert!(!Fixture::running(kind).await.stored().at("spec.activeDeadlineSeconds").exists());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_job_that_is_finished_before_its_turn_is_never_created() {
+    let mut fixture = Fixture::new(Kind::Attached).await;
+    fixture.create();
+    fixture.runner.finish_all(false, &Err(Stop::Interrupted)).await.unwrap();
+    assert_eq!(fixture.api.times_of(Method::POST, "/jobs"), []);
+}

@@ -130,3 +130,16 @@ async fn every_kind_of_event_is_masked() {
         "{lines:?}"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_webhook_that_hangs_until_its_own_timeout_is_not_retried_for_ever() {
+    let (api, session, _) = connected().await;
+    api.fail_next(Method::POST, [WEBHOOK_DOWN]);
+    let error = create(&session, "a", CreateOptions { fails_if_webhook_down: true, ..Default::default() }).await;
+    let hang = |_| async {
+        sleep(seconds(31)).await;
+        error.clone()
+    };
+    let retried = session.client.retry.run(crate::retry::RequestKind::Admission, |_, _| None, hang);
+    assert!(tokio::time::timeout(seconds(100), retried).await.unwrap().is_err());
+}

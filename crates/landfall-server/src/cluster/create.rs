@@ -104,7 +104,7 @@ fn not_created(object: &Object, error: Error) -> CreateError {
     let Error::Refused(refusal, _) = error else { return error.into() };
     let mut causes: Vec<Cause> =
         refusal.faults(&Manifest::generated(object.clone())).iter().filter_map(rejection).collect();
-    if refusal.may_pass() {
+    if refusal.may_clear_up() {
         causes.iter_mut().for_each(|cause| cause.patience = Outlook::Unlimited);
         return CreateError::Postponed(causes);
     }

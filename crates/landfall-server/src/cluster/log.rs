@@ -10,7 +10,7 @@ use landfall_core::object::ObjectRef;
 use landfall_core::resource::Resource;
 use landfall_runtime::api::{Error, REQUEST_TIMEOUT, Request};
 use landfall_runtime::logs::{ContainerRef, LogEvent, LogRange, reader};
-use landfall_runtime::masking::{MAX_AGE, MAX_AGE_IN_A_STREAM, Masker, SecretRefs};
+use landfall_runtime::masking::{MAX_AGE, Masker, STREAM_MAX_AGE, SecretRefs};
 use landfall_runtime::session::Session;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -32,10 +32,13 @@ pub(crate) struct LogRelay {
     unmasked: Option<(PodLog, Vec<Entry>)>,
     /// The key of the log that was masked last, and whether its last line was complete.
     last_masked: Option<(String, bool)>,
+    is_withheld: bool,
     logs: Vec<PodLog>,
-    /// Keyed by [`PodLog::key`], as are the two sets.
+    /// Keyed by [`PodLog::key`], as are the sets.
     reader_states: HashMap<String, watch::Sender<LogState>>,
     finished: HashSet<String>,
+    /// The logs that a catch-up reads to their end for now, and that may still grow.
+    cut_short: HashSet<String>,
     unreadable: HashSet<String>,
     readers: JoinSet<()>,
     events: SelectAll<ReaderEvents>,
@@ -60,9 +63,11 @@ impl LogRelay {
             secrets: SecretRefs::new(),
             unmasked: None,
             last_masked: None,
+            is_withheld: false,
             logs: Vec::new(),
             reader_states: HashMap::new(),
             finished: HashSet::new(),
+            cut_short: HashSet::new(),
             unreadable: HashSet::new(),
             readers: JoinSet::new(),
             events: SelectAll::new(),
@@ -95,7 +100,7 @@ impl LogRelay {
             }
             self.update_readers();
             if self.events.is_empty() && std::mem::take(&mut self.is_catching_up) {
-                self.finished.retain(|key| self.logs.iter().any(|log| log.key == *key && log.state.is_final));
+                self.finished = &self.finished - &std::mem::take(&mut self.cut_short);
                 return Ok(None);
             } else if self.events.is_empty() {
                 return std::future::pending().await;
@@ -111,7 +116,7 @@ impl LogRelay {
     async fn next_masked(&mut self) -> Option<Vec<u8>> {
         let (masker, (log, _)) = self.masker.clone().zip(self.unmasked.as_ref())?;
         let last = self.last_masked.clone().filter(|(key, _)| *key == log.key);
-        let max_age = if last.is_some() { MAX_AGE_IN_A_STREAM } else { MAX_AGE };
+        let max_age = if last.is_some() { STREAM_MAX_AGE } else { MAX_AGE };
         self.session.client.read_secrets(&masker, &self.secrets, max_age).await;
         let (log, mut entries) = self.unmasked.take()?;
         let mut is_whole = last.as_ref().is_none_or(|(_, is_whole)| *is_whole);
@@ -125,9 +130,11 @@ impl LogRelay {
         }
         self.last_masked = Some((log.key.clone(), is_whole));
         let text = self.checkpoint.advance(&log, entries);
-        Some(match masker.why_unmaskable(&self.secrets) {
+        let why = masker.why_unmaskable(&self.secrets);
+        let was_withheld = std::mem::replace(&mut self.is_withheld, why.is_some());
+        Some(match why {
             None => text,
-            Some(why) if last.is_none() => self.checkpoint.notice(&why),
+            Some(why) if last.is_none() || !was_withheld => self.checkpoint.notice(&why),
             Some(_) => Vec::new(),
         })
     }
@@ -160,8 +167,9 @@ impl LogRelay {
         let mut is_blocked = false;
         for log in &logs {
             let state = LogState { is_final: log.state.is_final || self.is_catching_up, ..log.state };
+            self.cut_short.extend((state.is_final && !log.state.is_final).then(|| log.key.clone()));
             match self.reader_states.get(&log.key) {
-                Some(reader_state) => reader::inform(reader_state, state),
+                Some(reader_state) => reader::update_state(reader_state, state),
                 None if is_blocked || self.finished.contains(&log.key) || self.unreadable.contains(&log.key) => {
                     continue;
                 }

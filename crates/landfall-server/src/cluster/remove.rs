@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Cluster;
 use crate::workload::{Inventory, WORKLOAD};
 
-/// A main object that the guard has kept.
+/// A main object that was not deleted.
 #[derive(Debug)]
 pub(crate) struct Leftover {
     pub(crate) cause: Cause,
@@ -27,9 +27,15 @@ impl Cluster {
             let Some(resource) = self.kind_of(reference).await? else { continue };
             let request = Request::object(&resource, reference.namespace.as_deref(), &reference.name);
             let found = match session.client.find(request).await {
-                // An object that the server may not read cannot have been created by it either.
+                // Its create may have been refused too, so a retry could go on forever.
                 Err(error) if error.code() == Some(403) => {
-                    session.events.announce(format!("{reference} cannot be removed: {error}"));
+                    let message = format!("{reference} cannot be removed, and may still be running: {error}");
+                    session.events.announce(message.clone());
+                    if *reference == inventory.main {
+                        let hint = "an administrator can delete it, and must restore the server's permissions";
+                        let cause = Cause::new(CauseCode::Rejected, reference.clone(), message, Some(hint));
+                        leftover = Some(Leftover { cause, is_stopped: false });
+                    }
                     continue;
                 }
                 found => found?.filter(|object| object.label(WORKLOAD) == Some(id) && !object.is_terminating()),

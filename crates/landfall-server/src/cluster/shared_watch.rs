@@ -9,7 +9,7 @@ use landfall_core::duration;
 use landfall_core::object::{Object, ObjectRef, is_custom_group};
 use landfall_core::resource::Resource;
 use landfall_core::track::{Importance, ObjectFilter, Target, WatchSpec, watch_specs};
-use landfall_runtime::follow::{FollowOptions, secrets_behind};
+use landfall_runtime::follow::{FollowOptions, secrets_used_by};
 use landfall_runtime::jobs::Runner;
 use landfall_runtime::masking::SecretRefs;
 use landfall_runtime::session::{Session, Stop};
@@ -132,7 +132,7 @@ impl SharedWatch {
                 .iter()
                 .map(|log| &log.pod)
                 .chain(observation.causes.iter().flat_map(|cause| &cause.pod));
-            let secrets = secrets_behind(tracker, main, pods);
+            let secrets = secrets_used_by(tracker, main, pods);
             let latest = Some((observation, secrets));
             observed.send_if_modified(|known| std::mem::replace(known, latest) != *known);
         }

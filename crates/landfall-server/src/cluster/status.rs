@@ -6,6 +6,7 @@ use landfall_runtime::api::Error;
 use landfall_runtime::masking::{MAX_AGE, Masker, SecretRefs};
 use landfall_runtime::session::Session;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 
 use super::shared_watch::Observed;
 use crate::workload::Observation;
@@ -19,6 +20,8 @@ pub(crate) struct StatusWatch {
     pub(crate) secrets: SecretRefs,
     /// Held here while its Secrets are read, so that cancelling [`Self::next`] does not lose it.
     unmasked: Option<Observation>,
+    /// A task, since a busy log cancels [`Self::next`] more often than a Secret can be read.
+    reading: JoinSet<()>,
 }
 
 impl StatusWatch {
@@ -28,15 +31,13 @@ impl StatusWatch {
         masker: Arc<Masker>,
         secrets: SecretRefs,
     ) -> Self {
-        Self { session: session.clone(), observed, masker, secrets, unmasked: None }
+        Self { session: session.clone(), observed, masker, secrets, unmasked: None, reading: JoinSet::new() }
     }
 
     /// Cancel safe.
     pub(crate) async fn next(&mut self) -> Result<Observation, Error> {
         loop {
-            if self.unmasked.as_ref().is_some_and(|observation| !observation.causes.is_empty()) {
-                self.session.client.read_secrets(&self.masker, &self.secrets, MAX_AGE).await;
-            }
+            self.reading.join_next().await;
             if let Some(mut observation) = self.unmasked.take() {
                 self.masker.mask_for_storing(&mut observation.causes, &self.secrets);
                 return Ok(observation);
@@ -44,6 +45,10 @@ impl StatusWatch {
             self.observed.changed().await.map_err(|_| Error::Unreachable("the watches have ended".to_owned()))?;
             if let Some((observation, secrets)) = self.observed.borrow_and_update().clone() {
                 self.secrets.extend(secrets);
+                if !observation.causes.is_empty() {
+                    let (session, masker, secrets) = (self.session.clone(), self.masker.clone(), self.secrets.clone());
+                    self.reading.spawn(async move { session.client.read_secrets(&masker, &secrets, MAX_AGE).await });
+                }
                 self.unmasked = Some(observation);
             }
         }

@@ -30,7 +30,7 @@ pub(crate) struct Observation {
     /// Set if its latest pod was deleted while running. After that, even exit code 0 is not a success.
     pub(crate) interruption: Option<Cause>,
     /// Whether this process saw that pod being terminated, so that it need not rely on an earlier observation.
-    pub(crate) has_seen_the_stop: bool,
+    pub(crate) saw_pod_deletion: bool,
     pub(crate) exit_code: Option<i32>,
     /// Its latest pod, which `exit_code` and `node` also refer to.
     pub(crate) pod: Option<String>,
@@ -69,7 +69,7 @@ impl Observation {
     /// interruption that left no trace in the cluster.
     #[must_use]
     pub(crate) fn after(mut self, earlier: &Self) -> Self {
-        if !self.has_seen_the_stop && (self.pod.is_none() || self.pod == earlier.pod) {
+        if !self.saw_pod_deletion && (self.pod.is_none() || self.pod == earlier.pod) {
             self.interruption = self.interruption.or_else(|| earlier.interruption.clone());
         }
         if self.pod.is_none() {
@@ -105,7 +105,7 @@ impl Observation {
             progress,
             causes: report.causes.iter().map(|cause| adapt_for_user(cause, &pods)).chain(idle_cause(report)).collect(),
             interruption: tracked.interruption().map(|stop| interruption(main, stop)),
-            has_seen_the_stop: tracked.has_seen_the_stop(),
+            saw_pod_deletion: tracked.saw_pod_deletion(),
             exit_code: exit_code.or(is_complete.then_some(0)),
             pod: latest.map(|pod| pod.name().to_owned()),
             node: latest.and_then(|pod| pod.at("spec.nodeName").nonempty()).map(str::to_owned),
@@ -121,7 +121,7 @@ fn is_running(tracked: &Tracked, has_begun: bool) -> bool {
     match (tracked.report.state, tracked.live()) {
         (State::Ready, _) => true,
         (State::Progressing | State::Degraded, Some(object)) if is_custom_group(object.group()) => {
-            tracked.is_said_to_run()
+            tracked.is_reported_running()
         }
         (State::Progressing | State::Degraded, Some(object)) => has_begun && !keeps_running(object),
         _ => false,

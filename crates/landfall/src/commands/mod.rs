@@ -105,6 +105,15 @@ impl Command {
                 return Exit::Refused;
             }
         };
+        let only_prints = matches!(
+            self,
+            Self::Render(_)
+                | Self::Judge(_)
+                | Self::Status(_)
+                | Self::List(_)
+                | Self::History(_)
+                | Self::Completions(_)
+        );
         let exit = match self {
             Self::Logs(args) => logs::run(args, &global, &mut output).await,
             Self::Run(args) => run::run(*args, &global, &mut output).await,
@@ -126,6 +135,6 @@ impl Command {
             Self::Render(args) => render::run(&args, &global, &mut output),
         };
         output.flush();
-        exit
+        if only_prints && output.has_failed() { Exit::Refused } else { exit }
     }
 }

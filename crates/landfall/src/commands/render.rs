@@ -23,5 +23,5 @@ pub(super) fn run(args: &Args, global: &Global, output: &mut Output) -> Exit {
 
 pub(super) fn print(objects: Vec<Rendered>, output: &mut Output) -> Exit {
     output.manifests(objects);
-    if output.has_failed() { Exit::Refused } else { Exit::Succeeded }
+    Exit::Succeeded
 }

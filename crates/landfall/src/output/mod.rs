@@ -54,6 +54,12 @@ pub(crate) struct Output {
 impl Output {
     pub(crate) fn open(global: &Global) -> Result<Self, String> {
         let create = |path| File::create(path).map_err(|error| format!("cannot write the report {path:?}: {error}"));
+        let is_manifest = |path: &&PathBuf| {
+            path.exists() && path.extension().is_some_and(|end| ["yaml", "yml", "j2"].iter().any(|it| end == *it))
+        };
+        if let Some(path) = global.report.iter().chain(&global.junit).find(is_manifest) {
+            return Err(format!("the report would overwrite {path:?}, which looks like a manifest: name another file"));
+        }
         if let Some(path) = &global.junit {
             // An earlier run's report must not be mistaken for this one's.
             std::fs::write(path, junit::document(&[]))

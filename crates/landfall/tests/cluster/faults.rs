@@ -23,7 +23,7 @@ fn verdicts_survive(fault: fn(&Proxy), is_mended: bool) {
         open_gate(&namespace, "job/task");
         eventually("the Job to end", || has_ended(&namespace));
         if is_mended {
-            apply.wait_for("lost sight of the cluster");
+            apply.wait_for("the cluster is unreachable");
             proxy.answer(|_| Answer::Pass);
         }
         let ended = apply.end().exits(code);
@@ -114,7 +114,7 @@ fn a_soak_is_not_passed_on_a_silent_watch() {
     proxy.answer(|_| Answer::Silence);
     proxy.mute_connections();
     open_gate(&namespace, "deploy/web");
-    apply.wait_for("lost sight of the cluster");
+    apply.wait_for("the cluster is unreachable");
     proxy.answer(|_| Answer::Pass);
     apply.end().exits(1).says("keeps crashing");
 }

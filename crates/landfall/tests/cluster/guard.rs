@@ -54,7 +54,10 @@ fn what_owns_a_claim_at_any_depth_is_kept() {
         let owners = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": owner, "uid": namespace.uid(&format!("configmap/{owner}"))}]);
         namespace.kubectl(&["patch", object, "-p", &json!({"metadata": {"ownerReferences": owners}}).to_string()]);
     }
-    namespace.release(&empty_config_maps(&["a"]), &[]).exits(0).says("kept configmap/root: it owns a claim");
+    namespace
+        .release(&empty_config_maps(&["a"]), &[])
+        .exits(0)
+        .says("kept configmap/root: it owns a PersistentVolumeClaim");
     namespace.landfall(&["delete", "configmap/root", "--yes"]).exits(2).says("--delete-data");
     namespace.landfall(&["delete", "shop", "--yes"]).exits(0).says("kept configmap/root");
     assert_eq!(namespace.config_maps(), ["middle", "root"]);

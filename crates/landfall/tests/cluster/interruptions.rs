@@ -152,7 +152,7 @@ fn a_lease_that_merely_expired_in_an_outage_is_renewed() {
     let mut apply = held_up(&namespace);
     proxy.answer(|_| Answer::Drop);
     proxy.close_connections();
-    apply.wait_for("lost sight");
+    apply.wait_for("the cluster is unreachable");
     expire_lease(&namespace);
     open_gate(&namespace, "job/first");
     proxy.answer(|_| Answer::Pass);
@@ -169,7 +169,7 @@ fn every_write_of_a_release_may_lose_its_first_answer() {
     proxy.answer(
         move |request| if is_write(request) && seen.insert(request.to_owned()) { Answer::Lose } else { Answer::Pass },
     );
-    namespace.release(&settings(&["a", "c"], "2"), &[]).exits(0).never_says("makes good");
+    namespace.release(&settings(&["a", "c"], "2"), &[]).exits(0).never_says("the next apply fixes this");
     assert_eq!((versions(&namespace).as_str(), namespace.history().len()), ("a=2 c=2", 2));
 }
 

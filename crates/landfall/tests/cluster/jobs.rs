@@ -129,3 +129,10 @@ fn a_job_that_was_stopped_from_outside_is_run_again() {
         namespace.diff(&task, &[]).exits(1).says("rerun job/task").says("stopped from outside");
     }
 }
+
+#[test]
+fn a_changed_job_that_fails_without_a_release_is_not_said_to_be_rolled_back() {
+    let namespace = Namespace::new();
+    namespace.apply(&job("task", "true"), &[]).exits(0);
+    assert_eq!(namespace.apply(&job("task", "false"), &["-o", "json"]).exits(1).verdict()["rollback"], "none");
+}

@@ -32,7 +32,7 @@ fn a_damaged_or_newer_record_is_an_error_and_is_never_overwritten() {
         let namespace = Namespace::new();
         namespace.release(&empty_config_maps(&["a"]), &[]).exits(0);
         namespace.kubectl(&["patch", "secret/landfall.shop.v1", "-p", &damage.to_string()]);
-        let before = namespace.get("secrets");
+        let before = namespace.get("secrets")["items"].take();
         namespace.release(&empty_config_maps(&["a", "b"]), &[]).exits(2).says(message);
         for command in [
             &["history", "shop"][..],
@@ -43,7 +43,7 @@ fn a_damaged_or_newer_record_is_an_error_and_is_never_overwritten() {
         ] {
             namespace.landfall(command).exits(2).says(message);
         }
-        assert_eq!((namespace.get("secrets"), namespace.config_maps()), (before, vec!["a".to_owned()]));
+        assert_eq!((namespace.get("secrets")["items"].take(), namespace.config_maps()), (before, vec!["a".to_owned()]));
     }
 }
 
@@ -52,7 +52,7 @@ fn a_record_that_has_lost_its_labels_is_not_overwritten_either() {
     let namespace = Namespace::new();
     namespace.release(&empty_config_maps(&["a"]), &[]).exits(0);
     namespace.kubectl(&["patch", "secret/landfall.shop.v1", "-p", r#"{"metadata": {"labels": null}}"#]);
-    let before = namespace.get("secrets");
+    let before = namespace.get("secrets")["items"].take();
     namespace.release(&empty_config_maps(&["b"]), &[]).exits(2).says("is in the way");
-    assert_eq!(namespace.get("secrets"), before);
+    assert_eq!(namespace.get("secrets")["items"].take(), before);
 }

@@ -97,7 +97,7 @@ fn a_copy_with_the_same_marks_is_spared() {
         let metadata = json!({"name": name, "labels": marks["labels"], "annotations": marks["annotations"]});
         namespace.kubectl_apply(&document(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})));
     }
-    namespace.release(&empty_config_maps(&["a"]), &[]).exits(0).says("configmap/b is spared");
+    namespace.release(&empty_config_maps(&["a"]), &[]).exits(0).says("configmap/b is not deleted");
     namespace.landfall(&["delete", "shop", "--yes"]).exits(0);
     assert_eq!(namespace.config_maps(), ["b", "copy"]);
 }

@@ -64,7 +64,7 @@ fn a_registry_that_comes_back_restarts_the_pods_only_if_they_may_run_another_ima
         [(&["sha256:a", "sha256:amd64"][..], true), (&["sha256:a", "sha256:older"], false), (&[], false)]
     {
         let (mut app, facts) = (app(&first), facts("sha256:a", &[]));
-        app.recognize_image(&facts, &running.iter().map(pod).collect::<Vec<_>>());
+        app.record_running_digest(&facts, &running.iter().map(pod).collect::<Vec<_>>());
         let (unchanged, inventory) = (app.clone(), Inventory::default());
         app.change(&deploy(None), Some(&facts), "later").unwrap();
         let next =
@@ -113,7 +113,7 @@ fn going_back_pins_an_unpinned_revision_unless_its_pods_still_run_and_their_tag_
     for (latest, live, wanted) in [(&restarted, &old, TAG), (&restarted, &restarted, &pinned), (&moved, &old, &pinned)]
     {
         let mut objects = old.clone();
-        go_back("shop", &mut objects, latest, live).unwrap();
+        adjust_for_rollback("shop", &mut objects, latest, live).unwrap();
         assert_eq!(images(&objects), [TAG, wanted, wanted]);
     }
 }

@@ -122,7 +122,7 @@ fn note_interruption(case: &mut Case<'_>) {
     if let Some(history) = deleted.filter(|history| history.pod.at("spec.restartPolicy").text() == "Never") {
         let stop = history.stop(&case.cache.events(&history.pod));
         case.judgement.interruption = stop.map(|stop| stop.finding).filter(|_| !crate::job::is_complete(job));
-        case.judgement.has_seen_the_stop = true;
+        case.judgement.saw_pod_deletion = true;
     }
 }
 

@@ -150,7 +150,7 @@ impl<'a> Container<'a> {
             ended: None,
             run: self.restarts(),
             is_previous: false,
-            is_vanishing: self.pod.is_terminating(),
+            is_about_to_be_deleted: self.pod.is_terminating(),
             is_searched: false,
         }
     }

@@ -136,7 +136,7 @@ fn remember_interruption(case: &mut Case<'_>, pod: &Object) {
     let running = Container::all(pod).find(|container| container.is_running() && !container.is_sidecar());
     if let Some(container) = running.filter(|_| is_doomed && case.memory.last_failure.is_none()) {
         let mut log = container.current_log();
-        log.is_vanishing = true;
+        log.is_about_to_be_deleted = true;
         let finding = Finding::new(CauseCode::PodFailed, format!("{} was stopped in mid-run", container.title()));
         case.memory.last_failure = Some((None, container.attribute(Finding { log: Some(log), ..finding })));
     }

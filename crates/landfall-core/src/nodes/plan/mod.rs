@@ -118,7 +118,7 @@ impl NodePlan {
             self.nodes.values().filter(|node| node.phase == Phase::Done && node.drains_until.is_some()).count();
         let strays = self.strays.iter().flatten().filter(|node| tracker.cache().is_node_ready(node)).count();
         let free_slots = slots.saturating_sub(count(&[Phase::Active, Phase::Stopping]) + draining + strays);
-        let creating = self.at_work().filter(|(_, job)| tracker.get(job).is_some_and(Tracked::is_queued)).count();
+        let creating = self.active_jobs().filter(|(_, job)| tracker.get(job).is_some_and(Tracked::is_queued)).count();
         let mut free_slots = free_slots.min(MAX_CREATING.saturating_sub(creating));
         let (mut down, mut has_queue) = (Vec::new(), targets.is_none());
         for (name, node) in self.nodes.iter_mut().filter(|(_, node)| node.phase == Phase::Waiting) {
@@ -216,7 +216,7 @@ impl NodePlan {
     }
 
     /// Whether a node was dropped or got its log since the last call. [`Self::take_changes`] reports neither.
-    pub fn take_quiet_changes(&mut self) -> bool {
+    pub fn take_minor_changes(&mut self) -> bool {
         std::mem::take(&mut self.has_quiet_changes)
     }
 
@@ -253,7 +253,7 @@ impl NodePlan {
         self.nodes.get(node).filter(|node| node.since.is_some()).map(|node| &node.job)
     }
 
-    pub fn at_work(&self) -> impl Iterator<Item = (&str, &ObjectRef)> {
+    pub fn active_jobs(&self) -> impl Iterator<Item = (&str, &ObjectRef)> {
         self.in_phase(Phase::Active)
     }
 

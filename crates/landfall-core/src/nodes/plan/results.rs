@@ -13,7 +13,7 @@ use crate::track::{Decision, Ending, Tracker, final_cause};
 impl NodePlan {
     /// Gives a node a second Job from this pod template, at most once. The first Job must be certain never to run the
     /// command.
-    pub fn start_over(&mut self, name: &str, pod: Object) -> bool {
+    pub fn retry_with_template(&mut self, name: &str, pod: Object) -> bool {
         let node = self.nodes.get_mut(name).filter(|node| node.phase == Phase::Active && node.pod.is_none());
         let Some(node) = node else { return false };
         (node.job, node.pod) = (self.job_template.job_name(name, node.key, true), Some(Box::new(pod)));
@@ -31,7 +31,7 @@ impl NodePlan {
 
     /// Returns how many nodes have a failure that is not confirmed yet.
     pub(super) fn update_active_results(&mut self, tracker: &Tracker) -> usize {
-        let active: Vec<String> = self.at_work().map(|(name, _)| name.to_owned()).collect();
+        let active: Vec<String> = self.active_jobs().map(|(name, _)| name.to_owned()).collect();
         active.iter().filter(|name| self.update_result(name, tracker, true)).count()
     }
 

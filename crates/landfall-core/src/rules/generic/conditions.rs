@@ -139,7 +139,7 @@ fn severity(name: &str, condition: Field<'_>, is_job_like: bool, is_confirmed: b
             Some(Severity::Degraded).filter(|_| reason_meaning == Meaning::Error && name == "Progressing")
         }
         (Meaning::Running, Some(true)) => Some(if is_job_like { Severity::Running } else { Severity::LikelyReady }),
-        (Meaning::Done, Some(true)) if is_job_like && !name[1..].contains(char::is_uppercase) => {
+        (Meaning::Done, Some(true)) if is_job_like && !name.chars().skip(1).any(char::is_uppercase) => {
             Some(if reason_meaning == Meaning::Error { Severity::Failed } else { Severity::Succeeded })
         }
         (Meaning::Healthy | Meaning::Done | Meaning::StepDone, Some(true)) if CONCLUSIVE.contains(&name) => {

@@ -7,23 +7,23 @@ use crate::object::{Object, ObjectRef};
 
 /// Whether a status describes the current spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Currency {
+pub(crate) enum StatusGeneration {
     Current,
     Behind,
     /// Neither the status nor any condition has an observed generation.
     Unstated,
 }
 
-pub(in crate::rules) fn currency(object: &Object) -> Currency {
+pub(in crate::rules) fn status_generation(object: &Object) -> StatusGeneration {
     let status = object.at("status");
     let stated = super::conditions::all(object).map(|(_, condition)| condition).chain([status]);
     let mut stated = stated.filter(|holder| observed_generation(*holder).is_some()).peekable();
     if stated.peek().is_none() {
-        Currency::Unstated
+        StatusGeneration::Unstated
     } else if stated.all(|holder| is_behind(object, holder)) {
-        Currency::Behind
+        StatusGeneration::Behind
     } else {
-        Currency::Current
+        StatusGeneration::Current
     }
 }
 
@@ -44,7 +44,7 @@ pub(crate) fn template_source(object: &Object) -> Option<ObjectRef> {
 }
 
 /// Whether the status describes an earlier generation of the Deployment in `spec.workloadRef`.
-pub(crate) fn is_behind_its_source(object: &Object, source: &Object) -> bool {
+pub(crate) fn is_behind_workload_ref(object: &Object, source: &Object) -> bool {
     let observed = object.at("status.workloadObservedGeneration").text().parse().ok();
     observed.is_some() && observed < source.at("metadata.generation").int()
 }

@@ -8,8 +8,8 @@ mod generation;
 mod vocabulary;
 
 pub(super) use self::conditions::current_conditions;
-pub(crate) use self::generation::{Currency, is_behind_its_source, template_source};
-pub(super) use self::generation::{currency, without_lagging_generation};
+pub(crate) use self::generation::{StatusGeneration, is_behind_workload_ref, template_source};
+pub(super) use self::generation::{status_generation, without_lagging_generation};
 use super::Reading;
 use crate::object::Object;
 use crate::status::State;
@@ -106,8 +106,8 @@ pub(super) fn read(object: &Object) -> Reading {
     Reading {
         state,
         is_running: signals.iter().any(|signal| signal.severity == Severity::Running) && state == State::Progressing,
-        is_weak: severity == Severity::LikelyReady,
-        is_a_bare_word: !is_confirmed,
+        is_tentative: severity == Severity::LikelyReady,
+        is_unconfirmed: !is_confirmed,
         is_blank: severity == Severity::Unrecognized,
         message: message.to_owned(),
         summary: if state == State::Progressing { message.to_owned() } else { String::new() },

@@ -137,7 +137,9 @@ pub(super) fn meaning(name: &str) -> Meaning {
         Meaning::Error
     } else if any_of(&PAUSED) || words == ["unmanaged"] {
         Meaning::Paused
-    } else if has(&is_error, true) {
+    } else if has(&is_error, true)
+        && !(has(&is_work, false) || any_of(&IN_PROGRESS) || has(&|word| HEALTHY.contains(&word), true))
+    {
         Meaning::Healthy
     } else if (has(&is_work, false) || any_of(&IN_PROGRESS))
         && !words.last().is_some_and(|last| {
@@ -220,4 +222,11 @@ fn words_of(name: &str) -> Vec<String> {
         }
     }
     words
+}
+
+#[cfg(test)]
+#[test]
+fn the_absence_of_errors_does_not_outweigh_the_other_words() {
+    let meanings = ["NoErrors", "Provisioning, no errors", "NotReadyNoErrors"].map(meaning);
+    assert!(meanings == [Meaning::Healthy, Meaning::InProgress, Meaning::Unready]);
 }

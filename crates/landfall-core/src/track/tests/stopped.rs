@@ -77,7 +77,7 @@ fn however_a_pod_is_stopped_its_exit_with_0_does_not_make_its_job_a_success() {
         let cause = &play.report().causes[0];
         assert_eq!((cause.code, cause.pod.as_deref()), (CauseCode::PodFailed, Some("task-aaaaa")));
         let line = format!("container \"app\" was stopped from outside in pod task-aaaaa: {detail}");
-        assert_eq!(play.tracker.all()[0].unmarked_stop(), Some(line));
+        assert_eq!(play.tracker.all()[0].unannotated_stop(), Some(line));
     }
 }
 

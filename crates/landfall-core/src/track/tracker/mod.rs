@@ -107,7 +107,7 @@ impl Tracker {
     /// Stops tracking an object. Its pods stay in the cache for as long as they exist.
     pub fn untrack(&mut self, object: &ObjectRef) {
         let Some(position) = self.positions.remove(&Identity::from(object)) else { return };
-        self.objects.swap_remove(position).log_sources.iter().for_each(|source| self.logs.forget(source));
+        self.objects.swap_remove(position).log_keys.iter().for_each(|key| self.logs.forget(key));
         self.dirty.remove(&self.objects.len());
         if let Some(moved) = self.objects.get(position) {
             self.positions.insert(Identity::from(&moved.reference), position);

@@ -17,7 +17,7 @@ impl Tracker {
                     tracked.judgement.named_pods.includes(pod)
                         && tracked.reference.namespace.as_deref() == pod.namespace()
                 })
-                || services.iter().any(|service| service.sends_traffic_to(pod))
+                || services.iter().any(|service| service.selects_pod(pod))
         })
     }
 

@@ -4,7 +4,7 @@ use crate::duration;
 use crate::judge::Case;
 use crate::judge::case::CONTROLLER_GRACE;
 use crate::object::Object;
-use crate::rules::{self, Currency, Reading, Rule};
+use crate::rules::{self, Reading, Rule, StatusGeneration};
 use crate::status::State;
 
 const OF_THE_LAST_RUN: &str = "its status is of the run before the change";
@@ -12,7 +12,7 @@ const UNCHANGED: &str = "its status says what it said before the change";
 
 /// Whether the spec has changed, and the status does not say which generation it describes.
 pub(super) fn may_be_stale(case: &Case<'_>, rule: Option<&Rule>) -> bool {
-    case.has_new_spec() && rules::currency(rule, case.object) == Currency::Unstated
+    case.has_new_spec() && rules::status_generation(rule, case.object) == StatusGeneration::Unstated
 }
 
 /// Why the status may describe an earlier spec, if it may.
@@ -28,14 +28,14 @@ pub(super) fn stale_reason(case: &mut Case<'_>, rule: Option<&Rule>, reading: &R
         }
     }
     let source = rules::template_source(object).and_then(|source| case.cache.get(&(&source).into()));
-    if source.is_some_and(|source| rules::is_behind_its_source(object, source)) {
+    if source.is_some_and(|source| rules::is_behind_workload_ref(object, source)) {
         return Some("its status is of an earlier generation of its workloadRef");
     }
     let is_a_verdict = reading.state != State::Progressing || reading.is_running;
-    let at_the_write = match rules::currency(rule, object) {
-        Currency::Behind => return Some("its status is of an earlier generation"),
-        Currency::Unstated if case.has_new_spec() => &case.write?.after,
-        _ => return (is_a_verdict && rule?.is_of_a_marked_run(object)).then_some(OF_THE_LAST_RUN),
+    let at_the_write = match rules::status_generation(rule, object) {
+        StatusGeneration::Behind => return Some("its status is of an earlier generation"),
+        StatusGeneration::Unstated if case.has_new_spec() => &case.write?.after,
+        _ => return (is_a_verdict && rule?.is_previous_run(object)).then_some(OF_THE_LAST_RUN),
     };
     let earlier = rules::read(rule, at_the_write).0;
     if let Some(last_run) = rule.and_then(|rule| rule.run_of(at_the_write)) {
@@ -57,10 +57,10 @@ pub(super) fn stale_reason(case: &mut Case<'_>, rule: Option<&Rule>, reading: &R
 fn is_an_answer(case: &mut Case<'_>, reading: &Reading, earlier: &Reading, at_the_write: &Object) -> bool {
     let (status, before) = (case.object.at("status"), at_the_write.at("status"));
     let memory = &mut case.memory.custom;
-    if !status.is_same_but_for_times(before) {
+    if !status.eq_ignoring_timestamps(before) {
         memory.status_changed_at.get_or_insert(case.context.now);
         memory.has_answered |= match reading.state {
-            State::Ready if reading.is_weak => false,
+            State::Ready if reading.is_tentative => false,
             State::Degraded | State::Failed => (reading.state, &reading.message) != (earlier.state, &earlier.message),
             state => (state, reading.is_running) != (earlier.state, earlier.is_running),
         };

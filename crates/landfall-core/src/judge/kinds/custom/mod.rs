@@ -53,11 +53,11 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let named = rule.map(|rule| rule.pods_of(case.object)).unwrap_or_default();
     let own_pods = pods::find(case, &named);
     let outdated = (reading.state == State::Ready).then(|| images::outdated(case, rule, &own_pods)).flatten();
-    let needs_stable_status = reading.is_weak || needs_a_pod;
+    let needs_stable_status = reading.is_tentative || needs_a_pod;
     // If the operator has not responded to the change, only ready pods show that it works.
     let needs_ready_pods = needs_stable_status || may_be_stale && !case.memory.custom.has_answered;
     let depends_on_pods = reading.state == State::Ready
-        && (needs_stable_status || reading.is_a_bare_word || may_be_stale || rule.is_some_and(Rule::names_images));
+        && (needs_stable_status || reading.is_unconfirmed || may_be_stale || rule.is_some_and(Rule::has_pod_images));
     case.judgement.depends_on_pods =
         depends_on_pods || may_be_stale || case.until_running || rules::template_source(case.object).is_some();
     let has_landed = reading.state.has_landed() && stale_reason.is_none() && !depends_on_pods;
@@ -67,7 +67,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
         return unanswered(case);
     }
 
-    (case.judgement.replicas, case.judgement.is_said_to_run) = (reading.replicas, reading.is_running);
+    (case.judgement.replicas, case.judgement.is_reported_running) = (reading.replicas, reading.is_running);
     match reading.state {
         State::Failed => {
             let finding = explained(case, CauseCode::ResourceFailed, "its controller has given up", &reading);
