@@ -4,6 +4,11 @@ kinds: [HTTPRoute, GRPCRoute, TLSRoute, TCPRoute, UDPRoute]
 disposable: true
 let:
   refs: spec.?parentRefs.orValue([])
+  # Traefik gives these reasons without a message.
+  meanings: >-
+    {'NoMatchingListenerHostname': 'no listener serves any of its hostnames',
+     'NoMatchingParent': 'no listener has the sectionName and port of its parentRef',
+     'NotAllowedByListeners': 'no listener allows routes of its kind from its namespace'}
   # An entry may outlive its reference, so only this generation's conditions count.
   parents: >-
     status.?parents.orValue([]).map(p, {
@@ -18,7 +23,8 @@ states:
   is: degraded
   message: >-
     parents.map(p, p.said.filter(c, c.status == (c.type == 'PartiallyInvalid' ? 'True' : 'False'))
-      .map(c, p.ref.name + ': ' + c.reason + ': ' + c.?message.orValue(''))).filter(all, size(all) > 0)[0][0]
+      .map(c, p.ref.name + ': ' + c.reason + (c.?message.orValue('') != '' ? ': ' + c.message
+        : c.reason in meanings ? ': ' + meanings[c.reason] : ''))).filter(all, size(all) > 0)[0][0]
 # Each parent answers by itself, and one that does not exist never does.
 - when: >-
     refs.exists(r, !parents.exists(p, p.ref.name == r.name
