@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod browser;
+pub mod controllers;
 pub mod http;
 pub mod manifests;
 pub mod namespace;
