@@ -2,6 +2,7 @@
 # expect: success
 # within: 15
 # meanwhile: await k get ingress/web; sleep 3; k patch ingress/web --subresource status --type merge -p '{"status":{"loadBalancer":{"ingress":[{"hostname":"lb.example.com"}]}}}'
+# setup: k create service externalname web --external-name web.example
 # says: lb\.example\.com
 apiVersion: networking.k8s.io/v1
 kind: Ingress

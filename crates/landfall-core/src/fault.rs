@@ -27,12 +27,15 @@ pub struct Fault {
     /// How to fix it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    #[serde(skip)]
+    pub(crate) is_broken_reference: bool,
 }
 
 impl Fault {
     /// Creates a fault without a location.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { file: None, line: None, object: None, field: None, message: message.into(), hint: None }
+        let message = message.into();
+        Self { file: None, line: None, object: None, field: None, message, hint: None, is_broken_reference: false }
     }
 
     /// Adds a hint on how to fix it.

@@ -106,6 +106,12 @@ impl Object {
         self.pod_spec_path().iter().fold(Field(&self.0), |field, key| field.key(key))
     }
 
+    /// A Pod's own metadata, or that of a workload's pod template.
+    pub fn pod_metadata(&self) -> Field<'_> {
+        let parents = self.pod_spec_path().split_last().map_or(&[][..], |(_, parents)| parents);
+        parents.iter().fold(Field(&self.0), |field, key| field.key(key)).key("metadata")
+    }
+
     pub fn pod_spec_path(&self) -> &'static [&'static str] {
         match self.group_kind() {
             ("", "Pod") => &["spec"],

@@ -22,11 +22,17 @@ macro_rules! built_in_kinds {
     ($($name:ident: $api_version:literal, $kind:literal, $plural:literal, $is_namespaced:literal;)*) => {
         impl Resource {
             $(pub fn $name() -> Self { Self::built_in($api_version, $kind, $plural, $is_namespaced) })*
+
+            /// The resource of an object of one of these kinds.
+            pub fn known(object: &ObjectRef) -> Option<Self> {
+                [$(Self::$name()),*].into_iter().find(|it| it.kind == object.kind && it.group() == object.group())
+            }
         }
     };
 }
 
 built_in_kinds! {
+    config_maps: "v1", "ConfigMap", "configmaps", true;
     events: "v1", "Event", "events", true;
     namespaces: "v1", "Namespace", "namespaces", false;
     nodes: "v1", "Node", "nodes", false;
@@ -45,6 +51,8 @@ built_in_kinds! {
     cron_jobs: "batch/v1", "CronJob", "cronjobs", true;
     jobs: "batch/v1", "Job", "jobs", true;
     leases: "coordination.k8s.io/v1", "Lease", "leases", true;
+    ingresses: "networking.k8s.io/v1", "Ingress", "ingresses", true;
+    network_policies: "networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", true;
     storage_classes: "storage.k8s.io/v1", "StorageClass", "storageclasses", false;
 }
 
@@ -60,6 +68,10 @@ impl Resource {
             declares_status: true,
             rule: None,
         }
+    }
+
+    pub fn reference(&self, namespace: Option<&str>, name: &str) -> ObjectRef {
+        ObjectRef::new(&self.api_version, &self.kind, namespace, name)
     }
 
     /// The kinds in an APIResourceList, without subresources.

@@ -60,7 +60,7 @@ pub use landfall_core::judge::MainPod;
 pub use landfall_core::logs::Channel;
 pub use landfall_core::nodes::{OnFailure, Parallelism, Toleration};
 pub use landfall_core::object::ObjectRef;
-pub use landfall_core::plan::{Change, Kept, Plan, Step};
+pub use landfall_core::plan::{Change, Kept, Plan, Step, Warning};
 pub use landfall_core::release::{Outcome, Revision};
 pub use landfall_core::rendered::Rendered;
 pub use landfall_core::size::{Cpu, Memory};

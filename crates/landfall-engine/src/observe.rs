@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use landfall_core::fault::Fault;
-use landfall_core::track::{Importance, ObjectFilter, Target, WatchSpec};
+use landfall_core::resource::Resource;
+use landfall_core::track::{Importance, ObjectFilter, Target, WatchSpec, watch_specs};
 use landfall_runtime::event::Verdict;
 use landfall_runtime::follow::Follower;
 use landfall_runtime::session::{Session, Stop};
@@ -64,7 +65,17 @@ async fn start(
         Target { is_waited_for: target.is_waited_for || goal != Goal::Verdict, is_always_watched, ..target }
     };
     let targets: Vec<Target> = objects.into_iter().map(to_target).collect();
-    let mut follower = Follower::of_existing(session, &options.follow(), &targets);
+    let objects = || targets.iter().map(|target| &*target.object);
+    let cron_jobs = || objects().filter(|object| goal != Goal::Verdict && object.kind() == "CronJob");
+    let mut follower =
+        Follower::new(session, &options.follow(), ObjectFilter::of(objects()).with_indirect_pods(cron_jobs()));
+    for namespace in cron_jobs().map(|cron_job| cron_job.namespace()) {
+        let kinds = [Resource::jobs(), Resource::pods()];
+        let runs = kinds.map(|kind| WatchSpec::of_all(kind, namespace, Importance::Optional));
+        follower.watch(runs.into_iter().chain(WatchSpec::evidence(namespace)).collect());
+    }
+    follower.watch(watch_specs(&targets));
+    targets.iter().for_each(|target| follower.tracker.follow(target));
     done.iter().for_each(|job| follower.tracker.done(job, None));
     Ok((follower, unjudged))
 }
@@ -82,18 +93,19 @@ async fn namespace_watch_specs(session: &Arc<Session>) -> Result<Vec<WatchSpec>,
 
 async fn follow(follower: &mut Follower, goal: Goal) -> Result<(), Stop> {
     follower.is_reporting = goal != Goal::Snapshot;
-    match goal {
-        Goal::Verdict => {
-            follower.tracker.await_fresh_attempt();
-            follower.sync(Importance::Required).await?;
-            follower.wait().await
-        }
-        Goal::Snapshot => follower.sync(Importance::Optional).await,
-        Goal::Changes => {
-            follower.sync(Importance::Optional).await?;
-            loop {
-                follower.step().await;
-            }
-        }
+    if goal == Goal::Verdict {
+        follower.tracker.await_fresh_attempt();
+        follower.sync(Importance::Required).await?;
+        follower.follow_references(None);
+        return follower.wait().await;
+    }
+    follower.sync(Importance::Optional).await?;
+    follower.follow_references(None);
+    follower.examine_references().await;
+    if goal == Goal::Snapshot {
+        return Ok(());
+    }
+    loop {
+        follower.step().await;
     }
 }

@@ -108,6 +108,7 @@ pub struct ApplyOptions {
     pub(crate) skips_rollback: bool,
     pub(crate) rollback_timeout: Option<Option<Duration>>,
     pub(crate) reruns: bool,
+    pub(crate) skips_checks: bool,
     pub(crate) replaces: bool,
     pub(crate) replaces_running: bool,
     pub(crate) adopts: bool,
@@ -176,6 +177,12 @@ impl ApplyOptions {
     #[must_use]
     pub fn rollback_timeout(self, timeout: Option<Duration>) -> Self {
         Self { rollback_timeout: Some(timeout), ..self }
+    }
+
+    /// Does not run the workloads' `landfall.dev/check` commands.
+    #[must_use]
+    pub fn no_checks(self, skips_checks: bool) -> Self {
+        Self { skips_checks, ..self }
     }
 
     /// Runs Jobs again even if they are unchanged and have succeeded.

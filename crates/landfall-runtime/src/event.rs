@@ -7,7 +7,7 @@ use landfall_core::fault::{Fault, Faults};
 use landfall_core::judge::MainPod;
 use landfall_core::logs::Channel;
 use landfall_core::object::ObjectRef;
-use landfall_core::plan::{Kept, Plan};
+use landfall_core::plan::{Change, Kept, Plan};
 use landfall_core::release::{Outcome, Revision};
 use landfall_core::status::{Cause, NodeResult, rejection};
 use landfall_core::track::Report;
@@ -164,6 +164,9 @@ pub struct Verdict {
     pub rollback: Option<Outcome>,
     /// Every cause that was known by the end. Those that ended the wait come first.
     pub causes: Vec<Cause>,
+    /// How the failed objects and their config differ from the last good revision, in a few lines each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
     /// Why the operation was refused. Where there is a fault, nothing was changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
@@ -219,6 +222,7 @@ impl Verdict {
             outcome,
             rollback: None,
             causes: Vec::new(),
+            changes: Vec::new(),
             faults: Vec::new(),
             message: None,
             objects: Vec::new(),

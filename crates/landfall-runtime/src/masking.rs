@@ -65,7 +65,7 @@ impl Masker {
     }
 
     /// Records that the causes of `object` may contain the values of `secrets`.
-    pub(crate) fn learn_use(&self, object: &ObjectRef, secrets: &SecretRefs) {
+    pub fn learn_use(&self, object: &ObjectRef, secrets: &SecretRefs) {
         if !secrets.is_empty() {
             self.state().used_by.entry(object.clone()).or_default().extend(secrets.iter().cloned());
         }
@@ -157,6 +157,7 @@ fn mask_verdict(verdict: &mut Verdict, redactor: &Redactor) {
     let causes = verdict.nodes.iter_mut().flat_map(|node| &mut node.causes).chain(&mut verdict.causes);
     causes.for_each(|cause| redact_cause(cause, redactor));
     verdict.objects.iter_mut().for_each(|report| redact(report, redactor));
+    verdict.changes.iter_mut().for_each(|change| redactor.redact(&mut change.diff));
     let faults = verdict.faults.iter_mut().map(|fault| &mut fault.message);
     let kept = verdict.kept.iter_mut().map(|kept| &mut kept.reason);
     faults.chain(kept).chain(&mut verdict.message).for_each(|text| redactor.redact(text));

@@ -30,6 +30,8 @@ fn changes() -> impl Stream<Item = ()> + Send {
     use tokio::signal::unix::{SignalKind, signal};
     stream::iter(signal(SignalKind::window_change()))
         .flat_map(|mut signals| stream::poll_fn(move |context| signals.poll_recv(context)))
+        // Linux sends the signal before it stores the new size.
+        .then(|()| tokio::time::sleep(std::time::Duration::from_millis(20)))
 }
 
 #[cfg(not(unix))]

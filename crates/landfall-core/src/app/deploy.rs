@@ -100,14 +100,17 @@ impl App {
     fn set_processes(&mut self, procfile: Option<&Option<Procfile>>, notes: &mut Vec<String>) {
         let is_stopped = self.is_stopped();
         let settings = &mut self.settings;
-        let own_command = || Procfile { processes: BTreeMap::from([(WEB.to_owned(), None)]), release: None };
+        let own_command =
+            || Procfile { processes: BTreeMap::from([(WEB.to_owned(), None)]), release: None, check: None };
         let procfile = procfile.cloned().or(settings.processes.is_empty().then_some(None));
-        if let Some(Procfile { processes, release }) = procfile.map(|procfile| procfile.unwrap_or_else(own_command)) {
+        if let Some(Procfile { processes, release, check }) =
+            procfile.map(|procfile| procfile.unwrap_or_else(own_command))
+        {
             let mut known = std::mem::take(&mut settings.processes);
             for (kind, command) in processes {
                 settings.processes.insert(kind.clone(), Process { command, ..known.remove(&kind).unwrap_or_default() });
             }
-            settings.release = release;
+            (settings.release, settings.check) = (release, check);
         }
         self.counts.retain(|kind, _| settings.processes.contains_key(kind));
         for kind in settings.processes.keys().filter(|kind| !self.counts.contains_key(*kind)).collect::<Vec<_>>() {

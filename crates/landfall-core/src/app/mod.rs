@@ -38,7 +38,7 @@ use crate::secrets;
 use crate::size::{Cpu, Memory};
 
 const WEB: &str = "web";
-/// The newest format of the settings. Format 1 has at most one host.
+/// The newest format of the settings. Format 1 has at most one host, and no check.
 const FORMAT: u32 = 2;
 /// The key in the app's ConfigMap that holds its [`Settings`].
 const SETTINGS: &str = "landfall-app.json";
@@ -77,6 +77,9 @@ pub struct Settings {
     pub release: Option<String>,
     /// The ID of the last deploy that changed the release command's image, command line or config.
     pub release_run: Option<String>,
+    /// The command that tests a new `web` pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
     pub processes: BTreeMap<String, Process>,
 }
 
@@ -133,7 +136,7 @@ fn read_settings(objects: &[Object]) -> Result<Option<Settings>, Fault> {
 
 fn write_settings(config_map: &mut Object, settings: &Settings) {
     // Use the oldest format that fits, so that an unchanged app is not rewritten.
-    let format = if settings.hosts.len() > 1 { FORMAT } else { 1 };
+    let format = if settings.hosts.len() > 1 || settings.check.is_some() { FORMAT } else { 1 };
     let json = serde_json::to_string_pretty(&Settings { format, ..settings.clone() }).unwrap_or_default();
     config_map.set(&["data", SETTINGS], json + "\n");
 }

@@ -84,6 +84,9 @@ impl App {
         let mut deployment =
             self.object("apps/v1", "Deployment", &format!("{}-{}", self.name, slug(kind)), json!({"spec": spec}));
         deployment.set(&["metadata", "annotations", PROCESS], kind);
+        if let Some(check) = self.settings.check.as_deref().filter(|_| kind == WEB) {
+            deployment.set(&["metadata", "annotations", crate::smoke_test::CHECK], check);
+        }
         self.counts.get(kind).copied().unwrap_or(Count::Wanted(0)).write(&mut deployment);
         deployment
     }

@@ -8,11 +8,12 @@ use crate::input::{decode, is_lookalike_space, lookalike_space_fault};
 
 const HINT: &str = "each line is TYPE: COMMAND, like web: bin/serve --port $PORT";
 
-/// A parsed Procfile: an app's process types, and its release command.
+/// A parsed Procfile: an app's process types, its release command and its check.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Procfile {
     pub(super) processes: BTreeMap<String, Option<String>>,
     pub(super) release: Option<String>,
+    pub(super) check: Option<String>,
 }
 
 impl Procfile {
@@ -54,6 +55,11 @@ impl Procfile {
             faults.extend(problem.map(|fault| fault.in_file(name).on_line(number)));
         }
         let release = commands.remove("release").map(|(_, command)| command);
+        let check = commands.remove("check").map(|(_, command)| command);
+        if check.is_some() && !commands.contains_key(super::WEB) && faults.is_empty() {
+            let hint = "add a web process; if this is meant as a process type, give it another name";
+            faults.push(Fault::new("check: tests the web process, and there is none").with_hint(hint).in_file(name));
+        }
         if commands.is_empty() && faults.is_empty() {
             faults.push(Fault::new("there is no process type").with_hint(HINT).in_file(name));
         }
@@ -61,7 +67,7 @@ impl Procfile {
         // Only `web` gets traffic, so its spelling is normalized.
         let named =
             |(slug, (kind, command)): (String, _)| (if slug == super::WEB { slug } else { kind }, Some(command));
-        Ok(Self { processes: commands.into_iter().map(named).collect(), release })
+        Ok(Self { processes: commands.into_iter().map(named).collect(), release, check })
     }
 }
 

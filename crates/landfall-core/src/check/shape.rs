@@ -3,13 +3,17 @@
 use crate::fault::Fault;
 use crate::field::Field;
 use crate::input::Manifest;
+use crate::plan::rerun_fault;
 use crate::rules::{ANNOTATION, CrdRule};
 use crate::secrets;
+use crate::smoke_test::SmokeTest;
 use crate::track::annotation_faults;
 
 /// Faults in the fields that Landfall itself reads or rewrites.
 pub fn shape_faults(manifest: &Manifest) -> Vec<Fault> {
     let mut faults = annotation_faults(manifest);
+    faults.extend(SmokeTest::of(manifest).err());
+    faults.extend(rerun_fault(manifest));
     for path in ["metadata.labels", "metadata.annotations"] {
         faults.extend(text_map_faults(manifest, path));
     }

@@ -13,6 +13,7 @@ use crate::field::Field;
 use crate::input::to_yaml;
 use crate::object::{Object, ObjectRef};
 use crate::secrets::{self, MASK};
+use crate::status::{Cause, CauseCode};
 
 /// What an operation would do to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -90,6 +91,27 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// How many objects would stay as they are.
     pub unchanged: usize,
+    /// The faults between objects that the apply would fail with, unless the cluster changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
+}
+
+/// A fault that shows before anything is written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// The code that its cause would have.
+    pub code: CauseCode,
+    /// The object that would fail.
+    pub object: ObjectRef,
+    /// What is wrong.
+    pub message: String,
+}
+
+impl From<Cause> for Warning {
+    fn from(Cause { code, object, message, .. }: Cause) -> Self {
+        Self { code, object, message }
+    }
 }
 
 impl Plan {
@@ -172,7 +194,11 @@ fn mask_secret(mut old: Option<&mut Object>, mut new: Option<&mut Object>) {
 
 /// Adds the diff from `before` to `after`, ignoring the fields that the API server and Landfall itself write.
 #[must_use]
-pub fn with_difference(mut change: Change, before: Option<&Object>, after: &Object) -> Change {
+pub fn with_difference(change: Change, before: Option<&Object>, after: &Object) -> Change {
+    with_context(change, before, after, 3)
+}
+
+pub(super) fn with_context(mut change: Change, before: Option<&Object>, after: &Object, lines: usize) -> Change {
     let [mut old, mut new] = [before, Some(after)].map(|object| object.map(for_diff));
     if let (Some(old), Some(new)) = (&old, &new) {
         differing_paths(Field(&old.0), Field(&new.0), "", &mut change.paths);
@@ -181,6 +207,6 @@ pub fn with_difference(mut change: Change, before: Option<&Object>, after: &Obje
         mask_secret(old.as_mut(), new.as_mut());
     }
     let [old, new] = [old, new].map(|object| object.map(|object| to_yaml(&object.0)).unwrap_or_default());
-    change.diff = TextDiff::from_lines(&old, &new).unified_diff().context_radius(3).to_string();
+    change.diff = TextDiff::from_lines(&old, &new).unified_diff().context_radius(lines).to_string();
     change
 }

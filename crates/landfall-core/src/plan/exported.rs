@@ -39,7 +39,8 @@ pub fn strip_server_fields(object: &mut Object) {
     for key in SERVER_METADATA {
         object.remove(&["metadata", key]);
     }
-    for key in [LAST_APPLIED, APPLIED, restart::OWED, STOPPED] {
+    object.remove(&["metadata", "labels", restart::OWED]);
+    for key in [LAST_APPLIED, APPLIED, STOPPED] {
         object.remove(&["metadata", "annotations", key]);
     }
     // A custom resource without the status subresource may set its status in the manifest.

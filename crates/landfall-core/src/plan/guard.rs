@@ -181,7 +181,7 @@ impl Guard {
     }
 }
 
-fn has_keep_mark(object: &Object) -> bool {
+pub fn has_keep_mark(object: &Object) -> bool {
     let own = object.annotation("landfall.dev/keep").or(object.label("landfall.dev/keep"));
     own.is_some_and(|value| value != "false")
         || object.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))

@@ -2,6 +2,8 @@
 
 use super::Step;
 use super::exported::content;
+use crate::fault::Fault;
+use crate::input::Manifest;
 use crate::job::{has_ended, has_failed, is_batch, is_daemon_job};
 use crate::object::Object;
 use crate::rules::Rulebook;
@@ -55,4 +57,18 @@ pub fn is_running(job: &Object, pods: &[&Object]) -> bool {
     let is_idle = job.at("spec.suspend").is_true()
         && pods.iter().all(|pod| matches!(pod.at("status.phase").text(), "Succeeded" | "Failed"));
     !has_ended(job) && !is_idle && (pods.iter().any(has_started) || has_unseen_pods)
+}
+
+const RERUN: &str = "landfall.dev/rerun";
+
+/// Whether the Job runs with each revision that changes anything.
+pub fn reruns_on_change(job: &Object) -> bool {
+    is_batch(job) && job.annotation(RERUN) == Some("on-change")
+}
+
+pub(crate) fn rerun_fault(manifest: &Manifest) -> Option<Fault> {
+    let object = &manifest.object;
+    let why = if is_batch(object) { "the only value is on-change" } else { "only a Job can be run again" };
+    (object.annotation(RERUN).is_some() && !reruns_on_change(object))
+        .then(|| manifest.fault(&format!("metadata.annotations[{RERUN}]"), why))
 }

@@ -64,7 +64,8 @@ pub fn original(live: &Object, desired: &Object) -> Object {
     let (own, mut theirs) = (union_of(own.into_iter()), union_of(others.into_iter()));
     subtract(&mut theirs, Field(&own));
     drop_unwanted(&mut original.0, Field(&theirs), Field(&own), Field(&desired.0));
-    for key in [LAST_APPLIED, APPLIED, restart::OWED] {
+    live.label(restart::OWED).into_iter().for_each(|how| original.set(&["metadata", "labels", restart::OWED], how));
+    for key in [LAST_APPLIED, APPLIED] {
         if let Some(value) = live.annotation(key) {
             original.set(&["metadata", "annotations", key], value);
         }

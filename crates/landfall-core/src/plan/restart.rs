@@ -9,7 +9,7 @@ use crate::object::{Object, ObjectRef};
 /// Secret.
 pub(crate) const TOKEN: &str = "landfall.dev/restarted-by";
 /// Set on a workload before its config is written, and removed when the workload is, so that the restart is not lost if
-/// Landfall is killed in between.
+/// Landfall is killed in between. It is a label, since an annotation would change a Deployment's generation.
 pub(super) const OWED: &str = "landfall.dev/restart-owed";
 const OPT_OUT: &str = "landfall.dev/restart";
 
@@ -43,12 +43,12 @@ pub enum Restart {
 impl Restart {
     /// The restart that an earlier apply recorded but did not carry out.
     pub fn owed(live: &Object) -> Option<Self> {
-        live.annotation(OWED).map(|how| if how == "recreate" { Self::Recreate } else { Self::Rolling })
+        live.label(OWED).map(|how| if how == "recreate" { Self::Recreate } else { Self::Rolling })
     }
 
     /// The merge patch that records this restart as owed.
     pub fn owed_patch(self) -> Value {
-        json!({"metadata": {"annotations": {OWED: if self == Self::Recreate { "recreate" } else { "rolling" }}}})
+        json!({"metadata": {"labels": {OWED: if self == Self::Recreate { "recreate" } else { "rolling" }}}})
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Need {
     /// The containers read its data.
     pub is_config: bool,
     pub is_optional: bool,
+    /// The keys that it names.
+    pub keys: Vec<String>,
 }
 
 pub fn is_needed_by_pods(object: &Object) -> bool {
@@ -33,6 +35,7 @@ pub fn needs(workload: &Object) -> Vec<Need> {
         object: ObjectRef::new("v1", kind, workload.namespace(), name),
         is_config,
         is_optional,
+        keys: Vec::new(),
     };
     let containers = ["containers", "initContainers", "ephemeralContainers"].map(|list| spec.key(list).items());
     let variables = containers.into_iter().flatten().flat_map(|container| {
@@ -43,10 +46,13 @@ pub fn needs(workload: &Object) -> Vec<Need> {
     for (key, source) in variables.chain(volumes).flat_map(Field::entries) {
         let name = source.key("name").nonempty().or(source.key("secretName").nonempty());
         let is_optional = source.key("optional").is_true();
+        let keys = source.key("items").items().chain([source]).filter_map(|item| item.key("key").nonempty());
+        let config =
+            |kind, name| Need { keys: keys.map(str::to_owned).collect(), ..need(kind, name, true, is_optional) };
         found.extend(if CONFIG_MAP_SOURCES.contains(&key) {
-            name.map(|name| need("ConfigMap", name, true, is_optional))
+            name.map(|name| config("ConfigMap", name))
         } else if SECRET_SOURCES.contains(&key) {
-            name.map(|name| need("Secret", name, true, is_optional))
+            name.map(|name| config("Secret", name))
         } else {
             let name = DRIVER_SECRETS.iter().find_map(|path| source.at(path).nonempty());
             name.map(|name| need("Secret", name, false, false))

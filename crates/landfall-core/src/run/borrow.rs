@@ -5,11 +5,12 @@ use serde_json::{Map, Value, json};
 use crate::fault::Fault;
 use crate::field::{self, Field};
 use crate::object::Object;
+use crate::selector;
 use crate::wording::listed;
 
 pub(super) const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 /// Fields that place a replica among its peers, or that apply to one particular pod.
-const DROPPED_POD_FIELDS: [&str; 11] = [
+pub(crate) const DROPPED_POD_FIELDS: [&str; 11] = [
     "activeDeadlineSeconds",
     "affinity.podAntiAffinity",
     "ephemeralContainers",
@@ -55,11 +56,7 @@ impl Template {
 
 /// Copies the workload's pod template so that it receives no traffic. If `services` is unknown, all labels are dropped.
 pub fn borrow(workload: &Object, container: Option<&str>, services: Option<&[Object]>) -> Result<Template, Fault> {
-    let metadata = match workload.kind() {
-        "Pod" => workload.at("metadata"),
-        "CronJob" => workload.at("spec.jobTemplate.spec.template.metadata"),
-        _ => workload.at("spec.template.metadata"),
-    };
+    let metadata = workload.pod_metadata();
     let mut containers: Vec<Value> = workload.pod_spec().key("containers").items().map(|spec| spec.0.clone()).collect();
     if containers.is_empty() {
         let hint = "--from takes an app, or a workload like deployment/web";
@@ -125,11 +122,7 @@ fn unselected_labels(workload: &Object, labels: Field<'_>, services: &[Object]) 
 }
 
 fn is_controller_key(key: &str) -> bool {
-    let hash_labels = ["pod-template-hash", "pod-template-generation", "controller-revision-hash"];
-    let domains = ["landfall.dev/", "batch.kubernetes.io/", "statefulset.kubernetes.io/", "apps.kubernetes.io/"];
-    hash_labels.contains(&key)
-        || matches!(key, "controller-uid" | "job-name" | crate::secrets::LAST_APPLIED)
-        || domains.iter().any(|domain| key.starts_with(domain))
+    selector::is_added_by_controller(key) || key.starts_with("landfall.dev/") || key == crate::secrets::LAST_APPLIED
 }
 
 /// Replaces `volumeClaimTemplates` with `emptyDir` volumes. A replica's PVC may hold a database that must not be opened
@@ -148,7 +141,7 @@ fn filter_keys(map: Field<'_>, is_kept: impl Fn(&str) -> bool) -> Map<String, Va
     map.entries().filter(|(key, _)| is_kept(key)).map(|(key, value)| (key.to_owned(), value.0.clone())).collect()
 }
 
-fn remove_fields(value: &mut Value, paths: &[&str]) {
+pub(crate) fn remove_fields(value: &mut Value, paths: &[&str]) {
     for path in paths {
         field::remove(value, &path.split('.').collect::<Vec<_>>());
     }

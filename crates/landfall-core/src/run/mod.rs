@@ -6,5 +6,6 @@ mod job;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::borrow::{DROPPED_POD_FIELDS, remove_fields};
 pub use self::borrow::{Template, borrow};
 pub use self::job::{Command, Lifetime, job, name};

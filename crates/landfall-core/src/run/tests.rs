@@ -143,7 +143,7 @@ fn the_gate_leaves_no_trace_under_any_shell() {
             (Some(137), String::new(), "e".into()),
             "{shell}"
         );
-        assert!(!run(&["env"]).1.contains("landfall_"), "{shell}");
+        assert!(!run(&["env"]).1.lines().any(|line| line.starts_with("landfall_")), "{shell}");
         assert_eq!(
             through_the_gate(shell, with_input, b"", &["echo", "ran"]).1,
             "landfall-gate: never opened",

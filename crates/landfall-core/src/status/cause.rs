@@ -74,6 +74,12 @@ cause_codes! {
     NotReady,
     /// A pod's node is not ready.
     NodeUnavailable,
+    /// A Service reaches no ready pod.
+    NoEndpoints,
+    /// An object names another, or a port or key of it, that does not exist.
+    BrokenReference,
+    /// A workload's check has failed, or has run out of time.
+    CheckFailed,
 }
 
 impl fmt::Display for CauseCode {
@@ -154,7 +160,8 @@ impl Cause {
 /// The cause for an object that was rejected before the first write.
 pub fn rejection(fault: &Fault) -> Option<Cause> {
     let message = Fault { object: None, ..fault.clone() }.to_string();
-    Some(Cause::new(CauseCode::Rejected, *fault.object.clone()?, message, fault.hint.as_deref()))
+    let code = if fault.is_broken_reference { CauseCode::BrokenReference } else { CauseCode::Rejected };
+    Some(Cause::new(code, *fault.object.clone()?, message, fault.hint.as_deref()))
 }
 
 /// How much patience a cause has left.

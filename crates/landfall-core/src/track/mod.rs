@@ -29,5 +29,5 @@ pub(crate) use self::report::final_cause;
 pub use self::report::{Action, Report, redact};
 pub use self::saved::judge_saved;
 pub use self::tracked::{Target, Tracked};
-pub use self::tracker::{Check, Decision, Ending, Synced, Tracker, is_part_of_a_workload};
+pub use self::tracker::{Check, Decision, Ending, Synced, Tracker, is_part_of_a_workload, predicted_causes};
 pub use self::watch_spec::{Importance, WatchEvent, WatchSpec, node_watch_specs, pod_watch_specs, watch_specs};

@@ -70,7 +70,8 @@ impl Timers {
 
 fn pause(finding: &Finding, patience: Patience, inputs: &PatienceInputs<'_>) -> Option<String> {
     let Context { now, outage, .. } = inputs.context;
-    let may_need_peer = matches!(finding.weight, Weight::Runs { .. }) || finding.code == CauseCode::MissingConfig;
+    let may_need_peer = matches!(finding.weight, Weight::Runs { .. })
+        || matches!(finding.code, CauseCode::MissingConfig | CauseCode::BrokenReference);
     let has_appeared = finding.awaits.as_ref().and_then(|object| inputs.appeared_config.get(object)) > Some(&now);
     let is_stale = finding.last_attempt.is_some_and(|time| inputs.context.is_stale(time));
     let is_timed = matches!(patience, Patience::Time(limit) if limit > Duration::ZERO);

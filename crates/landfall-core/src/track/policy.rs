@@ -110,7 +110,9 @@ impl Policy {
         let seconds = |seconds| Patience::Time(Duration::from_secs(seconds));
         self.overrides.get(&code).copied().unwrap_or(match code {
             Rejected | InvalidImage | ImageNotFound | CannotStart | JobFailed | PodFailed | ResourceFailed
-            | DeadlineExceeded | Deleted | Superseded => seconds(0),
+            | DeadlineExceeded | Deleted | Superseded | CheckFailed => seconds(0),
+            NoEndpoints => seconds(5),
+            BrokenReference => self.patience(MissingConfig),
             CrashLoop | OutOfMemory | LivenessFailed => Patience::Runs(3),
             MissingConfig | InvalidContainer | PodRejected | ImageDenied => seconds(30),
             Unschedulable | VolumeUnavailable => seconds(60),

@@ -119,6 +119,11 @@ pub struct Tracked {
     pub(super) log_sources: Vec<LogSource>,
     /// Every log that one of its causes has ever pointed to.
     pub(super) log_keys: std::collections::HashSet<super::logs::Key>,
+    /// What is wrong between it and other objects.
+    pub(super) reference_findings: Vec<Finding>,
+    pub(super) reference_notes: Vec<String>,
+    /// Whether it has landed, apart from those findings.
+    pub(super) has_landed_alone: bool,
     declares_status: bool,
     command: Option<String>,
     rule: Result<Option<Arc<Rule>>, Fault>,
@@ -162,6 +167,9 @@ impl Tracked {
             succeeded_at: None,
             log_sources: Vec::new(),
             log_keys: Default::default(),
+            reference_findings: Vec::new(),
+            reference_notes: Vec::new(),
+            has_landed_alone: false,
             declares_status: target.resource.declares_status,
             command: target.command.clone(),
             rule: target.rule.clone(),
@@ -246,7 +254,7 @@ impl Tracked {
             (Status::Done, _) => plain(State::Succeeded, "earlier, and removed since; --rerun runs it again"),
             (Status::Followed(_), None) => plain(State::Missing, "not found"),
             (Status::Followed(since), Some(object)) => {
-                let judgement = judge::judge(Case {
+                let mut judgement = judge::judge(Case {
                     object,
                     is_gone: self.is_gone,
                     missed_deletion: self.missed_deletion,
@@ -263,6 +271,13 @@ impl Tracked {
                     memory: &mut self.memory,
                     judgement: Judgement::default(),
                 });
+                // An old success must not read as if the operation had run the Job.
+                let ended = object.at("status.completionTime").time();
+                if let Some(ended) = ended.filter(|time| *time <= context.began && is_job(object))
+                    && (self.action, judgement.state) == (Some(Action::Unchanged), State::Succeeded)
+                {
+                    judgement.summary = format!("earlier, at {ended}, and not run now; --rerun runs it again");
+                }
                 let is_skipped = !self.is_waited_for && !judgement.state.has_landed();
                 if is_skipped { plain(State::Progressing, "not waited for") } else { judgement }
             }
@@ -274,7 +289,25 @@ impl Tracked {
         let comes_up = has_landed && self.was_coming_up && !self.has_come_up && self.coming_up_until().is_some();
         self.was_coming_up |= self.is_followed() && !has_landed;
         self.has_come_up |= comes_up;
+        self.has_landed_alone = has_landed;
+        self.add_references();
         comes_up
+    }
+
+    fn add_references(&mut self) {
+        let judgement = &mut self.judgement;
+        judgement.notes.extend(self.reference_notes.iter().cloned());
+        if self.reference_findings.is_empty() || matches!(judgement.state, State::Terminating | State::Missing) {
+            return;
+        }
+        // Its controller's complaint about the same missing object would only repeat the finding.
+        if !matches!(self.reference.kind.as_str(), "Service" | "Deployment" | "StatefulSet" | "DaemonSet") {
+            judgement.findings.retain(|finding| finding.weight == Weight::Final);
+        }
+        judgement.findings.extend(self.reference_findings.iter().cloned());
+        if judgement.state != State::Failed {
+            judgement.state = State::Degraded;
+        }
     }
 
     /// Until when this object may pause the patience for others' crashes, if its kind can.
@@ -288,12 +321,15 @@ impl Tracked {
     }
 
     /// Whether it is still starting, with no exit or missing config of its own. Others may crash until it is up.
-    pub(super) fn is_coming_up(&self, now: Timestamp) -> bool {
+    pub fn is_coming_up(&self, now: Timestamp) -> bool {
         let is_own_problem = |finding: &Finding| {
-            finding.code == CauseCode::MissingConfig || finding.exit_code.is_some() || finding.weight == Weight::Final
+            matches!(finding.code, CauseCode::MissingConfig | CauseCode::BrokenReference)
+                || finding.exit_code.is_some()
+                || finding.weight == Weight::Final
         };
         matches!(self.judgement.state, State::Progressing | State::Degraded)
             && self.is_followed()
+            && !self.has_landed_alone
             && self.failed_at.is_none()
             && self.coming_up_until().is_some_and(|end| now < end)
             && !self.judgement.findings.iter().any(is_own_problem)

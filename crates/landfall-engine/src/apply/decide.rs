@@ -9,7 +9,7 @@ use landfall_core::job::{is_batch, is_complete, is_job};
 use landfall_core::object::{Identity, Object, is_custom_group};
 use landfall_core::plan::{
     Autoscalers, Change, ForeignField, Step, Takeover, applied, displaced, has_same_owned_fields, helm_hook,
-    is_same_content, job_step, original, predict, restart, runs_once, with_difference, would_change,
+    is_same_content, job_step, original, predict, reruns_on_change, restart, runs_once, with_difference, would_change,
     would_change_replicas,
 };
 use landfall_core::release::Entry;
@@ -37,6 +37,7 @@ pub(super) async fn all(
     pass: &Pass<'_>,
     items: &mut [Item],
     autoscalers: &Autoscalers,
+    drops_objects: bool,
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<Change>, Error> {
     let dry_run = DryRun::new(pass, items, autoscalers);
@@ -45,6 +46,14 @@ pub(super) async fn all(
     let decisions = futures::stream::iter(0..items.len()).map(decide).buffered(CONCURRENCY);
     let mut decisions: Vec<Decision> = decisions.collect::<Vec<_>>().await.into_iter().collect::<Result<_, _>>()?;
     restarts::add(pass, items, &mut decisions).await?;
+    let changes_anything = drops_objects || pass.follows_a_failure() || decisions.iter().any(|it| it.change.is_some());
+    for (item, decision) in items.iter().zip(&mut decisions).filter(|(item, _)| reruns_on_change(item.object())) {
+        if changes_anything && !pass.strategy.is_restore() {
+            let step = if item.existing().is_some() { Step::Rerun } else { Step::Create };
+            let reason = "it runs with each change".to_owned();
+            decision.change.get_or_insert_with(|| Change::new(item.object().reference(), step, Some(reason)));
+        }
+    }
 
     let recorded = pass.latest().into_iter().flat_map(|record| &record.manifests);
     let previous: HashMap<Identity, &Object> = recorded.map(|object| (Identity::from(object), object)).collect();
@@ -59,6 +68,8 @@ pub(super) async fn all(
         (item.step, item.takes_ownership) =
             (decision.change.as_ref().map(|change| change.step), decision.takes_ownership);
         item.takeover = decision.takeover;
+        let is_restarted = item.live.as_ref().is_some_and(|live| restart::token(live) != restart::token(item.object()));
+        item.changes_template = item.step.is_some() && (decision.changes_template || is_restarted);
         if let Some(live) = item.existing().cloned() {
             let is_known =
                 entry(pass, item).zip(pass.release_name()).is_some_and(|(entry, name)| entry.owns(&live, name));

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::OptionFuture;
 use landfall_core::job::{has_ended, is_job};
 use landfall_core::object::{Object, is_custom_group};
-use landfall_core::plan::{Step, runs_once, unmark_patch};
+use landfall_core::plan::{Change, Step, last_changes, runs_once, unmark_patch};
 use landfall_core::release::Outcome;
 use landfall_core::resource::Resource;
 use landfall_core::track::{Action, Importance, ObjectFilter, Report, Target, Tracker, watch_specs};
@@ -17,12 +18,13 @@ use landfall_runtime::follow::Follower;
 use landfall_runtime::lock;
 use landfall_runtime::session::Stop;
 
+use super::checks::Checks;
 use super::planning::Planned;
 use super::prune::{self, Pruned};
 use super::recording::{Draft, Recording};
 use super::waves::Writer;
 use super::write::Write;
-use super::{Item, Pass, stopped_jobs};
+use super::{Item, Pass, check_plan, stopped_jobs};
 use crate::release::{Release, unjudged};
 
 /// Pruning and recording follow the verdict, so they need their own timeout.
@@ -34,6 +36,7 @@ const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 pub(crate) struct Execution {
     planned: Planned,
     follower: Follower,
+    checks: Checks,
     recording: Recording,
 }
 
@@ -54,11 +57,14 @@ pub(crate) struct Effects {
 }
 
 impl Execution {
-    pub(crate) async fn watch(pass: &Pass<'_>, planned: Planned) -> Result<Self, Stop> {
+    pub(crate) async fn watch(pass: &Pass<'_>, mut planned: Planned) -> Result<Self, Stop> {
+        let temporary =
+            planned.checks.iter().flat_map(|it| it.trial.clone().into_iter().chain([Object::named(&it.job)]));
+        let temporary: Vec<Object> = temporary.collect();
         let mut follower = Follower::new(
             pass.session,
             &pass.options.wait.follow(),
-            ObjectFilter::of(planned.items.iter().map(Item::object)),
+            ObjectFilter::of(planned.items.iter().map(Item::object).chain(&temporary)),
         );
         follower.tracker.await_fresh_attempt();
         let last_stage = planned.items.last().map(|item| item.stage);
@@ -73,7 +79,8 @@ impl Execution {
         follower.watch(watch_specs(&served));
         drop(served);
         follower.sync(Importance::Required).await?;
-        Ok(Self { recording: Recording::of(pass, &planned), planned, follower })
+        let checks = Checks::new(std::mem::take(&mut planned.checks));
+        Ok(Self { recording: Recording::of(pass, &planned), planned, follower, checks })
     }
 
     /// Locks the release, if the operation records anything. Returns whether the plan is still valid.
@@ -110,7 +117,11 @@ impl Execution {
         let result = self.write_and_judge(pass, draft.as_mut(), &mut pruned).await;
         let awaits_first_status =
             matches!(result, Err(Stop::TimedOut)) && awaits_only_first_status(&self.follower.tracker);
-        let (mut result, reports) = self.follower.finish(result).await;
+        let (mut result, mut reports) = self.follower.finish(result).await;
+        // A last look after a timeout may find everything landed, but it runs no check.
+        result = result.and(self.checks.have_passed().then_some(()).ok_or(Stop::TimedOut));
+        self.checks.attribute(pass, &mut reports, self.planned.items.len());
+        self.checks.clean_up(pass).await;
         draft.iter_mut().for_each(|draft| draft.record_results(&self.planned, &reports));
         stopped_jobs::mark(session, &self.follower.tracker).await;
         // An automatic rollback has pruned already, except for config that the failed revision's pods still used.
@@ -135,6 +146,10 @@ impl Execution {
         let mut verdict = session.verdict(result, reports);
         (verdict.deleted, verdict.kept) = (pruned.deleted, pruned.kept);
         (verdict.revision, verdict.restores) = (revision, pass.strategy.restores);
+        if matches!(verdict.outcome, Outcome::Failed | Outcome::TimedOut) && !pass.strategy.is_restore() {
+            let changes = session.clean_up(SHORT_TIMEOUT, self.last_changes(pass, &verdict)).await;
+            verdict.changes = changes.unwrap_or_default();
+        }
         drop(self);
         if let Some(draft) = draft.filter(|_| !has_lost_lease) {
             let must_hurry = matches!(verdict.outcome, Outcome::Interrupted | Outcome::Unknown);
@@ -145,6 +160,18 @@ impl Execution {
             }
         }
         (verdict, effects)
+    }
+
+    async fn last_changes(&self, pass: &Pass<'_>, verdict: &Verdict) -> Result<Vec<Change>, Stop> {
+        let (items, good) = (&self.planned.items, pass.release.as_ref().zip(pass.last_good()));
+        let record = OptionFuture::from(good.map(|(release, good)| release.history.read(good))).await.transpose()?;
+        let before: Vec<&Object> = match &record {
+            Some(record) => record.manifests.iter().collect(),
+            None => items.iter().filter(|item| item.step.is_some()).filter_map(|item| item.live.as_deref()).collect(),
+        };
+        pass.session.events.masker.learn(before.iter().copied());
+        let failed: Vec<_> = verdict.causes.iter().map(|cause| &cause.object).collect();
+        Ok(last_changes(&failed, &Vec::from_iter(items.iter().map(Item::object)), &before, record.is_none()))
     }
 
     /// Finds a damaged record before anything is written, rather than when a rollback needs it.
@@ -173,7 +200,13 @@ impl Execution {
         }
         written?;
         let last_stage = self.planned.items.chunk_by(|a, b| a.stage == b.stage).next_back().unwrap_or_default();
-        wait_for_stage(pass, &self.planned, &mut self.follower, draft, last_stage).await
+        // Only now, since an earlier stage may refer to what a later one brings.
+        if let Some(scope) = self.planned.references.take() {
+            self.follower.follow_references(Some(scope));
+        }
+        wait_for_stage(pass, &self.planned, &mut self.follower, draft, last_stage).await?;
+        let Some(last) = last_stage.first() else { return Ok(()) };
+        pass.session.with_timeout(self.checks.run(pass, &mut self.follower, last.stage, true)).await
     }
 
     /// Each stage but the last is waited for.
@@ -190,18 +223,26 @@ impl Execution {
         session.with_timeout(prepare).await?;
         let mut stages = items.chunk_by(|a, b| a.stage == b.stage).peekable();
         while let Some(stage) = stages.next() {
-            let is_last = stages.peek().is_none();
-            let inventory = draft.as_mut().map(|draft| &mut draft.record.inventory);
-            let mut writer = Writer::new(pass, autoscalers, &mut self.follower, inventory);
-            let write = async {
-                writer.mark_restarts(items, stage[0].stage).await?;
-                writer.write_stage(stage, is_last && pass.options.skips_wait).await
-            };
-            let written = session.with_timeout(write).await;
-            writer.mark_unconfirmed();
-            written?;
+            let (is_last, number) = (stages.peek().is_none(), stage[0].stage);
+            let (first, held) = check_plan::split(stage, &self.checks.trials());
+            for (part, is_first) in [(first, true), (held, false)] {
+                if !is_first {
+                    session.with_timeout(self.checks.run(pass, &mut self.follower, number, false)).await?;
+                }
+                let inventory = draft.as_mut().map(|draft| &mut draft.record.inventory);
+                let mut writer = Writer::new(pass, autoscalers, &mut self.follower, inventory);
+                let write = async {
+                    writer.mark_restarts(if is_first { items } else { &[] }, number).await?;
+                    writer.write_stage(&part, is_last && pass.options.skips_wait).await
+                };
+                let written = session.with_timeout(write).await;
+                writer.mark_unconfirmed();
+                written?;
+            }
+            session.with_timeout(self.checks.mark_owed(pass, number).map(Ok)).await?;
             if !is_last {
                 wait_for_stage(pass, &self.planned, &mut self.follower, draft.as_deref_mut(), stage).await?;
+                session.with_timeout(self.checks.run(pass, &mut self.follower, number, true)).await?;
             }
         }
         Ok(())

@@ -26,6 +26,8 @@ pub(super) struct Item {
     pub(super) is_recorded: bool,
     /// `None` if it is unchanged.
     pub(super) step: Option<Step>,
+    /// Whether its pod template changes.
+    pub(super) changes_template: bool,
     /// Whether it is written even if unchanged, to make Landfall the manager of its fields.
     pub(super) takes_ownership: bool,
     /// Set if field ownership must be transferred before the write. Lists the other managers' fields to include.
@@ -52,6 +54,7 @@ impl Item {
             stage,
             is_recorded: false,
             step: None,
+            changes_template: false,
             takes_ownership: false,
             takeover: None,
             restart: None,

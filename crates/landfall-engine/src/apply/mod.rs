@@ -4,6 +4,8 @@
 //! plan ─▶ watch ─▶ lock ─▶ record the intent ─▶ write, wave by wave ─▶ verdict ─▶ prune ─▶ record the verdict
 //! ```
 
+mod check_plan;
+mod checks;
 mod decide;
 mod dry_run;
 mod execution;
@@ -11,6 +13,7 @@ mod item;
 mod planning;
 mod prune;
 mod recording;
+mod references;
 mod related;
 mod restarts;
 mod stopped_jobs;
@@ -80,6 +83,11 @@ impl Pass<'_> {
 
     pub(crate) fn latest(&self) -> Option<&Record> {
         self.release.as_ref()?.latest.as_ref()
+    }
+
+    /// Whether the release's latest revision was not seen to land, so that an unchanged object has proved nothing.
+    fn follows_a_failure(&self) -> bool {
+        self.latest().is_some_and(|latest| !latest.revision.is_good())
     }
 
     pub(crate) fn last_good(&self) -> Option<u32> {

@@ -12,6 +12,7 @@ use landfall_core::plan::{
     Autoscalers, Change, DeleteReason, Guard, Kept, Owner, Plan, ReleaseName, Stage, Step, drop_repeated_variables,
     helm_hook, make_safe_to_restore, mark_created_by, restart, runs_once, scales, service, strip_server_fields, unmark,
 };
+use landfall_core::references::Scope;
 use landfall_core::resource::Resource;
 use landfall_core::secrets;
 use landfall_core::wording::shell_word;
@@ -19,7 +20,8 @@ use landfall_runtime::delete::{self, Deletion};
 use landfall_runtime::discovery::Discovery;
 use landfall_runtime::session::Stop;
 
-use super::{Item, Pass, decide, prune, related};
+use super::check_plan::{self, PlannedCheck};
+use super::{Item, Pass, decide, prune, references, related};
 use crate::lookup::{self, Resolved};
 use crate::release::{self, InventoryObjects};
 
@@ -36,6 +38,9 @@ pub(crate) struct Planned {
     pub(super) kept: Vec<Kept>,
     /// Recorded objects that the release no longer owns.
     pub(super) lost: Vec<ObjectRef>,
+    /// `None` if faults between objects are not looked for.
+    pub(super) references: Option<Scope>,
+    pub(super) checks: Vec<PlannedCheck>,
     pub(crate) plan: Plan,
 }
 
@@ -95,12 +100,13 @@ pub(crate) async fn plan(
     }
     let is_pruned = |autoscaler: &mut Object| owned.iter().any(|(object, _)| object.uid() == autoscaler.uid());
     autoscalers.leaving = autoscalers.objects.extract_if(.., is_pruned).collect();
-    let mut changes = decide::all(pass, &mut items, &autoscalers, faults).await?;
+    let dropped = references::dropped(pass, &owned);
+    let mut changes = decide::all(pass, &mut items, &autoscalers, !dropped.is_empty(), faults).await?;
+    faults.extend(references::faults(pass, &items, &dropped));
     for item in items.iter_mut().filter(|item| item.is_recorded && item.gets_new_uid()) {
         mark_created_by(&mut item.manifest.object, &pass.session.id);
     }
     mark_changed_crds(&mut items);
-    related::note_missing_targets(session, &items).await?;
     faults.extend(check_replacements(pass, &items).await?);
 
     let mut guard = prune::guard(pass, &items, &untouched);
@@ -122,7 +128,12 @@ pub(crate) async fn plan(
     changes.extend(kept.iter().map(Change::from));
     let mut plan = Plan::default();
     (plan.changes, plan.unchanged) = (changes, unchanged);
-    Ok(Planned { items, untouched, disowned, autoscalers, obsolete, kept, lost, plan })
+    let (mut references, mut checks) = (None, Vec::new());
+    if faults.is_empty() && !pass.strategy.is_restore() {
+        references = references::scope(pass, &items, &deletions, &mut plan).await;
+        checks = check_plan::plan(pass, &items, faults).await?;
+    }
+    Ok(Planned { items, untouched, disowned, autoscalers, obsolete, kept, lost, references, checks, plan })
 }
 
 /// Drops the Helm hooks that do not run on a deploy, and the fields that the server sets.

@@ -1,14 +1,12 @@
-//! Looking up objects that the input depends on: namespaces, HPAs and their targets.
+//! Looking up objects that the input depends on: namespaces and HPAs.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use landfall_core::input::Manifest;
-use landfall_core::object::{Object, ObjectRef};
-use landfall_core::plan::{Autoscalers, scales, would_change_replicas};
+use landfall_core::object::Object;
+use landfall_core::plan::{Autoscalers, would_change_replicas};
 use landfall_core::resource::Resource;
 use landfall_runtime::api::{Error, Request};
-use landfall_runtime::discovery::Discovery;
 use landfall_runtime::session::Session;
 use serde_json::json;
 
@@ -58,30 +56,4 @@ pub(super) async fn autoscalers(session: &Session, items: &[Item]) -> Result<Aut
         }
     }
     Ok(autoscalers)
-}
-
-/// Warns about an HPA whose target is missing. Its controller reports that too, but only after the wait is over.
-pub(super) async fn note_missing_targets(session: &Arc<Session>, items: &[Item]) -> Result<(), Error> {
-    let mut discovery = Discovery::new(session);
-    for item in items.iter().filter(|item| item.step.is_some() && item.resource.kind == "HorizontalPodAutoscaler") {
-        let text = |key| item.object().at("spec.scaleTargetRef").key(key).text();
-        let target = ObjectRef::new(text("apiVersion"), text("kind"), item.object().namespace(), text("name"));
-        if target.api_version.is_empty() || items.iter().any(|other| scales(item.object(), other.object())) {
-            continue;
-        }
-        let found = match discovery.kind_in_any_version(&target).await? {
-            Some(resource) => {
-                let request = Request::object(&resource, item.object().namespace(), &target.name);
-                session.client.find(request.metadata_only()).await
-            }
-            None => Ok(None),
-        };
-        if matches!(found, Ok(None)) {
-            session.events.note(format!(
-                "{}: warning: its target {target} is neither in the input nor in the cluster",
-                item.object().reference()
-            ));
-        }
-    }
-    Ok(())
 }

@@ -52,7 +52,7 @@ impl<'a> Writer<'a> {
     /// Writes the items of one stage, which are sorted by wave. `is_skipped` says that they will not be waited for.
     ///
     /// A failing workload does not stop the writes: a half-applied application is harder to repair.
-    pub(super) async fn write_stage(&mut self, stage: &[Item], is_skipped: bool) -> Result<(), Stop> {
+    pub(super) async fn write_stage(&mut self, stage: &[&Item], is_skipped: bool) -> Result<(), Stop> {
         // Running Jobs must end before their config changes.
         self.await_running_jobs(stage).await;
         for wave in stage.chunk_by(|a, b| a.wave() == b.wave()) {
@@ -138,10 +138,10 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    async fn await_running_jobs(&mut self, items: &[Item]) {
+    async fn await_running_jobs(&mut self, items: &[&Item]) {
         let replaced = items
             .iter()
-            .filter_map(Item::live_to_replace)
+            .filter_map(|item| item.live_to_replace())
             .filter(|live| is_job(live) && !self.pass.options.replaces_running);
         let jobs: Vec<ObjectRef> = replaced.map(Object::reference).collect();
         while jobs.iter().filter(|job| must_wait_for_job(&mut self.follower.tracker, job)).count() > 0 {
@@ -151,7 +151,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Deletes the objects to be recreated, and waits until they and their pods are gone.
-    async fn delete_replaced(&mut self, wave: &[Item]) -> Result<(), Stop> {
+    async fn delete_replaced(&mut self, wave: &[&Item]) -> Result<(), Stop> {
         self.await_running_jobs(wave).await;
         let replaced = wave.iter().filter(|item| item.is_recreated());
         let objects =
@@ -183,8 +183,9 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    async fn write_wave(&mut self, wave: &[Item]) -> Result<(), Stop> {
-        let (mut pending, unchanged): (Vec<&Item>, Vec<&Item>) = wave.iter().partition(|item| item.is_written());
+    async fn write_wave(&mut self, wave: &[&Item]) -> Result<(), Stop> {
+        let (mut pending, unchanged): (Vec<&Item>, Vec<&Item>) =
+            wave.iter().copied().partition(|item| item.is_written());
         for item in unchanged {
             match item.existing() {
                 Some(live) => self.record(item, (**live).clone()),

@@ -2,6 +2,7 @@
 
 mod logs;
 mod owner_kinds;
+mod references;
 mod reports;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use futures::future::OptionFuture;
 use jiff::Timestamp;
 use landfall_core::object::{Object, ObjectRef};
+use landfall_core::references::Scope;
 use landfall_core::resource::Resource;
 use landfall_core::secrets::withhold_output;
 use landfall_core::track::{
@@ -21,6 +23,7 @@ use tokio::time::{Instant, timeout};
 
 use self::logs::CauseLogs;
 use self::owner_kinds::OwnerKinds;
+use self::references::References;
 pub use self::reports::secrets_used_by;
 use self::reports::{Reporter, secrets_in};
 use crate::api::Request;
@@ -63,6 +66,7 @@ pub struct Follower {
     watches: Watches,
     owner_kinds: OwnerKinds,
     logs: CauseLogs,
+    references: Option<References>,
     reporter: Reporter,
     streams: Option<Streams>,
     /// At most one lookup of missing config. It returns its start time and the objects that exist.
@@ -86,6 +90,7 @@ impl Follower {
             watches: Watches::new(session, filter),
             owner_kinds: OwnerKinds::default(),
             logs: CauseLogs::new(session, options.log_lines),
+            references: None,
             reporter: Reporter::new(session),
             streams: options.streams_logs.then(|| Streams::during_a_wait(session)),
             lookup: JoinSet::new(),
@@ -109,6 +114,23 @@ impl Follower {
     /// Starts these watches, unless they are running.
     pub fn watch(&mut self, specs: Vec<WatchSpec>) {
         specs.into_iter().for_each(|spec| self.watches.start(spec));
+    }
+
+    /// Also looks for faults between objects: those of `scope`, or else the tracked ones as they are found.
+    pub fn follow_references(&mut self, scope: Option<Scope>) {
+        self.references = Some(References::new(&self.session, scope));
+    }
+
+    /// Waits until the references have been examined once.
+    pub async fn examine_references(&mut self) {
+        self.advance();
+        while !self.are_references_conclusive(false) {
+            self.step().await;
+        }
+    }
+
+    fn are_references_conclusive(&self, has_failed: bool) -> bool {
+        self.references.as_ref().is_none_or(|references| references.is_conclusive(&self.tracker, has_failed))
     }
 
     /// Waits until the watches of at least this importance have been listed.
@@ -141,6 +163,11 @@ impl Follower {
         tokio::select! {
             () = self.watches.receive(&mut self.tracker) => {}
             (source, lines) = self.logs.next() => self.tracker.record_log(&source, lines),
+            Some(examined) = OptionFuture::from(self.references.as_mut().map(References::next)) => {
+                if let Some(references) = &mut self.references {
+                    references.record(&mut self.tracker, examined);
+                }
+            }
             () = self.reporter.step() => {}
             spec = self.owner_kinds.next() => spec.into_iter().for_each(|spec| self.watches.start(spec)),
             Some(Ok((time, found))) = self.lookup.join_next() => {
@@ -185,6 +212,7 @@ impl Follower {
                 self.reporter.send(&self.tracker, reports);
             }
             self.logs.request(&mut self.tracker, false);
+            self.references.iter_mut().for_each(|references| references.update(&self.tracker, self.awaits_verdict));
             self.streams.iter_mut().for_each(|streams| streams.update(self.tracker.pods()));
         }
         let discoveries = self.tracker.discoveries(self.watches.filter());
@@ -231,7 +259,7 @@ impl Follower {
         let Some(decision) = self.tracker.decision() else { return Ok(false) };
         self.check_permissions()?;
         decision.check.into_iter().for_each(|check| self.confirm(check));
-        match decision.confirmed() {
+        match decision.confirmed().filter(|ending| self.are_references_conclusive(*ending != Ending::Succeeded)) {
             Some(Ending::Failed) => Err(Stop::Failed),
             Some(Ending::Unknown) => {
                 Err(Stop::Unknown("an object finished and was deleted while the cluster was unreachable".to_owned()))
@@ -327,6 +355,7 @@ impl Follower {
             if let Ok(synced) = timeout(LAST_LIST_TIMEOUT, self.sync(Importance::Required)).await {
                 let has_landed = self.awaits_verdict
                     && self.tracker.all().iter().all(Tracked::is_written)
+                    && self.are_references_conclusive(false)
                     && self.tracker.decision().and_then(Decision::confirmed) == Some(Ending::Succeeded);
                 return synced.and(has_landed.then_some(()).ok_or(Stop::TimedOut));
             }
@@ -343,7 +372,7 @@ async fn look_up(
 ) -> (Timestamp, Vec<ObjectRef>) {
     let mut found = Vec::new();
     for object in missing {
-        let resource = Resource::built_in("v1", &object.kind, &format!("{}s", object.kind.to_lowercase()), true);
+        let Some(resource) = Resource::known(&object) else { continue };
         let request = Request::object(&resource, object.namespace.as_deref(), &object.name).metadata_only();
         found.extend(session.client.call(request).await.is_ok().then_some(object));
     }

@@ -193,7 +193,12 @@ async fn delete(session: &Arc<Session>, job: Object, killed: Vec<Object>) -> Res
     // Foreground deletion also waits for a pod that is being created now.
     let reason = if killed.is_empty() { DeleteReason::Deletion } else { DeleteReason::Prune };
     let guard = Guard { deletes_data: true, kills_jobs: true, ..Guard::new(reason) };
-    delete::all(session, &delete::check(session, guard.clone(), vec![(job, Resource::jobs())]).await?.0).await?;
+    delete::all(session, &delete::check(session, guard, vec![(job, Resource::jobs())]).await?.0).await?;
+    kill_pods(session, killed).await
+}
+
+pub(super) async fn kill_pods(session: &Arc<Session>, killed: Vec<Object>) -> Result<(), Error> {
+    let guard = Guard { deletes_data: true, kills_jobs: true, ..Guard::new(DeleteReason::Prune) };
     let (pods, _) =
         delete::check(session, guard, killed.into_iter().map(|pod| (pod, Resource::pods())).collect()).await?;
     // Without permission to delete pods, they still go with their Job.

@@ -13,6 +13,7 @@ mod nodes;
 mod output;
 mod pods;
 mod relay;
+mod temporary;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -37,6 +38,7 @@ pub use self::nodes::NodeRunner;
 pub use self::pods::NotRun;
 use self::pods::Pods;
 pub use self::relay::RelayResult;
+pub use self::temporary::TemporaryObjects;
 use crate::api::Error;
 use crate::client::CONCURRENCY;
 use crate::follow::{FollowOptions, Follower};

@@ -170,7 +170,7 @@ impl Reader {
             self.finish_previous_run().await?;
         }
         let range = LogRange { follows: now.is_running && !is_last, ..base };
-        let last_stream = self.last_stream.take().filter(|_| *run == now.run && !range.follows);
+        let (last_stream, position) = (self.last_stream.take().filter(|_| *run == now.run), self.cursor.since());
         *run = now.run;
         match (self.read(range, false).await, last_stream) {
             // The node can know of a restart before the API does.
@@ -178,8 +178,14 @@ impl Reader {
                 self.finish_previous_run().await?;
                 self.read(range, true).await
             }
-            (Err(error), Some(mut last_stream)) if is_removed(&error) => {
+            (Err(error), Some(mut last_stream))
+                if is_removed(&error) && (!range.follows || error.code() == Some(404)) =>
+            {
                 self.consume(&mut last_stream, Some(REQUEST_TIMEOUT), true).await.or(Err(error))
+            }
+            (Err(error), last_stream) => {
+                self.last_stream = last_stream.filter(|_| self.cursor.since() == position);
+                Err(error)
             }
             (end, _) => end,
         }

@@ -68,6 +68,9 @@ pub(crate) struct RolloutArgs {
     /// Succeed as soon as the last stage is applied
     #[arg(long)]
     no_wait: bool,
+    /// Do not run the workloads' checks
+    #[arg(long)]
+    no_checks: bool,
     /// Show the plan and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -86,7 +89,12 @@ pub(crate) struct RolloutArgs {
 impl RolloutArgs {
     pub(crate) fn options(&self, options: ApplyOptions) -> Result<ApplyOptions, Faults> {
         let wait = self.until.options(self.judge.options()?).timeout(self.timeout.0).logs(self.logs);
-        Ok(options.wait(wait).no_wait(self.no_wait).dry_run(self.dry_run).confirm(self.confirm))
+        Ok(options
+            .wait(wait)
+            .no_wait(self.no_wait)
+            .no_checks(self.no_checks)
+            .dry_run(self.dry_run)
+            .confirm(self.confirm))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A plan, as a coloured diff.
 
-use landfall_engine::{Change, Plan, Step};
+use landfall_engine::{Change, Plan, Step, Warning};
 
 use super::palette::Palette;
 use super::text::sanitize;
@@ -13,6 +13,9 @@ pub(super) fn render(plan: &Plan, palette: Palette) -> String {
     for change in &plan.changes {
         lines.push(heading(change, shows_namespace, palette));
         lines.extend(change.diff.lines().map(|line| format!("    {}", diff_line(&sanitize(line), palette))));
+    }
+    for Warning { object, message, .. } in &plan.warnings {
+        lines.push(format!("{} {}", palette.warning("! would fail"), sanitize(&format!("{object}: {message}"))));
     }
     lines.push(palette.strong(&totals(plan)));
     lines.into_iter().map(|line| line + "\n").collect()
@@ -35,7 +38,7 @@ fn heading(change: &Change, shows_namespace: bool, palette: Palette) -> String {
     )
 }
 
-fn diff_line(line: &str, palette: Palette) -> String {
+pub(super) fn diff_line(line: &str, palette: Palette) -> String {
     match line.chars().next() {
         Some('+') => palette.good(line),
         Some('-') => palette.bad(line),

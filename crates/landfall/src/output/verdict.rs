@@ -3,10 +3,10 @@
 use landfall_core::duration;
 use landfall_engine::{Action, Cause, Fault, Outcome, Outlook, Report, State, Verdict};
 
-use super::cause;
 use super::palette::Palette;
 use super::table::{self, Columns};
 use super::text::sanitize;
+use super::{cause, plan};
 
 /// With more objects than this, those that landed without notes are only counted.
 const MAX_ROWS: usize = 30;
@@ -23,6 +23,7 @@ pub(super) fn render(verdict: &Verdict, palette: Palette) -> String {
             rows(verdict, palette),
             removals(verdict, palette),
             causes(verdict, palette),
+            changes(verdict, palette),
             conclusion(verdict, palette),
             rollback(verdict, palette),
         ]
@@ -126,6 +127,15 @@ fn causes(verdict: &Verdict, palette: Palette) -> Vec<String> {
             _ => format!("{} {name}: {headline}", palette.warning("!")),
         });
         lines.extend(cause::evidence(cause, palette));
+    }
+    lines
+}
+
+fn changes(verdict: &Verdict, palette: Palette) -> Vec<String> {
+    let mut lines = Vec::new();
+    for change in &verdict.changes {
+        lines.push(format!("  what changed in {}:", sanitize(&change.object.to_string())));
+        lines.extend(change.diff.lines().map(|line| format!("    {}", plan::diff_line(&sanitize(line), palette))));
     }
     lines
 }

@@ -160,7 +160,7 @@ fn what_kubectl_would_let_pass_is_applied_with_a_warning() {
         .apply(&(twice + aimless), &["--no-wait"])
         .exits(0)
         .says("A is set twice")
-        .says("deployment/wbe is neither");
+        .says("it scales deployment/wbe, which does not exist");
     assert_eq!(container(&mut namespace.get("deployment/web"))["env"], json!([{"name": "A", "value": "2"}]));
 }
 

@@ -7,6 +7,7 @@
 mod app_settings;
 mod applying;
 mod apps;
+mod checks;
 mod corpus;
 mod daemon_jobs;
 mod dask;
@@ -30,6 +31,7 @@ mod output;
 mod ownership;
 mod pruning;
 mod records;
+mod references;
 mod refusals;
 mod releases;
 mod restarts;

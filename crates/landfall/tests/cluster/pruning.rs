@@ -6,16 +6,6 @@ use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
 use crate::harness::process::eventually;
 
-fn cron_job(script: &str, change: impl FnOnce(&mut Value)) -> String {
-    let job: Value = serde_json::from_str(job_with("x", script, change).trim_end_matches("---\n")).unwrap();
-    document(&json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "report"},
-        "spec": {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job["spec"]}}}))
-}
-
-fn reading(name: &str) -> impl FnOnce(&mut Value) {
-    move |workload| container(workload)["envFrom"] = json!([{"configMapRef": {"name": name}}])
-}
-
 #[test]
 fn what_a_cron_jobs_running_job_uses_stays_until_a_later_apply() {
     let namespace = Namespace::new();

@@ -115,3 +115,18 @@ pub fn owned_by(owner: &Value) -> Value {
     let metadata = &owner["metadata"];
     json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"], "controller": true})
 }
+
+pub fn cron_job(script: &str, change: impl FnOnce(&mut Value)) -> String {
+    let job: Value = serde_json::from_str(job_with("x", script, change).trim_end_matches("---\n")).unwrap();
+    document(&json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "report"},
+        "spec": {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job["spec"]}}}))
+}
+
+pub fn reading(name: &str) -> impl FnOnce(&mut Value) {
+    move |workload| container(workload)["envFrom"] = json!([{"configMapRef": {"name": name}}])
+}
+
+pub fn service(name: &str, selector: Value, target_port: Value) -> String {
+    let spec = json!({"selector": selector, "ports": [{"port": 80, "targetPort": target_port}]});
+    document(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}))
+}

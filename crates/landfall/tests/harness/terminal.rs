@@ -58,7 +58,8 @@ impl Terminal {
     }
 
     pub fn resize(&mut self, columns: u16, rows: u16) -> &mut Self {
-        tcsetwinsize(&self.keyboard, size(columns, rows)).unwrap();
+        // On this end, the size is stored under the same lock that its reader takes.
+        tcsetwinsize(&self.device, size(columns, rows)).unwrap();
         self
     }
 

@@ -3,6 +3,7 @@
 mod ending;
 mod observing;
 mod pods;
+mod references;
 mod writes;
 
 use std::collections::{BTreeSet, HashMap};
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 
 pub use self::ending::{Check, Decision, Ending, Synced};
 pub use self::observing::is_part_of_a_workload;
+pub use self::references::predicted_causes;
 use super::logs::{Excerpt, Logs};
 use super::patience::PatienceInputs;
 use super::tracked::{Status, Tracked};

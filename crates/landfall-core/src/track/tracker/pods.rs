@@ -1,7 +1,7 @@
 //! The pods of the tracked objects.
 
 use super::Tracker;
-use crate::object::{Object, is_custom_group};
+use crate::object::{Object, ObjectRef, is_custom_group};
 use crate::track::{Discoveries, ObjectFilter, Tracked};
 
 impl Tracker {
@@ -38,6 +38,15 @@ impl Tracker {
         pods.sort_by_key(|pod| (pod.created(), !pod.is_terminating(), pod.name()));
         pods.dedup_by_key(|pod| pod.name());
         pods
+    }
+
+    /// The newest ready pod of a workload's current revision, or a pod itself if it is ready.
+    pub fn ready_pod_of(&self, object: &ObjectRef) -> Option<&Object> {
+        let tracked = self.get(object)?;
+        let members =
+            tracked.judgement.members.iter().filter_map(|it| self.cache.pod(it.namespace.as_deref(), &it.name));
+        let pods = members.chain(tracked.live().map(|own| &**own).filter(|own| own.kind() == "Pod"));
+        pods.filter(|pod| pod.condition_with("Ready", "True").is_some()).max_by_key(|pod| pod.created())
     }
 
     /// Tells `filter` about the pods that rules name, and returns what else must be watched or relisted.

@@ -56,7 +56,13 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
         }
         if replicas::is_active(pod) {
             let known = case.judgement.findings.len();
-            pod::examine(case, pod, Retry::ByOwner);
+            // Where a rule says that the pods are the point, its operator will not notice a crash loop.
+            let rests_on_pods = named.has_main || case.rule.is_ok_and(|rule| rule.is_some_and(|rule| rule.awaits_pods));
+            pod::examine(
+                case,
+                pod,
+                if rests_on_pods && pod::keeps_running(pod) { Retry::ByNode } else { Retry::ByOwner },
+            );
             case.judgement.pods += 1;
             let findings = case.judgement.findings[known..].iter_mut();
             let tolerated =
