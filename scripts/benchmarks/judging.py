@@ -32,10 +32,10 @@ def judge() -> None:
 def health() -> None:
     cases = labelled_health.load(CORPUS / "health.jsonl")
     time_the_judge(f"all {len(cases)} labelled objects", [case.object for case in cases])
-    aside = [case for case in cases if case.is_set_aside]
+    more = labelled_health.load(CORPUS / "health-more.jsonl")
     for title, chosen in (
-        ("all, with the built-in rules", cases),
-        ("set aside, with the built-in rules", aside),
-        ("set aside, by the generic rule alone", [case.of_an_unknown_group() for case in aside]),
+        ("health.jsonl, with the built-in rules", cases),
+        ("health.jsonl, by the generic rule alone", [case.of_an_unknown_group() for case in cases]),
+        ("health-more.jsonl, by the generic rule alone", [case.of_an_unknown_group() for case in more]),
     ):
         print(f"{title}: {labelled_health.score(chosen, judged([case.object for case in chosen])[1])}")

@@ -1,6 +1,5 @@
 """Custom resources whose health people have labelled, and how well the judge agrees with them."""
 
-import hashlib
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,11 +21,6 @@ class Case:
     group: str
     label: str
     object: dict[str, Any]
-
-    @property
-    def is_set_aside(self) -> bool:
-        """A third of the groups. docs/performance.md says how far they are held out."""
-        return hashlib.sha256(self.group.encode()).digest()[0] % 3 == 0
 
     def of_an_unknown_group(self) -> "Case":
         return replace(self, object={**self.object, "apiVersion": f"{self.group}.test/v1"})

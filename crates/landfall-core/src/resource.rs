@@ -14,7 +14,7 @@ pub struct Resource {
     pub aliases: Vec<String>,
     pub is_namespaced: bool,
     pub declares_status: bool,
-    /// The rule in the CRD's annotation.
+    /// The rule in the CRD's annotation, or one that is inferred from its schema.
     pub rule: Option<CrdRule>,
 }
 
@@ -101,14 +101,34 @@ impl Resource {
             false => can_store_status(schema, has_subresource),
         };
         let (plural, is_namespaced) = (crd.at("spec.names.plural").text(), crd.at("spec.scope").text() != "Cluster");
-        Some(Self {
+        let resource = Self {
             declares_status,
             rule: CrdRule::of(crd),
             ..Self::built_in(&object.api_version, &object.kind, plural, is_namespaced)
-        })
+        };
+        Some(resource.with_inferred_rule(schema, version.key("additionalPrinterColumns")))
     }
 
-    /// Refines `declares_status` from the OpenAPI document of the API version.
+    /// Adds what only the CRD has to a resource from discovery.
+    #[must_use]
+    pub fn with_crd(self, crd: &Object) -> Self {
+        match Self::defined_by(crd, &ObjectRef::new(&self.api_version, &self.kind, None, "")) {
+            Some(Self { declares_status, rule, .. }) => Self { declares_status, rule, ..self },
+            None => Self { rule: CrdRule::of(crd), ..self },
+        }
+    }
+
+    /// A kind with a rule counts as having a status, and as an operator's. So others get none.
+    fn with_inferred_rule(self, schema: Field<'_>, columns: Field<'_>) -> Self {
+        let is_daemon_job =
+            crate::job::is_daemon_job(&Object::named(&ObjectRef::new(&self.api_version, &self.kind, None, "")));
+        if self.rule.is_some() || !self.declares_status || is_daemon_job {
+            return self;
+        }
+        Self { rule: CrdRule::inferred(schema, columns), ..self }
+    }
+
+    /// Refines `declares_status` and the rule from the OpenAPI document of the API version.
     #[must_use]
     pub fn with_published_schema(self, document: &Object) -> Self {
         let is_own = |(_, schema): &(&str, Field<'_>)| {
@@ -117,6 +137,7 @@ impl Resource {
         };
         let schema = document.at("components.schemas").entries().find(is_own).map_or(Field::ABSENT, |(_, own)| own);
         Self { declares_status: can_store_status(schema, self.declares_status), ..self }
+            .with_inferred_rule(schema, Field::ABSENT)
     }
 
     /// One resource for each version that `crd` serves.

@@ -8,7 +8,6 @@ use landfall_core::check::usual_api_version;
 use landfall_core::field::Field;
 use landfall_core::object::{Object, ObjectRef, is_custom_group};
 use landfall_core::resource::Resource;
-use landfall_core::rules::CrdRule;
 
 use crate::api::{Error, Request};
 use crate::client::CONCURRENCY;
@@ -148,12 +147,7 @@ impl Discovery {
             Request::at("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").below(&resource.crd_name());
         match self.session.client.find(request).await {
             Ok(None) => Ok(resource),
-            Ok(Some(crd)) => {
-                let object = ObjectRef::new(&resource.api_version, &resource.kind, None, "");
-                let declares_status = Resource::defined_by(&crd, &object)
-                    .map_or(resource.declares_status, |from_crd| from_crd.declares_status);
-                Ok(Resource { declares_status, rule: CrdRule::of(&crd), ..resource })
-            }
+            Ok(Some(crd)) => Ok(resource.with_crd(&crd)),
             // Without permission to read CRDs, use the OpenAPI schema, which almost every cluster lets anyone read.
             Err(error) if error.code() == Some(403) => {
                 let request = Request::api_version("/openapi/v3", &resource.api_version);

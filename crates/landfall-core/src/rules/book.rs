@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::Rule;
 use super::file::{KindSelector, parse, read};
+use super::generic::StatusSchema;
+use super::{GENERIC, Rule};
 use crate::fault::{Fault, Faults};
+use crate::field::Field;
 use crate::input::Manifest;
 use crate::object::Object;
 
@@ -36,7 +38,7 @@ static BUILT_IN: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
 #[derive(Clone, Debug, Default)]
 pub struct Rulebook(Vec<(KindSelector, Arc<Rule>)>);
 
-/// The rule in a CRD's annotation, or the fault in it.
+/// The rule in a CRD's annotation, or the fault in it; or else the generic rule with what the CRD says.
 #[derive(Clone, Debug)]
 pub struct CrdRule(Result<Arc<Rule>, Fault>);
 
@@ -62,6 +64,9 @@ impl Rulebook {
             return Ok(Some(rule.clone()));
         }
         match crd_rule {
+            Some(CrdRule(Ok(rule))) if rule.schema.is_some() => {
+                Ok(Self::built_in(group, kind).or_else(|| Some(rule.clone())))
+            }
             Some(CrdRule(rule)) => rule.clone().map(Some),
             None => Ok(Self::built_in(group, kind)),
         }
@@ -86,6 +91,13 @@ impl CrdRule {
                 _ => Err(Fault::new("it must hold one rule").in_file(&place).into()),
             });
         Some(Self(rule.map(Arc::new).map_err(|faults| faults.into_vec().swap_remove(0))))
+    }
+
+    /// From one version's schema and printer columns, if they say anything about its status.
+    pub(crate) fn inferred(schema: Field<'_>, columns: Field<'_>) -> Option<Self> {
+        let schema = Some(StatusSchema::of(schema, columns)?);
+        let rule = Rule { name: GENERIC.to_owned(), uses_generic_fallback: true, schema, ..Rule::default() };
+        Some(Self(Ok(Arc::new(rule))))
     }
 
     pub fn fault(&self) -> Option<&Fault> {

@@ -157,6 +157,7 @@ pub(super) fn parse(document: &Manifest, name: String) -> Result<Rule, Faults> {
         awaits_pods: parser.flag("pods.awaited"),
         is_disposable: parser.flag("disposable"),
         ignores_status: parser.flag("ignoresStatus"),
+        schema: None,
     };
     Faults::check(parser.faults).map(|()| rule)
 }

@@ -26,6 +26,8 @@ pub use self::rule::Rule;
 use crate::object::Object;
 use crate::status::{Replicas, State};
 
+const GENERIC: &str = "the generic rule";
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reading {
     pub(crate) state: State,
@@ -37,6 +39,8 @@ pub(crate) struct Reading {
     pub(crate) is_unconfirmed: bool,
     /// Whether nothing in the status could be interpreted.
     pub(crate) is_blank: bool,
+    /// Whether it is blank in a way that lets the health of its workloads decide.
+    pub(crate) defers_to_workloads: bool,
     /// The operator's error message.
     pub(crate) message: String,
     /// A short description of the state.
@@ -55,6 +59,7 @@ impl Reading {
             is_tentative: false,
             is_unconfirmed: false,
             is_blank: false,
+            defers_to_workloads: false,
             message,
             summary,
             replicas: None,
@@ -66,10 +71,13 @@ impl Reading {
 /// Also returns the name of the rule that was used.
 pub(crate) fn read(rule: Option<&Rule>, object: &Object) -> (Reading, String) {
     let object = &*without_untrusted_fields(rule, object);
+    if let Some((schema, rule)) = rule.and_then(|rule| rule.schema.as_ref()).zip(rule) {
+        return (generic::read(object, Some(schema)), rule.name().to_owned());
+    }
     match rule.map(|rule| (rule.read(object), rule.name())) {
         Some((Some(reading), name)) => (reading, name.to_owned()),
-        Some((None, name)) => (generic::read(object), format!("the generic rule, as the fallback of {name}")),
-        None => (generic::read(object), "the generic rule".to_owned()),
+        Some((None, name)) => (generic::read(object, None), format!("the generic rule, as the fallback of {name}")),
+        None => (generic::read(object, None), GENERIC.to_owned()),
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Reading;
 use super::expression::{EvalError, Expression, Scope};
+use super::generic::StatusSchema;
 use crate::field::Field;
 use crate::object::Object;
 use crate::status::State;
@@ -11,7 +12,7 @@ use crate::status::State;
 const PREVIOUS_RUN: &str = "landfall.dev/run-before-generation";
 
 /// How to interpret the status of a custom kind.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Rule {
     pub(super) name: String,
     /// The CEL variables that the rule's text mentions.
@@ -35,6 +36,8 @@ pub struct Rule {
     pub(crate) awaits_pods: bool,
     pub(crate) is_disposable: bool,
     pub(crate) ignores_status: bool,
+    /// Set if this is only the generic rule, with what the CRD says about the status.
+    pub(super) schema: Option<StatusSchema>,
 }
 
 #[derive(Debug)]

@@ -126,6 +126,138 @@ fn the_generic_rule_weighs_every_convention_and_never_calls_mixed_evidence_ready
 }
 
 #[test]
+fn weaker_evidence_holds_an_object_back_or_speaks_for_a_silent_one() {
+    use State::*;
+    const TIME: &str = "2025-01-01T00:00:00Z";
+    let beside = |text: &str, mut status: Value| {
+        status["conditions"] = conditions(text)["conditions"].take();
+        status
+    };
+    let (up, down, late) = (json!({"state": "Up"}), json!({"state": "Failed"}), json!({"state": "Joining"}));
+    let cases = [
+        (json!({"shards": [up, up]}), Ready),
+        (json!({"shards": [up, {"name": "b"}]}), Progressing),
+        (json!({"observedGeneration": 2, "shards": [up, late]}), Progressing),
+        (json!({"phase": "Running", "shards": [up, late]}), Ready),
+        (json!({"phase": "Running", "shards": [up, down]}), Degraded),
+        (beside("Ready=True", json!({"shards": [up, down]})), Ready),
+        (beside("Ready=True", json!({"shards": [down]})), Degraded),
+        (beside("Ready=True", json!({"shards": [{"health": "Unknown"}], "history": [down]})), Ready),
+        (beside("Ready=True", json!({"dumps": [{"state": "Failed", "startedAt": TIME}]})), Ready),
+        (beside("Synced=True", json!({"diskState": "Failed"})), Degraded),
+        (beside("Synced=True", json!({"disk": down})), Degraded),
+        (json!({"readyShards": 3, "desiredShards": 3}), Ready),
+        (json!({"phase": "Running", "readyShards": 2, "shards": 3}), Progressing),
+        (json!({"readyShards": 0, "shards": 0}), Progressing),
+        (json!({"workers": {"pods": "2/2"}}), Ready),
+        (json!({"workers": {"pods": "2/2"}, "web": {"ready": 0, "total": 1}}), Progressing),
+        (json!({"lastSyncTime": TIME}), Ready),
+        (json!({"lastSyncTime": TIME, "lastError": "no route"}), Progressing),
+        (json!({"lastSyncTime": TIME, "targetMissing": true}), Degraded),
+        (json!({"nextSyncTime": TIME}), Progressing),
+        (json!({"lastScheduleTime": TIME}), Ready),
+        (json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}), Ready),
+        (json!({"observedGeneration": 2, "syncError": "no route"}), Degraded),
+        (json!({"observedGeneration": 2, "message": "Creating the disk"}), Progressing),
+        (json!({"observedGeneration": 2, "failedShards": 1}), Progressing),
+        (json!({"stage": "disks", "stageState": "Succeeded"}), Progressing),
+        (json!({"state": "InSync"}), Ready),
+        (json!({"state": "OutOfSync"}), Progressing),
+        (json!({"state": "QuotaReached"}), Degraded),
+        (json!("Running"), Ready),
+        (json!({"conditions": {"Ready": {"status": "True"}}}), Ready),
+        (conditions("Reachable=True"), Ready),
+        (conditions("Synced=True Reachable=False"), Progressing),
+        (json!({"phase": "Active", "availableAddresses": 2, "totalAddresses": 9}), Ready),
+        (conditions("Unusable=True"), Progressing),
+        (conditions("Quorum=True/Established"), Ready),
+        (beside("Quorum=False", json!({"shards": [up]})), Progressing),
+        (conditions("Synced=True/Retrying"), Progressing),
+        (conditions("Initialized=True Running=False"), Progressing),
+        (conditions("Synced=True TlsReady=False/NotRequired RestartRequired=False"), Ready),
+        (conditions("Synced=True Drifted=True"), Progressing),
+        (conditions("Ready=True Drifted=True"), Ready),
+        (conditions("Ready=Unknown/DiskMissing"), Progressing),
+        (conditions("Ready=Unknown/AttachFailed"), Degraded),
+    ];
+    let wrong = cases.into_iter().filter_map(|(status, wanted)| {
+        let report = judge(None, "Db", json!({"status": status}));
+        (report.state != wanted).then(|| format!("{status}: {:?}", report.explanation))
+    });
+    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+}
+
+fn crd((group, kind): (&str, &str), properties: &Value, columns: &[(&str, &str)]) -> Object {
+    let columns: Vec<_> = columns.iter().map(|(name, path)| json!({"name": name, "jsonPath": path})).collect();
+    let schema = json!({"type": "object", "properties": {"status": {"type": "object", "properties": properties}}});
+    let version = json!({
+        "name": "v1", "served": true, "additionalPrinterColumns": columns, "schema": {"openAPIV3Schema": schema},
+    });
+    Object(json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "a"},
+        "spec": {"group": group, "names": {"kind": kind}, "versions": [version]},
+    }))
+}
+
+#[test]
+fn a_crd_says_where_the_state_is_and_what_its_values_mean() {
+    use State::*;
+    let state = |kind: &str, properties: &Value, columns: &[(&str, &str)], status: Value| {
+        let object = json!({"apiVersion": "a.io/v1", "kind": kind, "metadata": {"name": "a"}, "status": status});
+        let objects = vec![Object(object), crd(("a.io", kind), properties, columns)];
+        let reports = judge_saved(objects, &Policy::default(), Timestamp::UNIX_EPOCH);
+        reports.into_iter().find(|report| report.object.kind == kind).unwrap().state
+    };
+    for (kind, values, phase, wanted) in [
+        ("Db", "Pending Afloat Failed", "Afloat", Ready),
+        ("Db", "Pending Afloat Failed", "Adrift", Progressing),
+        ("Db", "Pending Afloat Adrift Failed", "Afloat", Progressing),
+        ("Db", "Afloat Failed", "Afloat", Progressing),
+        ("Db", "Pending Allocated Ready", "Allocated", Progressing),
+        ("Db", "Pending Running Completed", "Running", Ready),
+        ("DbBackup", "Pending Afloat Failed", "Afloat", Progressing),
+    ] {
+        let properties = json!({"phase": {"type": "string", "enum": values.split(' ').collect::<Vec<_>>()}});
+        assert_eq!(state(kind, &properties, &[], json!({"phase": phase})), wanted, "{phase} of {values}");
+    }
+
+    let text = json!({"type": "string"});
+    let properties = json!({"conditions": {"type": "array"}, "mood": text, "message": text});
+    for (path, status, wanted) in [
+        (".status.mood", json!({"mood": "Online"}), Ready),
+        (".status.mood", json!({"mood": "Broken", "observedGeneration": 1}), Degraded),
+        (".status.mood", json!({"observedGeneration": 1}), Progressing),
+        (".status.message", json!({"observedGeneration": 1}), Ready),
+        (".status.conditions[?(@.type=='Ready')].status", conditions("Synced=True"), Progressing),
+        (".status.conditions[?(@.type=='Ready')].status", conditions("Synced=True Ready=True"), Ready),
+        (".status.conditions[?(@.type == \"Quorum\")].status", conditions("Quorum=True"), Ready),
+        (".status.conditions[?(@.type=='Quorum')].status", conditions("Synced=True Quorum=False"), Progressing),
+    ] {
+        assert_eq!(state("Db", &properties, &[("Status", path)], status.clone()), wanted, "{path} {status}");
+    }
+
+    let (outputs, id) = (json!({"bucketID": text, "url": text}), json!({"bucketID": "b"}));
+    assert_eq!([state("Db", &outputs, &[], id.clone()), state("Db", &outputs, &[], json!({}))], [Ready, Progressing]);
+    assert_eq!(state("Db", &json!({"bucketID": text, "mood": text}), &[], id), Progressing);
+}
+
+#[test]
+fn a_rule_that_is_inferred_from_a_crd_replaces_no_other() {
+    let rule_of = |kind: (&str, &str), properties: Value| {
+        let crd = crd(kind, &properties, &[("Ready", ".status.conditions[?(@.type=='Ready')].status")]);
+        let resource = crate::resource::Resource::built_in(&format!("{}/v1", kind.0), kind.1, "", true).with_crd(&crd);
+        Rulebook::default().find(kind, resource.rule.as_ref()).unwrap().map(|rule| rule.name().to_owned())
+    };
+    let properties = || json!({"conditions": {"type": "array"}});
+    assert_eq!(rule_of(("a.io", "Db"), properties()).unwrap(), GENERIC);
+    assert!(rule_of(("ray.io", "RayCluster"), properties()).unwrap().starts_with("the built-in rule"));
+    assert_eq!(
+        [rule_of(("a.io", "Db"), json!({})), rule_of(("landfall.dev", "DaemonJob"), properties())],
+        [None, None]
+    );
+}
+
+#[test]
 fn a_missing_field_is_not_yet_and_a_broken_clause_lets_no_later_one_say_ready() {
     let rule = "let: {k: status.count}\nstates: [{when: k < 0, is: failed}, {when: status.phase != 'Down', is: ready}]";
     let state = |status: Value| judge(Some(rule), "Db", json!({"status": status})).state;

@@ -1,7 +1,10 @@
 //! Signals from status conditions, both normal-true and abnormal-true.
 
 use super::generation::{is_behind, observed_generation};
-use super::vocabulary::{Meaning, awaits_another_resource, meaning, message_meaning};
+use super::vocabulary::{
+    Meaning, awaits_another_resource, describes_work, is_ability, is_alert, is_intended, is_occasional, meaning,
+    message_meaning, names_a_failure,
+};
 use super::{Severity, Signal};
 use crate::field::Field;
 use crate::object::Object;
@@ -42,8 +45,10 @@ pub(super) fn all(object: &Object) -> impl Iterator<Item = (&str, Field<'_>)> {
 
 /// Some operators keep every transition in the list.
 fn latest_of_each_type(list: Field<'_>) -> Vec<(&str, Field<'_>)> {
-    let mut conditions: Vec<_> =
-        list.items().filter_map(|condition| Some((condition.key("type").nonempty()?, condition))).collect();
+    let listed = list.items().filter_map(|condition| Some((condition.key("type").nonempty()?, condition)));
+    // Others keep a map by type.
+    let mapped = list.entries().filter(|(_, condition)| condition.key("status").exists());
+    let mut conditions: Vec<_> = listed.chain(mapped).collect();
     conditions.sort_by_key(|(name, condition)| (*name, condition.key("lastTransitionTime").time()));
     conditions.chunk_by(|a, b| a.0 == b.0).filter_map(|same| same.last().copied()).collect()
 }
@@ -62,6 +67,15 @@ fn is_current(object: &Object, condition: Field<'_>) -> bool {
 pub(super) fn holds(condition: Field<'_>) -> Option<bool> {
     let status = condition.key("status");
     status.0.as_bool().or_else(|| status.text().to_ascii_lowercase().parse().ok())
+}
+
+/// Whether a condition that gives no signal may well be bad.
+pub(super) fn has_unexplained(object: &Object) -> bool {
+    all(object).any(|(name, condition)| match meaning(name) {
+        Meaning::Unknown => true,
+        Meaning::Started | Meaning::Running => holds(condition) != Some(true),
+        _ => false,
+    })
 }
 
 pub(super) fn signals(object: &Object, is_job_like: bool) -> Vec<Signal> {
@@ -112,10 +126,18 @@ fn severity(name: &str, condition: Field<'_>, is_job_like: bool, is_confirmed: b
         Meaning::Unknown if is_job_like && name == "Succeeded" && is_explained => Some(Severity::Failed),
         Meaning::Error => Some(Severity::Degraded),
         Meaning::Paused if is_overall => Some(Severity::Paused),
-        _ if !is_overall && is_confirmed => None,
+        _ if !is_overall && (is_confirmed || is_intended(reason)) => None,
         Meaning::InProgress => Some(Severity::Reconciling),
         Meaning::Unknown if is_overall && is_explained => Some(Severity::Stuck),
         _ => Some(Severity::NotReady),
+    };
+    // A minor condition can be true while its own words say that the work goes on, or has failed.
+    let met = || match reason_meaning {
+        _ if is_confirmed || is_job_like => Severity::LikelyReady,
+        Meaning::Error => Severity::Degraded,
+        Meaning::InProgress => Severity::NotReady,
+        Meaning::Running | Meaning::Unknown if describes_work(condition.key("message").text()) => Severity::NotReady,
+        _ => Severity::LikelyReady,
     };
     match (meaning(name), holds(condition)) {
         (_, Some(true)) if name == "Stalled" || is_job_like && name == "Failed" => Some(Severity::Failed),
@@ -124,6 +146,8 @@ fn severity(name: &str, condition: Field<'_>, is_job_like: bool, is_confirmed: b
         // Some operators report deprecated fields this way.
         (Meaning::Error, _) if name.contains("Warning") => None,
         (Meaning::Error, Some(true)) => Some(Severity::Degraded),
+        (Meaning::Unready, Some(true)) if is_confirmed && is_alert(name) && why != Meaning::Error => None,
+        (Meaning::StepDone, Some(false)) if is_occasional(name) && why != Meaning::Error => None,
         (Meaning::Paused, Some(true)) => Some(Severity::Paused).filter(|_| !name.contains("Disabled")),
         // `PartiallyReady` is an intermediate step, and may stay true afterwards.
         (Meaning::Unready, Some(true)) if name.starts_with("Partially") && is_confirmed && why != Meaning::Error => {
@@ -138,17 +162,27 @@ fn severity(name: &str, condition: Field<'_>, is_job_like: bool, is_confirmed: b
         (Meaning::InProgress, Some(false)) => {
             Some(Severity::Degraded).filter(|_| reason_meaning == Meaning::Error && name == "Progressing")
         }
-        (Meaning::Running, Some(true)) => Some(if is_job_like { Severity::Running } else { Severity::LikelyReady }),
+        (Meaning::Running, Some(true)) => Some(if is_job_like { Severity::Running } else { met() }),
+        (Meaning::Running, Some(false)) if name == "Running" && !is_job_like => unmet(),
         (Meaning::Done, Some(true)) if is_job_like && !name.chars().skip(1).any(char::is_uppercase) => {
             Some(if reason_meaning == Meaning::Error { Severity::Failed } else { Severity::Succeeded })
         }
         (Meaning::Healthy | Meaning::Done | Meaning::StepDone, Some(true)) if CONCLUSIVE.contains(&name) => {
             Some(Severity::Ready)
         }
-        (Meaning::Healthy | Meaning::Done | Meaning::StepDone, Some(true)) => Some(Severity::LikelyReady),
+        (Meaning::Healthy | Meaning::Done | Meaning::StepDone, Some(true)) => Some(met()),
         (Meaning::Healthy | Meaning::Done | Meaning::StepDone, Some(false)) => unmet(),
         (Meaning::Healthy | Meaning::Done | Meaning::StepDone, None) if is_overall || !is_confirmed => {
-            Some(if why == Meaning::Error { Severity::Degraded } else { Severity::NotReady })
+            // `Unknown` means that the work goes on, so something that is missing may yet come.
+            let has_failed = why == Meaning::Error && names_a_failure(reason);
+            Some(if has_failed { Severity::Degraded } else { Severity::NotReady })
+        }
+        (Meaning::Unknown, Some(false)) if is_ability(name) && !is_confirmed && reason_meaning != Meaning::Error => {
+            (!is_intended(reason)).then_some(Severity::NotReady)
+        }
+        (Meaning::Unknown, Some(true)) if !is_job_like => {
+            let is_good = is_ability(name) || matches!(reason_meaning, Meaning::Healthy | Meaning::Done);
+            (is_good || reason_meaning == Meaning::Error).then(met)
         }
         (Meaning::Unknown | Meaning::Started, Some(false)) => {
             Some(Severity::Degraded).filter(|_| reason_meaning == Meaning::Error)

@@ -7,7 +7,8 @@ use crate::field::Field;
 use crate::object::Object;
 use crate::status::Replicas;
 
-const STATE_KEYS: [&str; 4] = ["phase", "state", "status", "health"];
+pub(super) const STATE_KEYS: [&str; 4] = ["phase", "state", "status", "health"];
+const FLAG_ENDS: [&str; 5] = ["ready", "healthy", "synced", "succeeded", "success"];
 const ERROR_KEYS: [&str; 5] = ["error", "errors", "errorMessage", "failureMessage", "failureReason"];
 const REASON_KEYS: [&str; 6] = ["message", "errorMessage", "error", "phaseReason", "reason", "description"];
 /// A field with one of these prefixes is about a past, future or desired state.
@@ -39,6 +40,9 @@ const MAX_DEPTH: usize = 2;
 
 /// Signals from state fields. Nested objects count only if the status has no state field or condition itself.
 pub(super) fn states(object: &Object, is_job_like: bool, has_conditions: bool) -> Vec<Signal> {
+    if object.at("status").nonempty().is_some() {
+        return field_signals("", Field(&object.0), is_job_like, false).collect();
+    }
     let mut level = vec![("status".to_owned(), object.at("status"))];
     for _ in 0..=MAX_DEPTH {
         let signals = |is_loose| {
@@ -66,6 +70,39 @@ pub(super) fn states(object: &Object, is_job_like: bool, has_conditions: bool) -
     Vec::new()
 }
 
+/// The states of one entry in a list. One that is unknown is no evidence: many parts cannot be assessed at all.
+pub(super) fn of_part(path: &str, part: Field<'_>) -> Vec<Signal> {
+    let signals = field_signals(path, part, false, false);
+    signals.filter(|signal| !signal.message.to_lowercase().starts_with("unknown")).collect()
+}
+
+/// The errors in fields like `volumeState`, which are otherwise read only if there is nothing better.
+pub(super) fn loose_errors(path: &str, holder: Field<'_>) -> Vec<Signal> {
+    field_signals(path, holder, false, true).filter(|signal| signal.severity == Severity::Degraded).collect()
+}
+
+/// The signal of a field that a printer column shows as the state.
+pub(super) fn column(path: &str, value: Field<'_>, is_job_like: bool) -> Signal {
+    let holds = value.0.as_bool().or_else(|| value.text().to_lowercase().parse().ok());
+    let holds = holds.or_else(|| fraction(value.text()).map(|(ready, wanted)| ready >= wanted && wanted > 0));
+    let severity = match holds {
+        Some(true) => Severity::LikelyReady,
+        Some(false) => Severity::NotReady,
+        None => severity(value.text(), is_job_like, true),
+    };
+    Signal::new(severity, shown(path, value), value.text())
+}
+
+/// Reads `2/3`.
+pub(super) fn fraction(text: &str) -> Option<(i64, i64)> {
+    let (ready, wanted) = text.split_once('/')?;
+    ready.trim().parse().ok().zip(wanted.trim().parse().ok())
+}
+
+pub(super) fn shown(path: &str, value: Field<'_>) -> String {
+    format!("{} = {}", path.trim_start_matches('.'), crate::wording::cut(&value.0.to_string(), 160))
+}
+
 /// `is_loose` also accepts keys that only end in a state key, such as `clusterPhase`.
 fn field_signals<'a>(
     path: &'a str,
@@ -78,10 +115,13 @@ fn field_signals<'a>(
         let is_current = !NOT_CURRENT_PREFIXES.iter().any(|start| lower.starts_with(start));
         let is_state_key = STATE_KEYS
             .iter()
-            .any(|state_key| key == *state_key || is_loose && is_current && lower.ends_with(state_key));
+            .any(|state_key| key == *state_key || is_loose && is_current && lower.ends_with(state_key))
+            // The success of one stage says nothing about the next.
+            || is_loose && key == "stage" && ["stageStatus", "stageState"].iter().any(|key| holder.key(key).exists());
         let is_readiness_key =
             key == lower && meaning(key) == Meaning::Healthy && (is_loose || matches!(key, "ready" | "healthy"))
-                || value.0.is_boolean() && (key.starts_with("readyTo") || matches!(key, "isReady" | "isHealthy"));
+                || value.0.is_boolean() && (key.starts_with("readyTo") || matches!(key, "isReady" | "isHealthy"))
+                || value.0.is_boolean() && is_loose && is_current && FLAG_ENDS.iter().any(|end| lower.ends_with(end));
         let word = value.nonempty().or_else(|| value.key("status").nonempty().filter(|_| key == "health"));
         let word = word.or_else(|| value.items().next()?.nonempty().filter(|_| key == "errors"));
         let word = word.or_else(|| value.key("message").nonempty().filter(|_| ERROR_KEYS.contains(&key)));
@@ -108,14 +148,14 @@ fn field_signals<'a>(
         };
         // A healthy component does not prove that the whole object is ready.
         let severity = if severity == Severity::Ready && path != "status" { Severity::LikelyReady } else { severity };
+        let field = shown(&format!("{path}.{key}"), value);
         let shown = word.map_or_else(|| format!("{key} is {}", value.0), str::to_owned);
         let why = REASON_KEYS.iter().find_map(|key| holder.key(key).nonempty()).filter(|why| *why != shown);
-        let field = format!("{path}.{key} = {}", crate::wording::cut(&value.0.to_string(), 160));
         Some(Signal::new(severity, field, why.map_or(shown.clone(), |why| format!("{shown}: {why}"))))
     })
 }
 
-fn severity(word: &str, is_job_like: bool, may_be_final: bool) -> Severity {
+pub(super) fn severity(word: &str, is_job_like: bool, may_be_final: bool) -> Severity {
     match meaning(word) {
         Meaning::Error if is_job_like && may_be_final && !word.to_lowercase().ends_with("ing") => Severity::Failed,
         Meaning::Error => Severity::Degraded,
@@ -169,8 +209,7 @@ pub(super) fn pause(object: &Object) -> Option<Signal> {
 /// By convention, a controller may signal success by observing the generation and reporting nothing abnormal.
 pub(super) fn silent_success(object: &Object, is_job_like: bool) -> Option<Signal> {
     let status = object.at("status");
-    let is_abnormal_if_true =
-        |condition: Field<'_>| matches!(meaning(condition.key("type").text()), Meaning::Error | Meaning::InProgress);
+    let is_abnormal_if_true = |condition: Field<'_>| meaning(condition.key("type").text()).is_abnormal();
     let has_conditions = status.key("conditions").items().next().is_some();
     let is_observed = observed_generation(status).is_some() && !super::generation::is_behind(object, status);
     let has_a_state = STATE_KEYS.iter().any(|key| status.key(key).exists());
@@ -178,7 +217,11 @@ pub(super) fn silent_success(object: &Object, is_job_like: bool) -> Option<Signa
         .key("conditions")
         .items()
         .all(|condition| is_abnormal_if_true(condition) && super::conditions::holds(condition) == Some(false));
-    ((is_observed || has_conditions) && is_normal && !has_a_state && !is_job_like).then(|| {
+    // As for a CronJob or an Ingress, there is no more to wait for than a first run or an address.
+    let is_in_use =
+        status.key("lastScheduleTime").exists() || status.at("loadBalancer.ingress").items().next().is_some();
+    let is_in_use = is_in_use && !super::generation::is_behind(object, status);
+    ((is_observed || has_conditions || is_in_use) && is_normal && !has_a_state && !is_job_like).then(|| {
         Signal::new(Severity::LikelyReady, "its controller has seen it, and reports nothing abnormal".to_owned(), "")
     })
 }

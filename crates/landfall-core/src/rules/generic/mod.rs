@@ -3,13 +3,16 @@
 //! So a status with mixed signals is never ready.
 
 mod conditions;
+mod details;
 mod fields;
 mod generation;
+mod schema;
 mod vocabulary;
 
 pub(super) use self::conditions::current_conditions;
 pub(crate) use self::generation::{StatusGeneration, is_behind_workload_ref, template_source};
 pub(super) use self::generation::{status_generation, without_lagging_generation};
+pub(super) use self::schema::StatusSchema;
 use super::Reading;
 use crate::object::Object;
 use crate::status::State;
@@ -68,18 +71,29 @@ impl Signal {
     }
 }
 
-pub(super) fn read(object: &Object) -> Reading {
+pub(super) fn read(object: &Object, schema: Option<&StatusSchema>) -> Reading {
     let kind = object.kind();
     let is_job_like = JOB_LIKE_SUFFIXES.iter().any(|suffix| kind.ends_with(suffix))
         && !["Cron", "Schedule", "Scaled"].iter().any(|word| kind.contains(word));
     let mut signals = conditions::signals(object, is_job_like);
     let is_confirmed = signals.iter().any(|signal| signal.severity == Severity::Ready);
+    let has_unexplained = conditions::has_unexplained(object);
+    let has_status = object.at("status").entries().next().is_some();
     let mut replicas = None;
     if !generation::is_behind(object, object.at("status")) {
         signals.extend(fields::states(object, is_job_like, !signals.is_empty()));
         let counted = fields::replica_counts(object).filter(|_| !is_job_like);
         replicas = counted.as_ref().map(|(_, replicas)| *replicas);
         signals.extend(counted.map(|(signal, _)| signal));
+        if let Some(schema) = schema.filter(|_| has_status) {
+            schema.refine(object, is_job_like, &mut signals);
+        }
+        let worst = signals.iter().map(|signal| signal.severity).max();
+        if !is_job_like && worst <= Some(Severity::Ready) {
+            let may_speak_for_it = worst.is_none() && !has_unexplained;
+            let details = details::signals(object, is_confirmed, worst == Some(Severity::Ready));
+            signals.extend(details.into_iter().filter(|signal| may_speak_for_it || signal.severity > Severity::Ready));
+        }
     }
     signals.extend(fields::pause(object));
     if is_job_like && signals.iter().any(|signal| signal.severity == Severity::Failed) {
@@ -87,9 +101,10 @@ pub(super) fn read(object: &Object) -> Reading {
     }
     signals.extend(signals.is_empty().then(|| fields::silent_success(object, is_job_like)).flatten());
 
+    let may_defer = has_status && !is_job_like && !has_unexplained;
     let Some(severity) = signals.iter().map(|signal| signal.severity).max() else {
         let fields = vec!["its status has no recognised state".to_owned()];
-        return Reading { is_blank: true, fields, ..Reading::of(State::Progressing) };
+        return Reading { is_blank: true, defers_to_workloads: may_defer, fields, ..Reading::of(State::Progressing) };
     };
     let state = match severity {
         Severity::LikelyReady if is_job_like => State::Progressing,
@@ -109,6 +124,7 @@ pub(super) fn read(object: &Object) -> Reading {
         is_tentative: severity == Severity::LikelyReady,
         is_unconfirmed: !is_confirmed,
         is_blank: severity == Severity::Unrecognized,
+        defers_to_workloads: may_defer && severity == Severity::Unrecognized,
         message: message.to_owned(),
         summary: if state == State::Progressing { message.to_owned() } else { String::new() },
         replicas,

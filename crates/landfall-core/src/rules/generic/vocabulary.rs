@@ -1,6 +1,10 @@
 //! Classifies the words that operators use in phases, condition types and reasons.
 
-const ERROR_PREFIXES: [&str; 41] = [
+const ERROR_PREFIXES: [&str; 45] = [
+    "fatal",
+    "exhaust",
+    "incompatib",
+    "refused",
     "oom",
     "killed",
     "evicted",
@@ -43,16 +47,24 @@ const ERROR_PREFIXES: [&str; 41] = [
     "misconfigur",
     "problem",
 ];
-const ERROR_WORDS: [&str; 6] = ["red", "down", "lost", "offline", "bad", "blocked"];
+const ERROR_WORDS: [&str; 8] = ["revoked", "impaired", "red", "down", "lost", "offline", "bad", "blocked"];
 /// These are errors when negated: `NotFound`, `NonCompliant`.
 const REQUIRED: [&str; 10] =
     ["found", "matching", "owned", "compliant", "valid", "healthy", "allowed", "permitted", "supported", "accepted"];
 const PAUSED: [&str; 7] = ["paused", "suspended", "stopped", "hibernated", "halted", "disabled", "hibernating"];
 const IN_PROGRESS: [&str; 8] = ["progress", "inprogress", "wait", "new", "init", "yellow", "unknown", "retry"];
+/// Not ready as a state, but only advice beside a true `Ready` condition.
+const ALERTS: [&str; 8] = ["drifted", "outdated", "stale", "throttled", "disrupted", "pressure", "orphan", "orphaned"];
+/// A condition whose type ends in one of these is false on many healthy objects.
+const OCCASIONAL: [&str; 7] = ["required", "detected", "enabled", "limited", "changed", "deleted", "deprecated"];
 const UNREADY: [&str; 8] =
     ["partial", "partially", "unready", "unavailable", "notready", "inactive", "incomplete", "outofsync"];
 /// These end in "ing", but do not mean work in progress.
-const STEADY: [&str; 11] = [
+const STEADY: [&str; 15] = [
+    "streaming",
+    "watching",
+    "listening",
+    "peering",
     "running",
     "serving",
     "binding",
@@ -69,7 +81,14 @@ const STARTED: [&str; 9] =
     ["created", "submitted", "scheduled", "queued", "started", "requested", "admitted", "validated", "needed"];
 const DONE: [&str; 8] =
     ["succeeded", "success", "successful", "successfully", "completed", "complete", "finished", "done"];
-const HEALTHY: [&str; 26] = [
+const HEALTHY: [&str; 33] = [
+    "operational",
+    "insync",
+    "synchronized",
+    "good",
+    "alive",
+    "steady",
+    "listening",
     "resolved",
     "ready",
     "healthy",
@@ -97,6 +116,8 @@ const HEALTHY: [&str; 26] = [
     "uptodate",
     "serving",
 ];
+/// A component that is off for such a reason is not awaited.
+const OPTIONAL: [&str; 5] = ["required", "needed", "enabled", "applicable", "requested"];
 const NEGATIONS: [&str; 4] = ["not", "non", "no", "never"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +137,13 @@ pub(super) enum Meaning {
     Unknown,
 }
 
+impl Meaning {
+    /// Whether a condition or a flag of this name is false on a healthy object.
+    pub(super) fn is_abnormal(self) -> bool {
+        matches!(self, Self::Error | Self::Paused | Self::InProgress | Self::Unready)
+    }
+}
+
 /// Classifies a name like `ReconcileError`, `IN_PROGRESS` or `Cluster in healthy state` by its most severe word.
 pub(super) fn meaning(name: &str) -> Meaning {
     let words = words_of(name);
@@ -132,6 +160,7 @@ pub(super) fn meaning(name: &str) -> Meaning {
     };
     if has(&is_error, false)
         || words.ends_with(&["back", "off"].map(str::to_owned))
+        || any_of(&["limit", "quota"]) && any_of(&["reached"])
         || has(&|word| REQUIRED.contains(&word), true)
     {
         Meaning::Error
@@ -147,7 +176,7 @@ pub(super) fn meaning(name: &str) -> Meaning {
         })
     {
         Meaning::InProgress
-    } else if any_of(&UNREADY) || any_of(&NEGATIONS) {
+    } else if any_of(&UNREADY) || any_of(&ALERTS) || any_of(&NEGATIONS) {
         Meaning::Unready
     } else if any_of(&DONE) {
         Meaning::Done
@@ -184,6 +213,42 @@ pub(super) fn message_meaning(message: &str) -> Meaning {
     }
 }
 
+/// Whether a message starts like "Creating the volume" or "Waiting for a leader".
+pub(super) fn describes_work(message: &str) -> bool {
+    words_of(message).first().is_some_and(|first| meaning(first) == Meaning::InProgress && first.ends_with("ing"))
+}
+
+/// Whether a reason says that a false condition is as it should be: `Disabled`, `NotRequired`, `AsExpected`.
+pub(super) fn is_intended(reason: &str) -> bool {
+    match words_of(reason).as_slice() {
+        [.., last] if matches!(last.as_str(), "disabled" | "skipped") => true,
+        [first, last] if first == "as" && last == "expected" => true,
+        [first, .., last] if first == "no" => matches!(last.as_str(), "required" | "needed" | "requested"),
+        [.., not, last] => not == "not" && OPTIONAL.contains(&last.as_str()),
+        _ => false,
+    }
+}
+
+pub(super) fn is_alert(name: &str) -> bool {
+    words_of(name).iter().any(|word| ALERTS.contains(&word.as_str()))
+}
+
+pub(super) fn is_occasional(name: &str) -> bool {
+    words_of(name).last().is_some_and(|last| OCCASIONAL.contains(&last.as_str()))
+}
+
+/// Whether a reason says more than that something is absent.
+pub(super) fn names_a_failure(reason: &str) -> bool {
+    words_of(reason).iter().any(|word| is_error(word) && word != "missing")
+}
+
+/// Whether a condition's type names an ability, such as `Reachable`.
+pub(super) fn is_ability(name: &str) -> bool {
+    let is_one = |word: &String| word.len() > 6 && (word.ends_with("able") || word.ends_with("ible"));
+    let is_negative = |word: &String| ["un", "in", "vulnerab"].iter().any(|start| word.starts_with(start));
+    words_of(name).last().is_some_and(|last| is_one(last) && !is_negative(last))
+}
+
 /// Crossplane reports the wait for another resource as an error.
 pub(super) fn awaits_another_resource(message: &str) -> bool {
     message.contains("referenced resource may not yet be ready")
@@ -207,7 +272,7 @@ fn is_waiting(words: &[String]) -> bool {
 }
 
 /// Splits CamelCase, snake_case or prose into lower-case words.
-fn words_of(name: &str) -> Vec<String> {
+pub(super) fn words_of(name: &str) -> Vec<String> {
     let name = &name[..name.floor_char_boundary(200)];
     let mut words = Vec::new();
     for run in name.split(|c: char| !c.is_ascii_alphabetic()).filter(|run| !run.is_empty()) {
@@ -219,6 +284,16 @@ fn words_of(name: &str) -> Vec<String> {
         let mut start = 0;
         for end in (1..run.len()).filter(starts_a_word).chain([run.len()]) {
             words.push(run[std::mem::replace(&mut start, end)..end].to_ascii_lowercase());
+        }
+    }
+    join_phrases(words)
+}
+
+/// `InSync` and `UpToDate` each mean one thing, however they are spelled.
+fn join_phrases(mut words: Vec<String>) -> Vec<String> {
+    for phrase in [&["in", "sync"][..], &["out", "of", "sync"], &["up", "to", "date"]] {
+        if let Some(at) = words.windows(phrase.len()).position(|window| window == phrase) {
+            words.splice(at..at + phrase.len(), [phrase.concat()]);
         }
     }
     words

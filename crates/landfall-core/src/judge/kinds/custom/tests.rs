@@ -219,3 +219,55 @@ fn a_resource_that_an_annotation_resumes_is_not_taken_for_suspended() {
     let mut apply = Operation::apply(&topic("true", "Ready"), &topic("false", "Ready"), &[]);
     assert_eq!(apply.see(1, topic("false", "Unmanaged")), LANDED);
 }
+
+/// An apply that has just created `object`.
+fn create(object: &Object) -> Operation {
+    let mut tracker = Tracker::new(Policy::default(), time(0));
+    tracker.expect(&target(object), None);
+    tracker.written(None, object.clone(), Action::Created, time(0));
+    Operation(tracker)
+}
+
+#[test]
+fn a_status_with_no_known_word_lands_once_what_it_owns_has_stayed_ready() {
+    let afloat = db(1, "Afloat", "a");
+    let mut apply = create(&afloat);
+    assert_eq!((apply.at(0), apply.at(30)), (None, None));
+    assert_eq!((apply.see(31, pod(&afloat, "db-1", "pg:1", 31, true)), apply.at(39)), (None, None));
+    let mut unprobed = pod(&afloat, "db-2", "pg:1", 40, true);
+    unprobed.0["spec"]["containers"][0]["readinessProbe"] = Value::Null;
+    assert_eq!((apply.see(40, unprobed), apply.at(45), apply.at(54), apply.at(55)), (None, None, None, LANDED));
+    assert!(apply.report().notes.iter().any(|note| note.contains("all the workloads that it owns are")));
+}
+
+#[test]
+fn ready_pods_do_not_speak_for_a_resource_that_may_not_be_ready() {
+    let end = |mut apply: Operation, owned: &[Object]| {
+        owned.iter().for_each(|object| _ = apply.see(1, object.clone()));
+        (apply.at(30), apply.at(60)).1
+    };
+    let ready_pod = |owner: &Object| pod(owner, "db-1", "pg:1", 1, true);
+    for (kind, status, ending) in [
+        ("Db", json!({"size": "large"}), LANDED),
+        ("Db", json!({}), None),
+        ("Db", json!({"phase": "Joining"}), None),
+        ("Db", json!({"conditions": [{"type": "Quorum", "status": "False"}]}), None),
+        ("DbBackup", json!({"phase": "Afloat"}), None),
+    ] {
+        let owner = resource(&format!("example.com/v1/{kind}"), 1, json!({}), status.clone());
+        assert_eq!(end(create(&owner), &[ready_pod(&owner)]), ending, "{kind} {status}");
+    }
+
+    let afloat = db(2, "Afloat", "a");
+    for (before, ending) in [("Adrift", LANDED), ("Ready", None)] {
+        let apply = Operation::apply(&db(1, before, "a"), &db(2, before, "a"), &[]);
+        assert_eq!(end(apply, &[afloat.clone(), ready_pod(&afloat)]), ending, "{before}");
+    }
+    for (wanted, ending) in [(1, LANDED), (2, None)] {
+        let status = json!({"replicas": 1, "readyReplicas": 1, "updatedReplicas": 1});
+        let metadata = json!({"ownerReferences": [reference(&afloat)]});
+        let rest = json!({"metadata": metadata, "spec": {"replicas": wanted}, "status": status});
+        let set = object("apps/v1/StatefulSet", "set", rest);
+        assert_eq!(end(create(&afloat), &[set.clone(), ready_pod(&set)]), ending, "{wanted}");
+    }
+}
