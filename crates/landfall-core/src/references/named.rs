@@ -225,9 +225,9 @@ impl Examiner<'_> {
         let live = self.objects(Query::All(ObjectRef { name: String::new(), ..missing.clone() })).unwrap_or_default();
         let own = self.scope.members.iter().filter(|it| it.kind == missing.kind && it.namespace == missing.namespace);
         let names: BTreeSet<&str> =
-            own.map(|member| member.name.as_str()).chain(live.iter().map(Object::name)).collect();
+            own.clone().map(|member| member.name.as_str()).chain(live.iter().map(Object::name)).collect();
         let is_config = matches!(missing.kind.as_str(), "ConfigMap" | "Secret" | "ServiceAccount");
-        let only = names.first().copied().filter(|_| names.len() == 1 && !is_config);
+        let only = names.first().copied().filter(|_| names.len() == 1 && !is_config && own.clone().next().is_some());
         let nearest = closest(&missing.name, names.iter().copied()).or(only);
         nearest.map(|name| format!("; the nearest is {}/{name}", missing.kind.to_lowercase())).unwrap_or_default()
     }

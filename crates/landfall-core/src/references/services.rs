@@ -54,6 +54,13 @@ pub(super) fn is_ready(pod: &Object) -> bool {
     !pod.is_terminating() && pod.condition_with("Ready", "True").is_some()
 }
 
+/// A Deployment's ReplicaSets have its name and a hash.
+fn belongs_to(pod: &Object, workload: &ObjectRef) -> bool {
+    let owner = pod.controller().map_or(pod.name(), |owner| owner.key("name").text());
+    let stem = owner.rsplit_once('-').filter(|_| pod.label("pod-template-hash").is_some());
+    stem.map_or(owner, |(stem, _)| stem) == workload.name || owner == workload.name
+}
+
 fn selector_of(service: &Object) -> LabelMap {
     let is_alias = service.at("spec.type").text() == "ExternalName";
     if is_alias { LabelMap::new() } else { label_map(service.at("spec.selector")) }
@@ -121,8 +128,7 @@ impl<'a> Examiner<'a> {
         }
         let pods = self.pods(subject, &subject.selector)?;
         let is_leaving = |pod: &Object| {
-            let labels = Template::of(pod);
-            subject.lost().any(|(_, old)| old.is_selected_by(&subject.selector) && labels.is_selected_by(&old.labels))
+            subject.lost().any(|(lost, old)| old.is_selected_by(&subject.selector) && belongs_to(pod, &lost.reference))
         };
         if pods.iter().any(|pod| is_ready(pod) && !is_leaving(pod)) {
             return self.ports(subject);
@@ -132,7 +138,7 @@ impl<'a> Examiner<'a> {
             Some((Workload { reference, .. }, _)) => {
                 Some(format!("{reference}, which served it, has left the release"))
             }
-            None if is_redirected && !is_idle || is_redirected && subject.selected_before().next().is_none() => {
+            None if is_redirected && (!is_idle || subject.selected_before().next().is_none()) => {
                 let served = self.pods(subject, &subject.old_selector)?.iter().find(|pod| is_ready(pod));
                 served.map(|pod| labels_of(&pod.reference(), &Template::of(pod), subject))
             }

@@ -27,6 +27,7 @@ fn with(mut object: Object, path: &str, value: Value) -> Object {
 
 fn pod_of(workload: &Object) -> Object {
     let mut pod = workload.at("spec.template").0.clone();
+    pod["metadata"]["ownerReferences"] = json!([{"name": workload.name(), "controller": true}]);
     pod["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}],
         "containerStatuses": [{"state": {"running": {"startedAt": Timestamp::UNIX_EPOCH}}}]});
     object("v1", "Pod", &format!("{}-0", workload.name()), pod)

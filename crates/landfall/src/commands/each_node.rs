@@ -21,7 +21,7 @@ pub(super) struct Args {
     /// Run only on this node; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "each_node")]
     node: Vec<String>,
-    /// Tolerate a taint: KEY[=VALUE][:EFFECT], or all; may be repeated
+    /// Tolerate a taint: KEY, KEY=VALUE, either with :EFFECT, or all; may be repeated
     #[arg(long, value_name = "TAINT", value_delimiter = ',', requires = "each_node")]
     tolerate: Vec<Toleration>,
     /// How many nodes run at once, like 2 or 25% [default: all]

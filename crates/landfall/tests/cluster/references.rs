@@ -50,7 +50,7 @@ fn an_undeclared_port_is_tried_and_without_permission_that_is_said_once() {
     namespace.apply(&to(9000), &AT_ONCE).exits(0);
     namespace.grant(
         "dev",
-        "[{apiGroups: ['', apps], resources: [pods, services, deployments, replicasets, events], verbs: ['*']}]",
+        "[{apiGroups: ['', apps], resources: [configmaps, pods, services, deployments, replicasets, events], verbs: ['*']}]",
     );
     let ended = namespace.apply(&to(9001), &[&AT_ONCE[..], &["--as", "dev"]].concat()).exits(0);
     assert_eq!(ended.output().matches("pods/proxy is forbidden").count(), 1, "{}", ended.output());
