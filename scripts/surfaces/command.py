@@ -27,7 +27,8 @@ def flags() -> set[str]:
         elif row := re.fullmatch(r"\| `(.*?)` \| (.*) \|", line):
             argument = f"{command} {row[1]}"
             found.add(argument)
-            for bracket in re.findall(r" \[([^\]]+)\]", row[2]):
+            # Defaults that are described in words may be reworded.
+            for bracket in re.findall(r" \[(default: \S+|[\w-]+(?:, [\w-]+)*)\]", row[2]):
                 found |= {f"{argument}: {part}" for part in bracket.split(", ")}
     return found
 
