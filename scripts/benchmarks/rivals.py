@@ -69,3 +69,20 @@ def speed() -> None:
 
 def speed_rate_limited() -> None:
     compare("measured")
+
+
+def charts() -> None:
+    """The same chart, rendering included, beside a Helm that waits too."""
+    with tempfile.TemporaryDirectory() as chart, distant(0.03) as kubeconfig, namespaces(2 * ROUNDS) as names:
+        write_chart(Path(chart))
+        tools = {
+            "landfall": [LANDFALL, "apply", "--release", "shop", "--chart", chart],
+            "helm": ["helm", "upgrade", "--install", "--wait", "shop", chart],
+        }
+        times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for tool, name in zip([*tools] * ROUNDS, names, strict=True):
+            for case in ("first install", "unchanged"):
+                times[case][tool].append(timed([*tools[tool], "--kubeconfig", kubeconfig, "-n", name]))
+        for case, by_tool in times.items():
+            own, helms = (statistics.median(by_tool[tool]) for tool in tools)
+            print(f"chart, 30 ms, {case}: landfall {own:.2f} s, helm {helms:.2f} s, ratio {own / helms:.3f}")

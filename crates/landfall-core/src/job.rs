@@ -34,7 +34,7 @@ pub fn has_ended(job: &Object) -> bool {
     is_complete(job) || has_failed(job)
 }
 
-pub(crate) fn has_failed(job: &Object) -> bool {
+pub fn has_failed(job: &Object) -> bool {
     ["Failed", "FailureTarget"].iter().any(|name| job.condition_with(name, "True").is_some())
 }
 

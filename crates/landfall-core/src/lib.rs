@@ -14,6 +14,7 @@ pub mod duration;
 pub mod fault;
 pub mod field;
 pub mod gate;
+pub mod helm;
 pub mod input;
 pub mod installation;
 pub mod job;

@@ -13,7 +13,7 @@ use crate::options::{ApplyOptions, DeleteOptions, WaitOptions};
 use crate::release::{self, Listing};
 use crate::run::{each_node, one_pod};
 use crate::select::Selection;
-use crate::{AppChange, EachNode, LogOptions, Manifests, Run, app, delete, logs};
+use crate::{AppChange, Chart, EachNode, LogOptions, Manifests, Run, app, delete, hooks, logs};
 
 /// A cluster, a namespace in it, and the credentials for it. Clones share their connections.
 ///
@@ -41,6 +41,16 @@ impl Cluster {
             let (manifests, faults) = manifests.finish();
             deploy::run(session, Source::Manifests(manifests), faults, options)
         })
+    }
+
+    /// As [`Self::apply`], for a chart, with its hooks. The options must name a release, which Helm can use too.
+    pub fn apply_chart(&self, chart: Chart, options: ApplyOptions) -> Operation {
+        operation::start(&self.api, |session| deploy::run(session, Source::Chart(chart), Vec::new(), options))
+    }
+
+    /// Runs a release's test hooks, and emits their logs as [`crate::Event::Log`].
+    pub fn test(&self, release: &str, options: WaitOptions) -> Operation {
+        operation::start(&self.api, |session| hooks::test(session, release.to_owned(), options))
     }
 
     /// Creates a new revision of a release from an earlier one; by default the last good one before the current one.

@@ -36,9 +36,11 @@
 
 mod app;
 mod apply;
+mod chart;
 mod cluster;
 mod delete;
 mod deploy;
+mod hooks;
 mod logs;
 mod lookup;
 mod manifests;
@@ -47,6 +49,7 @@ mod offline;
 mod options;
 mod plan_review;
 mod release;
+mod remover;
 mod rollback;
 mod rules;
 mod run;
@@ -73,6 +76,7 @@ pub use landfall_runtime::operation::Operation;
 pub use landfall_runtime::session::Interrupter;
 
 pub use self::app::{AppChange, AppDeploy};
+pub use self::chart::Chart;
 pub use self::cluster::Cluster;
 pub use self::logs::LogOptions;
 pub use self::manifests::Manifests;

@@ -8,6 +8,7 @@ use landfall_core::check::{drop_duplicates, namespace_fault, unknown_kind};
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
+use landfall_core::plan::{HELM, manager_of};
 use landfall_core::resource::Resource;
 use landfall_runtime::api::{Error, Request};
 use landfall_runtime::client::CONCURRENCY;
@@ -73,10 +74,11 @@ pub(crate) async fn resolve(
     let mut items = Vec::with_capacity(manifests.len());
     for (mut manifest, kind) in manifests.into_iter().zip(kinds) {
         let Some((resource, is_served)) = kind else { continue };
+        // For a chart, `-n` is only the default, as in Helm.
         if !resource.is_namespaced {
             manifest.object.remove(&["metadata", "namespace"]);
-        } else if let Some(fault) =
-            namespace_fault(&manifest, session.api.explicit_namespace()).filter(|_| manifest.is_new_input())
+        } else if let Some(fault) = namespace_fault(&manifest, session.api.explicit_namespace())
+            .filter(|_| manifest.is_new_input() && manager_of(&manifest.object) != HELM)
         {
             faults.push(fault);
             continue;

@@ -109,6 +109,9 @@ pub struct ApplyOptions {
     pub(crate) rollback_timeout: Option<Option<Duration>>,
     pub(crate) reruns: bool,
     pub(crate) skips_checks: bool,
+    pub(crate) skips_hooks: bool,
+    pub(crate) runs_tests: bool,
+    pub(crate) helm_pending_timeout: Option<Duration>,
     pub(crate) replaces: bool,
     pub(crate) replaces_running: bool,
     pub(crate) adopts: bool,
@@ -185,6 +188,24 @@ impl ApplyOptions {
         Self { skips_checks, ..self }
     }
 
+    /// Does not run a chart's install, upgrade or rollback hooks.
+    #[must_use]
+    pub fn no_hooks(self, skips_hooks: bool) -> Self {
+        Self { skips_hooks, ..self }
+    }
+
+    /// Runs a chart's test hooks last, and rolls back if one fails.
+    #[must_use]
+    pub fn test(self, runs_tests: bool) -> Self {
+        Self { runs_tests, ..self }
+    }
+
+    /// The age at which a revision that Helm has left pending counts as dead. The default is 15 minutes.
+    #[must_use]
+    pub fn helm_pending_timeout(self, age: Duration) -> Self {
+        Self { helm_pending_timeout: Some(age), ..self }
+    }
+
     /// Runs Jobs again even if they are unchanged and have succeeded.
     #[must_use]
     pub fn rerun(self, reruns: bool) -> Self {
@@ -230,10 +251,17 @@ pub struct DeleteOptions {
     pub(crate) review: PlanReview,
     pub(crate) deletes_data: bool,
     pub(crate) skips_wait: bool,
+    pub(crate) skips_hooks: bool,
     pub(crate) grace: Option<Duration>,
 }
 
 impl DeleteOptions {
+    /// Does not run a chart's delete hooks.
+    #[must_use]
+    pub fn no_hooks(self, skips_hooks: bool) -> Self {
+        Self { skips_hooks, ..self }
+    }
+
     /// Succeeds as soon as the API server has accepted each deletion.
     #[must_use]
     pub fn no_wait(self, skips_wait: bool) -> Self {

@@ -33,8 +33,8 @@ pub(crate) async fn to_revision(
     if let Some(latest) = &release.latest {
         app::prepare_rollback(session, &mut record.manifests, latest, None).await?;
     }
-    let strategy = Strategy { restores: Some(record.revision.number), ..Strategy::default() };
-    Ok((record.manifests.into_iter().map(Manifest::generated).collect(), strategy))
+    let strategy = Strategy { restores: Some(record.revision.number), helm: record.helm, ..Strategy::default() };
+    Ok((record.manifests.into_iter().chain(record.hooks).map(Manifest::generated).collect(), strategy))
 }
 
 /// Returns `wanted`, or else the last good revision that differs from the current one, or else the last unjudged one
@@ -55,7 +55,7 @@ async fn chosen_revision(Release { history, latest }: &Release, wanted: Option<u
         let record = history.read(number).await?;
         let is_running = running.contains(&number)
             || record.revision.restores.is_some_and(|restored| running.contains(&restored))
-            || is_in_place && differs_only_in_counts(&record.manifests, &latest.manifests);
+            || is_in_place && record.helm.is_none() && differs_only_in_counts(&record.manifests, &latest.manifests);
         if !is_running {
             return Ok(record);
         }
@@ -129,7 +129,7 @@ pub(crate) async fn after_failure(
         if good.is_some() {
             delete_unstarted_jobs(session, effects.jobs).await?;
         }
-        prepare(&pass, originals, &effects.overwritten, app_before, &mut faults).await
+        prepare(&mut pass, originals, &effects.overwritten, app_before, &mut faults).await
     };
     let mut rollback_verdict = match session.with_timeout(prepared).await {
         Ok(execution) => execution.run(&mut pass).await.0,
@@ -162,14 +162,18 @@ async fn delete_unstarted_jobs(session: &Arc<Session>, jobs: Vec<Object>) -> Res
 
 /// An object that cannot be restored is skipped and added to `faults`, so that the others still are.
 async fn prepare(
-    pass: &Pass<'_>,
+    pass: &mut Pass<'_>,
     originals: Vec<Object>,
     overwritten: &[(Object, Resource)],
     app_before: Option<&[Object]>,
     faults: &mut Vec<Fault>,
 ) -> Result<Execution, Stop> {
     let mut manifests = match pass.release.as_ref().zip(pass.strategy.restores) {
-        Some((release, good)) => release.history.read(good).await?.manifests,
+        Some((release, good)) => {
+            let Record { manifests, hooks, helm, .. } = release.history.read(good).await?;
+            pass.strategy.helm = helm;
+            [manifests, hooks].concat()
+        }
         None => originals,
     };
     if let Some(latest) = pass.latest().filter(|_| app_before.is_some()) {

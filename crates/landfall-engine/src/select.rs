@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use landfall_core::fault::{Fault, Faults};
+use landfall_core::helm;
 use landfall_core::input::Manifest;
 use landfall_core::judge::has_rule;
 use landfall_core::object::{Identity, Object, ObjectRef, is_custom_group};
-use landfall_core::plan::{Stage, runs_once};
+use landfall_core::plan::runs_once;
 use landfall_core::release::Inventory;
 use landfall_core::resource::Resource;
 use landfall_core::track::is_part_of_a_workload;
@@ -19,7 +20,7 @@ use landfall_runtime::discovery::Discovery;
 use landfall_runtime::event::Event;
 use landfall_runtime::session::{Session, Stop};
 
-use crate::release::{self, History};
+use crate::release::{self, History, View};
 use crate::{Manifests, lookup};
 
 /// A set of objects to operate on. The default, with nothing added, is the whole namespace.
@@ -154,7 +155,8 @@ impl Finder<'_> {
 
     async fn by_manifests(&mut self, mut manifests: Vec<Manifest>, inventory: &Inventory) -> Result<(), Stop> {
         self.session.events.masker.learn(manifests.iter().map(|manifest| &manifest.object));
-        manifests.retain(|manifest| !matches!(Stage::of(manifest), Ok(None)));
+        // A policy may have deleted a hook, and most never run.
+        manifests.retain(|manifest| self.purpose == Purpose::Delete || !helm::is_hook(&manifest.object));
         let mut faults = Vec::new();
         let mut items = lookup::resolve(self.session, Discovery::new(self.session), manifests, &mut faults).await?;
         // If a CRD has been deleted, so have its objects.
@@ -230,7 +232,8 @@ impl Finder<'_> {
 
     async fn by_release(&mut self, name: &str) -> Result<(), Stop> {
         let release_name = release::name(self.session, name).map_err(|fault| fault.with_hint(TARGET_HINT))?;
-        let history = History::open(self.session, release_name).await?;
+        let mut history = History::open(self.session, release_name, View::WithHelm).await?;
+        let _ = history.settle_if_abandoned().await;
         // kubectl's form `delete job blog` must not be read as two releases, which would delete the release `blog`.
         if history.heads().next().is_none() && self.discovery.resolve_kind(name).await?.is_ok() {
             let fault = Fault::new(format!("{name:?} is a kind, and there is no release of that name"));

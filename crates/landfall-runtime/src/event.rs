@@ -181,6 +181,9 @@ pub struct Verdict {
     /// Each node's result, in a run on every node.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<NodeResult>,
+    /// The chart's `NOTES.txt`, after a success.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notes: Option<String>,
     /// The objects that were deleted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deleted: Vec<ObjectRef>,
@@ -228,6 +231,7 @@ impl Verdict {
             objects: Vec::new(),
             pod: None,
             nodes: Vec::new(),
+            notes: None,
             deleted: Vec::new(),
             kept: Vec::new(),
             revision: None,

@@ -26,6 +26,7 @@ pub mod lock;
 pub mod logs;
 pub mod masking;
 pub mod operation;
+pub mod read_proxy;
 pub mod references;
 pub mod retry;
 pub mod session;

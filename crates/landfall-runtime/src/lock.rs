@@ -54,6 +54,11 @@ impl Lock {
         Ok(has_waited)
     }
 
+    pub async fn is_free(&self, session: &Session) -> Result<bool, Error> {
+        let lease = session.client.get(&Resource::leases(), &self.lease).await?;
+        Ok(lease.is_none_or(|lease| time_left(&lease, session.now()).is_none()))
+    }
+
     /// Returns false if someone else holds the lease. Otherwise the session's writes require the lease from here on.
     pub async fn acquire(&self, session: &Session, holder: &str) -> Result<bool, Error> {
         let (client, leases, mut wanted) = (&session.client, Resource::leases(), self.lease.clone());

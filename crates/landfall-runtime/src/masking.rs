@@ -158,6 +158,7 @@ fn mask_verdict(verdict: &mut Verdict, redactor: &Redactor) {
     causes.for_each(|cause| redact_cause(cause, redactor));
     verdict.objects.iter_mut().for_each(|report| redact(report, redactor));
     verdict.changes.iter_mut().for_each(|change| redactor.redact(&mut change.diff));
+    verdict.notes.iter_mut().for_each(|notes| redactor.redact_output(notes));
     let faults = verdict.faults.iter_mut().map(|fault| &mut fault.message);
     let kept = verdict.kept.iter_mut().map(|kept| &mut kept.reason);
     faults.chain(kept).chain(&mut verdict.message).for_each(|text| redactor.redact(text));

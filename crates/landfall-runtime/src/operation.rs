@@ -36,7 +36,7 @@ where
     Work: Future<Output = Verdict> + Send + 'static,
 {
     let (session, mut operation) = open(api);
-    let work = work(session.clone());
+    let work = Box::pin(work(session.clone()));
     operation.task.spawn(async move {
         let verdict = work.await;
         lock::release(&session).await;

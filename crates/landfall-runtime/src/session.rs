@@ -128,7 +128,15 @@ impl Session {
     }
 
     /// Runs `work` until it ends, a timeout passes, the caller interrupts or the lease is lost.
-    pub async fn with_timeout<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
+    pub fn with_timeout<T>(
+        &self,
+        work: impl Future<Output = Result<T, Stop>>,
+    ) -> impl Future<Output = Result<T, Stop>> {
+        // Each async fn that passes a future on doubles its size, which would overflow a thread's stack.
+        self.until_deadlines(Box::pin(work))
+    }
+
+    async fn until_deadlines<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
         let start = self.deadlines().start.clone();
         let is_late = or_never(start.map(|(deadline, cancel)| async move {
             or_never(cancel.run_until_cancelled(sleep_until(deadline)).await.map(std::future::ready)).await;

@@ -72,7 +72,7 @@ fn bad_flags_exit_2_and_say_what_is_valid() {
 fn a_habit_from_kubectl_or_helm_is_answered_with_what_to_type() {
     for (line, advice) in [
         ("get pods", "`status [KIND/NAME]`"),
-        ("upgrade --install blog chart", "helm template"),
+        ("upgrade --install blog chart", "--chart"),
         ("apply --server-side -f -", "every apply is server-side"),
         ("apply --wait=true -f -", "unless it gets --no-wait"),
         ("aply", "'app', 'apply'"),

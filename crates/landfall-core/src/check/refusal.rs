@@ -43,6 +43,13 @@ impl Refusal {
         Field(&self.status).key("message").text()
     }
 
+    /// A `Status`, as the API server would send it.
+    pub fn to_status(&self) -> Value {
+        let reason = Field(&self.status).key("reason").0;
+        serde_json::json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": self.code,
+            "reason": reason, "message": self.message()})
+    }
+
     pub fn is_already_exists(&self) -> bool {
         Field(&self.status).key("reason").text() == "AlreadyExists"
     }

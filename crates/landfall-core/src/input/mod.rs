@@ -47,6 +47,7 @@ pub struct Reader {
     budget: Budget,
     manifests: Vec<Manifest>,
     faults: Vec<Fault>,
+    scalars: Scalars,
 }
 
 impl Reader {
@@ -63,6 +64,26 @@ impl Reader {
         match json::documents(&text, Scalars::Typed, &mut self.budget) {
             Some(documents) => documents.into_iter().for_each(|document| self.add(&file, document)),
             None => self.add_yaml(&file, &text, None),
+        }
+    }
+
+    /// Reads what Helm has rendered from one template. A hook with a `generateName` gets `suffix` after it.
+    pub(crate) fn read_rendered(&mut self, template: &str, text: &str, suffix: &str) {
+        self.scalars = Scalars::OfAChart;
+        let file: Arc<str> = format!("{template} (rendered)").into();
+        if let Err(fault) = self.budget.take_input(text.len()) {
+            return self.add(&file, Err(fault));
+        }
+        for (first_line, chunk) in yaml::split(text) {
+            let documents = yaml::parse(chunk, first_line, None, self.scalars, &mut self.budget);
+            for mut document in documents.map_err(|fault| self.add(&file, Err(fault))).unwrap_or_default() {
+                let metadata = Field(&document.value).key("metadata");
+                if let Some(prefix) = metadata.key("generateName").nonempty().filter(|_| !metadata.key("name").exists())
+                {
+                    document.value["metadata"]["name"] = format!("{prefix}{suffix}").into();
+                }
+                self.add(&file, Ok(document));
+            }
         }
     }
 
@@ -86,7 +107,7 @@ impl Reader {
             if self.is_past_a_limit() {
                 return;
             }
-            match yaml::parse(chunk, first_line, template, Scalars::Typed, &mut self.budget) {
+            match yaml::parse(chunk, first_line, template, self.scalars, &mut self.budget) {
                 Ok(documents) => documents.into_iter().for_each(|document| self.add(file, Ok(document))),
                 Err(fault) => self.add(file, Err(fault)),
             }
@@ -106,7 +127,7 @@ impl Reader {
     pub fn finish(mut self) -> (Vec<Manifest>, Vec<Fault>) {
         if self.is_past_a_limit() {
             self.manifests.clear();
-        } else if self.manifests.is_empty() && self.faults.is_empty() {
+        } else if self.manifests.is_empty() && self.faults.is_empty() && self.scalars != Scalars::OfAChart {
             let hint = "check that the files, or the command that feeds standard input, produce a manifest";
             self.faults.push(Fault::new("the input is empty: it holds no objects").with_hint(hint));
         }

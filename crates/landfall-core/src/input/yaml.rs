@@ -65,7 +65,8 @@ pub(super) fn parse(
         let fault = Fault::new("a value that starts with & is an anchor, and would be empty").on_line(*line);
         return Err(fault.with_hint("put the value in quotes"));
     }
-    let document = |node: &Rc<Node>| expand(node, "").map(|(value, lines)| Document { value, lines: lines.into() });
+    let document =
+        |node: &Rc<Node>| expand(node, "", scalars).map(|(value, lines)| Document { value, lines: lines.into() });
     let documents = builder.documents.iter().map(document).collect::<Result<_, _>>()?;
     if builder.ends_in_a_separator && text.trim_end().ends_with("---") {
         let fault =
@@ -281,35 +282,40 @@ fn scalar_shape(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Sha
 }
 
 /// `name` is the node's key in its parent map.
-fn expand(node: &Node, name: &str) -> Result<(Value, Lines), Fault> {
+fn expand(node: &Node, name: &str, scalars: Scalars) -> Result<(Value, Lines), Fault> {
     let mut lines = Lines::leaf(node.line);
     let value = match &node.shape {
         Shape::Scalar(value) => value.clone(),
         Shape::MergeKey => "<<".into(),
-        Shape::Alias(target) => expand(target, name)?.0,
+        Shape::Alias(target) => expand(target, name, scalars)?.0,
         Shape::List(items) => {
             let mut values = Vec::with_capacity(items.len());
             lines.children.reserve_exact(items.len());
             for (index, item) in items.iter().enumerate() {
-                let (value, item_lines) =
-                    expand(item, "").map_err(|fault| duplicate_keys::prefix_path(&format!("[{index}]"), fault))?;
+                let (value, item_lines) = expand(item, "", scalars)
+                    .map_err(|fault| duplicate_keys::prefix_path(&format!("[{index}]"), fault))?;
                 values.push(value);
                 lines.children.push((Box::default(), item_lines));
             }
             Value::Array(values)
         }
-        Shape::Map(children) => Value::Object(expand_map(children, name, &mut lines)?),
+        Shape::Map(children) => Value::Object(expand_map(children, name, &mut lines, scalars)?),
     };
     Ok((value, lines))
 }
 
 /// The later entry wins, whether it comes from a merge key or is a harmless duplicate.
-fn expand_map(children: &[Rc<Node>], parent: &str, lines: &mut Lines) -> Result<Map<String, Value>, Fault> {
+fn expand_map(
+    children: &[Rc<Node>],
+    parent: &str,
+    lines: &mut Lines,
+    scalars: Scalars,
+) -> Result<Map<String, Value>, Fault> {
     let (mut map, mut merged) = (Map::new(), HashSet::new());
     lines.children.reserve_exact(children.len() / 2);
     for [key, value] in children.as_chunks::<2>().0 {
         if matches!(key.shape, Shape::MergeKey) {
-            let value = expand(value, parent)?.0;
+            let value = expand(value, parent, scalars)?.0;
             let sources = if let Value::Array(sources) = value { sources } else { vec![value] };
             for source in sources.into_iter().rev() {
                 let Value::Object(entries) = source else {
@@ -322,9 +328,10 @@ fn expand_map(children: &[Rc<Node>], parent: &str, lines: &mut Lines) -> Result<
         } else {
             let name = key_text(key)?;
             let (value, value_lines) =
-                expand(value, &name).map_err(|fault| duplicate_keys::prefix_path(&name, fault))?;
+                expand(value, &name, scalars).map_err(|fault| duplicate_keys::prefix_path(&name, fault))?;
             let is_merged = !merged.is_empty() && merged.remove(&name);
             if !is_merged
+                && scalars != Scalars::OfAChart
                 && map.get(&name).is_some_and(|earlier| !duplicate_keys::is_harmless(parent, &name, earlier, &value))
             {
                 let earlier = lines.children.iter().rfind(|(known, _)| **known == *name);
@@ -339,7 +346,7 @@ fn expand_map(children: &[Rc<Node>], parent: &str, lines: &mut Lines) -> Result<
 }
 
 fn key_text(key: &Node) -> Result<String, Fault> {
-    match expand(key, "")?.0 {
+    match expand(key, "", Scalars::Typed)?.0 {
         Value::String(text) => Ok(text),
         scalar @ (Value::Bool(_) | Value::Number(_)) => Ok(scalar.to_string()),
         Value::Null => Err(Fault::new("a key is empty or null").with_hint("put the key in quotes").on_line(key.line)),

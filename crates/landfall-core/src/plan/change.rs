@@ -36,6 +36,8 @@ pub enum Step {
     Delete,
     /// Keep it, although it was due for deletion.
     Keep,
+    /// Run it as one of a chart's hooks.
+    Run,
 }
 
 impl Step {

@@ -1,6 +1,7 @@
 //! Strips server-set fields, so that the output of `kubectl get -o yaml` can be applied or compared.
 
 use super::applied::APPLIED;
+use super::ownership::MANAGED_AS;
 use super::restart;
 use crate::field::Field;
 use crate::judge::STOPPED;
@@ -40,7 +41,7 @@ pub fn strip_server_fields(object: &mut Object) {
         object.remove(&["metadata", key]);
     }
     object.remove(&["metadata", "labels", restart::OWED]);
-    for key in [LAST_APPLIED, APPLIED, STOPPED] {
+    for key in [LAST_APPLIED, APPLIED, MANAGED_AS, STOPPED] {
         object.remove(&["metadata", "annotations", key]);
     }
     // A custom resource without the status subresource may set its status in the manifest.
@@ -102,6 +103,7 @@ pub fn is_same_content(a: &Object, b: &Object) -> bool {
 /// server normally writes it.
 pub fn would_change(live: &Object, result: &Object, desired: &Object) -> bool {
     let mut desired = desired.clone();
+    desired.remove(&["metadata", "annotations", MANAGED_AS]);
     drop_empty_metadata(&mut desired);
     let [before, after] = [live, result].map(|object| super::project(Field(&object.0), Field(&desired.0)));
     before != after || !is_same_content(live, result)

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::applied::APPLIED;
+use super::ownership::{HELM, manager_of};
 use crate::fault::Fault;
 use crate::input::Manifest;
 use crate::object::Object;
@@ -13,6 +14,7 @@ const RELEASE_NAMESPACE: &str = "landfall.dev/release-namespace";
 /// The ID of the operation that created the object. It never changes, so an unchanged object needs no write.
 const OPERATION: &str = "landfall.dev/operation";
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+const HELM_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 /// A release's name, and the namespace that holds its record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,10 +29,23 @@ impl ReleaseName {
         Some(Self { name: object.label(RELEASE)?.to_owned(), namespace: namespace.to_owned() })
     }
 
+    /// Whether the object has this release's marks: Landfall's, or else Helm's.
+    pub fn has_marked(&self, live: &Object) -> bool {
+        let helms = [HELM_RELEASE, HELM_NAMESPACE].map(|key| live.annotation(key));
+        Self::of(live).map_or(helms == [Some(&*self.name), Some(&*self.namespace)], |owner| owner == *self)
+    }
+
     /// Marks `desired` as part of this release, keeping the operation that created `live`.
     pub fn mark(&self, desired: &mut Object, live: Option<&Object>) {
-        desired.set(&["metadata", "labels", RELEASE], self.name.as_str());
-        desired.set(&["metadata", "annotations", RELEASE_NAMESPACE], self.namespace.as_str());
+        if manager_of(desired) == HELM {
+            unmark(desired);
+            desired.set(&["metadata", "labels", "app.kubernetes.io/managed-by"], "Helm");
+            desired.set(&["metadata", "annotations", HELM_RELEASE], self.name.as_str());
+            desired.set(&["metadata", "annotations", HELM_NAMESPACE], self.namespace.as_str());
+        } else {
+            desired.set(&["metadata", "labels", RELEASE], self.name.as_str());
+            desired.set(&["metadata", "annotations", RELEASE_NAMESPACE], self.namespace.as_str());
+        }
         desired.remove(&["metadata", "annotations", OPERATION]);
         if let Some(operation) = live.and_then(created_by) {
             mark_created_by(desired, operation);
@@ -80,7 +95,7 @@ impl Owner {
             Self::Release(ReleaseName { name, namespace }) => {
                 format!("pass --release {} -n {}", shell_word(name), shell_word(namespace))
             }
-            Self::Helm(_) => "change it with Helm".to_owned(),
+            Self::Helm(name) => format!("pass --release {} with --chart", shell_word(name)),
         };
         manifest.fault("", format!("it belongs to {self}")).with_hint(format!("{remedy}, or take it over with --adopt"))
     }

@@ -31,11 +31,14 @@ pub(crate) use self::job::rerun_fault;
 pub use self::job::{is_running, job_step, reruns_on_change, runs_once};
 pub use self::last_changes::last_changes;
 pub use self::marks::{Owner, ReleaseName, created_by, mark_created_by, unmark, unmark_patch};
-pub use self::ownership::{MANAGER, displaced, has_same_owned_fields, may_override, original};
+pub use self::ownership::{
+    HELM, MANAGER, displaced, has_same_owned_fields, is_earlier_tool, manager_of, may_override, original,
+    set_helm_as_manager,
+};
 pub use self::repeats::drop_repeated_variables;
 pub use self::replicas::{Autoscalers, is_scalable, leave_replicas_to_autoscaler, scales, would_change_replicas};
 pub(crate) use self::stage::STAGE;
-pub use self::stage::{Stage, helm_hook};
+pub use self::stage::Stage;
 pub use self::takeover::{ForeignField, Takeover, predict, unchanged};
 pub use self::usage::{Usage, User, is_needed_by_pods, needs};
 pub use self::wave::Wave;

@@ -13,14 +13,33 @@ use crate::secrets::{self, LAST_APPLIED};
 /// Landfall's field manager name.
 pub const MANAGER: &str = "landfall";
 
+pub const HELM: &str = "helm";
+/// On a chart's objects. Landfall applies them under Helm's name, so that neither tool conflicts with the other, and
+/// each can remove the other's fields.
+pub(super) const MANAGED_AS: &str = "landfall.dev/field-manager";
+
+pub fn set_helm_as_manager(desired: &mut Object) {
+    desired.set(&["metadata", "annotations", MANAGED_AS], HELM);
+}
+
+/// The field manager that applies this manifest.
+pub fn manager_of(desired: &Object) -> &'static str {
+    if desired.annotation(MANAGED_AS).is_some() { HELM } else { MANAGER }
+}
+
+/// Whether this manager has applied an earlier version of the manifest.
+pub fn is_earlier_tool(live: &Object, manager: &str) -> bool {
+    entries(live).any(|entry| entry.key("manager").text() == manager && is_from_manifest(live, entry))
+}
+
 pub(super) fn is_kubectl(manager: &str) -> bool {
     manager == "kubectl" || manager.starts_with("kubectl-") || manager == "before-first-apply"
 }
 
 /// Whether conflicts with this manager are forced without asking: kubectl's, as kubectl itself would, and Helm's, whose
-/// objects only get this far with `--adopt`.
+/// objects only get this far in a chart or with `--adopt`.
 pub fn may_override(manager: &str) -> bool {
-    is_kubectl(manager) || manager.starts_with(MANAGER) || manager == "helm"
+    is_kubectl(manager) || manager.starts_with(MANAGER) || manager == HELM
 }
 
 pub(super) fn entries(live: &Object) -> impl Iterator<Item = Field<'_>> {
@@ -30,28 +49,34 @@ pub(super) fn entries(live: &Object) -> impl Iterator<Item = Field<'_>> {
 /// Whether the entry comes from an earlier version of the manifest, and not from a hand edit, which is preserved.
 pub(super) fn is_from_manifest(object: &Object, entry: Field<'_>) -> bool {
     let is_from_manifest = match entry.key("manager").text() {
-        "kubectl-client-side-apply" | "kubectl-last-applied" | "helm" => true,
+        "kubectl-client-side-apply" | "kubectl-last-applied" | HELM => true,
         "kubectl" => entry.key("operation").text() == "Apply",
         // `kubectl create secret` is how users supply values that must stay out of the manifest.
         "kubectl-create" | "kubectl-replace" => !secrets::is_secret(object),
         // Landfall's own patches to a workload, such as an owed restart, last until the next apply.
-        MANAGER => entry.key("operation").text() == "Update" && object.group() == "apps",
-        _ => false,
+        MANAGER => entry.key("operation").text() == "Apply" || object.group() == "apps",
+        // As a library, such as in Terraform, Helm takes its host program's name.
+        other => {
+            !is_kubectl(other)
+                && entry.at("fieldsV1.f:metadata.f:annotations").key("f:meta.helm.sh/release-name").exists()
+        }
     };
     is_from_manifest && entry.key("subresource").nonempty().is_none()
 }
 
-pub(super) fn is_ours(entry: Field<'_>) -> bool {
-    entry.key("manager").text() == MANAGER && entry.key("operation").text() == "Apply"
+pub(super) fn is_ours(entry: Field<'_>, desired: &Object) -> bool {
+    entry.key("manager").text() == manager_of(desired) && entry.key("operation").text() == "Apply"
 }
 
 pub(super) fn owns_annotation(live: &Object, key: &str) -> bool {
     let step = format!("f:{key}");
-    entries(live).any(|entry| is_ours(entry) && entry.at("fieldsV1.f:metadata.f:annotations").key(&step).exists())
+    let is_landfalls = |entry: &Field<'_>| entry.key("manager").text() == MANAGER;
+    entries(live).filter(is_landfalls).any(|entry| entry.at("fieldsV1.f:metadata.f:annotations").key(&step).exists())
 }
 
 pub fn has_same_owned_fields(a: &Object, b: &Object) -> bool {
-    let [a, b] = [a, b].map(|object| entries(object).find(|entry| is_ours(*entry)).map(|entry| entry.key("fieldsV1")));
+    let [a, b] =
+        [a, b].map(|object| entries(object).find(|entry| is_ours(*entry, b)).map(|entry| entry.key("fieldsV1")));
     a == b
 }
 
@@ -60,12 +85,12 @@ pub fn has_same_owned_fields(a: &Object, b: &Object) -> bool {
 pub fn original(live: &Object, desired: &Object) -> Object {
     let mut original = content(live);
     let (own, others): (Vec<Field<'_>>, Vec<Field<'_>>) =
-        entries(live).partition(|entry| is_ours(*entry) || is_from_manifest(live, *entry));
+        entries(live).partition(|entry| is_from_manifest(live, *entry));
     let (own, mut theirs) = (union_of(own.into_iter()), union_of(others.into_iter()));
     subtract(&mut theirs, Field(&own));
     drop_unwanted(&mut original.0, Field(&theirs), Field(&own), Field(&desired.0));
     live.label(restart::OWED).into_iter().for_each(|how| original.set(&["metadata", "labels", restart::OWED], how));
-    for key in [LAST_APPLIED, APPLIED] {
+    for key in [LAST_APPLIED, APPLIED, MANAGED_AS] {
         if let Some(value) = live.annotation(key) {
             original.set(&["metadata", "annotations", key], value);
         }
@@ -76,7 +101,7 @@ pub fn original(live: &Object, desired: &Object) -> Object {
 /// A partial manifest with the other managers' values that `desired` overwrites and `previous` did not set. Rolling
 /// back to `previous` alone would remove those fields instead of restoring them.
 pub fn displaced(live: &Object, desired: &Object, previous: &Object) -> Option<Object> {
-    let mut theirs = union_of(entries(live).filter(|entry| !is_ours(*entry)));
+    let mut theirs = union_of(entries(live).filter(|entry| !is_ours(*entry, desired)));
     // Scaling records no manager if `spec.replicas` had none.
     crate::field::set(&mut theirs, &["f:spec", "f:replicas"], json!({}));
     let mut partial = Object(newly_set(Field(&live.0), Field(&theirs), Field(&desired.0), Field(&previous.0))?);

@@ -1,6 +1,6 @@
 //! Leaving a replica count to the autoscaler that manages it.
 
-use super::ownership::{is_from_manifest, is_ours};
+use super::ownership::is_from_manifest;
 use crate::field::Field;
 use crate::object::{Object, group_of};
 
@@ -13,7 +13,7 @@ pub fn would_change_replicas(desired: &Object, live: &Object) -> bool {
     is_scalable(live)
         && match desired.at("spec.replicas").present() {
             Some(wanted) => wanted != live.at("spec.replicas"),
-            None => owners(live).any(|entry| is_ours(entry) || is_from_manifest(live, entry)),
+            None => owners(live).any(|entry| is_from_manifest(live, entry)),
         }
 }
 
@@ -53,7 +53,7 @@ pub fn leave_replicas_to_autoscaler(
     };
     let was_in_manifest = desired.remove(&["spec", "replicas"]).is_some();
     // If its last owner gave up the field, it would be reset to 1.
-    if owners(live).all(|entry| is_ours(entry) || is_from_manifest(live, entry)) {
+    if owners(live).all(|entry| is_from_manifest(live, entry)) {
         desired.set(&["spec", "replicas"], count);
     }
     was_in_manifest.then(|| format!("{} keeps its {count} replicas, since {manager} manages them", live.reference()))

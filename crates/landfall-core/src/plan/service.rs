@@ -2,7 +2,7 @@
 
 use super::applied;
 use super::fields::FieldPath;
-use super::ownership::{entries, is_from_manifest, is_ours, union_of};
+use super::ownership::{entries, is_from_manifest, union_of};
 use crate::fault::Fault;
 use crate::field::Field;
 use crate::input::Manifest;
@@ -16,7 +16,7 @@ pub fn stays_headless(manifest: &Manifest, live: &Object) -> Option<Fault> {
         && spec.key("clusterIP").nonempty().is_none()
         && spec.key("clusterIPs").items().next().is_none();
     let is_set_by_another = || {
-        let theirs = union_of(entries(live).filter(|entry| !is_ours(*entry) && !is_from_manifest(live, *entry)));
+        let theirs = union_of(entries(live).filter(|entry| !is_from_manifest(live, *entry)));
         FieldPath::of_keys(&["spec", "clusterIP"]).is_in(&theirs)
     };
     (live.is_service() && live.at("spec.clusterIP").text() == "None" && wants_cluster_ip && !is_set_by_another()).then(

@@ -7,7 +7,7 @@
 use serde_json::{Value, json};
 
 use super::fields::{FieldPath, Part, drop_unwanted, is_member, overlay};
-use super::ownership::{MANAGER, entries, is_from_manifest, is_kubectl, is_ours, may_override, union_of};
+use super::ownership::{entries, is_from_manifest, is_kubectl, is_ours, manager_of, may_override, union_of};
 use super::{defaults, hand_edits};
 use crate::field::Field;
 use crate::object::Object;
@@ -29,7 +29,7 @@ impl Takeover {
     /// `None` if `desired` needs no takeover. The fields in `also` are taken over too.
     pub fn of(desired: &Object, live: &Object, also: &[ForeignField]) -> Option<Self> {
         let (own, others): (Vec<Field<'_>>, Vec<Field<'_>>) =
-            entries(live).partition(|entry| is_ours(*entry) || is_from_manifest(live, *entry));
+            entries(live).partition(|entry| is_from_manifest(live, *entry));
         let is_by_hand = |entry: &Field<'_>| is_kubectl(entry.key("manager").text()) && is_comparable(*entry, desired);
         let (mut ours, theirs) = (union_of(own.iter().copied()), union_of(others.iter().copied()));
         let mut taken = hand_edits::to_remove(desired, live, &union_of(others.iter().copied().filter(is_by_hand)));
@@ -37,14 +37,14 @@ impl Takeover {
         let stale = defaults::stale(desired, live, &ours, &theirs);
         stale.iter().for_each(|path| path.add_to(&mut ours));
         taken.extend(stale);
-        let earlier_tool = own.iter().find(|entry| !is_ours(**entry));
+        let earlier_tool = own.iter().find(|entry| !is_ours(**entry, desired));
         if earlier_tool.is_none() && taken.is_empty() && also.is_empty() {
             return None;
         }
 
         let version =
             earlier_tool.or(own.first()).map_or(desired.api_version(), |entry| entry.key("apiVersion").text());
-        let ours = json!({"manager": MANAGER, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": ours});
+        let ours = json!({"manager": manager_of(desired), "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": ours});
         let reduced = |entry: &Field<'_>| {
             let own = also.iter().filter(|field| field.manager == entry.key("manager").text()).map(|field| &field.path);
             let mut reduced = entry.0.clone();
@@ -73,10 +73,10 @@ impl Takeover {
     /// The other managers' fields that would remain after applying `desired`.
     pub fn foreign_fields(desired: &Object, live: &Object) -> Vec<ForeignField> {
         let after = Self::after(desired, live, &[]);
-        let ours = union_of(entries(&after).filter(|entry| is_ours(*entry)));
+        let ours = union_of(entries(&after).filter(|entry| is_ours(*entry, desired)));
         let holds_data = matches!(desired.group_kind(), ("", "ConfigMap" | "Secret"));
         let mut found = Vec::new();
-        for entry in entries(&after).filter(|entry| !is_ours(*entry) && is_comparable(*entry, desired)) {
+        for entry in entries(&after).filter(|entry| !is_ours(*entry, desired) && is_comparable(*entry, desired)) {
             let (manager, mut paths) = (entry.key("manager").text(), Vec::new());
             collect_unset(entry.key("fieldsV1"), Field(&ours), Field(&desired.0), &FieldPath::default(), &mut paths);
             let may_be_removed = may_override(manager) && !holds_data;
@@ -111,7 +111,8 @@ fn collect_unset(theirs: Field<'_>, ours: Field<'_>, desired: Field<'_>, path: &
 /// Predicts the result of applying `desired` to `live`, before defaulting. `merged` is the result of a dry run that
 /// used different `managedFields`, if there was one.
 pub fn predict(live: &Object, desired: &Object, merged: Option<Object>) -> Object {
-    let [ours, theirs] = [true, false].map(|own| union_of(entries(live).filter(|entry| is_ours(*entry) == own)));
+    let [ours, theirs] =
+        [true, false].map(|own| union_of(entries(live).filter(|entry| is_ours(*entry, desired) == own)));
     let is_merged = merged.is_some();
     let mut result = merged.unwrap_or_else(|| live.clone());
     drop_unwanted(&mut result.0, Field(&ours), Field(&theirs), Field(&desired.0));

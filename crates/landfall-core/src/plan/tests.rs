@@ -247,19 +247,9 @@ fn a_job_is_running_once_a_container_has_started_and_until_it_has_ended() {
 }
 
 #[test]
-fn stages_sort_from_foundations_through_hooks_to_numbers() {
-    let hook = |when| annotated("helm.sh/hook", when);
-    let in_order = [
-        plain("v1", "Namespace"),
-        hook("pre-upgrade"),
-        annotated("landfall.dev/stage", "-1"),
-        plain("v1", "Secret"),
-        hook("post-install"),
-    ];
-    assert!(
-        in_order.map(|object| Stage::of(&Manifest::generated(object)).unwrap().unwrap()).is_sorted_by(|a, b| a < b)
-    );
-    assert_eq!(Stage::of(&Manifest::generated(hook("test-success"))), Ok(None));
+fn stages_sort_from_foundations_to_numbers() {
+    let in_order = [plain("v1", "Namespace"), annotated("landfall.dev/stage", "-1"), plain("v1", "Secret")];
+    assert!(in_order.map(|object| Stage::of(&Manifest::generated(object)).unwrap()).is_sorted_by(|a, b| a < b));
 }
 
 #[test]

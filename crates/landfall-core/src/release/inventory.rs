@@ -18,6 +18,9 @@ pub struct Entry {
     /// Set once the API server has confirmed a write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
+    /// Helm has written it, and records no UIDs: its marks are enough.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_helm: bool,
     /// The operations that were about to create it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     intents: Vec<String>,
@@ -46,7 +49,7 @@ impl Entry {
     pub fn owns(&self, live: &Object, release: &ReleaseName) -> bool {
         let is_intended =
             created_by(live).is_some_and(|operation| self.intents.iter().any(|intent| intent == operation));
-        (self.uid.as_deref() == Some(live.uid()) || is_intended) && ReleaseName::of(live).as_ref() == Some(release)
+        (self.uid.as_deref() == Some(live.uid()) || is_intended || self.is_from_helm) && release.has_marked(live)
     }
 
     /// Whether applying `desired` would change nothing: it was the last manifest applied, and its fields have not
@@ -67,7 +70,7 @@ impl Entry {
 
     /// Whether the entry only records the success of a Job that a rollback has deleted.
     pub fn is_retired(&self) -> bool {
-        self.has_succeeded_once() && self.uid.is_none() && self.intents.is_empty()
+        self.has_succeeded_once() && self.uid.is_none() && self.intents.is_empty() && !self.is_from_helm
     }
 
     /// The object before its adoption, if that happened after the revision `since`.
@@ -120,6 +123,12 @@ impl Inventory {
         }
     }
 
+    /// Records that Helm may have written the object since, so that only its name and its Job's runs are known.
+    pub fn add_from_helm(&mut self, object: &ObjectRef) {
+        let entry = self.entry(&Object::named(object));
+        (entry.is_from_helm, entry.uid, entry.fingerprint, entry.adoption) = (true, None, None, None);
+    }
+
     /// Records the API server's response to a write of `desired`.
     pub fn confirm(&mut self, desired: &Object, stored: &Object) {
         let entry = self.entry(desired);
@@ -127,6 +136,7 @@ impl Inventory {
         entry.uid = Some(stored.uid().to_owned());
         entry.fingerprint = Some(fingerprint(desired, stored));
         entry.intents.clear();
+        entry.is_from_helm = false;
     }
 
     /// Records how the Job has ended.
@@ -166,6 +176,7 @@ impl Inventory {
         self.0.entry(Identity::from(object)).or_insert_with(|| Entry {
             object: object.reference(),
             uid: None,
+            is_from_helm: false,
             intents: Vec::new(),
             fingerprint: None,
             completed: None,

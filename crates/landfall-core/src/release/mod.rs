@@ -5,10 +5,12 @@
 
 mod inventory;
 mod record;
+mod revisions;
 mod storage;
 #[cfg(test)]
 mod tests;
 
 pub use self::inventory::{Entry, Inventory};
-pub use self::record::{Outcome, Record, Revision, end_revision, new_revision};
+pub use self::record::{Outcome, Record, Revision, end_revision, new_revision, revision_of};
+pub use self::revisions::{Known, merge};
 pub use self::storage::{Head, Stored, expired, part_names, release_of, selector, unpack, unpack_revision};

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Inventory;
+use crate::helm::HelmRelease;
 use crate::object::Object;
 use crate::plan::ReleaseName;
 use crate::status::Cause;
@@ -80,6 +81,10 @@ pub struct Record {
     pub revision: Revision,
     /// The objects, as they were sent.
     pub manifests: Vec<Object>,
+    /// They are stored among the manifests, and the release does not own them.
+    pub hooks: Vec<Object>,
+    /// For a chart, the revision as Helm records it. That has a Secret of its own.
+    pub helm: Option<HelmRelease>,
     /// What the release owns as of this revision.
     pub inventory: Inventory,
 }
@@ -102,4 +107,17 @@ pub fn end_revision(revision: &mut Revision, outcome: Outcome, causes: &[Cause])
         cause
     };
     (revision.outcome, revision.causes) = (Some(outcome), causes.iter().take(8).map(shorten).collect());
+}
+
+/// A revision that only Helm has recorded.
+pub fn revision_of(release: &ReleaseName, number: u32, helm: &HelmRelease) -> Revision {
+    let summary = format!("{}: {}", helm.chart(), helm.description().lines().next().unwrap_or_default());
+    let outcome = match helm.status() {
+        "deployed" | "superseded" | "uninstalled" => Some(Outcome::Succeeded),
+        "failed" => Some(Outcome::Failed),
+        _ => None,
+    };
+    let restores = helm.description().strip_prefix("Rollback to ").and_then(|number| number.parse().ok());
+    let revision = new_revision(release, number, "helm".to_owned(), helm.time().unwrap_or_default(), summary);
+    Revision { outcome, restores, ..revision }
 }

@@ -10,16 +10,17 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Inventory, Record, Revision};
+use super::{Inventory, Known, Record, Revision};
 use crate::fault::Fault;
-use crate::input;
+use crate::helm::is_hook;
 use crate::object::Object;
-use crate::secrets;
 use crate::wording::shell_word;
+use crate::{input, secrets};
 
 const FORMAT: u32 = 1;
 const TYPE: &str = "landfall.dev/release";
@@ -57,7 +58,6 @@ struct Body<Manifests, Owned> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
     pub secret: String,
-    pub namespace: String,
     pub uid: String,
     /// The revision number.
     pub number: u32,
@@ -69,6 +69,9 @@ pub struct Head {
     pub is_part: bool,
     /// The Secret's `resourceVersion`.
     pub version: String,
+    pub created: Option<Timestamp>,
+    /// For a chart, the UID of Helm's record of the revision. That owns this Secret, so it goes with `helm uninstall`.
+    pub owner: Option<String>,
 }
 
 impl Head {
@@ -79,13 +82,17 @@ impl Head {
             (Some(format), _) if format > FORMAT => Err(too_new(secret, format)),
             (Some(_), Some(number)) => Ok(Self {
                 secret: secret.name().to_owned(),
-                namespace: secret.namespace().unwrap_or_default().to_owned(),
                 uid: secret.uid().to_owned(),
                 number,
                 is_good: secret.label(VERDICT_LABEL) == Some("succeeded") && secret.label(UNJUDGED_LABEL).is_none(),
                 is_unjudged: secret.label(UNJUDGED_LABEL).is_some(),
                 is_part: secret.label(PART_LABEL).is_some(),
                 version: secret.resource_version().to_owned(),
+                created: secret.created(),
+                owner: secret
+                    .at("metadata.ownerReferences")
+                    .find("kind", "Secret")
+                    .map(|it| it.key("uid").text().into()),
             }),
             _ => Err(damaged(secret, "its labels are not Landfall's")),
         }
@@ -110,7 +117,8 @@ pub struct Stored {
 impl Record {
     pub fn pack(&self) -> std::io::Result<Stored> {
         let mut encoder = std::io::BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
-        serde_json::to_writer(&mut encoder, &Body { manifests: &self.manifests, inventory: &self.inventory })?;
+        let manifests: Vec<&Object> = self.manifests.iter().chain(&self.hooks).collect();
+        serde_json::to_writer(&mut encoder, &Body { manifests, inventory: &self.inventory })?;
         encoder.flush()?;
         let body = encoder.into_inner()?.finish()?;
         let mut chunks = body.chunks(PART_SIZE).map(|chunk| BASE64.encode(chunk));
@@ -178,8 +186,12 @@ pub fn unpack(head: &Object, parts: &[Object]) -> Result<Record, Fault> {
     if digest(&body) != header.digest {
         return Err(damaged(head, "its content is incomplete, or has been changed"));
     }
-    let body = read_body(&body).ok_or_else(|| damaged(head, "its content cannot be read"))?;
-    Ok(Record { revision: header.revision, manifests: body.manifests, inventory: body.inventory })
+    let Body { manifests, mut inventory } =
+        read_body(&body).ok_or_else(|| damaged(head, "its content cannot be read"))?;
+    let (hooks, manifests): (Vec<Object>, _) = manifests.into_iter().partition(is_hook);
+    // The first releases kept hooks in the inventory.
+    hooks.iter().for_each(|hook| inventory.forget(&hook.reference()));
+    Ok(Record { revision: header.revision, manifests, hooks, helm: None, inventory })
 }
 
 fn read_body(compressed: &[u8]) -> Option<Body<Vec<Object>, Inventory>> {
@@ -191,12 +203,11 @@ fn read_body(compressed: &[u8]) -> Option<Body<Vec<Object>, Inventory>> {
     (input::JsonSize::of(&json).depth <= 2 * input::MAX_DEPTH).then(|| Body::deserialize(&mut deserializer).ok())?
 }
 
-/// The revisions to delete: all except the last ten and the last good one.
-pub fn expired(heads: &[Head]) -> Vec<u32> {
-    let mut revisions: Vec<&Head> = heads.iter().filter(|head| !head.is_part).collect();
-    revisions.sort_by_key(|head| std::cmp::Reverse(head.number));
-    let last_good = revisions.iter().find(|head| head.is_good).map(|head| head.number);
-    revisions.iter().skip(REVISIONS_KEPT).map(|head| head.number).filter(|number| Some(*number) != last_good).collect()
+/// The revisions to delete: all except the last ten and the last good one. They are given oldest first.
+pub fn expired(revisions: &[Known]) -> Vec<u32> {
+    let last_good = revisions.iter().rfind(|known| known.is_good).map(|known| known.number);
+    let older = revisions.iter().rev().skip(REVISIONS_KEPT).map(|known| known.number);
+    older.filter(|number| Some(*number) != last_good).collect()
 }
 
 pub(super) fn digest(bytes: &[u8]) -> String {

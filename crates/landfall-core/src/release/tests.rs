@@ -28,7 +28,7 @@ fn stored(uid: &str, operation: &str) -> Object {
 
 #[test]
 fn a_record_of_format_1_opens_whole() {
-    let Record { revision, manifests, inventory } = fixture();
+    let Record { revision, manifests, inventory, .. } = fixture();
     assert_eq!((revision.release.as_str(), revision.number, revision.user.as_str()), ("shop", 2, "admin"));
     assert_eq!((revision.outcome, revision.causes[0].code), (Some(Outcome::Failed), CauseCode::JobFailed));
     assert_eq!(revision.causes[0].log, ["row 17 is invalid"]);
@@ -77,8 +77,8 @@ fn a_record_takes_the_deepest_input_and_one_that_is_far_deeper_is_damaged() {
 fn the_last_ten_and_the_last_good_one_never_expire() {
     let head =
         |number| Head { number, is_good: number <= 2, ..Head::read(&serde_json::from_str(FORMAT_1).unwrap()).unwrap() };
-    assert_eq!(expired(&(1..=10).map(head).collect::<Vec<_>>()), [0; 0]);
-    assert_eq!(expired(&(1..=14).map(head).collect::<Vec<_>>()), [4, 3, 1]);
+    assert_eq!(expired(&merge(&(1..=10).map(head).collect::<Vec<_>>(), &[])), [0; 0]);
+    assert_eq!(expired(&merge(&(1..=14).map(head).collect::<Vec<_>>(), &[])), [4, 3, 1]);
 }
 
 #[test]
@@ -130,4 +130,43 @@ fn a_retired_job_is_remembered_only_if_it_has_succeeded_and_owns_no_object() {
     inventory.retire(&job.reference());
     let entry = inventory.get(&job).unwrap();
     assert!(entry.is_retired() && entry.has_completed(&job) && !entry.owns(&job, &release()));
+}
+
+#[test]
+fn helms_revisions_count_unless_they_were_adopted_and_landfalls_verdict_on_them_wins() {
+    let time = |second| jiff::Timestamp::from_second(second).ok();
+    let base = Head::read(&serde_json::from_str(FORMAT_1).unwrap()).unwrap();
+    let own = |number, second, owner: Option<&str>| Head {
+        number,
+        created: time(second),
+        owner: owner.map(str::to_owned),
+        is_good: owner.is_none(),
+        ..base.clone()
+    };
+    let helm = |number: u32, second, status: &str| {
+        let labels = serde_json::json!({"version": number.to_string(), "status": status});
+        let metadata =
+            serde_json::json!({"uid": format!("u{number}"), "labels": labels, "creationTimestamp": time(second)});
+        crate::helm::HelmHead::read(&Object(serde_json::json!({"metadata": metadata}))).unwrap()
+    };
+    let seen = |own: &[Head], helms: &[_]| {
+        Vec::from_iter(merge(own, helms).iter().map(|it| (it.number, it.is_good, it.helm.is_some())))
+    };
+    assert_eq!(seen(&[own(1, 9, None)], &[helm(1, 1, "superseded"), helm(2, 2, "deployed")]), [(1, true, false)]);
+    let converted = [helm(2, 2, "superseded"), helm(3, 3, "deployed")];
+    assert_eq!(
+        seen(&[own(1, 1, None), own(2, 2, Some("u2"))], &converted),
+        [(1, true, false), (2, false, true), (3, true, true)]
+    );
+    assert_eq!(seen(&[own(1, 1, Some("uninstalled"))], &[]), []);
+    assert_eq!(seen(&[], &[helm(1, 1, "superseded"), helm(2, 2, "uninstalled")]), [(1, false, true), (2, false, true)]);
+}
+
+#[test]
+fn a_hook_in_an_older_inventory_leaves_it() {
+    let mut record = fixture();
+    record.manifests[0].set(&["metadata", "annotations", "helm.sh/hook"], "pre-install");
+    assert!(record.inventory.get(&record.manifests[0]).is_some());
+    let read = unpack(&record.pack().unwrap().head, &[]).unwrap();
+    assert_eq!((read.inventory.get(&record.manifests[0]), read.hooks.as_slice()), (None, &record.manifests[..1]));
 }

@@ -116,7 +116,7 @@ pub(crate) async fn prepare_rollback(
 
 /// The app as it is now, its Deployments, and its history.
 async fn open(session: &Arc<Session>, name: &str) -> Result<(App, Vec<Object>, History), Stop> {
-    let history = History::open(session, release::name(session, name)?).await?;
+    let history = History::open(session, release::name(session, name)?, release::View::Plain).await?;
     let (app, live) = read(session, name, history.read_latest().await?.as_ref()).await?;
     Ok((app, live, history))
 }

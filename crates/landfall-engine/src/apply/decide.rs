@@ -8,9 +8,8 @@ use landfall_core::fault::Fault;
 use landfall_core::job::{is_batch, is_complete, is_job};
 use landfall_core::object::{Identity, Object, is_custom_group};
 use landfall_core::plan::{
-    Autoscalers, Change, ForeignField, Step, Takeover, applied, displaced, has_same_owned_fields, helm_hook,
-    is_same_content, job_step, original, predict, reruns_on_change, restart, runs_once, with_difference, would_change,
-    would_change_replicas,
+    Autoscalers, Change, ForeignField, Step, Takeover, applied, displaced, has_same_owned_fields, is_same_content,
+    job_step, original, predict, reruns_on_change, restart, with_difference, would_change, would_change_replicas,
 };
 use landfall_core::release::Entry;
 use landfall_core::wording::listed;
@@ -130,7 +129,7 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
     let takeover = (needs_takeover || !removed.is_empty()).then_some(removed);
 
     let (step, reason) = if !immutable.is_empty() {
-        let is_replaceable = is_job(desired) || runs_once(desired) && helm_hook(desired).is_some();
+        let is_replaceable = is_job(desired);
         let fields = listed(immutable.iter().filter_map(|fault| fault.field.as_deref()));
         if !is_replaceable && !pass.options.replaces {
             faults.extend(immutable);

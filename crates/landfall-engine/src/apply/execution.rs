@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::OptionFuture;
+use landfall_core::helm::HookEvent;
 use landfall_core::job::{has_ended, is_job};
 use landfall_core::object::{Object, is_custom_group};
-use landfall_core::plan::{Change, Step, last_changes, runs_once, unmark_patch};
+use landfall_core::plan::{Change, Stage, Step, last_changes, runs_once, unmark_patch};
 use landfall_core::release::Outcome;
 use landfall_core::resource::Resource;
 use landfall_core::track::{Action, Importance, ObjectFilter, Report, Target, Tracker, watch_specs};
@@ -19,12 +20,14 @@ use landfall_runtime::lock;
 use landfall_runtime::session::Stop;
 
 use super::checks::Checks;
+use super::hook_plan::HookPlan;
 use super::planning::Planned;
 use super::prune::{self, Pruned};
 use super::recording::{Draft, Recording};
 use super::waves::Writer;
 use super::write::Write;
 use super::{Item, Pass, check_plan, stopped_jobs};
+use crate::hooks::Hooks;
 use crate::release::{Release, unjudged};
 
 /// Pruning and recording follow the verdict, so they need their own timeout.
@@ -114,14 +117,18 @@ impl Execution {
             Err(stop) => return (session.verdict(Err(stop), Vec::new()), Effects::default()),
         };
         let mut pruned = Pruned { kept: self.planned.kept.clone(), ..Pruned::default() };
-        let result = self.write_and_judge(pass, draft.as_mut(), &mut pruned).await;
+        let mut hooks = Hooks::new(session, &pass.options.wait);
+        let result = self.write_and_judge(pass, draft.as_mut(), &mut pruned, &mut hooks).await;
+        let has_finished = result.is_ok();
         let awaits_first_status =
             matches!(result, Err(Stop::TimedOut)) && awaits_only_first_status(&self.follower.tracker);
         let (mut result, mut reports) = self.follower.finish(result).await;
-        // A last look after a timeout may find everything landed, but it runs no check.
-        result = result.and(self.checks.have_passed().then_some(()).ok_or(Stop::TimedOut));
+        // A last look after a timeout may find everything landed, but it runs no check or hook.
+        let has_more_to_run = !self.checks.have_passed() || self.planned.hooks.runs || pass.options.runs_tests;
+        result = result.and((has_finished || !has_more_to_run).then_some(()).ok_or(Stop::TimedOut));
         self.checks.attribute(pass, &mut reports, self.planned.items.len());
         self.checks.clean_up(pass).await;
+        reports.append(&mut hooks.reports);
         draft.iter_mut().for_each(|draft| draft.record_results(&self.planned, &reports));
         stopped_jobs::mark(session, &self.follower.tracker).await;
         // An automatic rollback has pruned already, except for config that the failed revision's pods still used.
@@ -145,6 +152,12 @@ impl Execution {
         let revision = draft.as_ref().map(|draft| &draft.record).or(pass.latest()).map(|record| record.revision.number);
         let mut verdict = session.verdict(result, reports);
         (verdict.deleted, verdict.kept) = (pruned.deleted, pruned.kept);
+        let chart = pass
+            .strategy
+            .helm
+            .as_ref()
+            .filter(|_| verdict.outcome == Outcome::Succeeded && !pass.strategy.is_restore());
+        verdict.notes = chart.and_then(|chart| chart.notes()).map(str::to_owned);
         (verdict.revision, verdict.restores) = (revision, pass.strategy.restores);
         if matches!(verdict.outcome, Outcome::Failed | Outcome::TimedOut) && !pass.strategy.is_restore() {
             let changes = session.clean_up(SHORT_TIMEOUT, self.last_changes(pass, &verdict)).await;
@@ -192,8 +205,9 @@ impl Execution {
         pass: &mut Pass<'_>,
         mut draft: Option<&mut Draft>,
         pruned: &mut Pruned,
+        hooks: &mut Hooks<'_>,
     ) -> Result<(), Stop> {
-        let written = self.write_stages(pass, draft.as_deref_mut()).await;
+        let written = self.write_stages(pass, draft.as_deref_mut(), hooks).await;
         // Prune before waiting for the rollback: the failed revision may hold resources that the old pods need.
         if pass.strategy.is_auto_rollback && matches!(written, Ok(()) | Err(Stop::Failed | Stop::TimedOut)) {
             self.prune(pass, draft.as_deref_mut(), pruned).await?;
@@ -205,12 +219,26 @@ impl Execution {
             self.follower.follow_references(Some(scope));
         }
         wait_for_stage(pass, &self.planned, &mut self.follower, draft, last_stage).await?;
-        let Some(last) = last_stage.first() else { return Ok(()) };
-        pass.session.with_timeout(self.checks.run(pass, &mut self.follower, last.stage, true)).await
+        if let Some(last) = last_stage.first() {
+            pass.session.with_timeout(self.checks.run(pass, &mut self.follower, last.stage, true)).await?;
+        }
+        let HookPlan { hooks: all, occasion, runs, .. } = &self.planned.hooks;
+        if *runs {
+            hooks.run(all, HookEvent::Post(*occasion)).await?;
+        }
+        if pass.options.runs_tests && !pass.strategy.is_auto_rollback {
+            hooks.test(all).await?;
+        }
+        Ok(())
     }
 
     /// Each stage but the last is waited for.
-    async fn write_stages(&mut self, pass: &mut Pass<'_>, mut draft: Option<&mut Draft>) -> Result<(), Stop> {
+    async fn write_stages(
+        &mut self,
+        pass: &mut Pass<'_>,
+        mut draft: Option<&mut Draft>,
+        hooks: &mut Hooks<'_>,
+    ) -> Result<(), Stop> {
         let (session, Planned { items, autoscalers, disowned, .. }) = (pass.session, &self.planned);
         let prepare = async {
             let leaving = items.iter().filter_map(Item::live_to_replace).filter(|live| live.is_terminating());
@@ -222,7 +250,14 @@ impl Execution {
         };
         session.with_timeout(prepare).await?;
         let mut stages = items.chunk_by(|a, b| a.stage == b.stage).peekable();
-        while let Some(stage) = stages.next() {
+        let HookPlan { hooks: all, occasion, runs, .. } = &self.planned.hooks;
+        let mut due = runs.then_some(HookEvent::Pre(*occasion));
+        loop {
+            // The hooks may need the namespaces and the CRDs.
+            if let Some(event) = due.take_if(|_| stages.peek().is_none_or(|stage| stage[0].stage != Stage::First)) {
+                hooks.run(all, event).await?;
+            }
+            let Some(stage) = stages.next() else { break };
             let (is_last, number) = (stages.peek().is_none(), stage[0].stage);
             let (first, held) = check_plan::split(stage, &self.checks.trials());
             for (part, is_first) in [(first, true), (held, false)] {

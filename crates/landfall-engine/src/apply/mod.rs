@@ -9,6 +9,7 @@ mod checks;
 mod decide;
 mod dry_run;
 mod execution;
+mod hook_plan;
 mod item;
 mod planning;
 mod prune;
@@ -24,6 +25,7 @@ mod write;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use landfall_core::helm::HelmRelease;
 use landfall_core::plan::ReleaseName;
 use landfall_core::release::Record;
 use landfall_core::rules::Rulebook;
@@ -48,6 +50,8 @@ pub(crate) struct Pass<'a> {
 pub(crate) struct Strategy {
     /// The revision's description in the history, instead of the plan's summary.
     pub(crate) summary: Option<String>,
+    /// For a chart, the revision as Helm would record it.
+    pub(crate) helm: Option<HelmRelease>,
     /// The earlier revision that the manifests are from.
     pub(crate) restores: Option<u32>,
     /// The rollback after a failed pass. It writes everything in one stage, and prunes before it waits.
@@ -56,7 +60,7 @@ pub(crate) struct Strategy {
     pub(crate) own_namespaces: HashSet<String>,
     /// Whether replica counts are set even where an autoscaler has changed them.
     pub(crate) overrides_autoscalers: bool,
-    /// Whether to refuse an existing object that has no owner, because its name is generated rather than the user's.
+    /// Whether to refuse an existing object that has no owner, because its name is not the user's choice.
     pub(crate) refuses_unowned: bool,
 }
 

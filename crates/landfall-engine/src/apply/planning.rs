@@ -10,17 +10,19 @@ use landfall_core::job::{has_ended, is_batch};
 use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::{
     Autoscalers, Change, DeleteReason, Guard, Kept, Owner, Plan, ReleaseName, Stage, Step, drop_repeated_variables,
-    helm_hook, make_safe_to_restore, mark_created_by, restart, runs_once, scales, service, strip_server_fields, unmark,
+    make_safe_to_restore, mark_created_by, restart, runs_once, scales, service, set_helm_as_manager,
+    strip_server_fields, unmark,
 };
 use landfall_core::references::Scope;
 use landfall_core::resource::Resource;
-use landfall_core::secrets;
 use landfall_core::wording::shell_word;
+use landfall_core::{helm, secrets};
 use landfall_runtime::delete::{self, Deletion};
 use landfall_runtime::discovery::Discovery;
 use landfall_runtime::session::Stop;
 
 use super::check_plan::{self, PlannedCheck};
+use super::hook_plan::HookPlan;
 use super::{Item, Pass, decide, prune, references, related};
 use crate::lookup::{self, Resolved};
 use crate::release::{self, InventoryObjects};
@@ -41,6 +43,7 @@ pub(crate) struct Planned {
     /// `None` if faults between objects are not looked for.
     pub(super) references: Option<Scope>,
     pub(super) checks: Vec<PlannedCheck>,
+    pub(super) hooks: HookPlan,
     pub(crate) plan: Plan,
 }
 
@@ -62,7 +65,9 @@ pub(crate) async fn plan(
 ) -> Result<Planned, Stop> {
     let (session, options) = (pass.session, pass.options);
     let is_input_complete = faults.is_empty();
-    let mut resolved = lookup::resolve(session, discovery, prepared(pass, manifests), faults).await?;
+    let is_from_crds = |object: &Object| is_from_crds(pass, object);
+    let (hooks, manifests) = prepared(pass, manifests);
+    let mut resolved = lookup::resolve(session, discovery, manifests, faults).await?;
     let (is_input_complete, given) = (is_input_complete && faults.is_empty(), resolved.len());
     if options.creates_namespace {
         let home = pass.release_name().map(|name| name.namespace.as_str());
@@ -71,7 +76,7 @@ pub(crate) async fn plan(
     faults.extend(lookup::find_live(session, &mut resolved).await?);
     let mut items: Vec<Item> = resolved.into_iter().map(Item::new).collect();
     for item in &mut items[..given] {
-        item.is_recorded = pass.release.is_some() && !pass.strategy.only_amends();
+        item.is_recorded = pass.release.is_some() && !pass.strategy.only_amends() && !is_from_crds(item.object());
         item.stage = stage(pass, &item.manifest, faults);
     }
     items[given..].iter_mut().for_each(|namespace| namespace.stage = Stage::First);
@@ -128,22 +133,23 @@ pub(crate) async fn plan(
     changes.extend(kept.iter().map(Change::from));
     let mut plan = Plan::default();
     (plan.changes, plan.unchanged) = (changes, unchanged);
+    let hooks = HookPlan::new(pass, hooks, &items, &mut plan, faults).await?;
     let (mut references, mut checks) = (None, Vec::new());
     if faults.is_empty() && !pass.strategy.is_restore() {
         references = references::scope(pass, &items, &deletions, &mut plan).await;
         checks = check_plan::plan(pass, &items, faults).await?;
     }
-    Ok(Planned { items, untouched, disowned, autoscalers, obsolete, kept, lost, references, checks, plan })
+    Ok(Planned { items, untouched, disowned, autoscalers, obsolete, kept, lost, references, checks, hooks, plan })
 }
 
-/// Drops the Helm hooks that do not run on a deploy, and the fields that the server sets.
-fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
+/// Drops the fields that the server sets, and returns the hooks and the other manifests.
+fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> (Vec<Manifest>, Vec<Manifest>) {
     manifests.retain(|manifest| {
-        let is_skipped = matches!(Stage::of(manifest), Ok(None));
-        if let Some(hook) = helm_hook(&manifest.object).filter(|_| is_skipped) {
-            pass.note(format!("{} is skipped: it is Helm's hook for {hook}", manifest.object.reference()));
-        }
-        !is_skipped
+        let name = || manifest.object.reference();
+        let unknown = helm::unknown_event(&manifest.object);
+        unknown
+            .inspect(|event| pass.note(format!("{} is skipped, as by Helm, which has no hook {event:?}", name())))
+            .is_none()
     });
     for manifest in manifests.iter_mut().filter(|manifest| manifest.is_new_input()) {
         strip_server_fields(&mut manifest.object);
@@ -154,14 +160,23 @@ fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> Vec<Manifest> {
                 manifest.object.reference()
             ));
         }
+        if pass.strategy.helm.is_some() && !helm::is_hook(&manifest.object) && !is_from_crds(pass, &manifest.object) {
+            set_helm_as_manager(&mut manifest.object);
+        }
     }
-    manifests
+    pass.session.events.masker.learn(manifests.iter().map(|manifest| &manifest.object));
+    manifests.into_iter().partition(|manifest| helm::is_hook(&manifest.object))
+}
+
+/// They are among a chart's manifests only in a dry run.
+fn is_from_crds(pass: &Pass<'_>, object: &Object) -> bool {
+    pass.strategy.helm.is_some() && helm::crds::installer(object).is_some()
 }
 
 fn stage(pass: &Pass<'_>, manifest: &Manifest, faults: &mut Vec<Fault>) -> Stage {
     match Stage::of(manifest) {
         // An automatic rollback uses one stage, so that a stage that does not land cannot block the rest.
-        Ok(Some(stage)) if !pass.strategy.is_auto_rollback => stage,
+        Ok(stage) if !pass.strategy.is_auto_rollback => stage,
         other => {
             faults.extend(other.err());
             Stage::Main(0)
@@ -173,10 +188,16 @@ fn stage(pass: &Pass<'_>, manifest: &Manifest, faults: &mut Vec<Fault>) -> Stage
 /// live one.
 fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
     for item in items.iter_mut().filter(|item| item.is_recorded || item.manifest.is_new_input()) {
+        if is_from_crds(pass, item.object()) {
+            continue;
+        }
         let live = item.existing().cloned();
         let mut release = pass.release_name().cloned();
+        let shares_helms = pass.strategy.helm.is_some() || pass.strategy.is_restore();
+        let is_own =
+            shares_helms && release.as_ref().zip(live.as_deref()).is_some_and(|(own, live)| own.has_marked(live));
         let owner = live.as_deref().and_then(|live| Owner::of(live, item.object()));
-        if let Some(Owner::Helm(name)) = owner.as_ref().filter(|_| pass.options.adopts) {
+        if let Some(Owner::Helm(name)) = owner.as_ref().filter(|_| pass.options.adopts && !is_own) {
             pass.note(format!(
                 "helm uninstall would still delete what is adopted; once all has landed, remove Helm's record with \
                  kubectl delete secret -n {} -l owner=helm,name={}",
@@ -185,10 +206,14 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
             ));
         }
         match owner.filter(|_| !pass.options.adopts) {
+            _ if is_own => {}
             Some(Owner::Release(owner)) if Some(&owner) == release.as_ref() => {}
             None if live.is_some() && pass.strategy.refuses_unowned && !pass.options.adopts => {
-                let fault = item.manifest.fault("", "it exists already, and is not the app's");
-                faults.push(fault.with_hint("give the app another name, or take the object over with --adopt"));
+                let what = if pass.strategy.helm.is_some() { "release" } else { "app" };
+                let fault = item.manifest.fault("", format!("it exists already, and is not the {what}'s"));
+                faults.push(
+                    fault.with_hint(format!("give the {what} another name, or take the object over with --adopt")),
+                );
             }
             // A diff works without `--release`, since it then prunes nothing.
             Some(owner) if pass.options.review.is_dry_run && release.is_none() => {
@@ -216,8 +241,8 @@ async fn find_obsolete(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault>)
         record.inventory.entries().partition(|entry| wanted.contains(&Identity::from(&entry.object)));
     let recorded: HashSet<Identity> = record.manifests.iter().map(Identity::from).collect();
     dropped.retain(|entry| !entry.is_retired() || recorded.contains(&Identity::from(&entry.object)));
-    let is_unrelated =
-        !shared.iter().any(|entry| entry.object.kind != "Namespace") && dropped.iter().any(|entry| entry.uid.is_some());
+    let is_unrelated = !shared.iter().any(|entry| entry.object.kind != "Namespace")
+        && dropped.iter().any(|entry| entry.uid.is_some() || entry.is_from_helm);
     if is_unrelated && !pass.strategy.is_restore() && !pass.options.prunes_all {
         let fault = Fault::new(format!(
             "the input shares no object with the release {:?}, so all of that would be pruned",

@@ -47,14 +47,17 @@ impl Recording {
         let has_failed = matches!(latest.revision.outcome, Some(Outcome::Failed | Outcome::TimedOut));
         let lacks_a_verdict =
             if latest.revision.is_unjudged { judges(pass, planned) } else { !latest.revision.is_good() };
+        let has_other_hooks =
+            latest.helm.is_none() && !planned.hooks.hooks.iter().map(|it| &it.object).eq(&latest.hooks);
         let has_same_input = has_same_objects && !pass.strategy.is_restore();
         match has_same_input {
             _ if pass.strategy.only_amends() => Self::Amend,
+            _ if planned.hooks.needs_revision => Self::NewRevision,
             // `--no-wait` must not overwrite a recorded failure.
             true if only_prunes && has_failed && pass.options.skips_wait => Self::Nothing,
             true if only_prunes && lacks_a_verdict => Self::Resume,
             true if planned.plan.is_empty() => {
-                if recorded.into_iter().any(needs_saving) || !planned.lost.is_empty() {
+                if recorded.into_iter().any(needs_saving) || !planned.lost.is_empty() || has_other_hooks {
                     Self::Amend
                 } else {
                     Self::Nothing
@@ -103,11 +106,18 @@ impl Draft {
         let before = latest.as_ref().map(|latest| latest.inventory.clone()).unwrap_or_default();
         let mut record = match latest {
             Some(latest) if recording != Recording::NewRevision => latest,
-            latest => {
-                let number = latest.map_or(1, |latest| latest.revision.number.saturating_add(1));
+            _ => {
+                let (number, mut helm) = (release.history.next_number(), pass.strategy.helm.clone());
+                helm.iter_mut().for_each(|it| {
+                    it.begin(number, planned.hooks.occasion, pass.strategy.restores, pass.session.now())
+                });
+                let changes = match &helm {
+                    Some(helm) => format!("{}: {}", helm.chart(), planned.plan.summary()),
+                    None => planned.plan.summary(),
+                };
                 let summary = match pass.strategy.restores {
-                    Some(revision) => format!("roll back to {revision}: {}", planned.plan.summary()),
-                    None => pass.strategy.summary.clone().unwrap_or_else(|| planned.plan.summary()),
+                    Some(revision) => format!("roll back to {revision}: {changes}"),
+                    None => pass.strategy.summary.clone().unwrap_or(changes),
                 };
                 let mut revision = new_revision(
                     &release.history.release,
@@ -117,7 +127,7 @@ impl Draft {
                     summary,
                 );
                 revision.restores = pass.strategy.restores;
-                Record { revision, manifests: Vec::new(), inventory: before.clone() }
+                Record { revision, manifests: Vec::new(), hooks: Vec::new(), helm, inventory: before.clone() }
             }
         };
         let recorded = planned.items.iter().filter(|item| item.is_recorded);
@@ -125,6 +135,7 @@ impl Draft {
         if recording != Recording::Amend || !pass.strategy.is_restore() {
             record.manifests =
                 recorded.clone().map(|item| item.object().clone()).chain(planned.untouched.iter().cloned()).collect();
+            record.hooks = planned.hooks.hooks.iter().map(|hook| hook.object.clone()).collect();
         }
         planned.lost.iter().for_each(|object| prune::forget(pass, &mut record.inventory, object));
         for item in recorded {
@@ -184,7 +195,8 @@ impl Draft {
         if !pass.strategy.is_restore() && verdict.outcome == Outcome::Succeeded {
             self.record.inventory.forget_replaced_jobs();
         }
-        let needs_saving = self.recording != Recording::Amend || self.record.inventory != self.before;
+        let needs_saving =
+            self.recording != Recording::Amend || self.record.inventory != self.before || !self.record.hooks.is_empty();
         let record = release.latest.insert(self.record);
         if needs_saving {
             release.history.save(record).await?;

@@ -7,8 +7,8 @@ use landfall_core::check::Conflict;
 use landfall_core::field::Field;
 use landfall_core::object::Object;
 use landfall_core::plan::{
-    Autoscalers, ForeignField, Takeover, applied, is_scalable, leave_replicas_to_autoscaler, may_override, predict,
-    scales, service,
+    Autoscalers, ForeignField, Takeover, applied, is_earlier_tool, is_scalable, leave_replicas_to_autoscaler,
+    may_override, predict, scales, service,
 };
 use landfall_core::rules::Rulebook;
 use landfall_runtime::api::{Error, Reply, Request};
@@ -92,7 +92,7 @@ impl<'a> Write<'a> {
     async fn attempts(&self, is_dry_run: bool) -> Result<Object, Error> {
         let object = self.item.object();
         let mut live = self.item.existing().filter(|_| !self.item.is_recreated()).cloned();
-        // The pending-restart annotation was added after the lookup. Taking it over makes this write remove it.
+        // The pending-restart label was added after the lookup. Taking it over makes this write remove it.
         if live.is_some() && self.item.restart.is_some() && !is_dry_run {
             live = self.read().await?;
         }
@@ -158,8 +158,11 @@ impl<'a> Write<'a> {
             if is_dry_run { request.dry_run() } else { request }.fail_if_webhook_down(self.fails_if_webhook_down)
         };
         let loses_hpa = self.autoscalers.leaving.iter().any(|autoscaler| scales(autoscaler, &desired));
-        let overrides =
-            |conflict: &Conflict| may_override(&conflict.manager) || loses_hpa && conflict.field == REPLICAS;
+        let overrides = |conflict: &Conflict| {
+            may_override(&conflict.manager)
+                || live.is_some_and(|live| is_earlier_tool(live, &conflict.manager))
+                || loses_hpa && conflict.field == REPLICAS
+        };
         write::apply(&self.session.client, request, self.is_forced, overrides).await
     }
 }

@@ -12,7 +12,7 @@ use landfall_runtime::session::Stop;
 
 use crate::DeleteOptions;
 use crate::apply::Pass;
-use crate::delete::Remover;
+use crate::remover::Remover;
 
 /// Enough for a pod's default grace period, and for deleting its namespace afterwards.
 const DELETION_TIMEOUT: Duration = Duration::from_secs(90);

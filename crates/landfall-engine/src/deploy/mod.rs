@@ -3,6 +3,7 @@
 mod delete_on_failure;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::OptionFuture;
 use futures::{FutureExt, TryFutureExt};
@@ -11,18 +12,21 @@ use landfall_core::fault::{Fault, Faults};
 use landfall_core::input::Manifest;
 use landfall_core::object::{Object, is_custom_group};
 use landfall_core::release::Outcome;
+use landfall_core::wording::counted;
 use landfall_runtime::discovery::Discovery;
 use landfall_runtime::event::Verdict;
 use landfall_runtime::session::{Session, Stop};
 
 use crate::apply::{self, Execution, Pass, Planned, Strategy};
+use crate::chart::{Chart, Renderer};
 use crate::options::ApplyOptions;
-use crate::release::{self, Release};
+use crate::release::{self, Release, View};
 use crate::{app, rollback};
 
 /// Where the manifests come from.
 pub(crate) enum Source {
     Manifests(Vec<Manifest>),
+    Chart(Chart),
     /// An earlier revision; by default the last good one.
     Revision(Option<u32>),
     /// The latest revision of an app, with this edit.
@@ -32,6 +36,7 @@ pub(crate) enum Source {
 struct Deploy<'a> {
     pass: Pass<'a>,
     source: Source,
+    renderer: Option<Renderer>,
     /// An app's Deployments before the edit, whose replica counts a rollback keeps.
     app_before: Option<Vec<Object>>,
 }
@@ -41,13 +46,18 @@ pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault
     session.set_timeout(options.wait.timeout);
     session.set_start_timeout(options.wait.start_timeout);
     let pass = Pass { session: &session, options: &options, release: None, strategy: Strategy::default() };
-    let mut deploy = Deploy { pass, source, app_before: None };
+    let mut deploy = Deploy { pass, source, renderer: None, app_before: None };
+    if let Some(verdict) =
+        deploy.fetch_chart().await.unwrap_or_else(|stop| Some(session.verdict(Err(stop), Vec::new())))
+    {
+        return verdict;
+    }
     let execution = match deploy.prepare(faults).await {
         Ok(Some(execution)) => execution,
         not_started => return session.verdict(not_started.map(drop), Vec::new()),
     };
-    let Deploy { mut pass, source, app_before } = deploy;
-    drop(source);
+    let Deploy { mut pass, source, renderer, app_before } = deploy;
+    drop((source, renderer));
     let (mut verdict, mut effects) = execution.run(&mut pass).await;
     session.set_start_timeout(None);
     if options.deletes_on_failure
@@ -59,6 +69,38 @@ pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault
 }
 
 impl Deploy<'_> {
+    /// Fetches a chart and writes its CRDs, which its templates may ask about. Returns the verdict if that fails.
+    async fn fetch_chart(&mut self) -> Result<Option<Verdict>, Stop> {
+        let (session, options, Source::Chart(chart)) = (self.pass.session, self.pass.options, &self.source) else {
+            return Ok(None);
+        };
+        let missing = || Fault::new("a chart needs a release").with_hint("pass --release NAME");
+        let name = release::name(session, options.release.as_deref().ok_or_else(missing)?)?;
+        let renderer = self.renderer.insert(session.with_timeout(Renderer::fetch(session, chart)).await?);
+        if !renderer.has_crds() {
+            return Ok(None);
+        }
+        let release =
+            session.with_timeout(Release::open(session, name, View::WithHelm, Some(pending_timeout(options)))).await?;
+        let crds = session.with_timeout(renderer.crds_to_write(&release, options.adopts)).await?;
+        if crds.is_empty() || options.review.is_dry_run {
+            renderer.pending_crds = crds;
+            return Ok(None);
+        }
+        let (count, wait) = (crds.len(), options.wait.clone());
+        let options = ApplyOptions { wait, review: options.review, adopts: options.adopts, ..ApplyOptions::default() };
+        let pass = Pass { session, options: &options, release: None, strategy: Strategy::default() };
+        let mut deploy = Deploy { pass, source: Source::Manifests(crds), renderer: None, app_before: None };
+        let Some(execution) = deploy.prepare(Vec::new()).await? else { return Ok(None) };
+        let (verdict, _) = execution.run(&mut deploy.pass).await;
+        if verdict.outcome == Outcome::Succeeded {
+            session
+                .events
+                .note(format!("wrote {} from the chart's crds/; no failure undoes that", counted(count, "object")));
+        }
+        Ok(Some(verdict).filter(|verdict| verdict.outcome != Outcome::Succeeded))
+    }
+
     /// Everything before the first write. Returns `None` for a dry run.
     async fn prepare(&mut self, known_faults: Vec<Fault>) -> Result<Option<Execution>, Stop> {
         let session = self.pass.session;
@@ -88,7 +130,11 @@ impl Deploy<'_> {
             .release
             .as_deref()
             .and_then(|name| release::name(session, name).map_err(|fault| faults.push(fault)).ok());
-        let waits = faults.is_empty() && !options.review.is_dry_run;
+        // Helm does not render while a revision is pending, so even a dry run of a chart waits.
+        let waits = (faults.is_empty() && (!options.review.is_dry_run || self.renderer.is_some()))
+            .then(|| pending_timeout(options));
+        let view =
+            if matches!(self.source, Source::Chart(_) | Source::Revision(_)) { View::WithHelm } else { View::Plain };
         let known = if let Source::Manifests(manifests) = &self.source { manifests.as_slice() } else { &[] };
         session.events.masker.learn(known.iter().map(|manifest| &manifest.object));
         // Run concurrently to save a round trip. Only built-in kinds are discovered this early, since CRDs may change
@@ -96,19 +142,28 @@ impl Deploy<'_> {
         let built_in = known.iter().map(|manifest| &manifest.object).filter(|object| !is_custom_group(object.group()));
         let mut discovery = Discovery::new(session);
         let learn = discovery.learn(built_in.map(|object| object.api_version().to_owned()).collect()).err_into();
-        let open = OptionFuture::from(name.map(|name| Release::open(session, name, waits))).map(Option::transpose);
+        let open =
+            OptionFuture::from(name.map(|name| Release::open(session, name, view, waits))).map(Option::transpose);
         (self.pass.release, ()) = futures::try_join!(open, learn)?;
         let manifests;
         (manifests, self.pass.strategy) = match (&self.source, &self.pass.release) {
             (Source::Manifests(manifests), _) => (manifests.clone(), Strategy::default()),
+            (Source::Chart(_), Some(release)) if let Some(renderer) = &self.renderer => {
+                let (helm, manifests) = renderer.render(release, faults).await?;
+                (manifests, Strategy { helm: Some(helm), refuses_unowned: true, ..Strategy::default() })
+            }
             (Source::Revision(wanted), Some(release)) => rollback::to_revision(session, release, *wanted).await?,
             (Source::App(edit), Some(release)) => {
                 let (manifests, strategy, before) = app::revise(session, release, edit).await?;
                 self.app_before = Some(before);
                 (manifests, strategy)
             }
-            (_, None) => Default::default(),
+            _ => Default::default(),
         };
         apply::plan(&self.pass, discovery, manifests, faults).await
     }
+}
+
+fn pending_timeout(options: &ApplyOptions) -> Duration {
+    options.helm_pending_timeout.unwrap_or(Duration::from_secs(15 * 60))
 }

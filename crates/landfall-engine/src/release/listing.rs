@@ -1,6 +1,7 @@
 //! `list` and `history`.
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,11 +9,12 @@ use futures::StreamExt;
 use landfall_core::fault::Faults;
 use landfall_core::object::Object;
 use landfall_core::plan::ReleaseName;
-use landfall_core::release::release_of;
+use landfall_core::release::{Known, release_of};
 use landfall_runtime::client::CONCURRENCY;
 use landfall_runtime::event::{Event, Verdict};
 use landfall_runtime::session::{Session, Stop};
 
+use super::View;
 use super::history::{History, find_secrets};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -36,31 +38,36 @@ async fn emit_revisions(session: &Arc<Session>, listing: Listing) -> Result<(), 
     let mut faults = Vec::new();
     let mut wanted: Vec<(Arc<History>, u32)> = Vec::new();
     if let Listing::History(name) = &listing {
-        let history = Arc::new(History::open(session, super::name(session, name)?).await?);
+        let history = settled(History::open(session, super::name(session, name)?, View::WithHelm).await?).await;
         wanted.extend(history.heads().map(|head| (history.clone(), head.number)));
         faults.extend(wanted.is_empty().then(|| history.not_found()));
     } else {
         let namespace = matches!(listing, Listing::Namespace).then(|| session.api.namespace());
-        let mut releases: BTreeMap<(String, String), Vec<Object>> = BTreeMap::new();
-        for secret in find_secrets(session, namespace, None).await? {
-            releases
-                .entry((secret.namespace().unwrap_or_default().to_owned(), release_of(&secret).to_owned()))
-                .or_default()
-                .push(secret);
+        let mut releases: BTreeMap<(String, String), [Vec<Object>; 2]> = BTreeMap::new();
+        let (own, helms) = find_secrets(session, namespace, None, View::WithHelm).await?;
+        for (secret, is_helms) in own.into_iter().zip(repeat(false)).chain(helms.into_iter().zip(repeat(true))) {
+            let name = if is_helms { secret.label("name").unwrap_or_default() } else { release_of(&secret) };
+            let key = (secret.namespace().unwrap_or_default().to_owned(), name.to_owned());
+            releases.entry(key).or_default()[usize::from(is_helms)].push(secret);
         }
         if let Some(namespace) = namespace.filter(|_| releases.is_empty()) {
             session.client.check_namespace(namespace).await?;
         }
-        for ((namespace, name), secrets) in releases {
-            match History::of(session, ReleaseName { name, namespace }, &secrets).map(Arc::new) {
-                Ok(history) => wanted.extend(history.heads().next_back().map(|head| (history.clone(), head.number))),
+        for ((namespace, name), [own, helms]) in releases {
+            match History::of(session, ReleaseName { name, namespace }, &own, &helms) {
+                Ok(history) => {
+                    let history = settled(history).await;
+                    let is_installed =
+                        |head: &Known| head.helm.as_ref().is_none_or(|helm| helm.status != "uninstalled");
+                    wanted.extend(history.heads().next_back().filter(is_installed).map(|head| (history, head.number)));
+                }
                 Err(fault) => faults.push(fault),
             }
         }
     }
     let read = |index: usize| {
         let (history, number) = wanted[index].clone();
-        async move { history.read(number).await.map(|record| record.revision) }
+        async move { history.read_revision(number).await }
     };
     let mut revisions = futures::stream::iter(0..wanted.len()).map(read).buffered(CONCURRENCY);
     while let Some(revision) = revisions.next().await {
@@ -71,4 +78,10 @@ async fn emit_revisions(session: &Arc<Session>, listing: Listing) -> Result<(), 
         }
     }
     Ok(Faults::check(faults)?)
+}
+
+/// A user who may only read still gets the listing.
+async fn settled(mut history: History) -> Arc<History> {
+    let _ = history.settle_if_abandoned().await;
+    Arc::new(history)
 }

@@ -1,13 +1,16 @@
 //! The records of releases in the cluster.
 
+mod helm_records;
 mod history;
 mod listing;
 mod objects;
 pub(crate) mod unjudged;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::OptionFuture;
+use landfall_core::duration;
 use landfall_core::fault::Fault;
 use landfall_core::name::dns_label;
 use landfall_core::plan::ReleaseName;
@@ -15,12 +18,14 @@ use landfall_core::release::Record;
 use landfall_runtime::lock::Lock;
 use landfall_runtime::session::{Session, Stop};
 
-pub(crate) use self::history::History;
+pub(crate) use self::history::{History, View};
 pub(crate) use self::listing::{Listing, list};
 pub(crate) use self::objects::{InventoryObjects, find_objects};
 
 /// The same limit as Helm's, which leaves room in derived names.
 const MAX_NAME_LENGTH: usize = 53;
+
+const PENDING_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The release of this name in the session's namespace.
 pub(crate) fn name(session: &Session, name: &str) -> Result<ReleaseName, Fault> {
@@ -38,16 +43,40 @@ pub(crate) struct Release {
 }
 
 impl Release {
-    /// With `waits`, first waits for any operation that holds the release's Lease.
-    pub(crate) async fn open(session: &Arc<Session>, name: ReleaseName, waits: bool) -> Result<Self, Stop> {
-        let lock = lock_of(&name);
-        let wait = OptionFuture::from(waits.then(|| lock.wait_until_free(session)));
-        let (has_waited, mut history) = futures::join!(wait, History::open(session, name.clone()));
-        if has_waited.transpose()? == Some(true) {
-            history = History::open(session, name).await;
+    /// With `waits`, first waits for any other operation on the release. One of Helm's has no heartbeat, so it counts as
+    /// dead once it is that old.
+    pub(crate) async fn open(
+        session: &Arc<Session>,
+        name: ReleaseName,
+        view: View,
+        waits: Option<Duration>,
+    ) -> Result<Self, Stop> {
+        let (lock, mut has_noted) = (lock_of(&name), false);
+        loop {
+            let wait = OptionFuture::from(waits.map(|_| lock.wait_until_free(session)));
+            let (has_waited, history) = futures::join!(wait, History::open(session, name.clone(), view));
+            if has_waited.transpose()? == Some(true) {
+                continue;
+            }
+            let mut history = history?;
+            history.settle_if_abandoned().await?;
+            let Some((pending, limit)) = history.pending().zip(waits) else {
+                return Ok(Self { latest: history.read_latest().await?, history });
+            };
+            let age = duration::between(pending.modified.unwrap_or_default(), session.now());
+            if !pending.is_from_landfall && age >= limit {
+                history.settle(&pending).await?;
+                continue;
+            } else if !pending.is_from_landfall && !std::mem::replace(&mut has_noted, true) {
+                let [age, limit] = [age, limit].map(duration::display);
+                session.events.note(format!(
+                    "waiting for Helm, whose revision {} has been {} for {age}; it counts as dead after {limit}, or \
+                     after --helm-pending-timeout",
+                    pending.number, pending.status
+                ));
+            }
+            tokio::time::sleep(PENDING_INTERVAL).await;
         }
-        let history = history?;
-        Ok(Self { latest: history.read_latest().await?, history })
     }
 }
 

@@ -32,7 +32,7 @@ pub(crate) async fn review(session: &Arc<Session>, history: &mut History, latest
 /// The same for a release that has just been waited for.
 pub(crate) async fn review_release(session: &Arc<Session>, name: &str, options: &WaitOptions) {
     let review = async {
-        let mut history = History::open(session, super::name(session, name)?).await?;
+        let mut history = History::open(session, super::name(session, name)?, super::View::WithHelm).await?;
         if let Some(mut latest) = history.read_latest().await? {
             review(session, &mut history, &mut latest, options).await;
         }

@@ -76,6 +76,7 @@ pub struct Api {
 
 /// A successful response whose body is still to be read.
 pub struct Response {
+    pub(crate) content_type: Option<http::HeaderValue>,
     pub warnings: Vec<String>,
     body: kube::client::Body,
     client: Arc<kube::Client>,
@@ -83,6 +84,7 @@ pub struct Response {
 
 /// A successful response with its whole body.
 pub struct Reply {
+    pub(crate) content_type: Option<http::HeaderValue>,
     pub warnings: Vec<String>,
     pub body: Vec<u8>,
 }
@@ -165,7 +167,7 @@ impl Api {
     pub async fn call(&self, request: &Request, timeout: Duration) -> Result<Reply, Error> {
         let mut response = self.open(request, timeout).await?;
         let body = self.read_all(&mut response, timeout).await?;
-        Ok(Reply { warnings: response.warnings, body })
+        Ok(Reply { content_type: response.content_type, warnings: response.warnings, body })
     }
 
     /// Returns as soon as the headers of a successful response have arrived.
@@ -185,7 +187,8 @@ impl Api {
             self.refresh_state.record_success();
         }
         let warnings = parts.headers.get_all("warning").iter().filter_map(|value| warning_text(value.as_bytes()));
-        let mut response = Response { warnings: warnings.collect(), body, client };
+        let content_type = parts.headers.get("content-type").cloned();
+        let mut response = Response { content_type, warnings: warnings.collect(), body, client };
         if parts.status.is_success() {
             return Ok(response);
         }

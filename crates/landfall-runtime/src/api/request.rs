@@ -1,9 +1,11 @@
 //! Building requests. Every name is escaped here, so none can change the path or add a parameter.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use http::Method;
 use landfall_core::object::Object;
-use landfall_core::plan::MANAGER;
+use landfall_core::plan::{MANAGER, manager_of};
 use landfall_core::resource::Resource;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
@@ -17,7 +19,7 @@ pub struct Request {
     method: Method,
     path: String,
     query: Vec<(&'static str, String)>,
-    accept: &'static str,
+    accept: Cow<'static, str>,
     body: Option<(&'static str, Bytes)>,
     waits_for_webhooks: bool,
 }
@@ -29,7 +31,7 @@ impl Request {
             method: Method::GET,
             path: path.to_owned(),
             query: Vec::new(),
-            accept: "application/json, */*",
+            accept: "application/json, */*".into(),
             body: None,
             waits_for_webhooks: true,
         }
@@ -56,7 +58,7 @@ impl Request {
     /// A server-side apply.
     pub fn apply(resource: &Resource, object: &Object, is_forced: bool) -> Self {
         let request = Self::of(resource, object).with_body(Method::PATCH, "application/apply-patch+yaml", &object.0);
-        request.with("fieldValidation", "Strict").with("force", is_forced)
+        request.managed_by(manager_of(object)).with("fieldValidation", "Strict").with("force", is_forced)
     }
 
     /// A JSON patch.
@@ -98,8 +100,15 @@ impl Request {
         self.waits_for_webhooks && self.method != Method::GET
     }
 
+    pub(crate) fn accepting(self, media_types: &str) -> Self {
+        Self { accept: media_types.to_owned().into(), ..self }
+    }
+
     pub fn metadata_list(self) -> Self {
-        Self { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json", ..self }
+        Self {
+            accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json".into(),
+            ..self
+        }
     }
 
     pub fn below(mut self, segment: &str) -> Self {
@@ -123,7 +132,7 @@ impl Request {
     }
 
     pub fn metadata_only(self) -> Self {
-        Self { accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json", ..self }
+        Self { accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json".into(), ..self }
     }
 
     fn of(resource: &Resource, object: &Object) -> Self {
@@ -137,7 +146,7 @@ impl Request {
     pub(super) fn to_http(&self) -> Result<http::Request<kube::client::Body>, Error> {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
         let uri = if query.is_empty() { self.path.clone() } else { format!("{}?{query}", self.path) };
-        let mut builder = http::Request::builder().method(&self.method).uri(uri).header("accept", self.accept);
+        let mut builder = http::Request::builder().method(&self.method).uri(uri).header("accept", &*self.accept);
         builder = builder.header("user-agent", concat!("landfall/", env!("CARGO_PKG_VERSION")));
         let built = match &self.body {
             Some((content_type, body)) => builder.header("content-type", *content_type).body(body.clone().into()),

@@ -51,11 +51,18 @@ pub(crate) struct OverrideArgs {
     /// Let pruning and replacing delete namespaces, PVCs and other data
     #[arg(long)]
     delete_data: bool,
+    /// Do not run a chart's hooks
+    #[arg(long)]
+    no_hooks: bool,
+    /// The age at which a revision that Helm left pending counts as dead
+    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = landfall_core::duration::parse)]
+    helm_pending_timeout: std::time::Duration,
 }
 
 impl OverrideArgs {
     pub(crate) fn options(&self, options: ApplyOptions) -> ApplyOptions {
         let options = options.force_conflicts(self.force_conflicts).adopt(self.adopt).delete_data(self.delete_data);
+        let options = options.no_hooks(self.no_hooks).helm_pending_timeout(self.helm_pending_timeout);
         options.replace(self.replace).replace_running(self.replace_running)
     }
 }

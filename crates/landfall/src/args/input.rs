@@ -20,7 +20,7 @@ pub(crate) struct Input {
     #[arg(short, long, value_name = "FOLDER")]
     kustomize: Vec<PathBuf>,
     #[command(flatten)]
-    template: TemplateArgs,
+    pub(super) template: TemplateArgs,
 }
 
 impl Input {
@@ -29,7 +29,7 @@ impl Input {
     }
 
     pub(crate) fn reads_stdin(&self) -> bool {
-        self.filename.iter().any(|path| path.as_os_str() == "-")
+        self.filename.iter().any(|path| path.as_os_str() == "-") || self.template.reads_stdin()
     }
 
     /// Call this before connecting: a credential plugin inherits standard input.

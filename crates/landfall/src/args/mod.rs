@@ -1,6 +1,7 @@
 //! The arguments that several commands share.
 
 mod apply;
+mod chart;
 mod input;
 mod judge;
 mod template;
@@ -12,6 +13,7 @@ use clap::{Args, ValueEnum};
 use landfall_engine::Connection;
 
 pub(crate) use self::apply::{AutoRollbackArgs, OverrideArgs, PlanArgs, RolloutArgs};
+pub(crate) use self::chart::ChartArgs;
 pub(crate) use self::input::{Input, Targets, input_is_required, target_is_required};
 pub(crate) use self::judge::{JudgeArgs, RulesArgs, UntilArgs};
 pub(crate) use self::values::{EnvVar, OrNone, Pair, Timeout, listen_address};

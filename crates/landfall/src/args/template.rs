@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use landfall_engine::{Fault, Values};
+use landfall_engine::{Chart, Fault, Values};
 
 #[derive(Args)]
-#[command(next_help_heading = "Templates (.j2 files)")]
+#[command(next_help_heading = "Values, for a chart or .j2 files")]
 pub(crate) struct TemplateArgs {
-    /// Set a string value; may be repeated
+    /// Set a value, which is a string except in a chart; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     /// Set a JSON value; may be repeated
@@ -25,6 +25,15 @@ pub(crate) struct TemplateArgs {
 impl TemplateArgs {
     pub(super) fn needs_a_template(&self) -> bool {
         !self.set.is_empty() || !self.set_json.is_empty() || !self.values.is_empty()
+    }
+
+    pub(super) fn reads_stdin(&self) -> bool {
+        self.values.iter().any(|path| path.as_os_str() == "-")
+    }
+
+    pub(super) fn add_to(&self, chart: Chart) -> Chart {
+        let chart = self.values.iter().map(|path| path.to_string_lossy()).fold(chart, Chart::values);
+        self.set_json.iter().fold(self.set.iter().fold(chart, Chart::set), Chart::set_json)
     }
 
     pub(super) fn values(&self) -> Result<Values, Fault> {

@@ -29,6 +29,9 @@ pub(crate) struct Args {
     /// Succeed as soon as every deletion is accepted
     #[arg(long)]
     no_wait: bool,
+    /// Do not run a chart's delete hooks
+    #[arg(long)]
+    no_hooks: bool,
     /// Timeout for everything to be gone, or none
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     timeout: Timeout,
@@ -48,6 +51,7 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
         .into_iter()
         .fold(DeleteOptions::default(), DeleteOptions::grace_period)
         .no_wait(args.no_wait)
+        .no_hooks(args.no_hooks)
         .timeout(args.timeout.0)
         .delete_data(args.delete_data)
         .dry_run(args.dry_run)

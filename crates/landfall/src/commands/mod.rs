@@ -19,6 +19,7 @@ mod rollback;
 mod run;
 mod serve;
 mod status;
+mod test;
 mod token;
 mod wait;
 
@@ -37,6 +38,9 @@ pub(crate) enum Command {
     /// Show what an apply would change; exit 1 if there are changes
     #[command(after_help = "Example:\n  landfall diff -n shop --release shop -f deploy/")]
     Diff(diff::Args),
+    /// Run the test hooks of a chart's release
+    #[command(after_help = "Example:\n  landfall test shop --junit tests.xml")]
+    Test(test::Args),
     /// Wait for a verdict on objects that another tool has applied
     #[command(after_help = "Example:\n  landfall wait deployment/web job/migrate")]
     Wait(wait::Args),
@@ -123,6 +127,7 @@ impl Command {
             Self::Token(command) => command.run(&mut output).await,
             Self::Apply(args) => apply::run(args, &global, &mut output).await,
             Self::Diff(args) => diff::run(args, &global, &mut output).await,
+            Self::Test(args) => test::run(args, &global, &mut output).await,
             Self::List(args) => releases::list(args, &global, &mut output).await,
             Self::History(args) => releases::history(args, &global, &mut output).await,
             Self::Rollback(args) => rollback::run(args, &global, &mut output).await,

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::future::OptionFuture;
-use landfall_engine::{Cluster, Event, Manifests, Operation, Outcome, Plan, Revision, Verdict};
+use landfall_engine::{ApplyOptions, Cluster, Event, Manifests, Operation, Outcome, Plan, Revision, Verdict};
 
 use super::confirm::Prompt;
-use crate::args::Global;
+use crate::args::{ChartArgs, Global, Input};
 use crate::exit::Exit;
 use crate::output::{Output, Progress};
 
@@ -26,6 +26,21 @@ pub(super) async fn connect_for(manifests: Manifests, global: &Global) -> Result
     match Cluster::connect(global.connection()).await {
         Ok(cluster) => Ok((cluster, manifests)),
         Err(error) => Err(Box::new(manifests.check().map_or_else(Verdict::from, |()| error.into()))),
+    }
+}
+
+/// Starts the apply of a chart, or else of manifests.
+pub(super) async fn apply(
+    input: &Input,
+    chart: &ChartArgs,
+    options: ApplyOptions,
+    global: &Global,
+) -> Result<Operation, Box<Verdict>> {
+    match chart.chart(input).map_err(Verdict::from)? {
+        Some(chart) => {
+            Ok(Cluster::connect(global.connection()).await.map_err(Verdict::from)?.apply_chart(chart, options))
+        }
+        None => connect_for(input.read(), global).await.map(|(cluster, manifests)| cluster.apply(manifests, options)),
     }
 }
 

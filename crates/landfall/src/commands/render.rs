@@ -2,19 +2,28 @@
 
 use landfall_engine::Rendered;
 
-use crate::args::{Global, Input, input_is_required};
+use crate::args::{ChartArgs, Global, Input};
 use crate::exit::Exit;
 use crate::output::Output;
 
 #[derive(clap::Args)]
-#[command(group = input_is_required())]
 pub(crate) struct Args {
     #[command(flatten)]
     input: Input,
+    #[command(flatten)]
+    chart: ChartArgs,
+    /// The release's name, for a chart's templates
+    #[arg(long, value_name = "NAME", default_value = "release-name")]
+    release: String,
 }
 
 pub(super) fn run(args: &Args, global: &Global, output: &mut Output) -> Exit {
-    let objects = match args.input.read().render(global.namespace.as_deref()) {
+    let namespace = global.namespace.as_deref();
+    let rendered = args.chart.chart(&args.input).and_then(|chart| match chart {
+        Some(chart) => chart.render(&args.release, namespace),
+        None => args.input.read().render(namespace),
+    });
+    let objects = match rendered {
         Ok(objects) => objects,
         Err(faults) => return output.refuse(faults),
     };

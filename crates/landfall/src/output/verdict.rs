@@ -26,6 +26,12 @@ pub(super) fn render(verdict: &Verdict, palette: Palette) -> String {
             changes(verdict, palette),
             conclusion(verdict, palette),
             rollback(verdict, palette),
+            verdict
+                .notes
+                .iter()
+                .flat_map(|notes| [""].into_iter().chain(notes.trim_end().lines()))
+                .map(sanitize)
+                .collect(),
         ]
         .concat()
     } else {

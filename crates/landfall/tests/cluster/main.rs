@@ -7,6 +7,7 @@
 mod app_settings;
 mod applying;
 mod apps;
+mod charts;
 mod checks;
 mod corpus;
 mod daemon_jobs;

@@ -1,4 +1,4 @@
-//! Stages, Helm's hooks, and restarts for changed config.
+//! Stages, and restarts for changed config.
 
 use serde_json::{Value, json};
 
@@ -20,32 +20,9 @@ fn a_stage_lands_before_the_next_is_written_and_a_failed_one_stops_it() {
 }
 
 #[test]
-fn helms_hooks_become_stages_or_are_skipped() {
-    let namespace = Namespace::new();
-    let hook = |name: &str, when: &str, weight: &str| {
-        annotated(&annotated(&empty_config_maps(&[name]), "helm.sh/hook", when), "helm.sh/hook-weight", weight)
-    };
-    let input = [
-        hook("after", "post-install,post-upgrade", "-9"),
-        empty_config_maps(&["main"]),
-        hook("second", "pre-upgrade", "10"),
-        hook("first", "pre-install, pre-delete", "2"),
-        hook("tests", "test", "0"),
-        hook("cleanup", "pre-delete,post-rollback", "0"),
-    ];
-    let ended = namespace.release(&input.concat(), &["-o", "json"]).exits(0).says("configmap/tests is skipped");
-    let written: Vec<Value> = ended
-        .lines()
-        .iter()
-        .filter(|line| line["event"] == "state")
-        .map(|line| line["object"]["name"].clone())
-        .collect();
-    assert_eq!(written, ["first", "second", "main", "after"]);
-    assert_eq!(namespace.config_maps(), ["after", "first", "main", "second"]);
-    namespace
-        .apply(&annotated(&empty_config_maps(&["a"]), "landfall.dev/stage", "early"), &[])
-        .exits(2)
-        .says("whole number");
+fn a_stage_must_be_a_number() {
+    let early = annotated(&empty_config_maps(&["a"]), "landfall.dev/stage", "early");
+    Namespace::new().apply(&early, &[]).exits(2).says("whole number");
 }
 
 #[test]

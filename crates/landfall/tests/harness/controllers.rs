@@ -10,12 +10,15 @@ use serde_json::{Value, json};
 use super::namespace::Namespace;
 use super::process::eventually;
 
-/// What `lab add` prints. It has no time limit here, since the first use on a machine downloads the controller.
-fn add(controller: &str, namespace: &Namespace, args: &[&str]) -> String {
-    let output = Command::new(super::needed("LAB")).args(["add", controller, &namespace.name]).args(args).output();
-    let output = output.unwrap();
+/// What the lab's script prints. It has no time limit here, since the first use on a machine downloads a program.
+pub fn lab(args: &[&str]) -> String {
+    let output = Command::new(super::needed("LAB")).args(args).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+fn add(controller: &str, namespace: &Namespace, args: &[&str]) -> String {
+    lab(&[&["add", controller, &namespace.name], args].concat())
 }
 
 pub struct Traefik {

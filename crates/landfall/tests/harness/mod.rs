@@ -5,6 +5,7 @@
 pub mod api;
 pub mod browser;
 pub mod controllers;
+pub mod helm;
 pub mod http;
 pub mod manifests;
 pub mod namespace;

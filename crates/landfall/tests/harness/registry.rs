@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 
-pub struct Registry(String);
+pub struct Registry(pub String);
 
 impl Registry {
     pub fn of_the_lab() -> Self {

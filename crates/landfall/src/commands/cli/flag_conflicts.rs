@@ -7,13 +7,23 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 /// The last value wins, as in kubectl and Helm, so that a caller can override what an alias or a wrapper sets.
-const OVERRIDABLE: [&str; 8] =
-    ["--namespace", "--context", "--kubeconfig", "--as", "--output", "--set", "--set-json", "--image"];
+const OVERRIDABLE: [&str; 10] = [
+    "--namespace",
+    "--context",
+    "--kubeconfig",
+    "--as",
+    "--output",
+    "--set",
+    "--set-json",
+    "--set-string",
+    "--set-file",
+    "--image",
+];
 /// The last value also wins for flags with these value names: nobody means two amounts at once.
 const AMOUNTS: [&str; 5] = ["DURATION", "CODE=DURATION", "N", "SIZE", "CORES"];
 /// These read standard input for `-`.
-const READ_FILES: [&str; 4] = ["--filename", "--procfile", "--env-file", "FILE"];
-/// These have no effect without `-f`.
+const READ_FILES: [&str; 5] = ["--filename", "--procfile", "--env-file", "--values", "FILE"];
+/// These have no effect without `-f` or `--chart`.
 const NEED_A_FILE: [&str; 5] = ["--set", "--set-json", "--values", "--env-prefix", "--recursive"];
 
 /// Each argument on the command line, by the name that users know, with all its values.
@@ -111,7 +121,7 @@ fn check_combinations(given: &Given, matches: &ArgMatches) -> Result<Vec<String>
         return Err(format!("{name} is only for running the server locally, and does not go into the manifests"));
     }
     let ineffective = [
-        first(&NEED_A_FILE).filter(|_| !has("--filename")).map(|name| (name, "without -f")),
+        first(&NEED_A_FILE).filter(|_| !has("--filename") && !has("--chart")).map(|name| (name, "without -f")),
         first(&["--prune-all"]).filter(|_| !has("--release")).map(|name| (name, "without --release")),
         first(&["--rollback-timeout"])
             .filter(|_| has("--no-rollback") && !has("--delete-on-failure"))

@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 const SUGGESTIONS: [(&[&str], &str); 12] = [
     (&["get", "describe", "events"], "`status [KIND/NAME]` shows the state and the causes"),
     (&["create", "replace"], "`apply -f FILE` creates and updates objects"),
-    (&["install", "upgrade"], "for a chart: helm template NAME CHART | landfall apply --release NAME -f -"),
+    (&["install", "upgrade"], "for a chart: landfall apply --release NAME --chart CHART"),
     (&["uninstall"], "`delete NAME` removes a release"),
     (&["rollout"], "`wait KIND/NAME` follows a rollout; `history NAME` and `rollback NAME` are for a release"),
     (&["exec"], "`run --from KIND/NAME -- COMMAND` runs a command in a copy of that workload's pod"),

@@ -16,7 +16,7 @@ use crate::DeleteOptions;
 pub(crate) struct Remover<'a> {
     session: &'a Arc<Session>,
     options: &'a DeleteOptions,
-    pub(super) follower: Option<Follower>,
+    pub(crate) follower: Option<Follower>,
     /// In input order.
     pub(crate) deleted: Vec<ObjectRef>,
 }

@@ -1,21 +1,23 @@
 //! Deleting objects and releases.
 
-mod remover;
-
 use std::sync::Arc;
 
 use landfall_core::fault::{Fault, Faults};
+use landfall_core::helm::{HookEvent, Occasion};
+use landfall_core::input::Manifest;
 use landfall_core::object::{Identity, Object, ObjectRef, is_custom_group};
 use landfall_core::plan::{Change, DeleteReason, Guard, Kept, Plan, Step, Wave};
 use landfall_core::resource::Resource;
 use landfall_core::status::State;
+use landfall_core::track::Report;
 use landfall_runtime::delete::{self, Deletion};
 use landfall_runtime::event::Verdict;
 use landfall_runtime::lock;
 use landfall_runtime::session::{Session, Stop};
 
-pub(crate) use self::remover::Remover;
-use crate::release::{self, History};
+use crate::hooks::{self, Hooks};
+use crate::release::{self, History, View};
+use crate::remover::Remover;
 use crate::select::{self, Found, Purpose};
 use crate::{DeleteOptions, Selection};
 
@@ -24,11 +26,14 @@ struct Delete<'a> {
     options: &'a DeleteOptions,
     remover: Remover<'a>,
     kept: Vec<Kept>,
+    /// The hooks that have not succeeded.
+    failed_hooks: Vec<Report>,
 }
 
 /// The deletions for one release, or for the objects that were selected directly.
 struct Batch {
     history: Option<History>,
+    hooks: Vec<Manifest>,
     /// In reverse wave order, so that operators can finalize their resources, and pods stop before their config goes.
     deletions: Vec<Deletion>,
     kept: Vec<Kept>,
@@ -36,8 +41,13 @@ struct Batch {
 
 pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: DeleteOptions) -> Verdict {
     session.set_timeout(options.wait.timeout);
-    let mut deletion =
-        Delete { session: &session, options: &options, remover: Remover::new(&session, &options), kept: Vec::new() };
+    let mut deletion = Delete {
+        session: &session,
+        options: &options,
+        remover: Remover::new(&session, &options),
+        kept: Vec::new(),
+        failed_hooks: Vec::new(),
+    };
     let mut result = deletion.all(selection).await;
     let (mut remaining, mut message) = (Vec::new(), None);
     // `Refused` means that nothing was changed, so it becomes a failure after the first deletion.
@@ -46,10 +56,13 @@ pub(crate) async fn run(session: Arc<Session>, selection: Selection, options: De
     {
         (message, result) = (Some(format!("the rest is not deleted: {faults}")), Err(Stop::Failed));
     }
-    if let Some(follower) = deletion.remover.follower.as_mut().filter(|_| result.is_err()) {
+    if let Some(follower) =
+        deletion.remover.follower.as_mut().filter(|_| result.is_err() && deletion.failed_hooks.is_empty())
+    {
         (result, remaining) = follower.finish(result).await;
         remaining.retain(|report| report.state != State::Missing);
     }
+    remaining.append(&mut deletion.failed_hooks);
     let mut verdict = session.verdict(result, remaining);
     (verdict.deleted, verdict.kept, verdict.message) =
         (deletion.remover.deleted, deletion.kept, message.or(verdict.message));
@@ -109,14 +122,15 @@ impl Delete<'_> {
         if !self.options.review.is_dry_run {
             release::lock_of(&release).wait_until_free(self.session).await?;
         }
-        let history = History::open(self.session, release).await?;
+        let history = History::open(self.session, release, View::WithHelm).await?;
         let Some(record) = history.read_latest().await? else {
             self.session.events.note(format!("{}, so it counts as deleted", history.not_found()));
             return self.batch(None, DeleteReason::Deletion, Vec::new()).await;
         };
         let owned =
             release::find_objects(self.session, &history.release, record.inventory.entries().collect()).await?.owned;
-        self.batch(Some(history), DeleteReason::Deletion, owned).await
+        let hooks = record.hooks.into_iter().filter(|_| !self.options.skips_hooks).map(Manifest::generated).collect();
+        Ok(Batch { hooks, ..self.batch(Some(history), DeleteReason::Deletion, owned).await? })
     }
 
     async fn batch(
@@ -129,10 +143,20 @@ impl Delete<'_> {
         let (mut deletions, kept) = delete::check(self.session, guard, objects).await?;
         Faults::check(delete::dry_run(self.session, &deletions).await?)?;
         deletions.sort_by_key(|deletion| std::cmp::Reverse(Wave::of(deletion.object())));
-        Ok(Batch { history, deletions, kept })
+        Ok(Batch { history, hooks: Vec::new(), deletions, kept })
     }
 
-    async fn execute(&mut self, Batch { history, deletions, kept }: Batch) -> Result<(), Stop> {
+    async fn run_hooks(&mut self, hooks: &[Manifest], event: HookEvent) -> Result<(), Stop> {
+        let mut runner = Hooks::new(self.session, &self.options.wait);
+        let result = runner.run(hooks, event).await;
+        if result.is_err() {
+            self.session.events.note("--no-hooks deletes the release without its hooks".to_owned());
+            self.failed_hooks.extend(runner.reports.pop());
+        }
+        result
+    }
+
+    async fn execute(&mut self, Batch { history, hooks, deletions, kept }: Batch) -> Result<(), Stop> {
         let session = self.session;
         self.kept.extend(kept);
         // The namespace that holds the record and the Lease must be deleted after them.
@@ -143,7 +167,9 @@ impl Delete<'_> {
         };
         let (namespace, content): (Vec<Deletion>, Vec<Deletion>) =
             deletions.into_iter().partition(is_release_namespace);
+        self.run_hooks(&hooks, HookEvent::Pre(Occasion::Delete)).await?;
         session.with_timeout(self.remover.remove(&content)).await?;
+        self.run_hooks(&hooks, HookEvent::Post(Occasion::Delete)).await?;
         if let Some(mut history) = history {
             session.with_timeout(async { Ok(history.forget(|_| true).await?) }).await?;
             lock::release(session).await;
@@ -155,14 +181,17 @@ impl Delete<'_> {
 
 fn plan_of(batches: &[Batch]) -> Plan {
     let mut plan = Plan::default();
-    for Batch { history, deletions, kept } in batches {
+    for Batch { history, hooks, deletions, kept } in batches {
+        plan.changes.extend(hooks::planned(hooks, HookEvent::Pre(Occasion::Delete)));
         plan.changes
             .extend(deletions.iter().map(|deletion| Change::new(deletion.object().reference(), Step::Delete, None)));
         plan.changes.extend(kept.iter().map(Change::from));
+        plan.changes.extend(hooks::planned(hooks, HookEvent::Post(Occasion::Delete)));
         if let Some((history, head)) =
             history.as_ref().and_then(|history| Some((history, history.heads().next_back()?)))
         {
-            let record = ObjectRef::new("v1", "Secret", Some(&head.namespace), &head.secret);
+            let secret = head.helm.map(|it| it.secret).or(head.own.map(|it| it.secret)).unwrap_or_default();
+            let record = ObjectRef::new("v1", "Secret", Some(&history.release.namespace), &secret);
             let reason = format!("with all the history of the release {:?}", history.release.name);
             plan.changes.push(Change::new(record, Step::Delete, Some(reason)));
         }

@@ -1,0 +1,42 @@
+//! One history, from Landfall's records and Helm's.
+
+use super::Head;
+use crate::helm::HelmHead;
+
+/// A revision, and the Secrets that record it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Known {
+    pub number: u32,
+    pub is_good: bool,
+    pub is_unjudged: bool,
+    pub own: Option<Head>,
+    pub helm: Option<HelmHead>,
+}
+
+/// Oldest first.
+///
+/// Helm's records from before the last plain revision are of a release that was adopted since, and do not count. Nor
+/// does Landfall's record of a chart once Helm's is gone.
+pub fn merge(own: &[Head], helms: &[HelmHead]) -> Vec<Known> {
+    let own = || own.iter().filter(|head| !head.is_part);
+    let plain = || own().filter(|head| head.owner.is_none());
+    let last_plain = plain().max_by_key(|head| head.number).map(|head| (head.created, head.number));
+    let mut helms: Vec<&HelmHead> =
+        helms.iter().filter(|helm| Some((helm.created, helm.number)) > last_plain).collect();
+    helms.sort_by_key(|helm| helm.number);
+    let uninstalled = helms.iter().rfind(|helm| helm.status == "uninstalled").map_or(0, |helm| helm.number);
+    let plain = plain().filter(|head| helms.first().is_none_or(|first| head.number < first.number));
+    let plain = plain.map(|head| (head.number, Some(head), None));
+    let charts =
+        helms.iter().map(|helm| (helm.number, own().find(|it| it.owner.as_ref() == Some(&helm.uid)), Some(*helm)));
+    let known = |(number, own, helm): (u32, Option<&Head>, Option<&HelmHead>)| Known {
+        number,
+        is_good: number > uninstalled && own.map_or(helm.is_some_and(HelmHead::was_deployed), |own| own.is_good),
+        is_unjudged: number > uninstalled && own.is_some_and(|own| own.is_unjudged),
+        own: own.cloned(),
+        helm: helm.cloned(),
+    };
+    let mut all: Vec<Known> = plain.chain(charts).map(known).collect();
+    all.sort_by_key(|known| known.number);
+    all
+}

@@ -1,0 +1,57 @@
+//! A chart's `crds/`.
+
+use serde_json::json;
+
+use crate::harness::controllers::lab;
+use crate::harness::helm::{Chart, Helm};
+use crate::harness::manifests::*;
+use crate::harness::namespace::Namespace;
+
+#[test]
+#[ignore = "needs the lab"]
+fn crds_are_installed_first_and_upgraded_only_by_their_installer_and_without_loss() {
+    let mut namespace = Namespace::new();
+    namespace.also_delete(DEFINITION);
+    let (helm, name) = (Helm::new(3, &namespace), namespace.name.as_str());
+    let chart =
+        Chart::new(&[&note("first", "a: x").replace("$NS", name), "{{ if .Values.bad }}{{ fail \"bad\" }}{{ end }}"]);
+    let define = |fields: &[&str]| {
+        let properties = fields.iter().map(|field| ((*field).to_owned(), json!({"type": "string"})));
+        chart.write("crds/notes.yaml", &definition(properties.collect()).replace("$NS", name));
+    };
+    let crd = DEFINITION.replace("$NS", name);
+    let fields = || {
+        let schema = &namespace.get(&crd)["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        schema["properties"].as_object().unwrap().keys().cloned().collect::<String>()
+    };
+    define(&["a"]);
+    helm.diff(&chart, &[]).exits(1).says("approximate").says("first");
+    helm.apply(&chart, &["--set", "bad=true"]).exits(2);
+    assert!(!namespace.has(&crd));
+    helm.apply(&chart, &[]).exits(0);
+    define(&["a", "b"]);
+    helm.apply(&chart, &[]).exits(0);
+    define(&["a", "c"]);
+    helm.apply(&chart, &[]).exits(0).says("the field v1.b would be lost");
+    define(&["a", "b", "c"]);
+    namespace.kubectl(&["annotate", &crd, "landfall.dev/installed-by-"]);
+    helm.apply(&chart, &[]).exits(0).says("not known to have installed it");
+    namespace.landfall(&["delete", "shop", "--yes"]).exits(0);
+    assert_eq!(fields(), "ab");
+}
+
+/// The lab has no image of the operator, so its Deployment gets no replica.
+#[test]
+#[ignore = "needs the lab"]
+fn dasks_operator_installs_from_the_chart_in_its_wheel() {
+    let namespace = Namespace::new();
+    let helm = Helm::new(4, &namespace);
+    let package = format!("{}/lib/python3.11/site-packages/dask_kubernetes", lab(&["tool", "dask"]));
+    let chart = format!("{package}/operator/deployment/helm/dask-kubernetes-operator");
+    let flags = ["--set", "replicaCount=0,rbac.cluster=false"];
+    helm.start_landfall("apply", &chart, &flags).end().exits(0);
+    assert!(namespace.has("crd/daskjobs.kubernetes.dask.org") && namespace.has("deployments"));
+    helm.start_landfall("diff", &chart, &flags).end().exits(0);
+    helm.helm(&["uninstall", "shop"]).exits(0);
+    assert!(!namespace.has("deployments"));
+}
