@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from .harness import LANDFALL, ROOT, Json, high_water_mark, namespace
+from .harness import LANDFALL, ROOT, Json, high_water_mark, kubectl, namespace
 
 WORKLOAD = "landfall.dev/workload"
 FINAL = ("succeeded", "failed", "stopped")
@@ -68,9 +68,9 @@ class Site:
             except (OSError, http.client.HTTPException):
                 time.sleep(0.1)
 
-    def launch(self, token: str, script: str) -> str:
+    def launch(self, token: str, script: str, **more: object) -> str:
         request = {"kind": "job", "image": "busybox:1.36", "command": ["sh", "-c", script], "env": {"K": "v"}}
-        return str(json.loads(self.ask(token, "workloads", request))["id"])
+        return str(json.loads(self.ask(token, "workloads", request | more))["id"])
 
     def result(self, token: str, workload: str) -> Json:
         while True:
@@ -100,7 +100,7 @@ def postgres() -> Iterator[str]:
 def on_both(limits: Json, measure: Callable[[Site], str]) -> None:
     with tempfile.TemporaryDirectory() as folder, postgres() as url:
         config = Path(folder, "serve.json")
-        config.write_text(json.dumps({"limits": {"requestsPerSecond": 100_000, **limits}}))
+        config.write_text(json.dumps({"limits": {"requestsPerSecond": 100_000, **limits}, "files": {"storage": "files"}}))
         for title, database in (("SQLite", f"sqlite:{folder}/server.db"), ("PostgreSQL", url)):
             with namespace() as name:
                 site = Site(database, name, config)
@@ -174,13 +174,15 @@ def server_kills() -> None:
 
         def wrong_ones(user: int) -> list[str]:
             numbers, token = range(user, 200, 10), tokens[user]
-            ids = [site.launch(token, f"echo start {n} $K; sleep {n % 3}; echo end {n}; exit {n % 7}") for n in numbers]
+            script = "echo start {0} $K; sleep $(({0} % 3)); echo end {0} | tee out; exit $(({0} % 7))"
+            ids = [site.launch(token, script.format(n), download=["out"]) for n in numbers]
             got = [(site.result(token, each), site.ask(token, f"workloads/{each}/logs").decode()) for each in ids]
+            files = [site.ask(token, f"workloads/{each}/files?path=out").decode() for each in ids]
             return [
-                f"{record} {log!r}"
-                for n, (record, log) in zip(numbers, got, strict=True)
-                if (record["phase"], record["exitCode"], log)
-                != ("failed" if n % 7 else "succeeded", n % 7, f"start {n} v\nend {n}\n")
+                f"{record} {log!r} {file!r}"
+                for n, (record, log), file in zip(numbers, got, files, strict=True)
+                if (record["phase"], record["exitCode"], log, file)
+                != ("failed" if n % 7 else "succeeded", n % 7, f"start {n} v\nend {n}\n", f"end {n}\n")
             ]
 
         with watching(f"/api/v1/namespaces/{site.namespace}/pods", see), ThreadPoolExecutor(10) as pool:
@@ -198,6 +200,53 @@ def server_kills() -> None:
         return f"{len(pods)} ran, {twice} twice, {len(wrong)} wrong, in {time.monotonic() - began:.0f} s {wrong[:3]}"
 
     on_both({"running": 16}, measure)
+
+
+def server_proxy() -> None:
+    """The direct way is the same port-forward that the server uses from outside the cluster, so this is its own cost."""
+
+    def median(address: str, headers: dict[str, str]) -> float:
+        connection, times = http.client.HTTPConnection(address), []
+        for _ in range(1000):
+            began = time.monotonic()
+            connection.request("GET", "/api/status", headers=headers)
+            reply = connection.getresponse()
+            assert reply.read() and reply.status == 200
+            times.append(1000 * (time.monotonic() - began))
+        return statistics.median(times)
+
+    def measure(site: Site) -> str:
+        token, image = site.token("ann"), subprocess.check_output([os.environ["LAB"], "image", "jupyter"], text=True)
+        script = "exec jupyter server --ip=0.0.0.0 --allow-root --IdentityProvider.token="
+        workload = site.launch(token, script, kind="service", image=image.strip(), port=8888)
+        while (record := json.loads(site.ask(token, f"workloads/{workload}")))["phase"] != "running":
+            time.sleep(0.5)
+        pod = kubectl("-n", site.namespace, "get", "pods", "-o", "name").strip()
+        command = ["kubectl", "-n", site.namespace, "port-forward", pod, ":8888"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as forward:
+            assert forward.stdout
+            direct = median(forward.stdout.readline().split()[2], {})
+            forward.terminate()
+        proxied = median(site.address, {"Host": record["url"].split("/")[2], "Authorization": f"Bearer {token}"})
+        return f"median {proxied:.1f} ms through the server, {direct:.1f} ms through kubectl port-forward"
+
+    on_both({}, measure)
+
+
+def server_files() -> None:
+    def measure(site: Site) -> str:
+        variables = {"LANDFALL_SERVER": f"http://{site.address}", "LANDFALL_TOKEN": site.token("ann")}
+        with tempfile.TemporaryDirectory() as folder:
+            with Path(folder, "in").open("wb") as file:
+                file.writelines(os.urandom(1 << 20) for _ in range(1024))
+            began, flags = time.monotonic(), ["--image=busybox:1.36", "--upload=in", "--download=out"]
+            command = [LANDFALL, "remote", "run", *flags, "mv", "in", "out"]
+            subprocess.run(command, cwd=folder, env=os.environ | variables, check=True, capture_output=True)
+            seconds = time.monotonic() - began
+            subprocess.run(["cmp", "in", "out"], cwd=folder, check=True)
+        return f"1 GiB each way in {seconds:.0f} s, peak {high_water_mark(site.process.pid) / 1000:.0f} MB"
+
+    on_both({}, measure)
 
 
 def server_scale() -> None:

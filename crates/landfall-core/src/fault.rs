@@ -29,13 +29,24 @@ pub struct Fault {
     pub hint: Option<String>,
     #[serde(skip)]
     pub(crate) is_broken_reference: bool,
+    #[serde(skip)]
+    pub(crate) is_unknown_field: bool,
 }
 
 impl Fault {
     /// Creates a fault without a location.
     pub fn new(message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { file: None, line: None, object: None, field: None, message, hint: None, is_broken_reference: false }
+        Self {
+            file: None,
+            line: None,
+            object: None,
+            field: None,
+            message,
+            hint: None,
+            is_broken_reference: false,
+            is_unknown_field: false,
+        }
     }
 
     /// Adds a hint on how to fix it.

@@ -8,6 +8,7 @@
 //! This crate is internal. Programs should use `landfall-engine`, which re-exports the types that are stable.
 
 pub mod app;
+pub mod archive;
 pub mod check;
 pub mod container;
 pub mod duration;

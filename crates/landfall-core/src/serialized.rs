@@ -25,7 +25,7 @@ pub(crate) fn read_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Sy
 }
 
 /// Skips items that do not deserialize, such as a cause whose code was added by a newer Landfall.
-pub(crate) fn known_items<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
+pub fn known_items<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
     let items = Vec::<serde_json::Value>::deserialize(deserializer)?;
     Ok(items.into_iter().filter_map(|item| serde_json::from_value(item).ok()).collect())
 }

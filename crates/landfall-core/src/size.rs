@@ -18,6 +18,20 @@ pub struct Memory(u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cpu(u64);
 
+impl Memory {
+    /// The amount in bytes.
+    pub fn bytes(self) -> u64 {
+        self.0
+    }
+}
+
+impl Cpu {
+    /// The amount in thousandths of a core.
+    pub fn millicores(self) -> u64 {
+        self.0
+    }
+}
+
 impl FromStr for Memory {
     type Err = InvalidValue;
 

@@ -127,6 +127,7 @@ impl Delete<'_> {
             self.session.events.note(format!("{}, so it counts as deleted", history.not_found()));
             return self.batch(None, DeleteReason::Deletion, Vec::new()).await;
         };
+        self.session.events.masker.learn(record.manifests.iter().chain(&record.hooks));
         let owned =
             release::find_objects(self.session, &history.release, record.inventory.entries().collect()).await?.owned;
         let hooks = record.hooks.into_iter().filter(|_| !self.options.skips_hooks).map(Manifest::generated).collect();

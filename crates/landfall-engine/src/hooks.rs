@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use landfall_core::check::Refusal;
 use landfall_core::fault::Fault;
 use landfall_core::helm::{DeletePolicy, HookEvent, hooks_for};
 use landfall_core::input::Manifest;
@@ -169,6 +170,12 @@ impl<'a> Hooks<'a> {
                     follower.step().await;
                 }
                 let deletions = self.deletions(vec![(old, target.resource.clone())]).await?;
+                if deletions.is_empty() && runs_once(object) {
+                    return Err(Error::Refused(
+                        Refusal::new(409, b"its earlier run cannot be deleted, so it cannot run again"),
+                        None,
+                    ));
+                }
                 delete::all(session, &deletions).await?;
                 follower.wait_until_gone(deletions.iter().map(Deletion::object).collect()).await;
                 action = if deletions.is_empty() { action } else { Action::Replaced };
@@ -196,7 +203,11 @@ impl<'a> Hooks<'a> {
         }
     }
 
-    async fn deletions(&self, hooks: Vec<(Object, Resource)>) -> Result<Vec<Deletion>, Error> {
+    async fn deletions(&self, mut hooks: Vec<(Object, Resource)>) -> Result<Vec<Deletion>, Error> {
+        // To Helm, this means nothing on a hook.
+        hooks
+            .iter_mut()
+            .for_each(|(hook, _)| drop(hook.remove(&["metadata", "annotations", "helm.sh/resource-policy"])));
         let guard = Guard { has_cli: false, ..Guard::new(DeleteReason::Deletion) };
         let (deletions, kept) = delete::check(self.session, guard, hooks).await?;
         for kept in kept {

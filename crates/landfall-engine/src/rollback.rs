@@ -42,7 +42,7 @@ pub(crate) async fn to_revision(
 async fn chosen_revision(Release { history, latest }: &Release, wanted: Option<u32>) -> Result<Record, Stop> {
     let latest = latest.as_ref().ok_or_else(|| history.not_found())?;
     if let Some(number) = wanted {
-        return history.read(number).await;
+        return history.read_to_restore(number).await;
     }
     let before = || history.heads().rev().filter(|head| head.number < latest.revision.number);
     let earlier = before().filter(|head| head.is_good).chain(before().filter(|head| head.is_unjudged));
@@ -52,7 +52,7 @@ async fn chosen_revision(Release { history, latest }: &Release, wanted: Option<u
     let mut running: HashSet<u32> = latest.revision.restores.filter(|_| is_in_place).into_iter().collect();
     let mut same = None;
     for number in earlier {
-        let record = history.read(number).await?;
+        let record = history.read_to_restore(number).await?;
         let is_running = running.contains(&number)
             || record.revision.restores.is_some_and(|restored| running.contains(&restored))
             || is_in_place && record.helm.is_none() && differs_only_in_counts(&record.manifests, &latest.manifests);
@@ -170,7 +170,7 @@ async fn prepare(
 ) -> Result<Execution, Stop> {
     let mut manifests = match pass.release.as_ref().zip(pass.strategy.restores) {
         Some((release, good)) => {
-            let Record { manifests, hooks, helm, .. } = release.history.read(good).await?;
+            let Record { manifests, hooks, helm, .. } = release.history.read_to_restore(good).await?;
             pass.strategy.helm = helm;
             [manifests, hooks].concat()
         }

@@ -1,4 +1,6 @@
-// Requests and streams. The token stays in this tab's storage and travels in a header, so no other site can use it.
+// Requests. The session stays in this origin's storage and travels in a header, so no other site can use it.
+//
+// The page polls, and holds no stream open: a browser allows six connections to a host, for all its tabs together.
 
 /**
  * @typedef {{code: string, message: string, hint?: string, log: string[], patience: {state: string, until?: string}}} Cause
@@ -6,93 +8,88 @@
  * @typedef {{id: string, user: string, kind: string, name: ?string, image: ?string, template: ?string, profile: ?string,
  *   command: string[], envNames: string[], namespace: string, url: ?string, phase: string, exitCode: ?number,
  *   causes: Cause[], pod: ?string, node: ?string, createdAt: string, startedAt: ?string, finishedAt: ?string,
- *   expiresAt: ?string, history?: Moment[]}} Workload
+ *   expiresAt: ?string, history?: Moment[], waiting?: {position: number, reason: string}, retries: ?number,
+ *   port: ?number, timeLimit: ?string, upload: ?string, download: string[], notebook: ?string,
+ *   parameters: ?Record<string, unknown>, resultSize: ?number}} Workload
  * @typedef {{user: string, admin: boolean}} Account
  */
 
-const TOKEN = "landfall-token";
-const PAUSE = 1000;
+export const SESSION = "landfall-session";
+const REASON = "landfall-signed-out";
+const POLL_INTERVAL = 1000;
 
 export class Problem extends Error {
-  /** @param {number} status @param {{detail?: string, field?: string}} body */
+  /** @param {number} status 0 if there was no answer. @param {{detail?: string, field?: string}} body */
   constructor(status, body) {
     super(body.detail ?? `the server answered ${status}`);
     this.status = status;
     this.field = body.field;
   }
+
+  get mayPass() {
+    return !this.field && (this.status === 0 || this.status === 429 || this.status >= 500);
+  }
 }
 
-export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+export const hasSession = () => localStorage.getItem(SESSION) !== null;
+export const whySignedOut = () => localStorage.getItem(REASON);
 
-/** @param {?string} token */
-export function keepToken(token) {
-  if (token === null) sessionStorage.removeItem(TOKEN);
-  else sessionStorage.setItem(TOKEN, token);
+/** @param {?string} secret @param {string} reason Why the session has ended, for the sign-in form. */
+export function keepSession(secret, reason = "") {
+  localStorage.setItem(REASON, reason);
+  if (secret === null) localStorage.removeItem(SESSION);
+  else localStorage.setItem(SESSION, secret);
   dispatchEvent(new Event("account"));
 }
 
 /** @param {string} path @param {RequestInit} options */
 export async function open(path, options = {}) {
-  const headers = { authorization: `Bearer ${sessionStorage.getItem(TOKEN)}`, ...options.headers };
-  const answer = await fetch(`v1/${path}`, { ...options, headers });
+  const session = localStorage.getItem(SESSION);
+  const headers = { authorization: `Bearer ${session}`, ...options.headers };
+  const answer = await fetch(path, { ...options, headers }).catch((error) => {
+    throw options.signal?.aborted ? error : new Problem(0, { detail: "the server cannot be reached" });
+  });
   if (answer.ok) return answer;
-  if (answer.status === 401 && hasToken()) keepToken(null);
+  if (answer.status === 401 && session !== null && session === localStorage.getItem(SESSION)) {
+    keepSession(null, "You were signed out, since your session has expired or its token was revoked.");
+  }
   throw new Problem(answer.status, await answer.json().catch(() => ({})));
 }
 
 /** @param {string} path @param {RequestInit} options @returns {Promise<any>} */
 export const ask = async (path, options = {}) => (await open(path, options)).json();
 
-/** @param {Response} answer @param {(text: string) => void} take */
-export async function read(answer, take) {
-  const reader = answer.body?.pipeThrough(new TextDecoderStream()).getReader();
-  for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) take(piece.value);
-}
+/** @param {string} path @param {unknown} body @param {RequestInit} options */
+export const post = (path, body, options = {}) => ask(path, { method: "POST", body: JSON.stringify(body), ...options });
 
 /**
- * Retries `work` until it returns true or gets a 4xx other than 429. Meanwhile the page warns that it may be stale.
- * @param {AbortSignal} signal @param {() => Promise<boolean>} work
+ * Repeats `work`, while the tab is visible, until it returns true. During an outage the page says that it may be stale.
+ * @param {AbortSignal} signal @param {() => Promise<boolean | void>} work
  */
-export async function persist(signal, work) {
+export async function poll(signal, work) {
   while (!signal.aborted) {
     try {
-      if (await work()) return;
+      const isDone = await work();
+      showConnection(true);
+      if (isDone) return;
     } catch (error) {
       if (signal.aborted) return;
-      if (error instanceof Problem && error.status < 500 && error.status !== 429) throw error;
-      sayConnection("The server cannot be reached, so this may be out of date. Trying again…");
+      // A body that is cut short is a TypeError.
+      if (error instanceof Problem ? !error.mayPass : !(error instanceof TypeError)) throw error;
+      showConnection(false);
     }
-    await new Promise((resume) => setTimeout(resume, PAUSE));
+    await new Promise((resume) => setTimeout(resume, POLL_INTERVAL));
+    if (document.hidden) await new Promise((resume) => addEventListener("visibilitychange", resume, { once: true, signal }));
   }
 }
 
-/** @param {string} text */
-export function sayConnection(text) {
-  document.querySelector("#connection")?.replaceChildren(text);
-}
-
-/**
- * Calls `refresh` once the stream of events is open, and again after events that `matter`. One call runs at a time.
- * @param {Account} account @param {AbortSignal} signal @param {() => Promise<void>} refresh
- * @param {(events: string) => boolean} matter
- */
-export function keepFresh(account, signal, refresh, matter = () => true) {
-  return persist(signal, async () => {
-    const attempt = new AbortController();
-    try {
-      const answer = await open(`events?all=${account.admin}`, { signal: AbortSignal.any([signal, attempt.signal]) });
-      const reader = answer.body?.pipeThrough(new TextDecoderStream()).getReader();
-      await refresh();
-      sayConnection("");
-      let pending = "";
-      for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
-        const lines = (pending + piece.value).split("\n");
-        pending = lines.pop() ?? "";
-        if (lines.some((line) => line.startsWith("data:") && matter(line))) await refresh();
-      }
-      return false;
-    } finally {
-      attempt.abort();
-    }
-  });
+/** @param {boolean} isUp */
+function showConnection(isUp) {
+  const banner = /** @type {HTMLElement} */ (document.querySelector("#connection"));
+  const text = isUp ? "" : "The server cannot be reached, so this may be out of date. Trying again…";
+  if (banner.textContent !== text) banner.textContent = text;
+  for (const error of isUp ? document.querySelectorAll(".error.passing") : []) {
+    error.classList.remove("passing");
+    error.textContent = "That did not go through, but the server is back. Try again.";
+  }
 }

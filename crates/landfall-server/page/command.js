@@ -1,6 +1,6 @@
 // Splits and joins a command line by the quoting rules of a POSIX shell. Nothing is expanded.
 
-import { Problem } from "./api.js";
+import { refusal } from "./form.js";
 
 /** A separator, a line continuation, a quoted part, an escaped character, or any other character. */
 const PART = /(?<space>[ \t\n])|\\\n|'(?<single>[^']*)'|"(?<double>(?:[^"\\]|\\.)*)"|\\(?<escaped>.)|(?<bare>.)/gsu;
@@ -14,9 +14,6 @@ const NOT_BARE = [
   [/[\s\p{Cf}]/u, "it has a non-breaking or invisible space; type a plain one"],
 ];
 
-/** @param {string} why */
-const refusal = (why) => new Problem(0, { field: "command", detail: `command: ${why}` });
-
 /** @param {string} text @returns {string[] | undefined} */
 export function splitCommand(text) {
   /** @type {string[]} */
@@ -24,11 +21,11 @@ export function splitCommand(text) {
   let [isInAWord, hasEnded] = [false, false];
   for (const { groups: { space, single, double, escaped, bare } = {} } of text.matchAll(PART)) {
     const why = bare && NOT_BARE.find(([pattern]) => pattern.test(bare))?.[1];
-    if (why) throw refusal(why);
+    if (why) throw refusal("command", why);
     if (space) [isInAWord, hasEnded] = [false, hasEnded || (space === "\n" && words.length > 0)];
     const part = single ?? double?.replace(/\\(?:\n|([$`"\\]))/g, "$1") ?? escaped ?? bare;
     if (part === undefined) continue;
-    if (hasEnded) throw refusal("a second line would be a second command; end the first with \\, or write sh -c '…'");
+    if (hasEnded) throw refusal("command", "a second line would be a second command; end the first with \\, or write sh -c '…'");
     words.push((isInAWord ? words.pop() : "") + part);
     isInAWord = true;
   }

@@ -1,5 +1,7 @@
 // Building the page. Text only ever becomes text nodes, and the content security policy forbids any other way.
 
+import { Problem } from "./api.js";
+
 /** @typedef {Node | string | null | undefined | false} Child */
 
 /**
@@ -23,11 +25,6 @@ export const heading = (text) => h("h1", { tabIndex: -1 }, text);
 /** @param {string} phase */
 export const badge = (phase) => h("span", { className: `badge ${phase}` }, phase);
 
-/** @param {string} label @param {HTMLElement} control @param {?string} [help] */
-export function field(label, control, help) {
-  return h("label", { className: "field" }, h("span", {}, label), control, help && h("small", {}, help));
-}
-
 /** @param {[string, string][]} choices Each value with its label. @param {Partial<HTMLSelectElement>} properties */
 export function select(choices, properties) {
   return h("select", properties, ...choices.map(([value, label]) => h("option", { value }, label)));
@@ -42,7 +39,7 @@ export function clock(time) {
 }
 
 /** @param {import("./api.js").Workload} workload */
-export const titleOf = (workload) => workload.name ?? workload.template ?? workload.image ?? workload.id;
+export const titleOf = (workload) => workload.name ?? workload.notebook ?? workload.template ?? workload.image ?? workload.id;
 
 /** @param {import("./api.js").Workload} workload */
 export function timeTaken({ startedAt, finishedAt }) {
@@ -53,5 +50,26 @@ export function timeTaken({ startedAt, finishedAt }) {
   return minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
+/** @param {string} text */
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?…]$/.test(text) ? "" : ".");
+
 /** @param {unknown} error */
-export const wordsOf = (error) => (error instanceof Error ? error.message : String(error));
+export const wordsOf = (error) => sentence(error instanceof Error ? error.message : String(error));
+
+export const errorLine = () => h("p", { className: "error", role: "alert" });
+
+/** @param {HTMLElement} line @param {unknown} error */
+export function showError(line, error) {
+  line.classList.toggle("passing", error instanceof Problem && error.mayPass);
+  fill(line, wordsOf(error)).scrollIntoView({ block: "nearest" });
+}
+
+/** Calls `draw` only with a new value, so that a poll disturbs no selection or focus. @template T @param {(value: T) => void} draw */
+export function onChange(draw) {
+  let drawn = "";
+  return (/** @type {T} */ value) => {
+    if (drawn !== (drawn = JSON.stringify(value))) draw(value);
+  };
+}
+
+export const hashQuery = () => new URLSearchParams(location.hash.split("?")[1]);

@@ -1,12 +1,10 @@
-import { ask, keepFresh, open, persist, read } from "./api.js";
+import { ask, open, poll } from "./api.js";
 import { joinCommand } from "./command.js";
-import { badge, clock, fill, h, heading, timeTaken, titleOf, wordsOf } from "./elements.js";
+import { badge, clock, errorLine, fill, h, heading, onChange, sentence, showError, timeTaken, titleOf } from "./elements.js";
+import { listLink } from "./list.js";
+import { followLog } from "./log.js";
 
 /** @typedef {import("./api.js").Workload} Workload */
-
-const LONGEST_LOG = 500_000;
-// eslint-disable-next-line no-control-regex -- programs colour their logs
-const COLOURS = /\u001b\[[0-9;]*[A-Za-z]/g;
 
 /** @param {Workload} workload */
 const hasEnded = (workload) => workload.finishedAt !== null;
@@ -20,7 +18,7 @@ function causeCard({ code, message, hint, patience }, workload) {
     { className: `card cause ${workload.phase === "failed" ? "failed" : "starting"}` },
     h("h2", {}, h("code", {}, code), headline),
     words.length > 0 && h("pre", {}, words.join("\n")),
-    hint && h("p", {}, hint),
+    hint && h("p", {}, sentence(hint)),
     mayHeal && h("p", { className: "faint" }, "This may still heal", patience.until && ", until ", patience.until && clock(patience.until), "."),
   );
 }
@@ -28,16 +26,19 @@ function causeCard({ code, message, hint, patience }, workload) {
 /** @param {Workload} workload @returns {HTMLElement[]} */
 function facts(workload) {
   const { url, command, exitCode, expiresAt } = workload;
-  const link = url && /^https?:/.test(url) && workload.phase === "running" && h("a", { href: url, target: "_blank", rel: "noopener" }, url);
   /** @type {[string, import("./elements.js").Child][]} */
   const all = [
-    ["Address", link],
+    ["Address", !hasEnded(workload) && url],
     ["Exit code", exitCode !== null && String(exitCode)],
     ["Took", timeTaken(workload)],
     ["Stops at", !hasEnded(workload) && expiresAt && clock(expiresAt)],
     ["Image", workload.image],
     ["Template", workload.template],
     ["Command", command.length > 0 && h("code", { className: "command" }, joinCommand(command))],
+    ["Notebook", workload.notebook],
+    ["Parameters", Object.entries(workload.parameters ?? {}).map(([key, value]) => `${key}=${JSON.stringify(value)}`).join(", ")],
+    ["Keeps", workload.download.join(", ")],
+    ["Port", workload.port !== null && String(workload.port)],
     ["Variables", workload.envNames.join(", ")],
     ["Profile", workload.profile],
     ["User", workload.user],
@@ -52,63 +53,71 @@ function step({ time, phase, message }) {
   return h("li", { className: phase }, h("strong", {}, phase), clock(time), message && h("small", {}, message));
 }
 
-/** @param {string} path @param {HTMLElement} log @param {AbortSignal} signal */
-function followLog(path, log, signal) {
-  return persist(signal, async () => {
-    const answer = await open(`${path}/logs?follow=true`, { signal });
-    let [text, isDue] = ["", false];
-    const draw = () => {
-      const isAtTheEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
-      log.textContent = (text.length < LONGEST_LOG ? "" : "[the download has the earlier lines]\n") + text.replace(COLOURS, "");
-      if (isAtTheEnd) log.scrollTop = log.scrollHeight;
-      isDue = false;
-    };
-    await read(answer, (piece) => {
-      text = (text + piece).slice(-LONGEST_LOG);
-      if (!isDue) requestAnimationFrame(draw);
-      isDue = true;
-    });
-    return true;
-  }).catch((error) => fill(log, wordsOf(error)));
+/** @param {{position: number, reason: string}} waiting */
+function queueCard({ position, reason }) {
+  return h("section", { className: "card cause queued" }, h("h2", {}, `Number ${position} in your queue`), h("p", {}, sentence(reason)));
+}
+
+/** A link could not send the session. @param {string} path @param {string} name */
+async function save(path, name) {
+  const href = URL.createObjectURL(await (await open(path)).blob());
+  h("a", { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }
 
 /** @param {import("./main.js").View} view @param {string} id */
-export async function showWorkload({ account, signal, show }, id) {
-  const path = `workloads/${encodeURIComponent(id)}`;
+export async function showWorkload({ signal, show }, id) {
+  const path = `v1/workloads/${encodeURIComponent(id)}`;
   /** @type {Workload} */
   let workload = await ask(path, { signal });
-  const [phase, error] = [h("span", { role: "status" }), h("p", { className: "error", role: "alert" })];
+  const [phase, error] = [h("span", { role: "status" }), errorLine()];
   const [causes, details, timeline] = [h("div", { className: "stack" }), h("dl"), h("ol", { className: "timeline" })];
   const log = h("pre", { className: "log", tabIndex: 0, role: "region", ariaLabel: "Log" });
-  /** @param {() => Promise<unknown>} work */
-  const attempt = (work) => () => work().catch((problem) => fill(error, wordsOf(problem)));
-  const remove = async () => {
-    if (!confirm("Delete this record and its log for good?")) return;
-    await open(path, { method: "DELETE" });
-    location.hash = "#/";
-  };
-  const download = async () => {
-    const href = URL.createObjectURL(await (await open(`${path}/logs`)).blob());
-    h("a", { href, download: `${workload.id}.log` }).click();
-    URL.revokeObjectURL(href);
-  };
-  const stop = h("button", { className: "danger", id: "stop", onclick: attempt(() => open(`${path}/stop`, { method: "POST" })) }, "Stop");
-  const erase = h("button", { id: "delete", onclick: attempt(remove) }, "Delete");
 
-  function draw() {
+  /** A busy button is not `disabled`, which would drop the focus. @param {string} label @param {Partial<HTMLButtonElement>} properties @param {() => Promise<unknown>} work */
+  function action(label, properties, work) {
+    const button = h("button", properties, label);
+    button.onclick = async () => {
+      if (button.ariaDisabled) return;
+      button.ariaDisabled = "true";
+      await work().then(() => fill(error), (problem) => showError(error, problem));
+      button.ariaDisabled = null;
+    };
+    return button;
+  }
+  const remove = async () => {
+    if (!confirm("Delete this record, its log and its files for good?")) return;
+    await open(path, { method: "DELETE" });
+    location.hash = listLink();
+  };
+  const executed = (workload.notebook && workload.download[0]) || "";
+  const enter = h("a", { className: "button primary", id: "open", href: `#/open/${workload.id}`, target: "_blank" }, "Open");
+  const saveNotebook = () => save(`${path}/files?${new URLSearchParams({ path: executed })}`, executed.split("/").pop() ?? "");
+  const notebook = action("Download notebook", { className: "primary", id: "notebook" }, saveNotebook);
+  const results = action("Download results", { id: "results" }, () => save(`${path}/files`, `${workload.id}.tar`));
+  const again = h("a", { className: "button", id: "again", href: `#/launch?from=${workload.id}` }, "Run again");
+  const stop = action("Stop", { className: "danger", id: "stop" }, async () => draw((workload = await ask(`${path}/stop`, { method: "POST" }))));
+  const erase = action("Delete", { id: "delete" }, remove);
+
+  const draw = onChange((/** @type {Workload} */ workload) => {
+    const [hadFocus, hasFiles] = [document.activeElement === stop, Boolean(workload.resultSize)];
     fill(phase, badge(workload.phase));
-    [stop.hidden, stop.disabled, erase.hidden] = [hasEnded(workload), workload.phase === "stopping", !hasEnded(workload)];
-    fill(causes, ...workload.causes.map((cause) => causeCard(cause, workload)));
+    enter.hidden = !workload.url || workload.phase !== "running";
+    [notebook.hidden, results.hidden] = [!hasFiles || !executed, !hasFiles || workload.download.length <= (executed ? 1 : 0)];
+    [stop.hidden, again.hidden, erase.hidden] = [hasEnded(workload), !hasEnded(workload), !hasEnded(workload)];
+    fill(stop, workload.phase === "stopping" ? "Stopping…" : "Stop");
+    if (hadFocus && stop.hidden) again.focus();
+    fill(causes, workload.waiting && queueCard(workload.waiting), ...workload.causes.map((cause) => causeCard(cause, workload)));
     fill(details, ...facts(workload));
     fill(timeline, ...(workload.history ?? []).map(step));
     log.dataset.empty = hasEnded(workload) ? "It wrote nothing." : "Nothing yet.";
-  }
-  draw();
-  const logTitle = h("div", { className: "bar" }, h("h2", {}, "Log"), h("button", { className: "quiet", onclick: attempt(download) }, "Download"));
+  });
+  draw(workload);
+  const logTitle = h("div", { className: "bar" }, h("h2", {}, "Log"), action("Download", { className: "quiet" }, () => save(`${path}/logs`, `${workload.id}.log`)));
   show(
     titleOf(workload),
-    h("a", { className: "back", href: "#/" }, "← Workloads"),
-    h("div", { className: "bar" }, h("div", { className: "title" }, heading(titleOf(workload)), phase), stop, erase),
+    h("a", { className: "back", href: listLink() }, "← Workloads"),
+    h("div", { className: "bar" }, h("div", { className: "title" }, heading(titleOf(workload)), phase), h("div", { className: "actions" }, enter, notebook, results, again, stop, erase)),
     error,
     causes,
     h(
@@ -123,9 +132,6 @@ export async function showWorkload({ account, signal, show }, id) {
       ),
     ),
   );
-  const refresh = async () => {
-    workload = await ask(path, { signal });
-    draw();
-  };
-  await Promise.all([followLog(path, log, signal), keepFresh(account, signal, refresh, (event) => event.includes(workload.id))]);
+  const refresh = async () => draw((workload = await ask(path, { signal })));
+  await Promise.all([followLog(path, log, signal, () => hasEnded(workload)), poll(signal, refresh)]);
 }

@@ -2,6 +2,14 @@
 
 use sha2::{Digest, Sha256};
 
+pub(crate) fn is_workload_id(text: &str) -> bool {
+    is_hex(text, 16)
+}
+
+pub(crate) fn is_hex(text: &str, length: usize) -> bool {
+    text.len() == length && text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
 pub(crate) fn random(bytes: usize) -> Result<String, getrandom::Error> {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).map(|()| hex(&random))

@@ -11,9 +11,9 @@ use landfall_runtime::files::read_file;
 use serde_json::{Value, json};
 
 use crate::Config;
+use crate::workload::SERVER as NAME;
 
 const DEFAULT_NAMESPACE: &str = "landfall";
-const NAME: &str = "landfall-server";
 const MANAGE: [&str; 3] = ["get", "create", "delete"];
 const WATCH: [&str; 2] = ["list", "watch"];
 
@@ -24,6 +24,8 @@ pub struct Installation {
     pub namespace: Option<String>,
     /// A Secret whose key `url` holds the PostgreSQL URL. Without it, the server uses SQLite on a PVC.
     pub database_secret: Option<String>,
+    /// A Secret whose keys become the server's environment, for its OpenID Connect and S3 credentials.
+    pub env_secret: Option<String>,
     pub config: Config,
 }
 
@@ -46,6 +48,12 @@ impl Permissions {
 impl Installation {
     pub fn manifests(&self) -> Result<Manifests, Faults> {
         dns_label("namespace", self.target_namespace(), 63).map_err(|error| Fault::new(error.to_string()))?;
+        if self.config.files.storage.as_ref().is_some_and(|storage| !storage.starts_with("s3://")) {
+            let fault = Fault::new("files.storage is a folder, which the server's pod would not have");
+            return Err(fault
+                .with_hint("leave it out to use the database's PersistentVolumeClaim, or use s3://")
+                .into());
+        }
         let baseline = json!({"name": DEFAULT_NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": "baseline"}});
         let namespace =
             self.namespace.is_none().then(|| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": baseline}));
@@ -99,7 +107,9 @@ impl Installation {
 
     fn workload_permissions(&self) -> Result<Permissions, Faults> {
         let mut permissions = Permissions::default();
-        for (group, resource) in [("batch", "jobs"), ("apps", "deployments"), ("", "services"), ("", "secrets")] {
+        for (group, resource) in
+            [("batch", "jobs"), ("apps", "deployments"), ("networking.k8s.io", "networkpolicies"), ("", "secrets")]
+        {
             permissions.allow(group, resource, &MANAGE);
         }
         for (group, resource) in
@@ -111,9 +121,10 @@ impl Installation {
         permissions.allow("", "pods/log", &["get"]);
         // The guard checks whether an object owns a PVC before it is deleted.
         permissions.allow("", "persistentvolumeclaims", &["list"]);
-        if self.config.services.ingress.is_some() {
-            permissions.allow("networking.k8s.io", "ingresses", &MANAGE);
-        }
+        permissions.allow("", "pods/exec", &["get", "create"]);
+        // The services that format 1 has launched have these.
+        permissions.allow("", "services", &["get", "delete"]);
+        permissions.allow("networking.k8s.io", "ingresses", &["get", "delete"]);
         if self.config.services.disk.is_some() {
             permissions.allow("", "persistentvolumeclaims", &["get", "create", "watch"]);
         }
@@ -153,7 +164,7 @@ impl Installation {
 
     fn deployment(&self) -> Value {
         let (mut args, mut volumes, mut mounts) =
-            (vec!["serve".to_owned(), format!("--listen=:{PORT}")], Vec::new(), Vec::new());
+            (vec!["serve".to_owned(), format!("--listen=:{PORT}"), "--dial-pods".to_owned()], Vec::new(), Vec::new());
         if self.config.path.is_some() {
             args.push("--config=/config/landfall-serve.yaml".to_owned());
             volumes.push(json!({"name": "config", "configMap": {"name": NAME}}));
@@ -174,6 +185,7 @@ impl Installation {
             "image": self.image,
             "args": args,
             "env": [database],
+            "envFrom": Vec::from_iter(self.env_secret.iter().map(|name| json!({"secretRef": {"name": name}}))),
             "resources": {"requests": {"cpu": "50m", "memory": "96Mi"}, "limits": {"memory": "1Gi"}},
             "volumeMounts": mounts,
         });

@@ -6,7 +6,9 @@
 //!  └────────────────── notifier ◀───────────────┘
 //! ```
 //!
-//! The store is the only state. After any error a worker restarts from it, as it does after a crash.
+//! A request for a service's host goes through `api/proxy` and `upstream` to its pod. Users' files are in `storage`.
+//!
+//! The store is the only other state. After any error a worker restarts from it, as it does after a crash.
 //!
 //! This crate is internal to the `landfall serve` and `landfall token` commands, and has no stable API.
 
@@ -18,9 +20,12 @@ mod installation;
 mod launch;
 mod metrics;
 mod notifier;
+mod oidc;
 mod record;
+mod storage;
 mod store;
 mod tokens;
+mod upstream;
 mod validation;
 mod work;
 mod workload;
@@ -30,7 +35,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use landfall_engine::{Event, Fault};
-use landfall_runtime::api::Api;
+use landfall_runtime::api::{Api, install_tls_provider};
 use landfall_runtime::operation;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -40,9 +45,11 @@ pub use self::config::Config;
 pub use self::installation::Installation;
 use self::metrics::Metrics;
 use self::notifier::Notifier;
+use self::storage::Storage;
 use self::store::Store;
 pub use self::store::{Database, OpenError, Token};
-pub use self::tokens::Tokens;
+pub use self::tokens::{Tokens, hash_of, new_secret};
+use self::upstream::Upstreams;
 
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -50,10 +57,17 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Server {
     store: Store,
     config: Config,
+    storage: Result<Storage, String>,
+    dials_pods: bool,
 }
 
 struct Context {
     store: Store,
+    /// Or why there is none, in which case only jobs with files are refused.
+    storage: Result<Storage, String>,
+    upstreams: Upstreams,
+    /// The one that the server listens on.
+    port: u16,
     config: Config,
     cluster: Cluster,
     notifier: Notifier,
@@ -68,19 +82,38 @@ struct Context {
 impl Server {
     /// Opens the database and migrates it.
     pub async fn open(database: &Database, config: Config) -> Result<Self, OpenError> {
-        Ok(Self { store: Store::open_to_serve(database).await?, config })
+        install_tls_provider();
+        let (store, storage) = (Store::open_to_serve(database).await?, Storage::open(&config, database));
+        match storage {
+            Err(why) if config.files.storage.is_some() => {
+                Err(Fault::new(format!("files.storage cannot be used: {why}")).into())
+            }
+            storage => Ok(Self { store, config, storage, dials_pods: false }),
+        }
     }
 
-    pub async fn has_tokens(&self) -> Result<bool, OpenError> {
-        Ok(!self.store.tokens(None).await?.is_empty())
+    /// Connects to services at their pods' IPs, rather than through the API server.
+    #[must_use]
+    pub fn dial_pods(self, dials_pods: bool) -> Self {
+        Self { dials_pods, ..self }
+    }
+
+    pub async fn can_anyone_sign_in(&self) -> Result<bool, OpenError> {
+        Ok(self.config.oidc.is_some() || !self.store.tokens(None).await?.is_empty())
     }
 
     /// Serves until `stop`, and leaves the workloads running. Fails early without permission to watch Jobs.
     pub async fn run(self, api: &Arc<Api>, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<(), Fault> {
         let (session, events) = operation::open(api);
-        let cluster = Cluster::new(session, self.config.policy().into());
+        let cluster = Cluster::new(session, self.config.policy().into(), self.dials_pods);
+        if let Err(error) = &self.storage {
+            tracing::warn!(error, "jobs with files are refused until files.storage is set");
+        }
         let context = Arc::new(Context {
             store: self.store,
+            storage: self.storage,
+            upstreams: Upstreams::default(),
+            port: listener.local_addr().map_or(0, |address| address.port()),
             config: self.config,
             cluster,
             notifier: Notifier::default(),
@@ -98,6 +131,7 @@ impl Server {
             () = events.for_each(log_note) => Ok(()),
             never = work::dispatch(&context) => match never {},
             never = work::clean_up_database(&context) => match never {},
+            never = work::clean_up_storage(context.clone()) => match never {},
             never = context.notifier.run(&context.store) => match never {},
         };
         context.shutdown.cancel();

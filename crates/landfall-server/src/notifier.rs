@@ -74,6 +74,11 @@ impl Notifier {
 }
 
 impl Subscription {
+    /// Waits until tokens may have changed.
+    pub(crate) async fn next_revocation(&mut self) {
+        while let Ok(Notification::Changed(_)) = self.0.recv().await {}
+    }
+
     /// Waits for a change that affects `user`, or for any change if that is `None`.
     pub(crate) async fn next(&mut self, user: Option<&str>) {
         while let Ok(Notification::Changed(users)) = self.0.recv().await {

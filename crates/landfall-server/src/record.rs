@@ -1,5 +1,6 @@
 //! A workload's record and its transitions. These types are both stored and served.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -47,7 +48,25 @@ pub(crate) struct Description {
     pub(crate) profile: Option<String>,
     pub(crate) template: Option<String>,
     pub(crate) namespace: String,
-    /// The URL of a service.
+    #[serde(default)]
+    pub(crate) retries: Option<u8>,
+    #[serde(default)]
+    pub(crate) port: Option<u16>,
+    #[serde(default)]
+    pub(crate) time_limit: Option<String>,
+    /// The id of the upload that the job starts in.
+    #[serde(default)]
+    pub(crate) upload: Option<String>,
+    /// The paths that are kept when the job ends.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub(crate) download: Vec<String>,
+    #[serde(default)]
+    pub(crate) notebook: Option<String>,
+    /// A notebook's parameters. A template's may be secret, and are not kept.
+    #[serde(default)]
+    pub(crate) parameters: Option<BTreeMap<String, Value>>,
+    /// The URL of a service. It depends on how the server is reached.
     pub(crate) url: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub(crate) created_at: Timestamp,
@@ -72,7 +91,13 @@ pub(crate) struct Status {
     pub(crate) started_at: Option<Timestamp>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub(crate) finished_at: Option<Timestamp>,
-    /// When a service or a template's workload will be stopped.
+    /// The size in bytes of the archive of its `download` paths, once that is stored.
+    #[serde(default)]
+    pub(crate) result_size: Option<u64>,
+    /// The exception that ended a notebook.
+    #[serde(default)]
+    pub(crate) exception: Option<String>,
+    /// When the server will stop it.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub(crate) expires_at: Option<Timestamp>,
 }
@@ -84,10 +109,21 @@ pub(crate) struct Record {
     pub(crate) description: Description,
     #[serde(flatten)]
     pub(crate) status: Status,
+    /// Why it is still queued, unless it is about to start. Omitted from events.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) waiting: Option<Waiting>,
     /// Its changes, oldest first. Omitted from lists and events.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub(crate) history: Vec<Moment>,
+}
+
+/// A place in the queue.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+pub(crate) struct Waiting {
+    /// Its place among its user's queued workloads, from 1.
+    pub(crate) position: i64,
+    pub(crate) reason: String,
 }
 
 /// A change of phase, or of the first cause.
@@ -146,6 +182,11 @@ impl Status {
     /// Records that the workload ended without being stopped.
     pub(crate) fn end_as(&mut self, observation: &Observation, now: Timestamp) {
         self.set_causes(&observation.causes);
+        let failure = self.causes.iter_mut().find(|cause| cause["code"] == CauseCode::JobFailed.to_string());
+        if let Some((cause, exception)) = failure.zip(self.exception.as_ref()) {
+            (cause["message"], cause["log"]) = (json!(exception), json!([]));
+            cause["hint"] = json!("the executed notebook shows the cell that raised it");
+        }
         self.stopped_by = None;
         let phase = if observation.progress == Progress::Succeeded { Phase::Succeeded } else { Phase::Failed };
         self.end(phase, observation.exit_code, now);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 /// It never quotes a value of the wrong type, which may be a secret.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct FieldError {
     pub(crate) field: String,
     pub(crate) message: String,
@@ -96,6 +96,7 @@ impl FromStr for Span {
 impl Display for Span {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.0.as_secs() {
+            seconds if seconds % 86_400 == 0 && seconds > 86_400 => write!(formatter, "{}d", seconds / 86_400),
             seconds if seconds % 3600 == 0 => write!(formatter, "{}h", seconds / 3600),
             seconds if seconds % 60 == 0 => write!(formatter, "{}m", seconds / 60),
             seconds => write!(formatter, "{seconds}s"),

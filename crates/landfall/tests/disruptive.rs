@@ -220,7 +220,7 @@ fn the_controller_works_from_its_image_under_its_own_rights_and_the_restricted_l
 #[test]
 fn the_server_works_from_its_image_under_its_own_rights() {
     let _lab = shared();
-    let mut site = Site::with_sqlite("services: {ingress: {host: n.example.com}}\ntemplates: {t: {file: t.yaml.j2}}");
+    let mut site = Site::with_sqlite("templates: {t: {file: t.yaml.j2}}");
     site.write(
         "t.yaml.j2",
         &(config_map("{{ workload.name }}", json!({})) + &job("{{ workload.name }}", "echo $((6*7))")),
@@ -251,13 +251,17 @@ fn the_server_works_from_its_image_under_its_own_rights() {
     let failing = ann.launch(&server::with(server::job("echo $K; exit 3"), json!({"env": {"K": "v"}})));
     let service = ann.launch(&server::with(server::job(SERVE), json!({"kind": "service", "port": 8080})));
     let template = ann.launch(&json!({"kind": "template", "template": "t"}));
-    ann.running(&service);
+    let upload = ann.send("POST", "/v1/uploads?path=in", &[], "42").is(201).json()["id"].clone();
+    let copy = ann.launch(&server::with(server::job("cp in out"), json!({"upload": upload, "download": ["out"]})));
+    assert_eq!(ann.visit(ann.running(&service)["url"].as_str().unwrap(), &[]).is(200).text(), "ok\n");
+    ann.ends_as(&copy, "succeeded");
+    assert_eq!(ann.get(&format!("/v1/workloads/{copy}/files?path=out")).is(200).text(), "42");
     ann.stop(&service);
     for (id, phase, log) in [(failing, "failed", "v\n"), (template, "succeeded", "42\n"), (service, "stopped", "")] {
         ann.ends_as(&id, phase);
         assert_eq!(ann.log(&id), log);
     }
-    let kinds = "jobs,deployments,services,ingresses,secrets,configmaps";
+    let kinds = "jobs,deployments,networkpolicies,secrets,configmaps";
     eventually("the objects to go", || {
         namespace.kubectl(&["get", kinds, "-l", "landfall.dev/workload", "-o", "name"]).is_empty()
     });

@@ -210,10 +210,13 @@ impl Conflict {
     }
 }
 
-fn unknown_field(manifest: &Manifest, path: &str) -> Fault {
+pub fn is_unknown_field(fault: &Fault) -> bool {
+    fault.is_unknown_field
+}
+
+pub(super) fn unknown_field(manifest: &Manifest, path: &str) -> Fault {
     let explain = format!("kubectl explain {}", crate::wording::shell_word(&manifest.object.kind().to_lowercase()));
-    manifest
-        .fault(path, "unknown field")
+    Fault { is_unknown_field: true, ..manifest.fault(path, "unknown field") }
         .with_hint(format!("check its spelling and indentation; {explain} lists the fields"))
 }
 

@@ -109,7 +109,7 @@ impl HelmRelease {
     }
 
     fn encoded(&self) -> String {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
         // Writing to memory cannot fail.
         let _ = encoder.write_all(self.0.0.to_string().as_bytes());
         secrets::encode(&encoder.finish().unwrap_or_default())
@@ -152,6 +152,11 @@ impl HelmRelease {
     /// The user's values, as JSON.
     pub fn values(&self) -> String {
         self.0.at("config").present().map_or_else(|| "{}".to_owned(), |values| values.0.to_string())
+    }
+
+    /// Whether Helm itself would stop at a conflict with another field manager.
+    pub fn is_applied_server_side(&self) -> bool {
+        self.0.at("apply_method").text() == "ssa"
     }
 
     pub fn has_values(&self) -> bool {

@@ -70,31 +70,34 @@ impl Lines {
     }
 
     /// The line of the field at `path` in `value`, or of its nearest parent in the file.
-    ///
-    /// The API server uses several path styles: `ports[0].name`, `data[app.conf]`, `.containers[name="app"].image`.
     pub(super) fn locate(&self, value: Field<'_>, path: &str) -> u32 {
-        let path = path.trim_start_matches('.');
-        let step = match path.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            Some((selector, rest)) if value.0.is_array() => self.item(value, selector).map(|found| (found, rest)),
-            Some((key, rest)) => self.entry(value, key).map(|found| (found, rest)),
-            None => value
-                .entries()
-                .filter_map(|(key, _)| Some((key, path.strip_prefix(key)?)))
-                .filter(|(key, rest)| !key.is_empty() && (rest.is_empty() || rest.starts_with(['.', '['])))
-                .max_by_key(|(key, _)| key.len())
-                .and_then(|(key, rest)| Some((self.entry(value, key)?, rest))),
+        let Some((key, inner, rest)) = first_step(value, path) else { return self.line };
+        let child = match value.0.is_array() {
+            true => key.parse().ok().and_then(|index: usize| self.children.get(index)),
+            false => self.children.iter().rev().find(|(name, _)| **name == *key),
         };
-        step.map_or(self.line, |((lines, value), rest)| lines.locate(value, rest))
+        child.map_or(self.line, |(_, lines)| lines.locate(inner, rest))
     }
+}
 
-    fn entry<'a>(&self, map: Field<'a>, key: &str) -> Option<(&Self, Field<'a>)> {
-        self.children.iter().rev().find(|(name, _)| **name == *key).map(|(_, lines)| (lines, map.key(key)))
-    }
-
-    fn item<'a>(&self, list: Field<'a>, selector: &str) -> Option<(&Self, Field<'a>)> {
-        let index = selector.parse().ok().or_else(|| list.items().position(|item| is_selected(item, selector)))?;
-        Some((&self.children.get(index)?.1, list.items().nth(index)?))
-    }
+/// The key or index that `path` starts with, the value there, and the rest of the path.
+///
+/// The API server uses several path styles: `ports[0].name`, `data[app.conf]`, `.containers[name="app"].image`.
+pub(super) fn first_step<'a, 'b>(value: Field<'a>, path: &'b str) -> Option<(String, Field<'a>, &'b str)> {
+    let path = path.trim_start_matches('.');
+    let (key, rest) = match path.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((selector, rest)) if value.0.is_array() => {
+            let index = selector.parse().ok().or_else(|| value.items().position(|item| is_selected(item, selector)))?;
+            return Some((index.to_string(), value.items().nth(index)?, rest));
+        }
+        Some(found) => found,
+        None => value
+            .entries()
+            .filter_map(|(key, _)| Some((key, path.strip_prefix(key)?)))
+            .filter(|(key, rest)| !key.is_empty() && (rest.is_empty() || rest.starts_with(['.', '['])))
+            .max_by_key(|(key, _)| key.len())?,
+    };
+    Some((key.to_owned(), value.key(key), rest))
 }
 
 /// A key that the item omits matches, since the server may have defaulted it, as with `protocol="TCP"`.

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::lines::DocumentLines;
+use serde_json::Value;
+
+use super::lines::{DocumentLines, first_step};
 use crate::fault::Fault;
 use crate::field::Field;
-use crate::object::Object;
+use crate::object::{Object, ObjectRef};
 
 /// An object, with the line of each field if it comes from a file.
 #[derive(Clone, Debug)]
@@ -51,6 +53,21 @@ impl Manifest {
             field: (!field.is_empty()).then(|| field.to_owned()),
             ..Fault::new(message)
         }
+    }
+
+    /// Removes the field that a fault of this object calls unknown. Returns whether there was one.
+    pub fn remove_unknown_field(&mut self, fault: &Fault) -> bool {
+        fn remove(value: &mut Value, path: &str) -> Option<Value> {
+            match first_step(Field(value), path).map(|(key, _, rest)| (key, rest))? {
+                (key, "") => value.as_object_mut()?.remove(&key),
+                (index, rest) if value.is_array() => remove(value.get_mut(index.parse::<usize>().ok()?)?, rest),
+                (key, rest) => remove(value.get_mut(key)?, rest),
+            }
+        }
+        let is_own = |it: &ObjectRef| (&*it.kind, &*it.name) == (self.object.kind(), self.object.name());
+        let path =
+            fault.field.as_deref().filter(|_| fault.is_unknown_field && fault.object.as_deref().is_some_and(is_own));
+        path.and_then(|path| remove(&mut self.object.0, path)).is_some()
     }
 
     /// A duplicate key in the first two levels. The object has only the last value.

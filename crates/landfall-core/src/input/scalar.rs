@@ -10,7 +10,7 @@ pub(super) enum Scalars {
     /// As kubectl does.
     #[default]
     Typed,
-    /// The same, and the last of duplicate keys wins, as in Helm. A chart's user cannot correct them.
+    /// The same, and as leniently as Helm: a chart's user cannot correct a duplicate key or a stray tag.
     OfAChart,
     /// For template values: each becomes the list `[value, source text]`. That cannot be confused with a real list,
     /// whose own numbers and booleans are wrapped in the same way.

@@ -61,14 +61,14 @@ pub(super) fn parse(
             event.map_err(|error| syntax_fault(&error, text).on_line(line_of(error.marker().line())))?;
         builder.take(event, line_of(span.start.line()), budget)?;
     }
-    if let Some(line) = builder.empty_anchors.values().min() {
+    if let Some(line) = builder.empty_anchors.values().min().filter(|_| scalars != Scalars::OfAChart) {
         let fault = Fault::new("a value that starts with & is an anchor, and would be empty").on_line(*line);
         return Err(fault.with_hint("put the value in quotes"));
     }
     let document =
         |node: &Rc<Node>| expand(node, "", scalars).map(|(value, lines)| Document { value, lines: lines.into() });
     let documents = builder.documents.iter().map(document).collect::<Result<_, _>>()?;
-    if builder.ends_in_a_separator && text.trim_end().ends_with("---") {
+    if builder.ends_in_a_separator && scalars != Scalars::OfAChart && text.trim_end().ends_with("---") {
         let fault =
             Fault::new("the document's last value ends in ---").on_line(line_of(text.trim_end().lines().count()));
         return Err(
@@ -202,10 +202,15 @@ impl Builder {
         budget: &mut Budget,
     ) -> Result<(Shape, usize), Fault> {
         let is_plain = matches!(style, ScalarStyle::Plain { .. });
-        if let Some(space) = misplaced_space(text).filter(|_| is_plain) {
+        if let Some(space) = misplaced_space(text).filter(|_| is_plain && self.scalars != Scalars::OfAChart) {
             return Err(
                 lookalike_space_fault(space).with_hint("retype the line; if it is part of the text, use quotes")
             );
+        }
+        let is_dropped =
+            |tag: &&Tag| self.scalars == Scalars::OfAChart && tag.suffix_in_namespace("tag:yaml.org,2002:").is_none();
+        if tag.filter(is_dropped).is_some() {
+            return Ok((Shape::Scalar(text.into()), text.len()));
         }
         let is_key = self.open.last().is_some_and(|open| open.is_map && open.children.len().is_multiple_of(2));
         let read = |text: &str| {

@@ -80,6 +80,10 @@ cause_codes! {
     BrokenReference,
     /// A workload's check has failed, or has run out of time.
     CheckFailed,
+    /// The server has stopped a service that nobody used.
+    Idle,
+    /// The server could not move a job's files into or out of its pod.
+    TransferFailed,
 }
 
 impl fmt::Display for CauseCode {

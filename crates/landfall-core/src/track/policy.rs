@@ -110,7 +110,7 @@ impl Policy {
         let seconds = |seconds| Patience::Time(Duration::from_secs(seconds));
         self.overrides.get(&code).copied().unwrap_or(match code {
             Rejected | InvalidImage | ImageNotFound | CannotStart | JobFailed | PodFailed | ResourceFailed
-            | DeadlineExceeded | Deleted | Superseded | CheckFailed => seconds(0),
+            | DeadlineExceeded | Deleted | Superseded | CheckFailed | Idle | TransferFailed => seconds(0),
             NoEndpoints => seconds(5),
             BrokenReference => self.patience(MissingConfig),
             CrashLoop | OutOfMemory | LivenessFailed => Patience::Runs(3),

@@ -6,7 +6,7 @@ use landfall_core::app::{Deploy, ImageInfo, Settings};
 use landfall_core::fault::Fault;
 use landfall_core::field::Field;
 use landfall_core::resource::Resource;
-use landfall_runtime::api::{Request, is_loopback, root_cause};
+use landfall_runtime::api::{Request, install_tls_provider, is_loopback, root_cause};
 use landfall_runtime::session::Session;
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::{OciDistributionError, OciErrorCode};
@@ -93,9 +93,7 @@ async fn read(
     architecture: &str,
     protocol: ClientProtocol,
 ) -> Result<ImageInfo, Failure> {
-    // The HTTP client panics without a crypto provider. This does not replace one that is already installed.
-    #[allow(deprecated, reason = "kube uses ring, and two providers in one program make rustls panic")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_tls_provider();
     let architecture = architecture.to_owned();
     let client = Client::try_from(ClientConfig {
         protocol,

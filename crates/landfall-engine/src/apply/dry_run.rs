@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use landfall_core::check::{Refusal, is_already_allocated, is_immutable_field_error, schema_faults};
+use landfall_core::check::{Refusal, is_already_allocated, is_immutable_field_error, is_unknown_field, schema_faults};
 use landfall_core::fault::Fault;
 use landfall_core::object::Object;
 use landfall_core::plan::{Autoscalers, ForeignField, Wave, is_same_content, service};
@@ -62,7 +62,12 @@ impl<'a> DryRun<'a> {
         if let Some(crd) = self.new_crds.iter().find(|crd| crd.defines(&reference)) {
             return Ok(DryRunResult { faults: schema_faults(&item.manifest, crd), ..DryRunResult::default() });
         }
-        if object.namespace().is_some_and(|namespace| self.new_namespaces.contains(namespace)) {
+        let is_hook =
+            |name: &str| self.pass.strategy.provided.iter().any(|it| it.kind == "Namespace" && it.name == name);
+        if object
+            .namespace()
+            .is_some_and(|name| self.new_namespaces.contains(name) || item.live.is_none() && is_hook(name))
+        {
             return self.as_new(item, Some(FALLBACK_NAMESPACE)).await;
         }
         if item.live.is_some() && item.existing().is_none() {
@@ -124,7 +129,7 @@ impl<'a> DryRun<'a> {
             faults.extend(self.as_new(item, Some(FALLBACK_NAMESPACE)).await?.faults);
         } else if refusal.is_schema_error() {
             let known: Vec<Option<u32>> = faults.iter().map(|fault| fault.line).collect();
-            let is_more = |fault: &Fault| fault.message == "unknown field" && !known.contains(&fault.line);
+            let is_more = |fault: &Fault| is_unknown_field(fault) && !known.contains(&fault.line);
             faults.extend(self.as_new(item, None).await?.faults.into_iter().filter(is_more));
         }
         Ok(DryRunResult { faults, ..DryRunResult::default() })

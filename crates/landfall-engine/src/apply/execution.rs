@@ -26,7 +26,7 @@ use super::prune::{self, Pruned};
 use super::recording::{Draft, Recording};
 use super::waves::Writer;
 use super::write::Write;
-use super::{Item, Pass, check_plan, stopped_jobs};
+use super::{Item, Pass, check_plan, restarts, stopped_jobs};
 use crate::hooks::Hooks;
 use crate::release::{Release, unjudged};
 
@@ -133,6 +133,7 @@ impl Execution {
         stopped_jobs::mark(session, &self.follower.tracker).await;
         // An automatic rollback has pruned already, except for config that the failed revision's pods still used.
         if result.is_ok() && (!pass.strategy.is_auto_rollback || !pruned.kept.is_empty()) {
+            let _ = session.clean_up(SHORT_TIMEOUT, restarts::keep_tokens_from_helm(pass, &self.planned.items)).await;
             result = self.prune(pass, draft.as_mut(), &mut pruned).await;
         } else if !pass.strategy.is_restore() {
             pruned.kept.clear();
@@ -222,7 +223,7 @@ impl Execution {
         if let Some(last) = last_stage.first() {
             pass.session.with_timeout(self.checks.run(pass, &mut self.follower, last.stage, true)).await?;
         }
-        let HookPlan { hooks: all, occasion, runs, .. } = &self.planned.hooks;
+        let HookPlan { runnable: all, occasion, runs, .. } = &self.planned.hooks;
         if *runs {
             hooks.run(all, HookEvent::Post(*occasion)).await?;
         }
@@ -250,7 +251,7 @@ impl Execution {
         };
         session.with_timeout(prepare).await?;
         let mut stages = items.chunk_by(|a, b| a.stage == b.stage).peekable();
-        let HookPlan { hooks: all, occasion, runs, .. } = &self.planned.hooks;
+        let HookPlan { runnable: all, occasion, runs, .. } = &self.planned.hooks;
         let mut due = runs.then_some(HookEvent::Pre(*occasion));
         loop {
             // The hooks may need the namespaces and the CRDs.

@@ -7,6 +7,8 @@ use landfall_core::job::has_failed;
 use landfall_core::object::Object;
 use landfall_core::plan::{Plan, Wave, runs_once, unmark, with_difference};
 use landfall_core::release::Outcome;
+use landfall_core::resource::Resource;
+use landfall_core::secrets::is_secret;
 use landfall_runtime::api::{Error, Request};
 use landfall_runtime::discovery::Discovery;
 
@@ -17,6 +19,8 @@ pub(super) struct HookPlan {
     /// All of the revision's, for the record.
     pub(super) hooks: Vec<Manifest>,
     pub(super) occasion: Occasion,
+    /// Those that may run.
+    pub(super) runnable: Vec<Manifest>,
     /// Whether the hooks of that occasion run.
     pub(super) runs: bool,
     /// Whether there is a new revision even if no object changes.
@@ -32,7 +36,13 @@ impl HookPlan {
         plan: &mut Plan,
         faults: &mut Vec<Fault>,
     ) -> Result<Self, Error> {
-        let mut own = Self { occasion: occasion(pass, items), hooks, runs: false, needs_revision: false };
+        let mut own = Self {
+            occasion: occasion(pass, items),
+            runnable: hooks.clone(),
+            hooks,
+            runs: false,
+            needs_revision: false,
+        };
         let mut is_new =
             !plan.is_empty() || pass.options.reruns || own.occasion != Occasion::Upgrade || own.differs(pass);
         if let Some(occasion) = own.failed_occasion(pass).await?.filter(|_| !is_new) {
@@ -42,9 +52,10 @@ impl HookPlan {
         own.runs = is_new && has_hooks && !pass.options.skips_hooks;
         own.needs_revision = own.runs || is_new && pass.strategy.helm.is_some();
         if own.runs {
+            own.spare_secrets_in_use(pass, items).await?;
             faults.extend(own.dry_run(pass, items).await?);
             let [before, after] = own.events().map(|event| {
-                Vec::from_iter(hooks::planned(&own.hooks, event).map(|change| {
+                Vec::from_iter(hooks::planned(&own.runnable, event).map(|change| {
                     let hook = own.hooks.iter().map(|hook| &hook.object).find(|hook| hook.reference() == change.object);
                     match hook.filter(|_| pass.options.review.shows_plan()) {
                         Some(hook) => with_difference(change, recorded(pass, hook).as_ref(), hook),
@@ -63,6 +74,29 @@ impl HookPlan {
 
     fn due(&self) -> impl Iterator<Item = &Manifest> {
         self.events().into_iter().flat_map(|event| hooks_for(&self.hooks, event))
+    }
+
+    /// The objects of a failed install may have run for long, and encrypted data with a key that an install hook made.
+    async fn spare_secrets_in_use(&mut self, pass: &Pass<'_>, items: &[Item]) -> Result<(), Error> {
+        if self.occasion != Occasion::Install || pass.latest().is_none() || !exists(items) {
+            return Ok(());
+        }
+        let upgrades = [HookEvent::Pre(Occasion::Upgrade), HookEvent::Post(Occasion::Upgrade)]
+            .map(|event| hooks_for(&self.hooks, event))
+            .concat();
+        for hook in self.hooks.iter().map(|hook| &hook.object).filter(|hook| is_secret(hook)).collect::<Vec<_>>() {
+            let request = Request::object(
+                &Resource::secrets(),
+                hook.namespace().or(Some(pass.session.api.namespace())),
+                hook.name(),
+            );
+            if upgrades.iter().all(|other| other.object != *hook) && pass.session.client.find(request).await?.is_some()
+            {
+                pass.note(format!("{} stays as the failed install has made it", hook.reference()));
+                self.runnable.retain(|other| other.object != *hook);
+            }
+        }
+        Ok(())
     }
 
     /// Whether the latest revision has failed, or was made from another chart, other values or other hooks.
@@ -117,11 +151,10 @@ impl HookPlan {
 
 /// Without a record to tell, the input counts as installed if any of its objects exists.
 fn occasion(pass: &Pass<'_>, items: &[Item]) -> Occasion {
-    let exists = || items.iter().any(|item| item.wave() != Wave::Foundations && item.existing().is_some());
     let is_installed = match pass.release.as_ref().filter(|it| it.latest.is_some() || pass.strategy.helm.is_some()) {
         _ if pass.strategy.is_restore() => return Occasion::Rollback,
         Some(release) => release.history.is_installed(),
-        None => exists(),
+        None => exists(items),
     };
     if is_installed { Occasion::Upgrade } else { Occasion::Install }
 }
@@ -138,4 +171,8 @@ fn recorded(pass: &Pass<'_>, hook: &Object) -> Option<Object> {
         old.remove(&["metadata", "namespace"]);
     }
     Some(old)
+}
+
+fn exists(items: &[Item]) -> bool {
+    items.iter().any(|item| item.wave() != Wave::Foundations && item.existing().is_some())
 }

@@ -26,6 +26,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use landfall_core::helm::HelmRelease;
+use landfall_core::object::ObjectRef;
 use landfall_core::plan::ReleaseName;
 use landfall_core::release::Record;
 use landfall_core::rules::Rulebook;
@@ -52,6 +53,8 @@ pub(crate) struct Strategy {
     pub(crate) summary: Option<String>,
     /// For a chart, the revision as Helm would record it.
     pub(crate) helm: Option<HelmRelease>,
+    /// What a chart has as hooks or in `crds/`. If an earlier revision owned one of these, it is not pruned.
+    pub(crate) provided: Vec<ObjectRef>,
     /// The earlier revision that the manifests are from.
     pub(crate) restores: Option<u32>,
     /// The rollback after a failed pass. It writes everything in one stage, and prunes before it waits.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use landfall_core::check::is_already_allocated;
+use landfall_core::check::{is_already_allocated, is_unknown_field};
 use landfall_core::fault::Fault;
 use landfall_core::input::Manifest;
 use landfall_core::job::{has_ended, is_batch};
@@ -57,7 +57,34 @@ impl Planned {
     }
 }
 
+/// Helm 3 lets the API server drop the fields that it does not know, and a chart's user cannot remove them.
 pub(crate) async fn plan(
+    pass: &Pass<'_>,
+    mut discovery: Discovery,
+    mut manifests: Vec<Manifest>,
+    faults: &mut Vec<Fault>,
+) -> Result<Planned, Stop> {
+    if pass.strategy.helm.as_ref().is_none_or(|helm| helm.is_applied_server_side()) {
+        return plan_exactly(pass, discovery, manifests, faults).await;
+    }
+    loop {
+        let (mut found, mut has_removed) = (faults.clone(), false);
+        let planned = plan_exactly(pass, discovery, manifests.clone(), &mut found).await;
+        for fault in found.iter().filter(|fault| is_unknown_field(fault)) {
+            if manifests.iter_mut().any(|manifest| manifest.remove_unknown_field(fault)) {
+                pass.note(format!("warning: {fault}; it is left out, as by Helm"));
+                has_removed = true;
+            }
+        }
+        if !has_removed {
+            *faults = found;
+            return planned;
+        }
+        discovery = Discovery::new(pass.session);
+    }
+}
+
+async fn plan_exactly(
     pass: &Pass<'_>,
     discovery: Discovery,
     manifests: Vec<Manifest>,
@@ -87,6 +114,11 @@ pub(crate) async fn plan(
     // A manifest that could not be parsed or resolved would look as if it had left the release.
     let InventoryObjects { owned, mut lost } =
         if is_input_complete { find_obsolete(pass, &items, faults).await? } else { InventoryObjects::default() };
+    let is_provided = |object: &Object| {
+        pass.strategy.provided.iter().any(|it| (&*it.kind, &*it.name) == (object.kind(), object.name()))
+    };
+    let (provided, owned): (Vec<_>, Vec<_>) = owned.into_iter().partition(|(object, _)| is_provided(object));
+    lost.extend(provided.iter().map(|(object, _)| object.reference()));
     let owned = restore_adopted(pass, owned, &mut items);
     session.events.masker.learn(items.iter().flat_map(|item| item.live.as_deref().into_iter().chain([item.object()])));
     let (untouched, mut disowned): (Vec<Item>, Vec<Item>) =
@@ -225,6 +257,9 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
         match release {
             Some(release) => release.mark(&mut item.manifest.object, live.as_deref()),
             None => unmark(&mut item.manifest.object),
+        }
+        if pass.strategy.helm.is_some() {
+            helm::fill_null_data(&mut item.manifest.object, live.as_deref());
         }
         let token = live.as_deref().and_then(restart::token);
         if !pass.strategy.is_restore() && item.object().is_workload() && token.is_some() {

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::restart::{self, Restart};
-use landfall_core::plan::{Change, Stage, Step, User};
+use landfall_core::plan::{Change, HELM, Stage, Step, User, manager_of};
 use landfall_core::wording::listed;
-use landfall_runtime::api::Error;
+use landfall_runtime::api::{Error, Request};
 use landfall_runtime::delete::activity;
+use landfall_runtime::session::Stop;
 
 use super::decide::Decision;
 use super::{Item, Pass};
@@ -20,6 +21,20 @@ pub(super) async fn add(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [De
     };
     add_rolling(pass, items, decisions, &exempt);
     add_recreations(pass, items, decisions).await
+}
+
+/// Gives each restart token a second field manager. Helm 4 would otherwise remove it, and so restart the pods again.
+pub(super) async fn keep_tokens_from_helm(pass: &Pass<'_>, items: &[Item]) -> Result<(), Stop> {
+    let is_restarted =
+        |item: &&Item| manager_of(item.object()) == HELM && restart::token(item.object()) == Some(&pass.session.id);
+    let keep = |item: &Item| {
+        let mut token = Object::named(&item.object().reference());
+        restart::set_token(&mut token, Some(&pass.session.id));
+        pass.session.client.call(Request::apply(&item.resource, &token, false).managed_by("landfall-restart"))
+    };
+    Ok(futures::future::try_join_all(items.iter().filter(is_restarted).map(keep).collect::<Vec<_>>())
+        .await
+        .map(drop)?)
 }
 
 /// The workloads that need no restart in an automatic rollback: their pod template is reverted anyway, or none of their

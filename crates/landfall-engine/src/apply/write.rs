@@ -27,6 +27,8 @@ pub(super) struct Write<'a> {
     pub(super) item: &'a Item,
     autoscalers: &'a Autoscalers,
     pub(super) is_forced: bool,
+    /// Helm 3 overwrites what others have set, and charts rely on that for fields which a hook patches.
+    is_as_in_helm_3: bool,
     /// See [`Request::fail_if_webhook_down`].
     pub(super) fails_if_webhook_down: bool,
 }
@@ -34,7 +36,16 @@ pub(super) struct Write<'a> {
 impl<'a> Write<'a> {
     pub(super) fn new(pass: &'a Pass<'_>, item: &'a Item, autoscalers: &'a Autoscalers) -> Self {
         let (rules, is_forced) = (pass.rules(), pass.options.forces_conflicts);
-        Self { session: pass.session, rules, item, autoscalers, is_forced, fails_if_webhook_down: false }
+        let is_as_in_helm_3 = pass.strategy.helm.as_ref().is_some_and(|helm| !helm.is_applied_server_side());
+        Self {
+            session: pass.session,
+            rules,
+            item,
+            autoscalers,
+            is_forced,
+            is_as_in_helm_3,
+            fails_if_webhook_down: false,
+        }
     }
 
     /// What the object would be after the write.
@@ -161,7 +172,7 @@ impl<'a> Write<'a> {
         let overrides = |conflict: &Conflict| {
             may_override(&conflict.manager)
                 || live.is_some_and(|live| is_earlier_tool(live, &conflict.manager))
-                || loses_hpa && conflict.field == REPLICAS
+                || if conflict.field == REPLICAS { loses_hpa } else { self.is_as_in_helm_3 }
         };
         write::apply(&self.session.client, request, self.is_forced, overrides).await
     }

@@ -21,7 +21,8 @@ pub(super) struct Helm {
     folder: TempDir,
     chart: PathBuf,
     values: Vec<OsString>,
-    pub(super) has_crds: bool,
+    /// The text of `crds/`, which may have `# Source:` comments of its own.
+    pub(super) crd_files: String,
 }
 
 impl Helm {
@@ -60,8 +61,8 @@ impl Helm {
             }
             values.extend([flag.into(), value]);
         }
-        let has_crds = !run(helm(&["show", "crds"]).arg(&path))?.trim_ascii().is_empty();
-        Ok(Self { folder, chart: path, values, has_crds })
+        let crd_files = String::from_utf8_lossy(&run(helm(&["show", "crds"]).arg(&path))?).into_owned();
+        Ok(Self { folder, chart: path, values, crd_files })
     }
 
     /// A flag that names a file with this content.

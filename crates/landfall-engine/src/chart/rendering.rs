@@ -7,6 +7,7 @@ use landfall_core::fault::{Fault, Faults};
 use landfall_core::helm::crds::is_in_crds;
 use landfall_core::helm::{HelmRelease, read_output};
 use landfall_core::input::Manifest;
+use landfall_core::object::ObjectRef;
 use landfall_runtime::api::Request;
 use landfall_runtime::discovery::Discovery;
 use landfall_runtime::read_proxy::ReadProxy;
@@ -23,6 +24,8 @@ pub(crate) struct Renderer {
     helm: Arc<Helm>,
     /// The CRDs that a dry run would create or change, and so renders without.
     pub(crate) pending_crds: Vec<Manifest>,
+    /// All the objects of `crds/`.
+    pub(crate) crds: Vec<ObjectRef>,
     /// What `helm template` has printed, if the chart has CRDs.
     template: String,
 }
@@ -36,12 +39,13 @@ impl Renderer {
             chart: chart.clone(),
             helm,
             pending_crds: Vec::new(),
+            crds: Vec::new(),
             template: String::new(),
         })
     }
 
     pub(crate) fn has_crds(&self) -> bool {
-        self.helm.has_crds
+        !self.helm.crd_files.trim().is_empty()
     }
 
     /// The CRDs of the chart and its enabled subcharts. This render does not need them to exist.
@@ -60,15 +64,14 @@ impl Renderer {
             apis.chunks(100).map(|apis| format!("--api-versions={}", apis.join(","))).collect();
         flags.push(format!("--kube-version={}", version?.object()?.at("gitVersion").text()));
         flags.push("--include-crds".to_owned());
-        if let Some(deployed) = self.deployed(release).await? {
-            flags.push("--is-upgrade".to_owned());
-            if self.keeps_values() || self.chart.reuses_values && !self.chart.resets_values {
-                flags.push(self.helm.file_flag("--values", "earlier.json", &deployed.values())?);
-            }
-        }
+        flags.extend(is_upgrade(release).then(|| "--is-upgrade".to_owned()));
+        flags.extend(self.earlier_values(release).await?);
         self.template = String::from_utf8_lossy(&self.call(&["template"], release, flags).await?).into_owned();
-        let (crds, faults) = read_output(&self.template, "", is_in_crds);
+        let (crds, faults) = read_output(&self.template, "", |path| {
+            is_in_crds(path) || self.helm.crd_files.contains(&format!("# Source: {path}"))
+        });
         Faults::check(faults)?;
+        self.crds = crds.iter().map(|crd| crd.object.reference()).collect();
         Ok(crds)
     }
 
@@ -82,6 +85,9 @@ impl Renderer {
         let mut flags = ["--output=json", "--disable-openapi-validation"].map(str::to_owned).to_vec();
         flags.extend((is_upgrade && self.chart.reuses_values).then(|| "--reuse-values".to_owned()));
         flags.extend((is_upgrade && self.chart.resets_values).then(|| "--reset-values".to_owned()));
+        if !is_upgrade {
+            flags.extend(self.earlier_values(release).await?);
+        }
         // After a failed install, `upgrade` would render an upgrade of something that was never installed.
         let mut helm = match self.call(if is_upgrade { &["upgrade"] } else { &["install"] }, release, flags).await {
             Ok(output) => {
@@ -94,7 +100,7 @@ impl Renderer {
             }
             Err(stop) => return Err(stop),
         };
-        if is_upgrade && self.keeps_values() && helm.has_values() {
+        if self.keeps_values() && helm.has_values() {
             let note =
                 "no values are given, so the release's earlier ones are used, as by Helm; --reset-values drops them";
             session.events.note(note.to_owned());
@@ -104,6 +110,7 @@ impl Renderer {
         if self.pending_crds.is_empty() && helm.shrink()? {
             session.events.note("the chart's own files are left out of Helm's record, which holds 1 MiB".to_owned());
         }
+        manifests.retain(|manifest| !self.crds.contains(&manifest.object.reference()) || self.pending_crds.is_empty());
         manifests.extend(self.pending_crds.iter().cloned());
         Ok((helm, manifests))
     }
@@ -112,12 +119,17 @@ impl Renderer {
         self.chart.values.is_empty() && !self.chart.reuses_values && !self.chart.resets_values
     }
 
-    /// The revision whose values Helm would reuse.
-    async fn deployed(&self, release: &Release) -> Result<Option<HelmRelease>, Stop> {
-        match release.history.heads().rfind(|known| known.helm.as_ref().is_some_and(|head| head.was_deployed())) {
-            Some(known) if is_upgrade(release) => Ok(release.history.read(known.number).await?.helm),
-            _ => Ok(None),
-        }
+    /// The flag with the values that `helm upgrade` would reuse, for the commands that reuse none.
+    async fn earlier_values(&self, release: &Release) -> Result<Option<String>, Stop> {
+        let installed =
+            || release.history.heads().rev().map_while(|it| it.helm.filter(|head| head.status != "uninstalled"));
+        let head = installed().find(|head| head.was_deployed()).or(installed().next());
+        let Some(head) = head.filter(|_| self.keeps_values() || self.chart.reuses_values && !self.chart.resets_values)
+        else {
+            return Ok(None);
+        };
+        let values = release.history.read(head.number).await?.helm.map(|helm| helm.values()).unwrap_or_default();
+        Ok(Some(self.helm.file_flag("--values", "earlier.json", &values)?))
     }
 
     async fn call(&self, verb: &'static [&str], release: &Release, mut flags: Vec<String>) -> Result<Vec<u8>, Stop> {

@@ -9,6 +9,7 @@ use futures::future::OptionFuture;
 use futures::{FutureExt, TryFutureExt};
 use landfall_core::app::Edit;
 use landfall_core::fault::{Fault, Faults};
+use landfall_core::helm::is_hook;
 use landfall_core::input::Manifest;
 use landfall_core::object::{Object, is_custom_group};
 use landfall_core::release::Outcome;
@@ -150,7 +151,9 @@ impl Deploy<'_> {
             (Source::Manifests(manifests), _) => (manifests.clone(), Strategy::default()),
             (Source::Chart(_), Some(release)) if let Some(renderer) = &self.renderer => {
                 let (helm, manifests) = renderer.render(release, faults).await?;
-                (manifests, Strategy { helm: Some(helm), refuses_unowned: true, ..Strategy::default() })
+                let hooks = manifests.iter().map(|it| &it.object).filter(|it| is_hook(it)).map(Object::reference);
+                let provided = hooks.chain(renderer.crds.iter().cloned()).collect();
+                (manifests, Strategy { helm: Some(helm), provided, refuses_unowned: true, ..Strategy::default() })
             }
             (Source::Revision(wanted), Some(release)) => rollback::to_revision(session, release, *wanted).await?,
             (Source::App(edit), Some(release)) => {

@@ -20,10 +20,8 @@ impl History {
     /// The record of a revision that Helm has made.
     pub(super) async fn record_of(&self, number: u32, helm: HelmRelease) -> Result<Record, Stop> {
         let (mut discovery, mut inventory) = (Discovery::new(&self.session), Inventory::default());
-        let (mut hooks, mut manifests) = self.objects_of(&helm, &mut discovery).await?;
-        if helm.status() == "uninstalled" {
-            (hooks, manifests) = Default::default();
-        } else if self.heads().next_back().is_some_and(|latest| latest.number == number) {
+        let (hooks, manifests) = self.objects_of(&helm, &mut discovery).await?;
+        if self.heads().next_back().is_some_and(|latest| latest.number == number) {
             inventory = self.leftovers(&mut discovery).await?;
         }
         manifests.iter().for_each(|object| inventory.add_from_helm(&object.reference()));
@@ -109,6 +107,7 @@ impl History {
         for other in deployed.cloned().collect::<Vec<_>>() {
             let mut earlier = self.read_helms(&other).await?;
             earlier.set_status("superseded", None);
+            let _ = earlier.shrink();
             self.put_helms(&earlier, Some(&other)).await?;
         }
         let mut helm = helm.clone();

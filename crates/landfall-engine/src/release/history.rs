@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
-use landfall_core::fault::Fault;
+use landfall_core::fault::{Fault, Faults};
 use landfall_core::helm::{self, HelmHead};
 use landfall_core::object::Object;
 use landfall_core::plan::{ReleaseName, unchanged};
@@ -105,6 +105,11 @@ impl History {
 
     pub(crate) async fn read_latest(&self) -> Result<Option<Record>, Stop> {
         match self.heads().next_back() {
+            // `helm uninstall --keep-history` has left only what a rollback needs.
+            Some(head) if head.helm.as_ref().is_some_and(|helm| helm.status == "uninstalled") => {
+                let (manifests, hooks, inventory) = Default::default();
+                Ok(Some(Record { manifests, hooks, inventory, ..self.read(head.number).await? }))
+            }
             Some(head) => self.read(head.number).await.map(Some),
             None => Ok(None),
         }
@@ -119,6 +124,13 @@ impl History {
             (None, Some(helm)) => self.record_of(number, helm).await,
             (None, None) => Err(self.not_kept(number).into()),
         }
+    }
+
+    /// An object of Helm's record that cannot be parsed would be pruned by a rollback to it.
+    pub(crate) async fn read_to_restore(&self, number: u32) -> Result<Record, Stop> {
+        let record = self.read(number).await?;
+        Faults::check(record.helm.iter().flat_map(|helm| helm.manifests("a").1).collect())?;
+        Ok(record)
     }
 
     /// Spares the work of turning one of Helm's records into objects.

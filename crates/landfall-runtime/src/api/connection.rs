@@ -120,7 +120,8 @@ fn has_proxy_url(kubeconfig: &Kubeconfig, context: Option<&String>) -> bool {
 pub fn is_loopback(address: &str) -> bool {
     let host =
         address.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(address, |(host, _)| host);
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    host.rsplit('.').next() == Some("localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// As with kubectl, missing files are skipped.

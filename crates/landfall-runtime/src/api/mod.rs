@@ -26,6 +26,7 @@ pub use self::connection::{ConnectError, Connection, is_loopback};
 pub use self::list::{Listing, list};
 pub use self::request::Request;
 pub use self::socket::{Frame, Incoming, Outgoing};
+pub use self::transport::install_tls_provider;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {

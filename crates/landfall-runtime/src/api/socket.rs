@@ -1,4 +1,4 @@
-//! Attaching to a container over the API's WebSocket protocol.
+//! Attach, exec and port-forward, over the API's WebSocket protocol.
 
 use std::pin::Pin;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use futures::{Sink, SinkExt, Stream, StreamExt};
 use landfall_core::check::Refusal;
 use landfall_core::logs::Channel;
 use landfall_core::object::Object;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use super::{Api, Error, Request};
@@ -15,6 +16,7 @@ use super::{Api, Error, Request};
 const INPUT: u8 = 0;
 const SIZE: u8 = 4;
 const CLOSE: u8 = 255;
+const FORWARD_BUFFER: usize = 64 << 10;
 
 /// Send errors are ignored, because a lost connection also shows in [`Incoming`].
 pub struct Outgoing {
@@ -34,6 +36,7 @@ pub enum Frame {
 }
 
 impl Api {
+    /// For an attach or an exec.
     pub async fn attach(&self, request: &Request, timeout: Duration) -> Result<(Outgoing, Incoming), Error> {
         let client = self.valid_client().await?;
         let request = request.to_http()?.map(|_| Vec::new());
@@ -51,6 +54,33 @@ impl Api {
         let can_end_input = connection.supports_stream_close();
         let (sink, stream) = connection.into_stream().split();
         Ok((Outgoing { sink: Box::pin(sink), can_end_input }, Incoming(Box::pin(stream))))
+    }
+
+    /// A connection to one port of a pod. It ends when either side closes.
+    pub async fn forward_port(&self, request: &Request, timeout: Duration) -> Result<DuplexStream, Error> {
+        let (mut outgoing, Incoming(mut incoming)) = self.attach(request, timeout).await?;
+        let (near, far) = tokio::io::duplex(FORWARD_BUFFER);
+        let (mut source, mut sink) = tokio::io::split(far);
+        let send = async move {
+            let mut buffer = vec![0; FORWARD_BUFFER];
+            while let Ok(length @ 1..) = source.read(&mut buffer).await {
+                outgoing.input(&buffer[..length]).await;
+            }
+        };
+        let receive = async move {
+            // The data's channel starts with the port's number. Errors have another channel, and close the connection.
+            let mut port_bytes = 2;
+            while let Some(Ok(message)) = incoming.next().await {
+                let Message::Binary(bytes) = message else { continue };
+                if bytes.first() == Some(&INPUT) {
+                    let data = bytes.get(1 + std::mem::take(&mut port_bytes)..).unwrap_or_default();
+                    sink.write_all(data).await.ok()?;
+                }
+            }
+            Some(())
+        };
+        tokio::spawn(async { drop(futures::future::select(Box::pin(send), Box::pin(receive)).await) });
+        Ok(near)
     }
 }
 

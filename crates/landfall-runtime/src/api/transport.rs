@@ -34,3 +34,9 @@ pub(super) fn client(mut config: kube::Config) -> Result<kube::Client, kube::Err
         .service(http);
     Ok(kube::Client::new(service, config.default_namespace))
 }
+
+/// Other HTTP clients panic without a crypto provider. This does not replace one that is already installed.
+pub fn install_tls_provider() {
+    #[allow(deprecated, reason = "kube uses ring, and two providers in one program make rustls panic")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

@@ -5,24 +5,26 @@ use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use landfall_core::duration;
 
 use super::Api;
 use super::problem::Problem;
 use super::quotas::{Quotas, StreamPermit};
+use crate::Context;
+use crate::config::Groups;
 use crate::notifier::Subscription;
-use crate::record::{self, Record};
+use crate::record::{self, Kind, Record};
 use crate::store::{Token, with_timeout};
-use crate::tokens::check_user;
+use crate::tokens::{check_user, hash_of};
 use crate::validation::FieldError;
-use crate::{Context, identifiers};
 
 /// A request with a valid token. Every route of the API takes one.
 pub(super) struct Caller {
     pub(super) context: Arc<Context>,
     pub(super) token: Token,
-    hash: String,
+    /// The host at which it has reached the server.
+    host: String,
     quotas: Arc<Quotas>,
 }
 
@@ -37,20 +39,69 @@ impl FromRequestParts<Api> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        let credentials =
-            request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let secret =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim());
-        let secret = secret
+        let secret = bearer(&request.headers)
             .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "send the header Authorization: Bearer TOKEN"))?;
-        let hash = identifiers::hash(&[secret]);
-        let token = valid_token(&api.context, &hash).await?;
-        api.quotas.count_request(token.as_ref().map(|token| token.user.as_str()))?;
-        Ok(Self { context: api.context.clone(), token: token.ok_or_else(invalid)?, hash, quotas: api.quotas.clone() })
+        let caller = Self::with_hash(api, &hash_of(secret), &request.headers).await?;
+        api.quotas.count_request(caller.as_ref().map(|caller| caller.token.user.as_str()))?;
+        caller.ok_or_else(invalid)
     }
 }
 
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim())
+}
+
+pub(super) fn host_in(headers: &HeaderMap) -> &str {
+    headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default()
+}
+
 impl Caller {
+    pub(super) async fn with_hash(api: &Api, hash: &str, headers: &HeaderMap) -> Result<Option<Self>, Problem> {
+        let (context, quotas, host) = (api.context.clone(), api.quotas.clone(), host_in(headers).to_owned());
+        Ok(valid_token(&context, hash).await?.map(|token| Self { context, token, host, quotas }))
+    }
+
+    pub(super) fn may_use(&self, groups: &Groups) -> bool {
+        self.token.admin || groups.admit(&self.token.groups)
+    }
+
+    pub(super) fn origin_of(&self, service: &str) -> String {
+        self.context.config.services.wildcard(&self.host, self.context.port).origin_of(service)
+    }
+
+    /// Gives a service its URL. One that format 1 has launched keeps the path under which its program serves.
+    pub(super) fn add_url(&self, Record { description, .. }: &mut Record) {
+        let path = description.url.as_deref().and_then(|url| url.splitn(4, '/').nth(3)).unwrap_or_default();
+        description.url =
+            (description.kind == Kind::Service).then(|| format!("{}/{path}", self.origin_of(&description.id)));
+    }
+
+    /// Adds to stored records what is known only now.
+    pub(super) async fn complete(&self, records: &mut [Record]) -> Result<(), Problem> {
+        records.iter_mut().for_each(|record| self.add_url(record));
+        Ok(self.context.store.explain_waits(records, &self.context.config.limits).await?)
+    }
+
+    /// Resolves when the token is revoked, expires or loses its rights, or the server shuts down.
+    pub(super) fn revoked(&self) -> impl Future<Output = ()> + use<> {
+        let (context, token) = (self.context.clone(), self.token.clone());
+        let mut changes = context.notifier.subscribe();
+        async move {
+            let lifetime = token.expires_at.map_or(Duration::MAX, |time| duration::between(record::now(), time));
+            let watch = async {
+                // During an outage of the database nothing can be revoked, and its end is a notification too.
+                while valid_token(&context, &token.hash)
+                    .await
+                    .map_or(true, |now| now.is_some_and(|now| now.admin >= token.admin))
+                {
+                    changes.next_revocation().await;
+                }
+            };
+            context.shutdown.run_until_cancelled(tokio::time::timeout(lifetime, watch)).await;
+        }
+    }
+
     /// The one access check for a workload.
     pub(super) fn authorize(&self, record: Option<Record>) -> Result<Record, Problem> {
         record
@@ -63,7 +114,8 @@ impl Caller {
     }
 
     pub(super) async fn record_with_history(&self, id: &str) -> Result<Record, Problem> {
-        self.authorize(self.context.store.record_with_history(id).await?)
+        let mut record = self.authorize(with_timeout(self.context.store.record_with_history(id)).await?)?;
+        self.complete(std::slice::from_mut(&mut record)).await.map(|()| record)
     }
 
     /// The user whose workloads a list or a stream covers; `None` for all users.
@@ -101,16 +153,26 @@ impl Listener {
 
     /// Call this between reading and sending, so that nothing newer than a revocation is sent.
     pub(super) async fn check_token(&self) -> Result<(), Problem> {
-        valid_token(&self.caller.context, &self.caller.hash).await?.map(drop).ok_or_else(invalid)
+        valid_token(&self.caller.context, &self.caller.token.hash)
+            .await?
+            .filter(|now| now.admin >= self.caller.token.admin)
+            .map(drop)
+            .ok_or_else(invalid)
     }
 }
 
+/// A provider's groups are judged by today's configuration, so that a change to it also applies to existing tokens.
 async fn valid_token(context: &Context, hash: &str) -> Result<Option<Token>, Problem> {
-    Ok(with_timeout(context.store.token(hash))
+    let token = with_timeout(context.store.token(hash))
         .await?
-        .filter(|token| token.expires_at.is_none_or(|time| record::now() < time)))
+        .filter(|token| token.expires_at.is_none_or(|time| record::now() < time));
+    Ok(token.and_then(|token| match &context.config.oidc {
+        _ if !token.is_from_provider => Some(token),
+        Some(oidc) if oidc.admits(&token.groups) => Some(Token { admin: oidc.is_admin(&token.groups), ..token }),
+        _ => None,
+    }))
 }
 
-fn invalid() -> Problem {
+pub(super) fn invalid() -> Problem {
     Problem::new(StatusCode::UNAUTHORIZED, "the token is unknown, revoked or expired")
 }

@@ -15,6 +15,8 @@ struct Profiles<'a> {
     items: Vec<NamedProfile<'a>>,
     /// Image patterns; null if every image is allowed.
     allowed_images: Option<&'a Vec<String>>,
+    /// The most bytes in an upload or a result.
+    max_file_size: u64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -51,12 +53,17 @@ pub(super) struct Me {
 ))]
 pub(super) async fn profiles(caller: Caller) -> Response {
     let config = &caller.context.config;
-    let items = config.profiles.iter().map(|(name, profile)| NamedProfile {
-        name,
-        default: config.default_profile() == Some(name),
-        profile,
-    });
-    Json(Profiles { items: items.collect(), allowed_images: config.allowed_images.0.as_ref() }).into_response()
+    let items = config
+        .profiles
+        .iter()
+        .filter(|(_, profile)| caller.may_use(&profile.groups))
+        .map(|(name, profile)| NamedProfile { name, default: config.default_profile() == Some(name), profile });
+    Json(Profiles {
+        items: items.collect(),
+        allowed_images: config.allowed_images.0.as_ref(),
+        max_file_size: config.files.max_size(),
+    })
+    .into_response()
 }
 
 /// List the templates, with their parameters
@@ -65,7 +72,13 @@ pub(super) async fn profiles(caller: Caller) -> Response {
     (status = "default", description = "An error", body = Problem, content_type = PROBLEM),
 ))]
 pub(super) async fn templates(caller: Caller) -> Response {
-    let items = caller.context.config.templates.iter().map(|(name, template)| NamedTemplate { name, template });
+    let items = caller
+        .context
+        .config
+        .templates
+        .iter()
+        .filter(|(_, it)| caller.may_use(&it.groups))
+        .map(|(name, template)| NamedTemplate { name, template });
     Json(Templates { items: items.collect() }).into_response()
 }
 

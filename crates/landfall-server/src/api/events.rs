@@ -68,8 +68,12 @@ pub(super) async fn events(
 impl Reader {
     async fn next(&mut self) -> Result<Vec<WorkloadEvent>, Problem> {
         loop {
-            let changes =
+            let mut changes =
                 with_timeout(self.listener.caller.context.store.events_after(self.last, self.user.as_deref())).await?;
+            changes
+                .iter_mut()
+                .flat_map(|change| &mut change.record)
+                .for_each(|record| self.listener.caller.add_url(record));
             if let Some(last) = changes.last() {
                 self.last = last.number;
                 return self.listener.check_token().await.map(|()| changes);

@@ -56,6 +56,9 @@ pub(super) async fn launch(
             let why = "has been used with another body; choose a new key";
             return Err(unprocessable(FieldError::new(IDEMPOTENCY_KEY, why)));
         }
+        Submission::NoSuchUpload => {
+            return Err(unprocessable(FieldError::new("upload", "has expired, or is not yours; send the files again")));
+        }
         Submission::QueueIsFull => {
             let detail = format!("you have the limit of {max_queued} workloads in the queue; wait, or stop some");
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, detail));
@@ -90,8 +93,12 @@ fn key(headers: &HeaderMap) -> Result<Option<&str>, FieldError> {
 async fn prepare(caller: &Caller, body: Value) -> Result<Launch, Problem> {
     let request: Request = validation::read(&body).map_err(unprocessable)?;
     let (context, user) = (caller.context.clone(), caller.token.user.clone());
-    let id = identifiers::random(8).map_err(|_| Problem::unavailable("the server has no source of randomness"))?;
-    let origin = Origin { id, user, namespace: context.namespace.clone(), time: record::now() };
+    if request.download.as_ref().is_some_and(|paths| !paths.is_empty()) {
+        super::files::storage(&context, "download")?;
+    }
+    let (id, secret) = (identifiers::random(8)?, identifiers::random(24)?);
+    let groups = (!caller.token.admin).then(|| caller.token.groups.clone());
+    let origin = Origin { id, user, groups, secret, namespace: context.namespace.clone(), time: record::now() };
     // Rendering a template reads files, and may take a while.
     let launch = tokio::task::spawn_blocking(move || Launch::new(&request, origin, &context.config)).await;
     launch.map_err(|_| Problem::unavailable("the server is shutting down"))?.map_err(|refusal| match refusal {

@@ -13,9 +13,11 @@ use super::caller::{Caller, Listener};
 use super::extract::{Id, Parameters};
 use super::problem::{PROBLEM, Problem};
 use crate::store::{LogCursor, with_timeout};
+use crate::validation::FieldError;
 
 /// Appending to a log sends no notification, and another replica may be doing it, so the log is polled.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const TEXT: &str = "text/plain; charset=utf-8";
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +25,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 pub(super) struct LogsQuery {
     /// Streams until the workload has ended. If the response is cut short, the connection is aborted.
     follow: Option<bool>,
+    /// Returns the next part of the log, and the offset after it in the header `Landfall-Offset`. Start with 0.
+    offset: Option<i64>,
 }
 
 struct Reader {
@@ -45,18 +49,27 @@ pub(super) async fn logs(
     Id(id): Id,
     Parameters(query): Parameters<LogsQuery>,
 ) -> Result<Response, Problem> {
-    let listener = caller.listen()?;
-    let record = listener.caller.record(&id).await?;
-    if !listener.caller.context.store.keeps_log(&id).await? {
+    let (record, store) = (caller.record(&id).await?, &caller.context.store);
+    if !store.keeps_log(&id).await? {
         return Err(Problem::new(StatusCode::GONE, "the log has expired and was deleted"));
+    } else if let Some(position) = query.offset {
+        if query.follow == Some(true) || position < 0 {
+            return Err(FieldError::new("offset", "must be 0 or more, and does not go with follow").into());
+        }
+        let mut cursor = LogCursor { position, is_mid_line: false };
+        let (text, _) = store.read_log(&id, &mut cursor).await?;
+        return Ok(([("content-type", TEXT), ("landfall-offset", &cursor.position.to_string())], text).into_response());
     }
+    let listener = caller.listen()?;
+    // It is read again, since it may have ended before the listener began.
+    let record = listener.caller.record(&record.description.id).await?;
     let may_grow = query.follow == Some(true) && !record.status.phase.is_final();
     let reader =
         Reader { listener, id, user: record.description.user, cursor: LogCursor::default(), may_grow, is_over: false };
     let text = stream::try_unfold(reader, async |mut reader| {
         Ok::<_, Problem>(reader.next().await?.map(|text| (text, reader)))
     });
-    Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], Body::from_stream(text)).into_response())
+    Ok(([(header::CONTENT_TYPE, TEXT)], Body::from_stream(text)).into_response())
 }
 
 impl Reader {

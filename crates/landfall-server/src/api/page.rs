@@ -6,23 +6,27 @@ use axum::routing::get;
 
 use super::Api;
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 11] = [
-    ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
-    ("/page/style.css", "text/css; charset=utf-8", include_str!("../../page/style.css")),
-    ("/page/icon.svg", "image/svg+xml", include_str!("../../page/icon.svg")),
-    ("/page/main.js", SCRIPT, include_str!("../../page/main.js")),
-    ("/page/api.js", SCRIPT, include_str!("../../page/api.js")),
-    ("/page/command.js", SCRIPT, include_str!("../../page/command.js")),
-    ("/page/elements.js", SCRIPT, include_str!("../../page/elements.js")),
-    ("/page/sign-in.js", SCRIPT, include_str!("../../page/sign-in.js")),
-    ("/page/list.js", SCRIPT, include_str!("../../page/list.js")),
-    ("/page/launch.js", SCRIPT, include_str!("../../page/launch.js")),
-    ("/page/workload.js", SCRIPT, include_str!("../../page/workload.js")),
-];
+macro_rules! scripts {
+    ($($name:literal),*) => { [$((concat!("/page/", $name, ".js"), include_str!(concat!("../../page/", $name, ".js")))),*] };
+}
 
 pub(super) fn routes() -> Router<Api> {
+    let index = include_str!("../../page/index.html");
+    let files = [
+        ("/", "text/html; charset=utf-8", index),
+        // Where an OpenID Connect provider sends the browser back.
+        ("/callback", "text/html; charset=utf-8", index),
+        ("/page/style.css", "text/css; charset=utf-8", include_str!("../../page/style.css")),
+        ("/page/icon.svg", "image/svg+xml", include_str!("../../page/icon.svg")),
+    ];
+    let scripts = scripts!(
+        "api", "command", "elements", "form", "launch", "list", "log", "main", "open", "sections", "sign-in", "tokens",
+        "workload"
+    );
     let add =
         |routes: Router<Api>, (path, kind, content)| routes.route(path, get(([(header::CONTENT_TYPE, kind)], content)));
-    FILES.into_iter().fold(Router::new(), add)
+    files
+        .into_iter()
+        .chain(scripts.map(|(path, content)| (path, "text/javascript; charset=utf-8", content)))
+        .fold(Router::new(), add)
 }

@@ -58,6 +58,12 @@ impl From<StoreError> for Problem {
     }
 }
 
+impl From<getrandom::Error> for Problem {
+    fn from(_: getrandom::Error) -> Self {
+        Self::unavailable("the server has no source of randomness")
+    }
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);

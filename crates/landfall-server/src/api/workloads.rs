@@ -15,7 +15,7 @@ use super::extract::{Id, Parameters};
 use super::problem::{PROBLEM, Problem};
 use crate::launch::check_name;
 use crate::record::{Kind, Phase, Record};
-use crate::store::{Filter, with_timeout};
+use crate::store::Filter;
 use crate::validation::FieldError;
 
 const DEFAULT_PAGE_SIZE: u32 = 50;
@@ -30,6 +30,8 @@ pub(super) struct ListQuery {
     #[param(inline)]
     kind: Option<Kind>,
     name: Option<String>,
+    /// A part of the name, in any letter case.
+    search: Option<String>,
     /// The page size: 50 by default, and at most 200.
     limit: Option<u32>,
     /// The `next` of the previous page.
@@ -64,21 +66,24 @@ pub(super) struct ShowQuery {
     (status = "default", description = "An error", body = Problem, content_type = PROBLEM),
 ))]
 pub(super) async fn list(caller: Caller, Parameters(query): Parameters<ListQuery>) -> Result<Json<Page>, Problem> {
-    let ListQuery { phase, kind, name, limit, cursor, user, all } = query;
+    let ListQuery { phase, kind, name, search, limit, cursor, user, all } = query;
     name.as_deref().map(check_name).transpose()?;
+    search.as_deref().map(check_name).transpose().map_err(|error| FieldError::new("search", error.message))?;
     let limit = Some(limit.unwrap_or(DEFAULT_PAGE_SIZE).min(MAX_PAGE_SIZE)).filter(|limit| *limit > 0);
     let limit = limit.ok_or_else(|| FieldError::new("limit", "must be 1 or more"))?;
     let before = cursor
         .map(|cursor| cursor.parse())
         .transpose()
         .map_err(|_| FieldError::new("cursor", "must be a page's next value"))?;
-    let filter = Filter { user: caller.scope(user, all == Some(true))?, phase, kind, name, before };
+    let filter = Filter { user: caller.scope(user, all == Some(true))?, phase, kind, name, search, before };
     let last_event_id = caller.context.store.counters().await?.changes.to_string();
     let mut found = caller.context.store.list(filter, limit + 1).await?;
     let has_more = found.len() > limit as usize;
     found.truncate(limit as usize);
     let next = found.last().filter(|_| has_more).map(|(place, _)| place.to_string());
-    Ok(Json(Page { items: found.into_iter().map(|(_, record)| record).collect(), next, last_event_id }))
+    let mut items: Vec<Record> = found.into_iter().map(|(_, record)| record).collect();
+    caller.complete(&mut items).await?;
+    Ok(Json(Page { items, next, last_event_id }))
 }
 
 /// Show a workload, with its history
@@ -98,8 +103,7 @@ pub(super) async fn show(
     };
     let (deadline, mut listener) = (Instant::now() + wait.min(MAX_WAIT), caller.listen()?);
     loop {
-        let record =
-            listener.caller.authorize(with_timeout(listener.caller.context.store.record_with_history(&id)).await?)?;
+        let record = listener.caller.record_with_history(&id).await?;
         if record.status.phase.is_final() || deadline <= Instant::now() {
             return listener.check_token().await.map(|()| Json(record));
         }
@@ -123,7 +127,7 @@ pub(super) async fn stop(caller: Caller, Id(id): Id) -> Result<Json<Record>, Pro
     caller.record_with_history(&id).await.map(Json)
 }
 
-/// Delete the record and the log of a workload that has ended
+/// Delete the record, the log and the result of a workload that has ended
 #[utoipa::path(delete, path = "/v1/workloads/{id}", params(("id" = String, Path)), responses(
     (status = 204, description = "It is deleted"),
     (status = "default", description = "An error; 409 if it has not ended", body = Problem, content_type = PROBLEM),

@@ -3,6 +3,8 @@
 //! An [`Error`] from here is never a workload's result: the call can be retried.
 
 mod create;
+mod dial;
+mod exec;
 mod log;
 mod remove;
 mod shared_watch;
@@ -24,6 +26,8 @@ use landfall_runtime::masking::{MAX_AGE, Masker, SecretRefs};
 use landfall_runtime::session::{Session, Stop};
 
 pub(crate) use self::create::{CreateError, is_sent_once};
+pub(crate) use self::dial::DialError;
+pub(crate) use self::exec::{ExecError, Exit};
 pub(crate) use self::log::LogRelay;
 pub(crate) use self::remove::Leftover;
 use self::shared_watch::SharedWatches;
@@ -33,15 +37,17 @@ use crate::workload::{Inventory, LogCheckpoint};
 pub(crate) struct Cluster {
     session: Arc<Session>,
     options: FollowOptions,
+    /// Whether pods are reached at their IPs, rather than by a port-forward.
+    dials_pods: bool,
     is_reachable: AtomicBool,
     watches: SharedWatches,
     kinds: Mutex<HashMap<(String, String), Resource>>,
 }
 
 impl Cluster {
-    pub(crate) fn new(session: Arc<Session>, options: FollowOptions) -> Self {
+    pub(crate) fn new(session: Arc<Session>, options: FollowOptions, dials_pods: bool) -> Self {
         let (is_reachable, watches, kinds) = Default::default();
-        Self { session, options, is_reachable, watches, kinds }
+        Self { session, options, dials_pods, is_reachable, watches, kinds }
     }
 
     pub(crate) fn is_reachable(&self) -> bool {

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::time::Duration;
 
-use landfall_engine::InvalidValue;
+use landfall_engine::{Cpu, InvalidValue, Memory};
 use serde::Deserialize;
 
 use crate::validation::{Parsed, Span};
@@ -15,6 +15,9 @@ pub(crate) struct Limits {
     pub(crate) running: NonZeroU32,
     pub(crate) running_per_user: NonZeroU32,
     pub(crate) queued_per_user: NonZeroU32,
+    pub(crate) cpu_per_user: Option<Parsed<Cpu>>,
+    pub(crate) memory_per_user: Option<Parsed<Memory>>,
+    pub(crate) gpu_per_user: Option<u32>,
     /// This and the next two apply per replica.
     pub(crate) streams: NonZeroU32,
     pub(crate) streams_per_user: NonZeroU32,
@@ -27,6 +30,7 @@ pub(crate) struct Limits {
 pub(crate) struct Retention {
     pub(crate) records: Parsed<Age>,
     pub(crate) logs: Parsed<Age>,
+    pub(crate) files: Parsed<Age>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +58,9 @@ impl Default for Limits {
             running: count(100),
             running_per_user: count(10),
             queued_per_user: count(1000),
+            cpu_per_user: None,
+            memory_per_user: None,
+            gpu_per_user: None,
             streams: count(500),
             streams_per_user: count(32),
             requests_per_second: count(200),
@@ -65,7 +72,7 @@ impl Default for Limits {
 impl Default for Retention {
     fn default() -> Self {
         let month = Parsed(Age(Duration::from_secs(30 * 86_400)));
-        Self { records: month, logs: month }
+        Self { records: month, logs: month, files: month }
     }
 }
 

@@ -1,9 +1,12 @@
 //! The administrator's configuration. All of it is checked when it is read.
 
+mod files;
 mod images;
 mod limits;
 mod profile;
+mod resources;
 mod services;
+mod sign_in;
 mod template;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -19,10 +22,14 @@ use landfall_engine::{Faults, PatienceRule};
 use landfall_runtime::files::{read_file, read_rules};
 use serde::Deserialize;
 
+pub(crate) use self::files::Files;
 pub(crate) use self::images::Images;
 pub(crate) use self::limits::{Limits, Retention};
 pub(crate) use self::profile::Profile;
-pub(crate) use self::services::Services;
+pub(crate) use self::resources::{Amounts, Resources};
+pub(crate) use self::services::{Services, Wildcard};
+pub(crate) use self::sign_in::{Groups, Oidc};
+use self::sign_in::{Lifetimes, PageUrl};
 pub(crate) use self::template::{Identity, Template};
 use crate::validation::{self, FieldError, Parsed};
 
@@ -32,6 +39,10 @@ const DEFAULT_PROFILE: &str = "default";
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
+    pub(crate) url: Option<Parsed<PageUrl>>,
+    pub(crate) oidc: Option<Oidc>,
+    pub(crate) lifetimes: Lifetimes,
+    pub(crate) files: Files,
     pub(crate) profiles: BTreeMap<String, Profile>,
     pub(crate) allowed_images: Images,
     pub(crate) limits: Limits,
@@ -54,6 +65,10 @@ impl Default for Config {
         let (allowed_images, limits, keep, services, templates, patience, rule_files, rules) = Default::default();
         let profiles = [(DEFAULT_PROFILE.to_owned(), Profile::default())].into();
         Self {
+            url: None,
+            oidc: None,
+            lifetimes: Lifetimes::default(),
+            files: Files::default(),
             profiles,
             allowed_images,
             limits,
@@ -92,6 +107,10 @@ impl Config {
         Ok(config)
     }
 
+    pub(crate) fn page_url(&self) -> Option<&str> {
+        self.url.as_ref().map(|url| url.0.0.as_str())
+    }
+
     pub(crate) fn policy(&self) -> Policy {
         let mut policy = Policy::for_jobs(self.patience.iter().map(|rule| rule.0));
         (policy.rules, policy.has_cli) = (self.rules.clone().into(), false);
@@ -115,10 +134,21 @@ impl Config {
         };
         let mut field_errors = Vec::from_iter(within("services".to_owned(), self.services.field_errors()));
         for (name, profile) in &self.profiles {
-            field_errors.extend(within(format!("profiles.{name}"), profile.field_errors()));
+            field_errors.extend(within(
+                format!("profiles.{name}"),
+                [profile.field_errors(), profile.resources().field_errors(&self.limits)].concat(),
+            ));
         }
         for (name, template) in &self.templates {
             field_errors.extend(within(format!("templates.{name}"), template.field_errors(&self.allowed_images)));
+            field_errors
+                .extend(within(format!("templates.{name}.resources"), template.resources.field_errors(&self.limits)));
+        }
+        field_errors.extend(within("files".to_owned(), self.files.field_errors()));
+        field_errors.extend(within("oidc".to_owned(), self.oidc.iter().flat_map(Oidc::field_errors).collect()));
+        if self.services.url.is_some() && self.url.is_none() {
+            field_errors
+                .push(FieldError::new("services.url", "needs url, the page's own, where a service's users sign in"));
         }
         let is_usable = |prefix: &str| {
             prefix.starts_with(|c: char| c.is_ascii_lowercase())

@@ -8,6 +8,7 @@ use landfall_engine::{Cpu, Memory, Toleration};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{Groups, Resources};
 use crate::validation::{FieldError, Parsed, Span};
 
 /// A set of resources and limits. Its scheduling settings are not shown to users.
@@ -33,9 +34,15 @@ pub(crate) struct Profile {
     pub(crate) node_selector: BTreeMap<String, String>,
     #[serde(skip_serializing)]
     pub(crate) tolerations: Vec<Parsed<Toleration>>,
+    #[serde(skip_serializing)]
+    pub(crate) groups: Groups,
 }
 
 impl Profile {
+    pub(crate) fn resources(&self) -> Resources {
+        Resources { cpu: self.cpu, memory: self.memory, gpu: Some(self.gpu) }
+    }
+
     pub(super) fn field_errors(&self) -> Vec<FieldError> {
         let labels =
             self.node_selector.iter().map(|(key, value)| (format!("nodeSelector.{key}"), check_label(key, value)));

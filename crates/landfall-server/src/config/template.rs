@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::Images;
+use super::{Groups, Images, Resources};
 use crate::validation::{FieldError, Parsed, Span};
 use crate::workload::PREFIX;
 
@@ -32,8 +32,23 @@ pub(crate) struct Template {
     pub(crate) deadline: Option<Parsed<Span>>,
     #[serde(skip_serializing)]
     pub(crate) file: PathBuf,
+    #[serde(default, skip_serializing)]
+    pub(crate) groups: Groups,
+    #[serde(default, skip_serializing)]
+    pub(crate) resources: Resources,
+    /// Who may connect to its pods, as the `from` of a NetworkPolicy.
+    #[serde(default, skip_serializing)]
+    pub(crate) peers: Option<Vec<BTreeMap<PeerField, Value>>>,
     #[serde(skip)]
     pub(crate) folder: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum PeerField {
+    NamespaceSelector,
+    PodSelector,
+    IpBlock,
 }
 
 /// A parameter is required unless it has a default.

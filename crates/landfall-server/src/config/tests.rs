@@ -29,7 +29,17 @@ fn a_fault_in_the_configuration_has_its_line_and_its_field() {
         ("keep:\n  logs: 0s", "c:2: keep.logs: must be a second or more"),
         ("\npatience:\n- crash-loop=1m\n- crash=1m", "c:4: patience[1]: \"crash\" is not a cause code"),
         ("namespacePrefix: Team_", "c:1: namespacePrefix: must be"),
-        ("services:\n  ingress: {path: /n}", "c:2: services.ingress.host: is missing"),
+        ("services:\n  ingress: {host: a.example}", "c:2: services.ingress: would let anyone use"),
+        ("services: {url: 'https://a.example/*'}", "c:1: services.url: must be like"),
+        ("services: {url: 'https://*.a.example'}", "c:1: services.url: needs url"),
+        ("oidc: {issuer: 'https://a.example', clientId: a}", "c:1: oidc.allowedGroups: is missing"),
+        (
+            "oidc: {issuer: 'http://a.example', clientId: a, allowedGroups: [a]}",
+            "c:1: oidc.issuer: must be a URL with https",
+        ),
+        ("profiles:\n  gpu:\n    groups:\n    # - a", "c:3: profiles.gpu.groups: must be a list"),
+        ("limits: {cpuPerUser: 4}\nprofiles: {a: {}}", "c:2: profiles.a.cpu: must be set"),
+        ("limits: {gpuPerUser: 1}\nprofiles: {a: {gpu: 2}}", "c:2: profiles.a.gpu: is above"),
         ("templates:\n  a:\n    file: other.j2", "c:3: templates.a.file: must be a file"),
         (
             "templates:\n  a:\n    file: t.yaml.j2\n    parameters:\n      k: {type: integer, default: x}",
@@ -95,7 +105,35 @@ fn a_pattern_lets_in_no_other_registry_or_repository() {
 #[test]
 fn the_manuals_configuration_is_read_and_shows_the_defaults() {
     let manual = include_str!("../../../../docs/server-operations.md");
-    let example = manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
-    let (config, default) = (read(example, POD).0.unwrap(), Config::default());
-    assert_eq!(format!("{:?}", (config.limits, config.keep)), format!("{:?}", (default.limits, default.keep)));
+    let example = manual.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let [urls, oidc, general, _templates] = example.collect::<Vec<_>>()[..] else {
+        panic!("the examples have changed")
+    };
+    assert!(read(&[urls, oidc].concat(), POD).0.unwrap().oidc.is_some());
+    let shown = |config: Config| format!("{:?}", (config.limits, config.keep, config.lifetimes));
+    assert_eq!(shown(read(general, POD).0.unwrap()), shown(Config::default()));
+}
+
+#[test]
+fn a_service_has_a_host_of_its_own_and_no_other_host_is_a_service() {
+    const ID: &str = "0123456789abcdef";
+    let configured = read("url: https://a.example\nservices: {url: 'https://*.n.example'}", POD).0.unwrap().services;
+    let origin = |services: &Services, host: &str| services.wildcard(host, 8080).origin_of("x");
+    let hosts = ["127.0.0.1:9", "evil.example:9"].map(|host| origin(&Services::default(), host));
+    assert_eq!(
+        (hosts, origin(&configured, "")),
+        (["http://x.localhost:9", "http://x.localhost:8080"].map(String::from), "https://x.n.example".into())
+    );
+    for (host, wanted) in [
+        ("ID.localhost:9", [true, false]),
+        ("ID.N.example.:443", [false, true]),
+        ("ID.a.example", [false; 2]),
+        ("a.n.example", [false; 2]),
+    ] {
+        assert_eq!(
+            [&Services::default(), &configured].map(|it| it.service_at(&host.replace("ID", ID)).is_some()),
+            wanted,
+            "{host}"
+        );
+    }
 }

@@ -1,5 +1,6 @@
 //! The objects of a job and of a service.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use landfall_core::container::{literal, reserve};
@@ -8,10 +9,10 @@ use landfall_core::object::Object;
 use landfall_core::secrets;
 use serde_json::{Value, json};
 
-use super::{Request, USER};
-use crate::config::{Identity, Profile, Services};
+use super::{Request, USER, helpers};
+use crate::config::{Files, Identity, Profile, Services};
 use crate::identifiers::hash;
-use crate::workload::{PREFIX, WORKLOAD};
+use crate::workload::{MAIN_CONTAINER, PREFIX, WORKLOAD};
 
 const DEFAULT_PORT: u16 = 8080;
 const DEFAULT_GPU_RESOURCE: &str = "nvidia.com/gpu";
@@ -22,19 +23,25 @@ pub(super) struct ObjectBuilder<'a> {
     pub(super) request: &'a Request,
     pub(super) identity: Identity<'a>,
     pub(super) profile: &'a Profile,
+    /// The user's, and for a service also Jupyter's token.
+    pub(super) variables: BTreeMap<String, String>,
 }
 
 impl ObjectBuilder<'_> {
     pub(super) fn secret(&self) -> Option<Object> {
-        let variables = self.request.env.as_ref().filter(|variables| !variables.is_empty())?;
+        let variables = Some(&self.variables).filter(|variables| !variables.is_empty())?;
         let data: Value =
             variables.iter().map(|(name, value)| (name.clone(), secrets::encode(value.as_bytes()))).collect();
         Some(self.object("v1", "Secret", "data", data))
     }
 
     /// The deadline is set on the pod: a Job that exceeds its own deletes the pod, and the log with it.
-    pub(super) fn job(&self, time_limit: Option<Duration>) -> Object {
+    pub(super) fn job(&self, time_limit: Option<Duration>, files: &Files) -> Object {
         let mut pod = self.pod();
+        let (has_upload, has_download) = (self.request.upload.is_some(), !self.request.effective_download().is_empty());
+        if has_upload || has_download {
+            helpers::add(&mut pod["spec"], files.helper_image(), self.profile, has_upload, has_download);
+        }
         pod["spec"]["restartPolicy"] = "Never".into();
         pod["spec"]["activeDeadlineSeconds"] = json!(time_limit.map(|limit| limit.as_secs()));
         self.object(
@@ -47,8 +54,7 @@ impl ObjectBuilder<'_> {
 
     pub(super) fn deployment(&self, services: &Services, pvc: Option<&Object>) -> Object {
         let mut pod = self.pod();
-        let path = services.ingress.as_ref().map(|ingress| ingress.path_of(self.identity.id)).unwrap_or_default();
-        let defaults = [("PORT", self.port().to_string()), ("LANDFALL_PATH", format!("{path}/"))];
+        let defaults = [("PORT", self.port().to_string()), ("LANDFALL_PATH", "/".to_owned())];
         let is_unset = |name: &str| !self.request.env.as_ref().is_some_and(|variables| variables.contains_key(name));
         let container = &mut pod["spec"]["containers"][0];
         container["env"] = defaults
@@ -72,26 +78,6 @@ impl ObjectBuilder<'_> {
         self.object("apps/v1", "Deployment", "spec", spec)
     }
 
-    pub(super) fn service_and_ingress(&self, services: &Services) -> Vec<Object> {
-        let ports = json!([{"name": "http", "port": 80, "targetPort": "http"}]);
-        let service = self.object("v1", "Service", "spec", json!({"selector": self.labels(), "ports": ports}));
-        let ingress = services.ingress.as_ref().map(|ingress| {
-            let backend = json!({"service": {"name": self.identity.name, "port": {"name": "http"}}});
-            let path = json!({"path": ingress.path_of(self.identity.id), "pathType": "Prefix", "backend": backend});
-            let tls =
-                ingress.tls_secret.as_ref().map(|secret| json!([{"hosts": [ingress.host], "secretName": secret}]));
-            let spec = json!({
-                "ingressClassName": ingress.class_name,
-                "tls": tls,
-                "rules": [{"host": ingress.host, "http": {"paths": [path]}}],
-            });
-            let mut object = self.object("networking.k8s.io/v1", "Ingress", "spec", spec);
-            object.set(&["metadata", "annotations"], json!(ingress.annotations));
-            object
-        });
-        [service].into_iter().chain(ingress).collect()
-    }
-
     /// A user who launches a service of the same name again gets the same PVC.
     pub(super) fn pvc(&self, services: &Services) -> Option<Object> {
         let (disk, user) = (services.disk.as_ref()?, self.identity.user);
@@ -105,14 +91,6 @@ impl ObjectBuilder<'_> {
         pvc.set(&["metadata", "name"], format!("{PREFIX}-disk-{}", &hash(&[user, name])[..32]));
         pvc.set(&["metadata", "annotations"], json!({USER: user, "landfall.dev/service": name}));
         Some(pvc)
-    }
-
-    pub(super) fn url(&self, services: &Services) -> String {
-        let Identity { id, name, namespace, .. } = self.identity;
-        services
-            .ingress
-            .as_ref()
-            .map_or_else(|| format!("http://{name}.{namespace}.svc/"), |ingress| ingress.url_of(id))
     }
 
     fn port(&self) -> u16 {
@@ -133,9 +111,10 @@ impl ObjectBuilder<'_> {
         let is_non_root = profile.non_root || profile.run_as_user.is_some();
         // Images that start as root commonly need the runtime's usual capabilities to become another user.
         let dropped = if is_non_root { "ALL" } else { "NET_RAW" };
-        let command = request.command.as_ref().map(|words| words.iter().map(|word| literal(word)).collect::<Vec<_>>());
+        let command =
+            request.effective_command().map(|words| words.iter().map(|word| literal(word)).collect::<Vec<_>>());
         let mut container = json!({
-            "name": "main",
+            "name": MAIN_CONTAINER,
             "image": request.image,
             "command": command,
             "envFrom": self.secret().map(|secret| json!([{"secretRef": {"name": secret.name()}}])),

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
+use std::path::Path;
 
+use landfall_core::archive::inner_path;
 use landfall_core::container::check_variable;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::config::Images;
+use crate::identifiers;
 use crate::record::Kind;
 use crate::validation::{FieldError, Parsed, Span};
 
@@ -16,6 +19,8 @@ const MAX_NAME_CHARS: usize = 100;
 const MAX_COMMAND_BYTES: usize = 32 << 10;
 const MAX_VARIABLES: usize = 200;
 const MAX_RETRIES: u8 = 10;
+const MAX_PATHS: usize = 20;
+const MAX_PATH_BYTES: usize = 200;
 
 /// A workload to launch.
 #[derive(Deserialize, ToSchema)]
@@ -40,7 +45,14 @@ pub(crate) struct Request {
     #[schema(value_type = Option<String>)]
     pub(crate) time_limit: Option<Parsed<Span>>,
     pub(crate) template: Option<String>,
+    /// For a template or a notebook.
     pub(crate) parameters: Option<BTreeMap<String, Value>>,
+    /// The id of an upload. The job starts in `/work`, which has its files.
+    pub(crate) upload: Option<String>,
+    /// Paths in `/work` to keep when the job ends, failed or not. The job starts in that folder.
+    pub(crate) download: Option<Vec<String>>,
+    /// In place of `command`: the path of an `.ipynb` in the upload. papermill runs it, and `NAME.out.ipynb` is kept.
+    pub(crate) notebook: Option<String>,
 }
 
 impl Request {
@@ -54,7 +66,10 @@ impl Request {
             ("retries", self.retries.is_some(), kind == Kind::Job),
             ("port", self.port.is_some(), kind == Kind::Service),
             ("template", self.template.is_some(), !has_an_image),
-            ("parameters", self.parameters.is_some(), !has_an_image),
+            ("parameters", self.parameters.is_some(), !has_an_image || self.notebook.is_some()),
+            ("upload", self.upload.is_some(), kind == Kind::Job),
+            ("download", self.download.is_some(), kind == Kind::Job),
+            ("notebook", self.notebook.is_some(), kind == Kind::Job),
         ];
         if let Some((field, ..)) = fields.into_iter().find(|(_, is_given, fits)| *is_given && !fits) {
             return Err(FieldError::new(field, format!("does not apply to the kind {kind}")));
@@ -68,7 +83,47 @@ impl Request {
             return Err(FieldError::new("retries", format!("must be at most {MAX_RETRIES}")));
         }
         self.check_command().map_err(|why| FieldError::new("command", why))?;
+        self.check_files()?;
         self.check_variables()
+    }
+
+    fn check_files(&self) -> Result<(), FieldError> {
+        let is_inside = |path: &String| {
+            (1..=MAX_PATH_BYTES).contains(&path.len())
+                && !path.contains(char::is_control)
+                && inner_path(Path::new(path)).is_some()
+        };
+        let (paths, notebook) = (self.download.as_deref().unwrap_or_default(), self.notebook.as_ref());
+        let rules = [
+            (
+                "upload",
+                self.upload.as_ref().is_none_or(|id| identifiers::is_hex(id, 32)),
+                "must be the id of an upload",
+            ),
+            ("download", paths.len() <= MAX_PATHS, "has more than the limit of 20 paths"),
+            (
+                "download",
+                paths.iter().all(is_inside),
+                "must be relative to the folder that the job starts in, like results",
+            ),
+            ("download", !paths.iter().any(|path| path.contains('*')), "takes no pattern; name the files' folder"),
+            (
+                "notebook",
+                notebook.is_none_or(|path| is_inside(path) && path.ends_with(".ipynb")),
+                "must be an .ipynb file in the upload",
+            ),
+            ("upload", notebook.is_none() || self.upload.is_some(), "is missing, and must hold the notebook"),
+            ("command", notebook.is_none() || self.command.is_none(), "does not go with a notebook"),
+            (
+                "parameters",
+                notebook.is_none() || json!(self.parameters).to_string().len() <= MAX_COMMAND_BYTES,
+                "are longer than the limit of 32 KiB",
+            ),
+        ];
+        rules
+            .into_iter()
+            .find(|(_, holds, _)| !holds)
+            .map_or(Ok(()), |(field, _, rule)| Err(FieldError::new(field, rule)))
     }
 
     fn check_command(&self) -> Result<(), &'static str> {

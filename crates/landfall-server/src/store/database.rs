@@ -39,6 +39,18 @@ enum Backend {
 impl Database {
     /// `landfall/server.db` in the user's data folder.
     pub fn in_the_data_folder() -> Result<Self, Fault> {
+        Ok(Self(Backend::Sqlite(Self::data_folder()?.join("server.db"))))
+    }
+
+    /// The default folder for users' files.
+    pub(crate) fn files_folder(&self) -> Result<PathBuf, Fault> {
+        match &self.0 {
+            Backend::Sqlite(path) => Ok(path.with_added_extension("files")),
+            Backend::Postgres(_) => Ok(Self::data_folder()?.join("files")),
+        }
+    }
+
+    fn data_folder() -> Result<PathBuf, Fault> {
         let named = |variable: &str| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         let usual = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
         let folder = named("XDG_DATA_HOME")
@@ -46,7 +58,7 @@ impl Database {
             .or_else(|| Some(std::env::home_dir()?.join(usual)));
         let folder =
             folder.ok_or_else(|| Fault::new("there is no home folder").with_hint("pass --database sqlite:PATH"))?;
-        Ok(Self(Backend::Sqlite(folder.join("landfall").join("server.db"))))
+        Ok(folder.join("landfall"))
     }
 
     pub(crate) fn is_sqlite(&self) -> bool {

@@ -2,13 +2,14 @@
 
 use std::sync::atomic::Ordering;
 
+use jiff::Timestamp;
 use landfall_core::object::{Object, ObjectRef};
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
 use super::records::delete_manifests;
-use super::{Store, StoreError, decode, encode};
-use crate::record::{Record, Status};
+use super::{Store, StoreError, decode, encode, time};
+use crate::record::{self, Record, Status};
 use crate::workload::{Inventory, LogCheckpoint};
 
 /// A replica without a heartbeat for this long loses its leases.
@@ -131,6 +132,18 @@ impl Store {
         change.commit().await?;
         self.wal_has_secrets.fetch_or(drops_manifests, Ordering::Relaxed);
         Ok(record)
+    }
+
+    /// Any replica may record this, since any may proxy a request.
+    pub(crate) async fn record_use(&self, id: &str) -> Result<(), StoreError> {
+        let update =
+            sqlx::query("UPDATE duties SET used = $1 WHERE workload = $2").bind(record::now().as_millisecond());
+        Ok(update.bind(id).execute(&self.writers).await.map(drop)?)
+    }
+
+    pub(crate) async fn last_use(&self, id: &str) -> Result<Option<Timestamp>, StoreError> {
+        let select = sqlx::query_scalar("SELECT used FROM duties WHERE workload = $1 AND used IS NOT NULL").bind(id);
+        Ok(select.fetch_optional(&self.readers).await?.map(time))
     }
 
     /// Records that the workload has no objects left to delete.

@@ -9,8 +9,8 @@ const CHUNKS_PER_READ: i64 = 64;
 
 #[derive(Default)]
 pub(crate) struct LogCursor {
-    position: i64,
-    is_mid_line: bool,
+    pub(crate) position: i64,
+    pub(crate) is_mid_line: bool,
 }
 
 impl Store {

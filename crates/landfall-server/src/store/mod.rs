@@ -2,6 +2,7 @@
 
 mod changes;
 mod database;
+mod files;
 mod leases;
 mod logs;
 mod queue;
@@ -25,10 +26,12 @@ use tokio::sync::Notify;
 
 pub(crate) use self::changes::{Counters, WorkloadEvent};
 pub use self::database::Database;
+pub(crate) use self::files::FileKind;
 pub(crate) use self::leases::{Assignment, Lease};
 pub(crate) use self::logs::LogCursor;
 pub(crate) use self::records::{Filter, IdempotencyKey, Submission};
 pub use self::tokens::Token;
+pub(crate) use self::tokens::TokenKind;
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use landfall_core::wording::counted;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::leases::REPLICA_TIMEOUT_MS;
 use super::{Store, StoreError};
-use crate::config::Limits;
-use crate::record::Phase;
+use crate::config::{Amounts, Limits};
+use crate::record::{Phase, Record, Waiting};
 
 /// Has an entry for each user with unfinished workloads.
 #[derive(Debug, Default)]
@@ -20,6 +21,9 @@ struct UserQueue {
     /// The `seq` of the oldest queued workload.
     head: i64,
     last_admitted: i64,
+    used: Amounts,
+    /// By the oldest queued workload.
+    needed: Amounts,
 }
 
 impl Queue {
@@ -37,24 +41,55 @@ impl Queue {
 
     /// The user with the fewest active workloads goes first; in a tie, the one served longest ago.
     fn next(&self, limits: &Limits) -> Option<i64> {
-        let may_start = |user: &&UserQueue| user.queued > 0 && user.active < i64::from(limits.running_per_user.get());
-        let first = self.0.values().filter(may_start).min_by_key(|user| (user.active, user.last_admitted, user.head));
-        first.map(|user| user.head).filter(|_| self.active() < i64::from(limits.running.get()))
+        let may_start = |user: &&UserQueue| user.queued > 0 && self.obstacle(user, limits).is_none();
+        self.0
+            .values()
+            .filter(may_start)
+            .min_by_key(|user| (user.active, user.last_admitted, user.head))
+            .map(|user| user.head)
+    }
+
+    /// What keeps the user's oldest queued workload from starting.
+    fn obstacle(&self, user: &UserQueue, limits: &Limits) -> Option<String> {
+        if user.active >= i64::from(limits.running_per_user.get()) {
+            return Some(format!(
+                "you are running your limit of {}",
+                counted(limits.running_per_user.get(), "workload")
+            ));
+        }
+        let full = || format!("the server is running its limit of {}", counted(limits.running.get(), "workload"));
+        limits
+            .shortage(user.used, user.needed)
+            .or_else(|| (self.active() >= i64::from(limits.running.get())).then(full))
     }
 
     async fn read(connection: &mut AnyConnection) -> Result<Self, StoreError> {
         let select = sqlx::query_as(
             "SELECT phase, owner, count(*), min(seq), \
-             coalesce((SELECT turn FROM turns WHERE turns.owner = workloads.owner), 0) \
-             FROM workloads WHERE phase IN ('queued', 'starting', 'running', 'stopping') GROUP BY phase, owner",
+             coalesce((SELECT turn FROM turns WHERE turns.owner = workloads.owner), 0), \
+             CAST(sum(cpu) AS BIGINT), CAST(sum(memory) AS BIGINT), CAST(sum(gpu) AS BIGINT) \
+             FROM workloads JOIN duties ON workload = id \
+             WHERE phase IN ('queued', 'starting', 'running', 'stopping') GROUP BY phase, owner",
         );
-        let rows: Vec<(String, String, i64, i64, i64)> = select.fetch_all(connection).await?;
-        let mut queue = Self::default();
-        for (phase, owner, count, head, last_admitted) in rows {
+        type Row = (String, String, i64, i64, i64, i64, i64, i64);
+        let (rows, mut queue): (Vec<Row>, _) = (select.fetch_all(&mut *connection).await?, Self::default());
+        for (phase, owner, count, head, last_admitted, cpu, memory, gpu) in rows {
             let user = queue.0.entry(owner).or_default();
-            match phase.as_str() {
-                "queued" => *user = UserQueue { queued: count, head, last_admitted, ..*user },
-                _ => user.active += count,
+            if phase == "queued" {
+                let select = sqlx::query_as(
+                    "SELECT cpu, memory, gpu FROM duties JOIN workloads ON workload = id WHERE seq = $1",
+                );
+                let needed: Option<(i64, i64, i64)> = select.bind(head).fetch_optional(&mut *connection).await?;
+                *user = UserQueue {
+                    queued: count,
+                    head,
+                    last_admitted,
+                    needed: needed.unwrap_or_default().into(),
+                    ..*user
+                };
+            } else {
+                user.active += count;
+                user.used.iter_mut().zip([cpu, memory, gpu]).for_each(|(used, more)| *used += more);
             }
         }
         Ok(queue)
@@ -64,6 +99,26 @@ impl Queue {
 impl Store {
     pub(crate) async fn queue(&self) -> Result<Queue, StoreError> {
         Queue::read(&mut *self.readers.acquire().await?).await
+    }
+
+    /// Gives each queued record its place, and what it waits for.
+    pub(crate) async fn explain_waits(&self, records: &mut [Record], limits: &Limits) -> Result<(), StoreError> {
+        let queued: Vec<&mut Record> =
+            records.iter_mut().filter(|record| record.status.phase == Phase::Queued).collect();
+        let queue = if queued.is_empty() { return Ok(()) } else { self.queue().await? };
+        for Record { description, waiting, .. } in queued {
+            let count = sqlx::query_scalar(
+                "SELECT count(*) FROM workloads WHERE phase = 'queued' AND owner = $1 \
+                 AND seq < (SELECT seq FROM workloads WHERE id = $2)",
+            );
+            let ahead: i64 = count.bind(&description.user).bind(&description.id).fetch_one(&self.readers).await?;
+            let reason = match ahead {
+                0 => queue.0.get(&description.user).and_then(|user| queue.obstacle(user, limits)),
+                _ => Some(format!("it is behind {} of yours", counted(ahead, "queued workload"))),
+            };
+            *waiting = reason.map(|reason| Waiting { position: ahead + 1, reason });
+        }
+        Ok(())
     }
 
     /// Assigns the next workload to the least busy live replica. Returns whether there was one.

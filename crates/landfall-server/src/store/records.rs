@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use sqlx::{AnyConnection, AssertSqlSafe};
 
+use super::files::renew_upload;
 use super::{Store, StoreError, decode, encode};
 use crate::identifiers::hash;
 use crate::launch::Launch;
@@ -24,6 +25,7 @@ pub(crate) enum Submission {
     /// The key was used with a different request.
     KeyIsTaken,
     QueueIsFull,
+    NoSuchUpload,
 }
 
 #[derive(Default)]
@@ -32,6 +34,8 @@ pub(crate) struct Filter {
     pub(crate) phase: Option<Phase>,
     pub(crate) kind: Option<Kind>,
     pub(crate) name: Option<String>,
+    /// A part of the name, in any letter case.
+    pub(crate) search: Option<String>,
     pub(crate) before: Option<i64>,
 }
 
@@ -72,6 +76,11 @@ impl Store {
         if queued >= i64::from(max_queued) {
             return Ok(Submission::QueueIsFull);
         }
+        if let Some(upload) = &description.upload
+            && !renew_upload(change.connection(), upload, &description.user).await?
+        {
+            return Ok(Submission::NoSuchUpload);
+        }
         sqlx::query("INSERT INTO workloads VALUES ($1, $2, $3, $4, $5, 'queued', NULL, 1, $6, $7, $8, $9)")
             .bind(change.number)
             .bind(&description.id)
@@ -84,12 +93,12 @@ impl Store {
             .bind(encode(&status)?)
             .execute(change.connection())
             .await?;
-        for (insert, content) in [
-            ("INSERT INTO launches VALUES ($1, $2)", encode(&launch.objects)?),
-            ("INSERT INTO duties VALUES ($1, NULL, $2, NULL, NULL, 0)", encode(&launch.inventory)?),
-        ] {
-            sqlx::query(insert).bind(&description.id).bind(content).execute(change.connection()).await?;
-        }
+        let insert = sqlx::query("INSERT INTO launches VALUES ($1, $2)").bind(&description.id);
+        insert.bind(encode(&launch.objects)?).execute(change.connection()).await?;
+        let insert = sqlx::query("INSERT INTO duties VALUES ($1, NULL, $2, NULL, NULL, 0, $3, $4, $5, $6, NULL)");
+        let insert = insert.bind(&description.id).bind(encode(&launch.inventory)?);
+        let insert = launch.amounts.into_iter().fold(insert, |insert, amount| insert.bind(amount));
+        insert.bind(description.upload.as_deref()).execute(change.connection()).await?;
         change.insert_event(&description.id, &description.user, Some(&status)).await?;
         change.commit().await.map(|()| Submission::Stored(description.id.clone()))
     }
@@ -100,12 +109,20 @@ impl Store {
 
     /// Newest first, each with the number to pass as `before` to continue after it.
     pub(crate) async fn list(&self, filter: Filter, limit: u32) -> Result<Vec<(i64, Record)>, StoreError> {
-        let Filter { user, phase, kind, name, before } = filter;
+        let Filter { user, phase, kind, name, search, before } = filter;
         let (phase, kind) = (phase.map(|phase| phase.to_string()), kind.map(|kind| kind.to_string()));
-        let terms = [("owner", user), ("phase", phase), ("kind", kind), ("name", name)];
-        let terms: Vec<_> = terms.into_iter().filter_map(|(column, value)| Some((column, value?))).collect();
-        let tests: String =
-            terms.iter().zip(3..).map(|((column, _), place)| format!(" AND {column} = ${place}")).collect();
+        let pattern = search.map(|text| format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_")));
+        let terms = [
+            ("owner = $", user),
+            ("phase = $", phase),
+            ("kind = $", kind),
+            ("name = $", name),
+            ("lower(name) LIKE lower($) ESCAPE '!'", pattern),
+        ];
+        let terms: Vec<_> = terms.into_iter().filter_map(|(test, value)| Some((test, value?))).collect();
+        let numbered =
+            |((test, _), place): (&(&str, String), u8)| format!(" AND {}", test.replace('$', &format!("${place}")));
+        let tests: String = terms.iter().zip(3..).map(numbered).collect();
         let select =
             format!("SELECT seq, description, status FROM workloads WHERE seq < $1{tests} ORDER BY seq DESC LIMIT $2");
         let select = sqlx::query_as(AssertSqlSafe(select)).bind(before.unwrap_or(i64::MAX)).bind(i64::from(limit));
@@ -127,14 +144,18 @@ impl Store {
         Ok(())
     }
 
-    /// Deletes a record with its history and its log, if it is final.
+    /// Deletes a record with its history, its log and its result, if it is final.
     pub(crate) async fn delete(&self, id: &str) -> Result<(), StoreError> {
         let mut change = self.begin_change().await?;
         let delete = sqlx::query_scalar("DELETE FROM workloads WHERE id = $1 AND finished IS NOT NULL RETURNING owner");
         let Some(owner): Option<String> = delete.bind(id).fetch_optional(change.connection()).await? else {
             return Ok(());
         };
-        for delete in ["DELETE FROM changes WHERE workload = $1", "DELETE FROM logs WHERE workload = $1"] {
+        for delete in [
+            "DELETE FROM changes WHERE workload = $1",
+            "DELETE FROM logs WHERE workload = $1",
+            "UPDATE files SET kind = 'expired' WHERE id = $1",
+        ] {
             sqlx::query(delete).bind(id).execute(change.connection()).await?;
         }
         change.insert_event(id, &owner, None).await?;
@@ -152,5 +173,5 @@ pub(super) async fn find(connection: &mut AnyConnection, id: &str) -> Result<Opt
 }
 
 pub(super) fn record((description, status): (String, String)) -> Result<Record, StoreError> {
-    Ok(Record { description: decode(&description)?, status: decode(&status)?, history: Vec::new() })
+    Ok(Record { description: decode(&description)?, status: decode(&status)?, waiting: None, history: Vec::new() })
 }

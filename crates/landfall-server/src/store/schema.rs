@@ -7,7 +7,7 @@ use sqlx::{AnyConnection, AnyPool, AssertSqlSafe};
 
 use super::{Database, OpenError};
 
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 /// Switching to WAL mode ignores `busy_timeout` while another process is opening the file.
 const WAL_ATTEMPTS: u32 = 50;
 

@@ -76,6 +76,10 @@ on_both!(
     variables_leave_the_database_and_its_files_at_the_launch_or_at_a_stop,
     several_may_make_a_database_at_once_and_a_newer_one_is_refused_untouched,
     a_database_of_the_first_format_opens_whole,
+    a_users_resources_hold_the_queue_back_and_each_queued_workload_says_why,
+    a_token_is_revoked_with_all_that_it_made_and_a_ticket_works_once,
+    an_upload_is_its_owners_and_stays_while_a_workload_needs_it,
+    a_search_takes_its_text_as_text,
 );
 
 async fn submit(store: &Store, user: &str, name: &str) -> String {
@@ -290,8 +294,9 @@ async fn variables_leave_the_database_and_its_files_at_the_launch_or_at_a_stop(e
 async fn several_may_make_a_database_at_once_and_a_newer_one_is_refused_untouched(empty: Empty) {
     let Empty { url, folder } = &empty;
     let database: Database = url.parse().unwrap();
-    let secrets =
-        futures::future::try_join_all(["a", "b", "c", "d"].map(|user| Tokens::create(&database, user, false, None)));
+    let secrets = futures::future::try_join_all(
+        ["a", "b", "c", "d"].map(|user| Tokens::create(&database, user, false, &[], None)),
+    );
     let (secrets, store) = (secrets.await.unwrap(), Store::open(&database).await.unwrap());
     assert_eq!(store.token(&hash(&[&secrets[1]])).await.unwrap().unwrap().user, "b");
     sqlx::query("INSERT INTO landfall_format VALUES (99)").execute(&store.writers).await.unwrap();
@@ -302,6 +307,69 @@ async fn several_may_make_a_database_at_once_and_a_newer_one_is_refused_untouche
     let Err(OpenError::Refused(fault)) = Store::open_to_serve(&database).await else { panic!("{url} is not refused") };
     assert!(fault.message.contains("format 99, which is newer"), "{fault}");
     assert_eq!(content(), before);
+}
+
+async fn a_users_resources_hold_the_queue_back_and_each_queued_workload_says_why(empty: Empty) {
+    let store = &empty.open().await;
+    let config =
+        crate::config::tests::read("limits: {memoryPerUser: 5GB}\nprofiles: {a: {memory: 2GB}}", "").0.unwrap();
+    for user in ["ann", "ann", "ann", "ann", "bob"] {
+        store.submit(&launch_as(user, json!({"kind": "job", "image": "a"}), &config).unwrap(), None, 9).await.unwrap();
+    }
+    while store.admit(&config.limits, "r").await.unwrap() {}
+    let mut records: Vec<_> =
+        store.list(Filter::default(), 9).await.unwrap().into_iter().map(|(_, record)| record).collect();
+    store.explain_waits(&mut records, &config.limits).await.unwrap();
+    let waits = records.iter().filter_map(|it| it.waiting.as_ref()).map(|it| format!("{}: {}", it.position, it.reason));
+    let wanted =
+        ["2: it is behind 1 queued workload of yours", "1: it needs 2 of your 5 GB of memory, and you are using 4"];
+    assert_eq!(Vec::from_iter(waits), wanted);
+    finish(store, &lease(&records[4].description.id, "r"), record::now()).await;
+    assert!(store.admit(&config.limits, "r").await.unwrap() && !store.admit(&config.limits, "r").await.unwrap());
+}
+
+async fn a_token_is_revoked_with_all_that_it_made_and_a_ticket_works_once(empty: Empty) {
+    let (store, hour) = (&empty.open().await, std::time::Duration::from_secs(3600));
+    let root = Token::new(TokenKind::Api, "root".to_owned(), "ann", Some(hour));
+    let session = root.child(TokenKind::Session, "session".to_owned(), 2 * hour);
+    let [ticket, cookie] =
+        [TokenKind::Ticket, TokenKind::Cookie].map(|kind| session.child(kind, format!("{kind:?}"), hour));
+    for token in [&root, &session, &ticket, &cookie] {
+        assert!(store.add_token(token).await.unwrap());
+    }
+    assert!(!store.add_token(&Token { user: "bob".to_owned(), ..root.clone() }).await.unwrap());
+    assert_eq!((session.expires_at, store.tokens(None).await.unwrap()), (root.expires_at, vec![root]));
+    assert_eq!(
+        [store.redeem_ticket("Ticket").await.unwrap(), store.redeem_ticket("Ticket").await.unwrap()],
+        [Some(session.hash), None]
+    );
+    assert_eq!(store.revoke_tokens("ann", Some("root")).await.unwrap(), 1);
+    assert!(store.token("Cookie").await.unwrap().is_none() && !store.add_token(&ticket).await.unwrap());
+}
+
+async fn an_upload_is_its_owners_and_stays_while_a_workload_needs_it(empty: Empty) {
+    let (store, id) = (&empty.open().await, random(16).unwrap());
+    store.add_file(&id, "ann", FileKind::Upload).await.unwrap();
+    let send = async |user| {
+        let launch = launch_as(user, json!({"kind": "job", "image": "a", "upload": id}), &Config::default()).unwrap();
+        store.submit(&launch, None, 9).await.unwrap()
+    };
+    let expired = async || store.expired_files(Timestamp::MAX, Timestamp::MAX).await.unwrap();
+    assert_eq!(send("bob").await, Submission::NoSuchUpload);
+    let Submission::Stored(workload) = send("ann").await else { panic!("it is refused") };
+    assert!(expired().await.is_empty());
+    store.stop(&workload, "ann").await.unwrap();
+    assert_eq!((expired().await, send("ann").await), (vec![id.clone()], Submission::NoSuchUpload));
+}
+
+async fn a_search_takes_its_text_as_text(empty: Empty) {
+    let store = &empty.open().await;
+    for name in ["Train_1", "trainX1", "50%!"] {
+        submit(store, "ann", name).await;
+    }
+    for (text, wanted) in [("RAIN", "Train_1 trainX1"), ("n_", "Train_1"), ("%!", "50%!"), ("'", "")] {
+        assert_eq!(names(store, Filter { search: Some(text.to_owned()), ..Filter::default() }).await, wanted);
+    }
 }
 
 /// The fixtures were written by a server, and must open in every later release.

@@ -2,9 +2,11 @@
 
 mod cleanup;
 mod dispatcher;
+mod idle;
 mod launching;
 mod monitor;
+mod transfer;
 mod worker;
 
-pub(crate) use self::cleanup::clean_up_database;
+pub(crate) use self::cleanup::{clean_up_database, clean_up_storage};
 pub(crate) use self::dispatcher::dispatch;

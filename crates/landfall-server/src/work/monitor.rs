@@ -1,5 +1,6 @@
 //! Follows a created workload to its final phase. Its log is stored before that phase, and before any deletion.
 
+use std::convert::Infallible;
 use std::future::pending;
 use std::time::Duration;
 
@@ -7,13 +8,18 @@ use futures::future::OptionFuture;
 use landfall_core::duration;
 use landfall_engine::{Cause, CauseCode};
 use serde_json::json;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::idle::until_idle;
+use super::transfer::Transfer;
 use super::worker::{WorkError, Worker};
 use crate::cluster::{LogRelay, StatusWatch};
-use crate::record::{self, Phase, Record, Status};
+use crate::record::{self, Kind, Phase, Record, Status};
 use crate::store::with_timeout;
-use crate::workload::{Inventory, Observation, Progress};
+use crate::workload::helper::{Helper, Task};
+use crate::workload::{Inventory, Observation, Progress, time_limit_reached};
 
 /// Log lines are buffered for this long, or up to [`FLUSH_BYTES`], and stored in one write.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
@@ -23,6 +29,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(180);
 
 pub(super) struct Monitor<'a> {
     worker: &'a Worker,
+    inventory: &'a Inventory,
     status: StatusWatch,
     log: LogRelay,
     record: Record,
@@ -31,6 +38,10 @@ pub(super) struct Monitor<'a> {
     log_size: i64,
     buffer: Vec<u8>,
     flush_at: Option<Instant>,
+    /// The task for the observed helper. It is not polled here, where a pause could leave it holding the database.
+    transfer: JoinSet<Result<Infallible, String>>,
+    transfer_failure: Option<String>,
+    notices: (UnboundedSender<String>, UnboundedReceiver<String>),
 }
 
 #[derive(PartialEq, Eq)]
@@ -43,6 +54,7 @@ enum Step {
 impl<'a> Monitor<'a> {
     pub(super) fn new(
         worker: &'a Worker,
+        inventory: &'a Inventory,
         (status, log): (StatusWatch, LogRelay),
         record: Record,
         log_size: i64,
@@ -50,6 +62,7 @@ impl<'a> Monitor<'a> {
         let observation = record.status.as_observation();
         Self {
             worker,
+            inventory,
             status,
             log,
             record,
@@ -58,32 +71,21 @@ impl<'a> Monitor<'a> {
             log_size,
             buffer: Vec::new(),
             flush_at: None,
+            transfer: JoinSet::new(),
+            transfer_failure: None,
+            notices: unbounded_channel(),
         }
     }
 
-    pub(super) async fn run(mut self, inventory: &Inventory) -> Result<(), WorkError> {
+    pub(super) async fn run(mut self) -> Result<(), WorkError> {
         self.settle().await?;
-        while self.ending().is_none() && !self.is_stopping() {
-            let left = self.record.status.expires_at.map(|time| duration::between(record::now(), time));
-            let stop = &self.worker.stop;
-            let must_stop = async {
-                tokio::select! {
-                    () = stop.cancelled() => {}
-                    Some(()) = OptionFuture::from(left.map(sleep)) => {}
-                }
-            };
-            if self.step(must_stop).await? == Step::Interrupted {
-                // If a user stopped it, that is already stored and this changes nothing.
-                let causes = [time_limit_exceeded(inventory)];
-                self.update_status(|status| status.stop(None, &causes, record::now())).await?;
-            }
-            self.settle().await?;
-        }
+        self.until_ended_or_stopped().await?;
+        self.collect_now().await;
         if self.ending().is_none() {
             self.catch_up().await?;
             self.settle().await?;
         }
-        let Some(mut ending) = self.ending() else { return self.stop(inventory).await };
+        let Some(mut ending) = self.ending() else { return self.stop().await };
         if ending.is_deleted || ending.interruption.is_some() {
             self.wait_for_pods(has_no_running_container).await?;
             ending.exit_code = self.observation.exit_code.or(ending.exit_code);
@@ -92,26 +94,86 @@ impl<'a> Monitor<'a> {
         self.update_status(|status| status.end_as(&ending, record::now())).await
     }
 
+    async fn until_ended_or_stopped(&mut self) -> Result<(), WorkError> {
+        let (context, mut idleness) = (&self.worker.context, JoinSet::new());
+        let idle_timeout = context.config.services.idle_timeout.map(|timeout| timeout.0.0);
+        if let Some(timeout) = idle_timeout.filter(|_| self.record.description.kind == Kind::Service) {
+            idleness.spawn(until_idle(context.clone(), self.record.description.id.clone(), timeout));
+        }
+        while self.ending().is_none() && !self.is_stopping() {
+            let left = self.record.status.expires_at.map(|time| duration::between(record::now(), time));
+            let (stop, mut is_idle) = (&self.worker.stop, false);
+            let must_stop = async {
+                tokio::select! {
+                    () = stop.cancelled() => {}
+                    Some(()) = OptionFuture::from(left.map(sleep)) => {}
+                    Some(Ok(())) = idleness.join_next() => is_idle = true,
+                }
+            };
+            if self.step(must_stop).await? == Step::Interrupted {
+                let cause = match idle_timeout.filter(|_| is_idle) {
+                    Some(timeout) => {
+                        self.cause(CauseCode::Idle, format!("nobody has used it for {}", duration::display(timeout)))
+                    }
+                    None => self.cause(
+                        CauseCode::DeadlineExceeded,
+                        time_limit_reached(self.inventory.seconds.unwrap_or_default()),
+                    ),
+                };
+                // If a user stopped it, that is already stored and this changes nothing.
+                self.update_status(|status| status.stop(None, &[cause], record::now())).await?;
+            }
+            self.settle().await?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the result as it is now, before the pod of a job that has not ended by itself is deleted.
+    async fn collect_now(&mut self) {
+        let is_due = |helper: &Helper| helper.task != Task::Upload && self.transfer_failure.is_none();
+        let Some(helper) = self.observation.helper.clone().filter(is_due) else { return };
+        self.transfer.shutdown().await;
+        if self.record.status.started_at.is_some()
+            && let Err(why) = self.transfer_for(Helper { task: Task::Wait, ..helper }).attempt_until_stopped().await
+        {
+            let _ = self.notices.0.send(why);
+        }
+    }
+
+    fn transfer_for(&self, helper: Helper) -> Transfer {
+        Transfer {
+            worker: self.worker.clone(),
+            description: self.record.description.clone(),
+            helper,
+            notices: self.notices.0.clone(),
+        }
+    }
+
+    fn cause(&self, code: CauseCode, message: String) -> Cause {
+        Cause::new(code, self.inventory.main.clone(), message, None)
+    }
+
     /// Waits until it is known whether the workload has ended, so that a stop cannot overwrite its own result.
     async fn settle(&mut self) -> Result<(), WorkError> {
-        while !self.has_observed || self.observation.progress == Progress::Ending {
+        while !self.has_observed || self.observation.progress == Progress::Ending && self.transfer_failure.is_none() {
             self.step(pending()).await?;
         }
         Ok(())
     }
 
-    async fn stop(&mut self, inventory: &Inventory) -> Result<(), WorkError> {
-        let leftover = self.worker.remove(inventory).await?;
+    async fn stop(&mut self) -> Result<(), WorkError> {
+        let leftover = self.worker.remove(self.inventory).await?;
         match &leftover {
             None => self.wait_for_pods(|observation| observation.is_gone).await?,
             Some(leftover) if leftover.is_stopped => self.wait_for_pods(has_no_running_container).await?,
             Some(_) => {}
         }
         self.catch_up().await?;
-        let exit_code = self.observation.exit_code;
+        let (exit_code, is_job) = (self.observation.exit_code, self.record.description.kind == Kind::Job);
         self.update_status(|status| {
             status.causes.extend(leftover.map(|leftover| json!(leftover.cause)));
-            status.end(Phase::Stopped, exit_code, record::now());
+            let has_timed_out = is_job && status.stopped_by.is_none();
+            status.end(if has_timed_out { Phase::Failed } else { Phase::Stopped }, exit_code, record::now());
         })
         .await
     }
@@ -128,6 +190,10 @@ impl<'a> Monitor<'a> {
 
     /// The workload's own result, if it has ended. An end that stopping it caused does not count.
     fn ending(&self) -> Option<Observation> {
+        if let Some(why) = self.transfer_failure.clone() {
+            let causes = vec![self.cause(CauseCode::TransferFailed, why)];
+            return Some(Observation { progress: Progress::Failed, causes, ..self.observation.clone() });
+        }
         let has_ended = matches!(self.observation.progress, Progress::Succeeded | Progress::Failed);
         (has_ended && !(self.is_stopping() && self.observation.is_deleted)).then(|| self.observation.clone())
     }
@@ -135,6 +201,10 @@ impl<'a> Monitor<'a> {
     async fn catch_up(&mut self) -> Result<(), WorkError> {
         self.log.catch_up();
         while self.step(pending()).await? != Step::CaughtUp {}
+        while let Ok(notice) = self.notices.1.try_recv() {
+            self.buffer.extend(self.log.checkpoint.notice(&notice));
+            self.flush_at = Some(Instant::now());
+        }
         self.flush_log().await
     }
 
@@ -150,6 +220,11 @@ impl<'a> Monitor<'a> {
                     self.flush_log().await?;
                 }
             }
+            Some(notice) = self.notices.1.recv() => {
+                self.buffer.extend(self.log.checkpoint.notice(&notice));
+                self.flush_at = Some(Instant::now());
+            }
+            Some(Ok(Err(why))) = self.transfer.join_next() => self.transfer_failure = Some(why),
             Some(()) = OptionFuture::from(self.flush_at.map(sleep_until)) => self.flush_log().await?,
             () = interrupt => return Ok(Step::Interrupted),
         }
@@ -160,9 +235,22 @@ impl<'a> Monitor<'a> {
         self.log.update(&observation, &self.status.secrets);
         let observation = observation.after(&self.observation);
         let (mut expected, created) = (self.record.status.clone(), self.record.description.created_at);
-        expected.observe(&observation, created);
+        let limit = self.inventory.seconds.map(Duration::from_secs);
+        let edit = |status: &mut Status| {
+            status.observe(&observation, created);
+            status.expires_at =
+                status.expires_at.or(status.started_at.zip(limit).map(|(start, limit)| duration::after(start, limit)));
+        };
+        edit(&mut expected);
         if expected != self.record.status {
-            self.update_status(|status| status.observe(&observation, created)).await?;
+            self.update_status(edit).await?;
+        }
+        if observation.helper != self.observation.helper {
+            self.transfer = JoinSet::new();
+            if let Some(helper) = observation.helper.clone().filter(|helper| helper.task != Task::Wait) {
+                let transfer = self.transfer_for(helper);
+                self.transfer.spawn(transfer.run());
+            }
         }
         (self.observation, self.has_observed) = (observation, true);
         Ok(())
@@ -187,10 +275,4 @@ impl<'a> Monitor<'a> {
 
 fn has_no_running_container(observation: &Observation) -> bool {
     observation.logs.iter().all(|log| !log.state.is_running)
-}
-
-fn time_limit_exceeded(inventory: &Inventory) -> Cause {
-    let limit = duration::display(Duration::from_secs(inventory.seconds.unwrap_or_default()));
-    let message = format!("it has reached its time limit of {limit}");
-    Cause::new(CauseCode::DeadlineExceeded, inventory.main.clone(), message, None)
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use landfall_core::duration;
+use landfall_core::object::Object;
 use landfall_runtime::api::Error;
 use landfall_runtime::retry::Backoff;
 use tokio::time::Instant;
@@ -19,6 +20,7 @@ use crate::workload::{Inventory, Observation};
 /// An attempt that lasts this long resets the backoff.
 const BACKOFF_RESET_AFTER: Duration = Duration::from_secs(10);
 
+#[derive(Clone)]
 pub(super) struct Worker {
     pub(super) context: Arc<Context>,
     pub(super) lease: Lease,
@@ -122,7 +124,7 @@ impl Worker {
         mut record: Record,
         unrecorded: &mut Option<Inventory>,
     ) -> Result<(), WorkError> {
-        let Assignment { inventory, objects, sent, uid, mut checkpoint, log_size } = assignment;
+        let Assignment { inventory, mut objects, sent, uid, mut checkpoint, log_size } = assignment;
         let (Context { cluster, store, config, .. }, main) = (&*self.context, &inventory.main);
         let uid = match uid {
             Some(uid) => uid,
@@ -131,12 +133,18 @@ impl Worker {
             }
             None => {
                 *unrecorded = Some(inventory.clone());
+                // A service that format 1 has queued would be open to anyone through its Service and Ingress.
+                let is_entrance = |object: &Object| matches!(object.kind(), "Service" | "Ingress");
+                objects.retain(|object| record.description.kind != Kind::Service || !is_entrance(object));
                 let uid = match self.launch(main, objects, &sent).await {
                     Ok(uid) => uid,
                     Err(error) => return self.record_create_error(error).await,
                 };
-                let limit =
-                    inventory.seconds.map(|seconds| duration::after(record::now(), Duration::from_secs(seconds)));
+                // A job's time counts from its start.
+                let limit = inventory
+                    .seconds
+                    .filter(|_| record.description.kind != Kind::Job)
+                    .map(|seconds| duration::after(record::now(), Duration::from_secs(seconds)));
                 record =
                     self.update_status(Some(&uid), |status| status.expires_at = status.expires_at.or(limit)).await?;
                 *unrecorded = None;
@@ -147,7 +155,7 @@ impl Worker {
         // A template's Secrets are the administrator's and must be masked. A job's or service's are the user's own.
         let masks_log = record.description.kind == Kind::Template;
         if let Some(followed) = cluster.follow(&inventory, &uid, checkpoint.clone(), !is_stopping, masks_log).await? {
-            return Monitor::new(self, followed, record, log_size).run(&inventory).await;
+            return Monitor::new(self, &inventory, followed, record, log_size).run().await;
         }
         let deleted = Observation::deleted(main);
         if let Some(notice) = checkpoint.loss_notice(&deleted) {

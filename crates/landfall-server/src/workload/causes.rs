@@ -1,22 +1,69 @@
 //! Adapts causes for the server's users, who launch a program and see no flags, manifests or Jobs.
 
+use std::time::Duration;
+
+use landfall_core::duration;
 use landfall_core::object::{Object, ObjectRef};
 use landfall_core::status::{Cause, CauseCode, Outlook, State};
 use landfall_core::track::Report;
 
-pub(super) fn adapt_for_user(cause: &Cause, pods: &[&Object]) -> Cause {
-    let pod = pods.iter().find(|pod| Some(pod.name()) == cause.pod.as_deref());
+use super::MAIN_CONTAINER;
+use super::helper::is_helper;
+
+/// `None` for a helper that waits, as it should.
+pub(super) fn adapt_for_user(cause: &Cause, pods: &[&Object]) -> Option<Cause> {
+    if cause.code == CauseCode::NotReady && cause.container.as_deref().is_some_and(is_helper) {
+        return None;
+    }
+    let pod = pods.iter().copied().find(|pod| Some(pod.name()) == cause.pod.as_deref()).or(pods.last().copied());
     let has = |path: &str, text: &str| pod.is_some_and(|pod| pod.at(path).text() == text);
-    let code = match cause.code {
+    let mut cause = cause.clone();
+    cause.code = match cause.code {
         // The time limit is set on the pod, and the Job knows only that the pod has failed.
-        CauseCode::JobFailed if has("status.reason", "DeadlineExceeded") => CauseCode::DeadlineExceeded,
+        CauseCode::JobFailed | CauseCode::PodFailed if has("status.reason", "DeadlineExceeded") => {
+            CauseCode::DeadlineExceeded
+        }
         CauseCode::CrashLoop if has("spec.restartPolicy", "Never") => CauseCode::PodFailed,
         code => code,
     };
-    let mut cause = cause.clone();
     // That hint is about a field which the user has not set.
-    (cause.code, cause.hint) = (code, cause.hint.filter(|_| code != CauseCode::DeadlineExceeded));
-    cause
+    cause.hint.take_if(|_| cause.code == CauseCode::DeadlineExceeded);
+    let is_from_an_image = |pod: &&Object| pod.at("spec.containers").find("name", MAIN_CONTAINER).is_some();
+    if let Some((message, hint)) = pod.filter(is_from_an_image).and_then(|pod| in_the_requests_words(&cause, pod)) {
+        (cause.message, cause.hint) = (message, hint.map(str::to_owned));
+    }
+    Some(cause)
+}
+
+/// The message and the hint, where the usual ones speak of Jobs, probes or limits.
+fn in_the_requests_words(cause: &Cause, pod: &Object) -> Option<(String, Option<&'static str>)> {
+    let main = pod.at("spec.containers").find("name", MAIN_CONTAINER)?;
+    let state = pod.at("status.containerStatuses").find("name", MAIN_CONTAINER).map(|status| status.key("state"));
+    let is_oom_killed = state.is_some_and(|state| state.at("terminated.reason").text() == "OOMKilled");
+    let is_of_the_program = cause.container.as_deref().is_none_or(|name| name == MAIN_CONTAINER);
+    let seconds = pod.at("spec.activeDeadlineSeconds").count();
+    let port = main.at("readinessProbe.tcpSocket").exists().then(|| main.key("ports").items().next()).flatten();
+    Some(match cause.code {
+        CauseCode::DeadlineExceeded if seconds > 0 => (time_limit_reached(seconds.into()), None),
+        _ if is_oom_killed || cause.code == CauseCode::OutOfMemory => {
+            let limit = main.at("resources.limits.memory").nonempty().map(|limit| format!("its {limit} of "));
+            let message = format!("the program has run out of {}memory", limit.unwrap_or_default());
+            (message, Some("choose a profile with more memory"))
+        }
+        CauseCode::NotReady | CauseCode::DeadlineExceeded if state?.key("running").exists() => (
+            format!("nothing accepts connections on port {}", port?.key("containerPort").count()),
+            Some("set the port that the program listens on, and have it listen on 0.0.0.0"),
+        ),
+        CauseCode::JobFailed | CauseCode::PodFailed if is_of_the_program => {
+            (format!("the program exited with code {}", cause.exit_code.filter(|code| *code != 0)?), None)
+        }
+        CauseCode::CrashLoop => (format!("the program keeps exiting, last with code {}", cause.exit_code?), None),
+        _ => return None,
+    })
+}
+
+pub(crate) fn time_limit_reached(seconds: u64) -> String {
+    format!("it has reached its time limit of {}", duration::display(Duration::from_secs(seconds)))
 }
 
 /// `apply` counts a suspended object as landed. Here it is the reason why nothing runs.

@@ -9,6 +9,7 @@ use landfall_core::status::{Cause, CauseCode, Outlook, State};
 use landfall_core::track::{Decision, Ending, Tracked, Tracker};
 
 use super::causes::{adapt_for_user, idle_cause, interruption};
+use super::helper::{Helper, Task, is_helper};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Progress {
@@ -42,6 +43,7 @@ pub(crate) struct Observation {
     pub(crate) is_gone: bool,
     /// Oldest first.
     pub(crate) logs: Vec<PodLog>,
+    pub(crate) helper: Option<Helper>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,19 +93,27 @@ impl Observation {
         let tracked = tracker.get(main)?;
         let (pods, report, decision) = (tracker.pods_of(tracked), &tracked.report, tracker.decision_of(tracked));
         let (latest, started) = (pods.last().copied(), pods.iter().copied().flat_map(start_times).min());
+        let helper = latest.and_then(Helper::in_pod);
         let progress = match decision.map(Decision::confirmed) {
             Some(Some(Ending::Succeeded)) => Progress::Succeeded,
             Some(Some(Ending::Failed | Ending::Unknown)) => Progress::Failed,
             Some(None) => Progress::Ending,
+            None if helper.as_ref().is_some_and(|helper| helper.task == Task::Collect) => Progress::Ending,
             None if is_running(tracked, started.is_some()) => Progress::Running,
             None => Progress::Waiting,
         };
         let is_complete = main.kind == "Job" && report.state == State::Succeeded && latest.is_none();
         let culprit = report.causes.iter().find(|cause| cause.pod.is_some() && cause.code != CauseCode::CannotStart);
+        let culprit = culprit.filter(|cause| !cause.container.as_deref().is_some_and(is_helper));
         let exit_code = culprit.and_then(|cause| cause.exit_code).or_else(|| exit_code(latest?));
         Some(Self {
             progress,
-            causes: report.causes.iter().map(|cause| adapt_for_user(cause, &pods)).chain(idle_cause(report)).collect(),
+            causes: report
+                .causes
+                .iter()
+                .filter_map(|cause| adapt_for_user(cause, &pods))
+                .chain(idle_cause(report))
+                .collect(),
             interruption: tracked.interruption().map(|stop| interruption(main, stop)),
             saw_pod_deletion: tracked.saw_pod_deletion(),
             exit_code: exit_code.or(is_complete.then_some(0)),
@@ -113,6 +123,7 @@ impl Observation {
             is_deleted: tracked.live().is_none_or(|object| object.is_terminating()),
             is_gone: tracked.live().is_none(),
             logs: pods.iter().copied().flat_map(logs).collect(),
+            helper,
         })
     }
 }
@@ -144,15 +155,21 @@ fn exit_code(pod: &Object) -> Option<i32> {
 fn start_times(pod: &Object) -> impl Iterator<Item = Timestamp> {
     let runs =
         |status| ["state.running", "state.terminated", "lastState.terminated"].map(|path| Field::at(status, path));
-    let runs = pod.at("status.containerStatuses").items().flat_map(runs);
+    let runs = pod
+        .at("status.containerStatuses")
+        .items()
+        .filter(|status| !is_helper(status.key("name").text()))
+        .flat_map(runs);
     runs.filter(|run| !never_began(*run)).filter_map(|run| run.key("startedAt").time())
 }
 
 fn logs(pod: &Object) -> impl Iterator<Item = PodLog> {
-    LogState::all_in(pod).filter(|(_, state)| state.run.is_some()).map(|(container, state)| PodLog {
-        pod: pod.name().to_owned(),
-        container: container.to_owned(),
-        key: format!("{}/{container}", pod.uid()),
-        state,
+    LogState::all_in(pod).filter(|(name, state)| state.run.is_some() && !is_helper(name)).map(|(container, state)| {
+        PodLog {
+            pod: pod.name().to_owned(),
+            container: container.to_owned(),
+            key: format!("{}/{container}", pod.uid()),
+            state,
+        }
     })
 }

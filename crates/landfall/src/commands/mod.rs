@@ -14,6 +14,7 @@ mod logs;
 mod manual;
 mod operation;
 mod releases;
+mod remote;
 mod render;
 mod rollback;
 mod run;
@@ -77,6 +78,12 @@ pub(crate) enum Command {
     /// Run or install the controller for DaemonJobs (a Job per node)
     #[command(subcommand, after_help = "Example:\n  landfall controller manifests --image IMAGE | landfall apply -f -")]
     Controller(controller::Command),
+    /// Run jobs and notebooks on a server, with no access to its cluster
+    #[command(
+        subcommand,
+        after_help = "Example:\n  landfall remote run --image python:3.13 --upload . -- python train.py"
+    )]
+    Remote(Box<remote::Command>),
     /// Serve an HTTP API and web page where users launch workloads
     #[command(after_help = "Example:\n  landfall serve -n notebooks --config serve.yaml")]
     Serve(serve::Args),
@@ -124,6 +131,7 @@ impl Command {
             Self::App(command) => command.run(&global, &mut output).await,
             Self::Controller(command) => command.run(&global, &mut output).await,
             Self::Serve(args) => serve::run(args, &global, &mut output).await,
+            Self::Remote(command) => command.run(&mut output).await,
             Self::Token(command) => command.run(&mut output).await,
             Self::Apply(args) => apply::run(args, &global, &mut output).await,
             Self::Diff(args) => diff::run(args, &global, &mut output).await,

@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// The address to listen on, like :8080 for all interfaces; plain HTTP, so put TLS in front of it
     #[arg(long, value_name = "ADDRESS", value_parser = listen_address, default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
+    /// Reach services at their pods' IPs, as from inside the cluster [default: through the API server]
+    #[arg(long)]
+    dial_pods: bool,
     #[command(flatten)]
     database: DatabaseArgs,
     /// A YAML file with profiles, allowed images, limits and templates
@@ -44,6 +47,9 @@ enum Command {
         /// Run two replicas on the PostgreSQL in this Secret's "url" key [default: one, with SQLite on a PVC]
         #[arg(long, value_name = "NAME")]
         database_secret: Option<String>,
+        /// A Secret with environment variables for the server: its OpenID Connect and S3 credentials
+        #[arg(long, value_name = "NAME")]
+        env_secret: Option<String>,
     },
 }
 
@@ -58,12 +64,12 @@ pub(super) async fn run(mut args: Args, global: &Global, output: &mut Output) ->
         Ok(config) => config.unwrap_or_default(),
         Err(faults) => return output.refuse(faults),
     };
-    let Some(Command::Manifests { image, database_secret }) = args.command.take() else {
+    let Some(Command::Manifests { image, database_secret, env_secret }) = args.command.take() else {
         return serve(&args, config, global, output)
             .await
             .unwrap_or_else(|error| super::token::report_error(error, output));
     };
-    let installation = Installation { image, namespace: global.namespace.clone(), database_secret, config };
+    let installation = Installation { image, namespace: global.namespace.clone(), database_secret, env_secret, config };
     match installation.manifests().and_then(|manifests| manifests.render(None)) {
         Ok(objects) => super::render::print(objects, output),
         Err(faults) => output.refuse(faults),
@@ -77,10 +83,10 @@ async fn serve(args: &Args, config: Config, global: &Global, output: &mut Output
         Err(error) => return Ok(operation::exit_with(error, output)),
     };
     let (listener, address) = listener::bind(args.listen).await?;
-    let server = Server::open(&database, config).await?;
+    let server = Server::open(&database, config).await?.dial_pods(args.dial_pods);
     start_logging(output.is_json() || !std::io::stderr().is_terminal());
     tracing::info!(%database, namespace = api.namespace(), "listening on http://{address}");
-    if !server.has_tokens().await? {
+    if !server.can_anyone_sign_in().await? {
         tracing::warn!(
             "nobody can sign in yet; create a token with: landfall token create NAME{}",
             args.database.flag()

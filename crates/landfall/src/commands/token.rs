@@ -20,6 +20,9 @@ pub(crate) enum Command {
         /// Allow it to see, stop and delete all users' workloads
         #[arg(long)]
         admin: bool,
+        /// A group that the user is in, for profiles and templates; may be repeated
+        #[arg(long, value_name = "NAME")]
+        group: Vec<String>,
         /// How long until it expires, like 12h or 90d [default: never]
         #[arg(long, value_name = "DURATION", value_parser = lifetime)]
         expires: Option<Duration>,
@@ -83,8 +86,8 @@ impl Command {
 
     async fn execute(self, output: &mut Output) -> Result<(), OpenError> {
         match self {
-            Self::Create { user, admin, expires, database } => {
-                output.new_token(&Tokens::create(&database.resolve()?, &user, admin, expires).await?);
+            Self::Create { user, admin, group, expires, database } => {
+                output.new_token(&Tokens::create(&database.resolve()?, &user, admin, &group, expires).await?);
             }
             Self::List { user, database } => {
                 output.tokens(&Tokens::of(&database.resolve()?).await?.list(user.as_deref()).await?)

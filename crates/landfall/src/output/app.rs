@@ -109,7 +109,7 @@ fn quoted(value: &str) -> String {
     out + "\""
 }
 
-fn age(since: SystemTime) -> String {
+pub(super) fn age(since: SystemTime) -> String {
     let seconds = since.elapsed().unwrap_or_default().as_secs();
     let units = [("d", 86_400), ("h", 3600), ("min", 60)];
     let (unit, length) = units.into_iter().find(|(_, length)| seconds >= 2 * length).unwrap_or(("s", 1));

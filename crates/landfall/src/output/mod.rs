@@ -13,6 +13,7 @@ mod palette;
 mod plain;
 mod plan;
 mod progress;
+mod remote;
 mod revisions;
 mod run;
 mod spool;
@@ -33,6 +34,7 @@ pub(crate) use self::controller_log::ControllerLog;
 pub(crate) use self::nodes::EachNodeProgress;
 use self::palette::Palette;
 pub(crate) use self::progress::Progress;
+pub(crate) use self::remote::TransferBar;
 pub(crate) use self::revisions::Scope;
 pub(crate) use self::spool::Spool;
 use self::streams::Stream;
@@ -225,6 +227,11 @@ impl Output {
             self.report = None;
         }
     }
+}
+
+/// Whether a person is watching.
+pub(crate) fn is_interactive() -> bool {
+    io::stderr().is_terminal() && std::env::var_os("CI").is_none()
 }
 
 pub(crate) fn prompt(question: &str) {

@@ -43,7 +43,7 @@ fn each_container_is_shown_unless_one_is_chosen() {
         object["spec"]["template"]["spec"]["initContainers"] = init;
     });
     let service =
-        "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}";
+        "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 8080}]}}";
     namespace.release(&format!("{workload}{service}"), &[]).exits(0);
     for target in ["shop", "deploy/web", "svc/web"] {
         namespace.landfall(&["logs", target]).exits(0).says("/prepare │ init\n").says("│ main\n");

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::namespace::kubeconfig;
 
 /// The API version, the plural, and the other names by which tests call each kind.
-const KINDS: [(&str, &str, &[&str]); 19] = [
+const KINDS: [(&str, &str, &[&str]); 20] = [
     ("v1", "configmaps", &[]),
     ("v1", "events", &[]),
     ("v1", "namespaces", &[]),
@@ -28,6 +28,7 @@ const KINDS: [(&str, &str, &[&str]); 19] = [
     ("coordination.k8s.io/v1", "leases", &[]),
     ("landfall.dev/v1", "daemonjobs", &["daemonjobs.landfall.dev"]),
     ("networking.k8s.io/v1", "ingresses", &["ingress"]),
+    ("networking.k8s.io/v1", "networkpolicies", &[]),
     ("sparkoperator.k8s.io/v1beta2", "sparkapplications", &[]),
 ];
 

@@ -12,6 +12,7 @@ pub const ENTER: &str = "\u{e007}";
 
 pub struct Browser {
     session: User,
+    pub downloads: tempfile::TempDir,
     _driver: Running,
 }
 
@@ -30,14 +31,15 @@ impl Browser {
             "--disable-component-update",
             "--no-proxy-server",
         ];
-        args.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
+        args.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*, EXCLUDE *.localhost");
         args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        let wanted = json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "SEVERE"}}}});
+        let downloads = tempfile::TempDir::new().unwrap();
+        let wanted = json!({"capabilities": {"alwaysMatch": {"acceptInsecureCerts": true, "goog:chromeOptions": {"args": args, "prefs": {"download.default_directory": downloads.path()}}, "goog:loggingPrefs": {"browser": "SEVERE"}}}});
         let made = session.send("POST", "", &[], &wanted.to_string()).is(200).json();
         session.address = format!("{}/{}", session.address, made["value"]["sessionId"].as_str().unwrap());
-        let browser = Self { session, _driver: driver };
+        let browser = Self { session, downloads, _driver: driver };
         browser.look(1180, 760, "light");
-        browser.call("/url", json!({"url": address}));
+        browser.go(address);
         browser
     }
 
@@ -65,7 +67,55 @@ impl Browser {
     #[track_caller]
     pub fn shows(&self, selector: &str, text: &str) {
         let texts = format!("[...document.querySelectorAll({selector:?})].map((element) => element.innerText).join()");
-        eventually(&format!("{text:?} in {selector}"), || self.evaluate(&texts).as_str().unwrap().contains(text));
+        self.until(&format!("{texts}.includes({})", json!(text)));
+    }
+
+    /// A script fails while the page is being replaced, which only means "not yet".
+    #[track_caller]
+    pub fn until(&self, expression: &str) {
+        let script = json!({"script": format!("return Boolean({expression})"), "args": []}).to_string();
+        eventually(expression, || self.session.send("POST", "/execute/sync", &[], &script).json()["value"] == true);
+    }
+
+    pub fn go(&self, url: &str) {
+        self.call("/url", json!({"url": url}));
+    }
+
+    pub fn sign_in(&self, token: &str) {
+        self.shows("h1", "Sign in");
+        self.tab_to("[name=token]").press(&format!("{token}{ENTER}"));
+        self.shows("nav", "Sign out");
+    }
+
+    /// Tries again if the page replaces the element in between.
+    #[track_caller]
+    fn act_on(&self, selector: &str, action: &str, body: &Value) {
+        let query = json!({"using": "css selector", "value": selector}).to_string();
+        eventually(selector, || {
+            self.until(&format!("document.querySelector({selector:?})?.checkVisibility()"));
+            let found = self.session.send("POST", "/element", &[], &query).json()["value"].take();
+            let Some(id) = found["element-6066-11e4-a52e-4f735466cecf"].as_str() else { return false };
+            let answer = self.session.send("POST", &format!("/element/{id}/{action}"), &[], &body.to_string()).json();
+            let error = &answer["value"]["error"];
+            assert!(error.is_null() || error == "stale element reference", "{selector}: {answer}");
+            error.is_null()
+        });
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        self.act_on(selector, "click", &json!({}));
+    }
+
+    #[track_caller]
+    pub fn type_in(&self, selector: &str, text: &str) {
+        self.act_on(selector, "value", &json!({"text": text}));
+    }
+
+    /// Opens a tab, and switches to it.
+    pub fn new_tab(&self, url: &str) {
+        self.call("/window", json!({"handle": self.call("/window/new", json!({"type": "window"}))["handle"]}));
+        self.go(url);
     }
 
     pub fn press(&self, keys: &str) {
@@ -78,8 +128,10 @@ impl Browser {
     #[track_caller]
     pub fn tab_to(&self, selector: &str) -> &Self {
         let has_arrived = (0..40).any(|_| {
-            self.press(TAB);
-            self.evaluate(&format!("document.activeElement.matches({selector:?})")) == true
+            self.evaluate(&format!("document.activeElement.matches({selector:?})")) == true || {
+                self.press(TAB);
+                false
+            }
         });
         assert!(has_arrived, "the keyboard does not reach {selector}");
         self
@@ -114,6 +166,12 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let script = json!({"script": "return [location.href, document.body.innerText]", "args": []});
+            for (path, body) in [("/execute/sync", script), ("/se/log", json!({"type": "browser"}))] {
+                eprintln!("the browser: {}", self.session.send("POST", path, &[], &body.to_string()).json());
+            }
+        }
         self.session.send("DELETE", "", &[], "");
     }
 }

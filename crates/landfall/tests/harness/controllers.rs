@@ -21,6 +21,10 @@ fn add(controller: &str, namespace: &Namespace, args: &[&str]) -> String {
     lab(&[&["add", controller, &namespace.name], args].concat())
 }
 
+pub fn provision_volumes(namespace: &Namespace) {
+    add("volumes", namespace, &[]);
+}
+
 pub struct Traefik {
     socket: String,
 }
@@ -34,6 +38,10 @@ impl Traefik {
     pub fn with_gateways(namespace: &Namespace) -> Self {
         let definitions = super::corpus().join("crds/gateway-api-crds.yaml");
         Self { socket: add("traefik", namespace, &[definitions.to_str().unwrap()]) }
+    }
+
+    pub fn https_socket(&self) -> String {
+        self.socket.replace("http.sock", "https.sock")
     }
 
     /// The status and the body, like `200 v1`, or else what went wrong.

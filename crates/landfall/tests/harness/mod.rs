@@ -17,6 +17,7 @@ pub mod registry;
 pub mod server;
 pub mod spark;
 pub mod storm;
+pub mod team;
 pub mod terminal;
 
 use std::path::PathBuf;

@@ -18,6 +18,8 @@ pub struct Site {
     pub namespace: Namespace,
     pub database: String,
     pub folder: TempDir,
+    /// For its servers.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 pub struct Server {
@@ -41,7 +43,12 @@ impl Site {
     pub fn with_sqlite(config: &str) -> Self {
         let (namespace, folder) = (Namespace::new(), TempDir::new().unwrap());
         std::fs::write(folder.path().join("serve.yaml"), config.replace("$NS", &namespace.name)).unwrap();
-        Self { namespace, database: format!("sqlite:{}", folder.path().join("data/server.db").display()), folder }
+        Self {
+            namespace,
+            database: format!("sqlite:{}", folder.path().join("data/server.db").display()),
+            folder,
+            variables: Vec::new(),
+        }
     }
 
     pub fn with_postgres(config: &str) -> Self {
@@ -62,8 +69,22 @@ impl Site {
     }
 
     pub fn serve(&self) -> Server {
-        let args = ["serve", "--listen", "127.0.0.1:0", "--database", &self.database, "--config", &self.config()];
-        Server::start(self.namespace.command(&args))
+        self.serve_at("http://127.0.0.1:0")
+    }
+
+    pub fn serve_at(&self, address: &str) -> Server {
+        let listen = address.trim_start_matches("http://");
+        let mut command = self.namespace.command(&[
+            "serve",
+            "--listen",
+            listen,
+            "--database",
+            &self.database,
+            "--config",
+            &self.config(),
+        ]);
+        command.env("XDG_DATA_HOME", self.folder.path()).envs(self.variables.clone());
+        Server::start(command)
     }
 
     pub fn token(&self, args: &[&str]) -> process::Ended {
@@ -81,7 +102,7 @@ impl Site {
     }
 
     pub fn awaits_no_objects(&self) {
-        let kinds = "jobs,deployments,pods,services,secrets,ingresses";
+        let kinds = "jobs,deployments,pods,services,secrets,networkpolicies";
         eventually("the objects to go", || self.namespace.names(kinds).is_empty());
     }
 
@@ -136,6 +157,11 @@ impl Server {
     }
 }
 
+/// An address that stays free: other tests and outgoing connections take their ports on 127.0.0.1.
+pub fn free_address() -> String {
+    format!("127.{}.{}.{}:8080", fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255))
+}
+
 pub fn job(script: &str) -> Value {
     json!({"kind": "job", "image": "busybox:1.36", "command": ["sh", "-c", script]})
 }
@@ -154,6 +180,7 @@ impl User {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .proxy(None)
+            .max_redirects(0)
             .timeout_global(Some(Duration::from_secs(180)));
         let bearer = format!("Bearer {}", self.token);
         let headers =
@@ -165,6 +192,19 @@ impl User {
             if body.is_empty() { agent.run(request.body(()).unwrap()) } else { agent.run(request.body(body).unwrap()) };
         let (head, body) = reply.unwrap().into_parts();
         Reply { status: head.status.as_u16(), headers: head.headers, body: BufReader::new(body.into_reader()) }
+    }
+
+    /// A GET of a service's URL.
+    pub fn visit(&self, url: &str, headers: &[(&str, &str)]) -> Reply {
+        let (host, path) = url.split_once("://").unwrap().1.split_once('/').unwrap();
+        self.send("GET", &format!("/{path}"), &[&[("host", host)], headers].concat(), "")
+    }
+
+    /// `landfall remote`, in this folder.
+    pub fn remote(&self, folder: &std::path::Path, args: &[&str]) -> Running {
+        let mut command = landfall(&[&["remote"], args].concat());
+        command.current_dir(folder).env("LANDFALL_SERVER", &self.address).env("LANDFALL_TOKEN", &self.token);
+        Running::start(command, "")
     }
 
     pub fn get(&self, path: &str) -> Reply {

@@ -6,6 +6,7 @@ use crate::harness::controllers::lab;
 use crate::harness::helm::{Chart, Helm};
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
+use crate::harness::process::eventually;
 
 #[test]
 #[ignore = "needs the lab"]
@@ -40,7 +41,6 @@ fn crds_are_installed_first_and_upgraded_only_by_their_installer_and_without_los
     assert_eq!(fields(), "ab");
 }
 
-/// The lab has no image of the operator, so its Deployment gets no replica.
 #[test]
 #[ignore = "needs the lab"]
 fn dasks_operator_installs_from_the_chart_in_its_wheel() {
@@ -48,10 +48,20 @@ fn dasks_operator_installs_from_the_chart_in_its_wheel() {
     let helm = Helm::new(4, &namespace);
     let package = format!("{}/lib/python3.11/site-packages/dask_kubernetes", lab(&["tool", "dask"]));
     let chart = format!("{package}/operator/deployment/helm/dask-kubernetes-operator");
-    let flags = ["--set", "replicaCount=0,rbac.cluster=false"];
+    let image = lab(&["image", "dask-operator"]);
+    let (name, tag) = image.split_once(':').unwrap();
+    let values = format!(
+        "image.name={name},image.tag={tag},rbac.cluster=false,kopfArgs={{--standalone,--namespace={}}}",
+        namespace.name
+    );
+    // Its liveness probe allows 30 s for a start, which a busy lab may not manage.
+    let flags = ["--set", &values, "--patience=liveness-failed=never"];
     helm.start_landfall("apply", &chart, &flags).end().exits(0);
     assert!(namespace.has("crd/daskjobs.kubernetes.dask.org") && namespace.has("deployments"));
-    helm.start_landfall("diff", &chart, &flags).end().exits(0);
+    eventually("the operator", || {
+        namespace.landfall(&["logs", "shop"]).output().contains("Initial authentication has finished")
+    });
+    helm.start_landfall("diff", &chart, &flags[..2]).end().exits(0);
     helm.helm(&["uninstall", "shop"]).exits(0);
     assert!(!namespace.has("deployments"));
 }

@@ -3,6 +3,7 @@
 mod alternating;
 mod crds;
 mod hooks;
+mod leniency;
 
 use serde_json::json;
 

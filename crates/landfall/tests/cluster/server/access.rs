@@ -22,10 +22,14 @@ fn no_route_of_the_document_shows_or_touches_another_users_workload_or_serves_a_
             methods.as_object().unwrap().keys().map(move |method| (method.to_uppercase(), path))
         })
         .collect();
-    assert_eq!(routes.len(), 10);
+    assert_eq!(routes.len(), 15);
     let schemas = document["components"]["schemas"].as_object().unwrap();
     let closed = schemas.keys().filter(|name| schemas[*name]["additionalProperties"] == false);
-    assert_eq!(Vec::from_iter(closed), ["Request"], "an answer may have more fields than one of its schemas names");
+    assert_eq!(
+        Vec::from_iter(closed),
+        ["Request", "TokenRequest"],
+        "an answer may have more fields than one of its schemas names"
+    );
     for (method, path) in routes {
         let stranger = User { token: "lf_guess".to_owned(), ..server.anyone() };
         for user in [server.anyone(), stranger] {

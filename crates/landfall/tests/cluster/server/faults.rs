@@ -192,9 +192,10 @@ fn what_starts_at_once_is_adopted_after_a_kill_and_is_never_sent_again() {
     pod["spec"]["restartPolicy"] = "Never".into();
     site.write("t.yaml.j2", &pod.to_string());
     let proxy = Proxy::before(&mut site.namespace);
+    let creates_a_pod = |request: &str| request.starts_with("POST") && request.contains("/pods");
     // The server never learns what has become of its pods.
-    proxy.answer(|request| match request {
-        _ if request.starts_with("POST") => Answer::Lose,
+    proxy.answer(move |request| match request {
+        _ if creates_a_pod(request) => Answer::Lose,
         _ if request.contains("/pods/lf-") => Answer::Drop,
         _ => Answer::Pass,
     });
@@ -211,5 +212,5 @@ fn what_starts_at_once_is_adopted_after_a_kill_and_is_never_sent_again() {
     assert_eq!(ann.ends_as(&stays, "failed")["exitCode"], 6);
     let record = ann.ends_as(&goes, "failed");
     assert!(record["causes"][0]["message"].as_str().unwrap().contains("is not known"), "{record}");
-    assert_eq!(proxy.take_requests().iter().filter(|request| request.starts_with("POST")).count(), 2);
+    assert_eq!(proxy.take_requests().iter().filter(|request| creates_a_pod(request)).count(), 2);
 }

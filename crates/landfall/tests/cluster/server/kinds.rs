@@ -26,9 +26,7 @@ fn a_service_answers_at_its_address_until_its_time_is_up_and_one_that_crashes_fa
     ]
     .map(|request| ann.launch(&request));
     let url = ann.running(&web)["url"].as_str().unwrap().to_owned();
-    let client = ann.launch(&job(&format!("until wget -qO- {url} 2>/dev/null; do sleep 1; done")));
-    ann.ends_as(&client, "succeeded");
-    assert_eq!(ann.log(&client), "served under /\n");
+    assert_eq!(ann.visit(&url, &[]).is(200).text(), "served under /\n");
     ann.stop(&web);
     ann.ends_as(&web, "stopped");
     assert_eq!(ann.ends_as(&brief, "stopped")["causes"][0]["code"], "deadline-exceeded");
@@ -39,10 +37,10 @@ fn a_service_answers_at_its_address_until_its_time_is_up_and_one_that_crashes_fa
 }
 
 #[test]
-fn a_service_gets_an_ingress_and_a_disk_that_outlives_it_in_its_users_namespace() {
+fn a_service_gets_a_network_policy_and_a_disk_that_outlives_it_in_its_users_namespace() {
     let mut site = Site::with_sqlite(
         "namespacePrefix: $NS-\npatience: [volume-unavailable=never, unschedulable=never]\n\
-        services: {ingress: {host: n.example.com, path: /n/}, disk: {size: 1GB, path: /data, storageClass: $NS}}",
+        url: https://example.com\nservices: {url: 'https://*.n.example.com', disk: {size: 1GB, path: /data, storageClass: $NS}}",
     );
     site.namespace.also_delete("namespace/$NS-ann");
     site.namespace.also_delete("pv/$NS");
@@ -60,15 +58,15 @@ fn a_service_gets_an_ingress_and_a_disk_that_outlives_it_in_its_users_namespace(
     let record = ann.running(&first);
     assert_eq!(
         [&record["url"], &record["namespace"]],
-        [&json!(format!("http://n.example.com/n/{first}/")), &json!(theirs)]
+        [&json!(format!("https://{first}.n.example.com/")), &json!(theirs)]
     );
     let get = |kind: &str, path: &str| {
         site.namespace.kubectl(&["-n", &theirs, "get", kind, "-o", &format!("jsonpath={{{path}}}")])
     };
-    assert_eq!(get("ingresses", "..paths[0].path"), format!("/n/{first}"));
+    assert_eq!(get("networkpolicies", "..spec.podSelector.matchLabels.*"), first);
     ann.stop(&first);
     ann.ends_as(&first, "stopped");
-    assert_eq!(get("ingresses,services,deployments,pods", "..name"), "");
+    assert_eq!(get("networkpolicies,deployments,pods", "..name"), "");
     let second = ann.launch(&notebook);
     ann.running(&second);
     eventually("the second start to find the first's note", || ann.log(&second) == "2\n");

@@ -2,6 +2,10 @@
 
 mod access;
 mod faults;
+mod files;
 mod kinds;
+mod notebooks;
 mod page;
+mod services;
+mod sign_in;
 mod workloads;

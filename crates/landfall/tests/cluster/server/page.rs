@@ -26,7 +26,7 @@ fn a_user_signs_in_launches_watches_and_stops_and_all_text_stays_text() {
     let browser = Browser::open(&server.address);
     browser.shows("h1", "Sign in");
     browser.press(&format!("wrong{ENTER}"));
-    browser.shows(".error", "the token is unknown");
+    browser.shows(".error", "The token is unknown");
     browser.fits("sign-in");
     browser.press(&format!("{}{}{ENTER}", "\u{e003}".repeat(5), ann.token));
     browser.shows("main", "Nothing has been launched yet");
@@ -45,13 +45,23 @@ fn a_user_signs_in_launches_watches_and_stops_and_all_text_stays_text() {
     browser.tab_to("[name=env]").press(&format!("K={MARKUP}"));
     browser.tab_to("[name=name]").press(MARKUP);
     browser.tab_to("[name=timeLimit]").press(&format!("x{ENTER}"));
-    browser.shows(".error", "is not a duration");
+    browser.shows(".field:has([name=timeLimit][aria-invalid]) .error", "is not a duration");
+    let described = "document.getElementById(document.activeElement.getAttribute('aria-describedby').split(' ')[0])";
+    browser.until(&format!("{described}.innerText && {described}.getBoundingClientRect().bottom <= innerHeight + 1"));
     browser.fits("launch");
     browser.press(&format!("\u{e003}{ENTER}"));
     for (place, text) in [("h1", MARKUP), (".log", MARKUP), (".badge", "running")] {
         browser.shows(place, text);
     }
     browser.tab_to("#stop").press(ENTER);
+    browser.shows(".timeline", "stopped");
+    assert_eq!(browser.evaluate("document.activeElement.id"), "again");
+    browser.press(ENTER);
+    browser.shows("h1", "again");
+    browser.tab_to("[name=kind]").press("S");
+    let values = "['image', 'env', 'port'].map((name) => document.forms[0].elements[name].value)";
+    assert_eq!(browser.evaluate(values), json!(["busybox:1.36", "K", ""]));
+    browser.call("/back", json!({}));
     browser.shows(".timeline", "stopped");
 
     browser.tab_to(".back").press(ENTER);
@@ -66,7 +76,16 @@ fn a_user_signs_in_launches_watches_and_stops_and_all_text_stays_text() {
     browser.tab_to(".back").press(ENTER);
     browser.shows(".rows", "succeeded");
     browser.fits("list");
+    assert_eq!(browser.evaluate("document.querySelector('h1').getClientRects().length"), 1);
+    browser.tab_to("[name=search]").press("LY-im");
+    browser.until("document.querySelectorAll('.row').length === 1");
     browser.tab_to(&format!("#row-{failed}")).press(ENTER);
+    browser.shows(".cause", "the program exited with code 3");
+    browser.tab_to(".back").press(ENTER);
+    browser.until(&format!(
+        "document.activeElement.id === 'row-{failed}' && document.querySelector('[name=search]').value === 'LY-im'"
+    ));
+    browser.press(ENTER);
     browser.shows(".cause", "job-failed");
     browser.shows(".log", "FATAL");
     browser.fits("workload");
@@ -76,7 +95,7 @@ fn a_user_signs_in_launches_watches_and_stops_and_all_text_stays_text() {
     browser.shows("h1", "Workloads");
     eventually("the record to go", || ann.get(&format!("/v1/workloads/{failed}")).status == 404);
     site.token(&["revoke", "ann"]).exits(0);
-    browser.shows("h1", "Sign in");
+    browser.shows(".notice", "its token was revoked");
     let console = browser.call("/se/log", json!({"type": "browser"}));
     assert_eq!(console.as_array().unwrap().iter().find(|entry| entry["source"] != "network"), None);
 }
@@ -87,8 +106,7 @@ fn the_page_runs_the_words_that_a_shell_would_and_shows_them_so_that_they_can_be
     let server = site.serve();
     let ann = site.user(&server, &["ann"]);
     let browser = Browser::open(&server.address);
-    browser.shows("h1", "Sign in");
-    browser.press(&format!("{}{ENTER}", ann.token));
+    browser.sign_in(&ann.token);
     browser.shows("main", "Nothing has been launched yet");
     // As a paste does it, since a typed line break launches.
     let submit = |command: &str, variables: &str| {
@@ -104,8 +122,8 @@ fn the_page_runs_the_words_that_a_shell_would_and_shows_them_so_that_they_can_be
         browser.press(ENTER);
     };
     for (command, variables, why) in [
-        ("echo \"a\\\"", "", "a quote is not closed"),
-        ("echo a && echo b", "", "there is no shell"),
+        ("echo \"a\\\"", "", "A quote is not closed"),
+        ("echo a && echo b", "", "There is no shell"),
         ("echo a\necho b", "", "a second command"),
         ("echo\u{a0}a", "", "non-breaking"),
         ("sh -c “echo a”", "", "curly quote"),
@@ -139,4 +157,41 @@ fn the_page_runs_the_words_that_a_shell_would_and_shows_them_so_that_they_can_be
         let copied = "(getSelection().selectAllChildren(document.querySelector('dd code')), getSelection().toString())";
         command = browser.evaluate(copied).as_str().unwrap().to_owned();
     }
+}
+
+#[test]
+fn any_number_of_tabs_work_and_an_outage_a_new_line_and_a_cancel_leave_no_trace() {
+    let site = Site::with_sqlite("");
+    let mut server = site.serve_at(&free_address());
+    let (ann, address) = (site.user(&server, &["ann"]), server.address.clone());
+    let id = ann.launch(&job("trap 'exit 0' TERM; echo first; while sleep 0.3; do echo more; done"));
+    let page = format!("{address}/#/workloads/{id}");
+    let browser = Browser::open(&page);
+    browser.sign_in(&ann.token);
+    for _ in 0..6 {
+        browser.new_tab(&page);
+        browser.shows(".log", "first");
+    }
+    let length = browser.evaluate("(text => (getSelection().setBaseAndExtent(text, 0, text, 5), text.length))(document.querySelector('.log').firstChild)");
+    browser.until(&format!("document.querySelector('.log').textContent.length > {length}"));
+    assert_eq!(browser.evaluate("getSelection().toString()"), "first");
+
+    server.kill();
+    browser.click("#stop");
+    browser.shows(".error", "The server cannot be reached");
+    server = site.serve_at(&address);
+    browser.shows(".error", "the server is back");
+    browser.click("#stop");
+    browser.shows(".badge", "stopped");
+
+    browser.click("#again");
+    browser.shows("h1", "again");
+    server.process.signal("STOP");
+    browser.click("form .primary");
+    browser.shows("form .primary", "Launching");
+    browser.click("#cancel");
+    server.process.signal("CONT");
+    eventually("the launch to be stopped", || {
+        ann.get("/v1/workloads?phase=stopped").json()["items"].as_array().unwrap().len() == 2
+    });
 }
