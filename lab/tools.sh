@@ -65,7 +65,7 @@ image() { # name
   local folder
   case $1 in
     jupyter) folder=$(tool jupyter) ;;
-    dask-operator) folder=$(tool dask) ;;
+    dask-operator | notes) folder=$(tool dask) ;;
     *) fail "there is no image $1; see lab/README.md" ;;
   esac
   once "${STATE:?}/image-$1" python3 "$HERE/images.py" "$TOOLS/deb/bin/busybox" "127.0.0.1:${REGISTRY_PORT:?}" "$1" "$folder"

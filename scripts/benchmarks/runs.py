@@ -82,6 +82,17 @@ def rollout() -> None:
         print(f"a deploy, a failed deploy and a rollback exit {exits}; the client got {dict(answers)}")
 
 
+def unchanged_app() -> None:
+    with namespace() as name:
+        command = [LANDFALL, "-n", name, "app", "deploy", "shop", "--image", f"{os.environ['LAB_REGISTRY']}/web:v1"]
+        times = []
+        for _ in range(51):
+            began = time.monotonic()
+            subprocess.run(command, capture_output=True, check=True)
+            times.append(1000 * (time.monotonic() - began))
+        print(f"an unchanged app deploy: median {statistics.median(times[1:]):.0f} ms")
+
+
 def each_node() -> None:
     with namespace() as name:
         command = [LANDFALL, "run", "-n", name, "--image", "busybox:1.36"]

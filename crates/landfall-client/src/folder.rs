@@ -1,8 +1,10 @@
 //! Turning a folder into an archive, and an archive into files. Everything here blocks.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use ignore::WalkBuilder;
 use landfall_core::archive::{self, inner_path, link_target};
@@ -18,6 +20,8 @@ pub struct Packed {
 #[derive(Default)]
 pub struct Unpacked {
     pub files: usize,
+    /// Those of the wanted paths that the archive has.
+    pub paths: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -75,8 +79,20 @@ pub fn pack(source: &Path, limit: u64) -> Result<Packed, Fault> {
             );
             return Err(fault.with_hint("name large files in .gitignore"));
         }
-        builder.append_path_with_name(entry.path(), path).map_err(|error| failed(entry.path(), &error))?;
+        let appended = if metadata.is_dir() {
+            // A read-only folder could not be filled.
+            let mut header = tar::Header::new_gnu();
+            header.set_metadata(&metadata);
+            header.set_mode(0o755);
+            builder.append_data(&mut header, path, io::empty())
+        } else {
+            builder.append_path_with_name(entry.path(), path)
+        };
+        appended.map_err(|error| failed(entry.path(), &error))?;
         paths.push(path.to_owned());
+    }
+    if paths.is_empty() {
+        warnings.push(format!("nothing is sent: {} is empty, or .gitignore names all of it", source.display()));
     }
     let archive =
         builder.into_inner().and_then(|writer| Ok(writer.into_inner()?)).map_err(|error| failed(source, &error))?;
@@ -84,15 +100,20 @@ pub fn pack(source: &Path, limit: u64) -> Result<Packed, Fault> {
 }
 
 /// Unpacks what lies under the `wanted` paths. The job wrote the archive, so it may try to overwrite anything else.
-pub fn unpack(mut archive: impl Read + Seek, wanted: &[String], folder: &Path) -> io::Result<Unpacked> {
-    let wanted: Vec<PathBuf> = wanted.iter().filter_map(|path| inner_path(Path::new(path))).collect();
+pub fn unpack(mut archive: impl Read + Seek, names: &[String], folder: &Path) -> io::Result<Unpacked> {
+    let wanted: Vec<PathBuf> = names.iter().filter_map(|path| inner_path(Path::new(path))).collect();
     let is_wanted = |path: &PathBuf| {
         wanted.iter().any(|root| path.starts_with(root)) && path.iter().all(|part| !part.eq_ignore_ascii_case(".git"))
     };
     let is_behind_a_link = |path: &Path| {
         path.ancestors().skip(1).any(|part| !part.as_os_str().is_empty() && folder.join(part).is_symlink())
     };
-    let mut unpacked = Unpacked::default();
+    let is_newer_here = |path: &Path, header: &tar::Header| {
+        let age =
+            folder.join(path).symlink_metadata().and_then(|it| it.modified()).map(|it| it.duration_since(UNIX_EPOCH));
+        matches!((age, header.mtime()), (Ok(Ok(own)), Ok(theirs)) if own.as_secs() > theirs)
+    };
+    let (mut unpacked, mut seen) = (Unpacked::default(), BTreeSet::new());
     archive.rewind()?;
     std::fs::create_dir_all(folder)?;
     archive::walk(BufReader::new(archive), |entry, place| {
@@ -110,7 +131,14 @@ pub fn unpack(mut archive: impl Read + Seek, wanted: &[String], folder: &Path) -
                 );
                 return Err(io::Error::other(why));
             }
+            // Paths that overlap bring a file twice.
+            Ok(place) if !seen.insert(place.path.clone()) => {}
             Ok(place) if entry.header().entry_type().is_dir() => std::fs::create_dir_all(folder.join(place.path))?,
+            Ok(place) if is_newer_here(&place.path, entry.header()) => {
+                unpacked
+                    .warnings
+                    .push(format!("{:?} is newer here, and stays; --to saves the job's elsewhere", place.path));
+            }
             Ok(place) => {
                 // The library replaces a file, but not with a hard link.
                 if entry.header().entry_type().is_hard_link() {
@@ -122,6 +150,12 @@ pub fn unpack(mut archive: impl Read + Seek, wanted: &[String], folder: &Path) -
         }
         Ok(())
     })?;
+    for name in names {
+        match inner_path(Path::new(name)).is_some_and(|root| seen.iter().any(|path| path.starts_with(&root))) {
+            true => unpacked.paths.push(name.clone()),
+            false => unpacked.warnings.push(format!("the job has kept no {name}")),
+        }
+    }
     Ok(unpacked)
 }
 
@@ -173,6 +207,11 @@ mod tests {
         symlink("../train.py", source.path().join("results/link")).unwrap();
         let (archive, home) =
             (pack(source.path(), 1 << 20).unwrap().archive, folder(&[("results/a", "old"), ("train.py", "mine")]));
+        let touch = |time| File::open(home.path().join("results/a")).unwrap().set_modified(time).unwrap();
+        touch(std::time::SystemTime::now() + std::time::Duration::from_secs(5));
+        let spared = unpack(&archive, &["results/a".to_owned(), "b".to_owned()], home.path()).unwrap();
+        assert!(spared.files == 0 && spared.paths == ["results/a"] && spared.warnings.concat().contains("newer here"));
+        touch(UNIX_EPOCH);
         let unpacked = unpack(&archive, &["./results/".to_owned()], home.path()).unwrap();
         let read = |name| std::fs::read_to_string(home.path().join(name)).unwrap_or_default();
         assert_eq!(

@@ -1,6 +1,8 @@
 # From cert-manager/cert-manager: pkg/apis/certmanager/v1, pkg/apis/acme/v1 and pkg/controller/certificates/issuing.
 group: cert-manager.io
 kinds: [Certificate]
+# Its Secret stays.
+disposable: true
 states:
 # Meanwhile, `Ready` gives the reason for issuing, such as `Expired`.
 - {when: "status.conditions.exists(c, c.type == 'Issuing' && c.status == 'True')", is: progressing}

@@ -5,7 +5,7 @@ use crate::object::Object;
 use crate::secrets;
 
 /// An object from the input, after charts and templates are rendered.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Rendered(Object);
 
 pub fn rendered(object: Object) -> Rendered {

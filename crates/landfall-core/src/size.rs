@@ -19,6 +19,10 @@ pub struct Memory(u64);
 pub struct Cpu(u64);
 
 impl Memory {
+    pub(crate) fn of_bytes(bytes: u64) -> Self {
+        Self(bytes)
+    }
+
     /// The amount in bytes.
     pub fn bytes(self) -> u64 {
         self.0

@@ -13,7 +13,7 @@ use crate::options::{ApplyOptions, DeleteOptions, WaitOptions};
 use crate::release::{self, Listing};
 use crate::run::{each_node, one_pod};
 use crate::select::Selection;
-use crate::{AppChange, Chart, EachNode, LogOptions, Manifests, Run, app, delete, hooks, logs};
+use crate::{AppChange, Chart, EachNode, LogOptions, Manifests, Run, SavedPlan, app, delete, hooks, logs};
 
 /// A cluster, a namespace in it, and the credentials for it. Clones share their connections.
 ///
@@ -48,6 +48,13 @@ impl Cluster {
         operation::start(&self.api, |session| deploy::run(session, Source::Chart(chart), Vec::new(), options))
     }
 
+    /// Does what [`ApplyOptions::save_plan`] has saved, with the options that it was made with. It is refused if the
+    /// release, or an object that it would change, has changed since.
+    pub fn apply_plan(&self, plan: SavedPlan, options: ApplyOptions) -> Operation {
+        let options = deploy::saved_plan::options_for(&plan, options);
+        operation::start(&self.api, |session| deploy::run(session, Source::Plan(plan), Vec::new(), options))
+    }
+
     /// Runs a release's test hooks, and emits their logs as [`crate::Event::Log`].
     pub fn test(&self, release: &str, options: WaitOptions) -> Operation {
         operation::start(&self.api, |session| hooks::test(session, release.to_owned(), options))
@@ -69,6 +76,18 @@ impl Cluster {
     /// Emits each stored revision of a release as an [`crate::Event::Revision`], oldest first.
     pub fn history(&self, release: &str) -> Operation {
         self.list_revisions(Listing::History(release.to_owned()))
+    }
+
+    /// Emits a revision's manifests and values as an [`crate::Event::Content`].
+    pub fn revision(&self, release: &str, number: u32, shows_secrets: bool) -> Operation {
+        operation::start(&self.api, |session| {
+            release::show_revision(session, release.to_owned(), number, shows_secrets)
+        })
+    }
+
+    /// Emits the changes between two revisions as an [`crate::Event::Plan`].
+    pub fn compare_revisions(&self, release: &str, from: u32, to: u32) -> Operation {
+        operation::start(&self.api, |session| release::compare_revisions(session, release.to_owned(), [from, to]))
     }
 
     /// Emits the latest revision of each release in the namespace as an [`crate::Event::Revision`].
@@ -132,6 +151,11 @@ impl Cluster {
     /// Emits an app as an [`crate::Event::App`].
     pub fn app(&self, name: &str) -> Operation {
         operation::start(&self.api, |session| app::show(session, name.to_owned()))
+    }
+
+    /// Emits each app in the namespace as an [`crate::Event::App`], without its config.
+    pub fn apps(&self) -> Operation {
+        operation::start(&self.api, app::list)
     }
 
     /// As [`Self::app`], and then each of its processes as an [`crate::Event::Process`].

@@ -80,7 +80,7 @@ impl<'a> Hooks<'a> {
 
     pub(crate) async fn test(&mut self, hooks: &[Manifest]) -> Result<(), Stop> {
         if hooks_for(hooks, HookEvent::Test).is_empty() {
-            self.session.events.note("the release has no test hooks, so nothing is tested".to_owned());
+            self.session.events.warn("the release has no test hooks, so nothing is tested".to_owned());
         }
         self.run(hooks, HookEvent::Test).await
     }
@@ -105,7 +105,7 @@ impl<'a> Hooks<'a> {
             };
             match self.session.without_timeout(self.session.clean_up(DELETION_TIMEOUT, delete)).await {
                 Err(stop @ (Stop::Interrupted | Stop::LeaseLost(_))) => return Err(stop),
-                Err(stop) => self.session.events.note(format!("not every {event} hook could be deleted: {stop}")),
+                Err(stop) => self.session.events.warn(format!("not every {event} hook could be deleted: {stop}")),
                 Ok(()) => {}
             }
         }
@@ -211,7 +211,7 @@ impl<'a> Hooks<'a> {
         let guard = Guard { has_cli: false, ..Guard::new(DeleteReason::Deletion) };
         let (deletions, kept) = delete::check(self.session, guard, hooks).await?;
         for kept in kept {
-            self.session.events.note(format!("the hook {} is not deleted, since {}", kept.object, kept.reason));
+            self.session.events.warn(format!("the hook {} is not deleted, since {}", kept.object, kept.reason));
         }
         Ok(deletions)
     }

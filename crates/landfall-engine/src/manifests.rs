@@ -10,6 +10,7 @@ use std::sync::Arc;
 use landfall_core::check::shape_faults;
 use landfall_core::fault::{Fault, Faults};
 use landfall_core::input::{Manifest, Reader, Values, decode};
+use landfall_core::wording::shell_word;
 use landfall_runtime::files::{is_manifest_file, is_template, read_beside_template, read_bounded, unreadable};
 
 /// The input of one operation: YAML or JSON, read as kubectl reads it.
@@ -107,6 +108,9 @@ impl Manifests {
                 Ok(_) => {}
                 Err(error) => self.reader.report(unreadable(&name, &error)),
             }
+        } else if path.ends_with("Chart.yaml") || path.extension().is_some_and(|end| end == "tgz") {
+            let hint = "pass the chart's folder or archive with --release NAME --chart CHART";
+            self.reader.report(Fault::new("this is a Helm chart").with_hint(hint).in_file(name));
         } else if path.file_stem().is_some_and(|stem| stem == "kustomization") && is_for_kustomize(path) {
             self.reader.report(Fault::new("this is for kustomize").with_hint("pass its folder with -k").in_file(name));
         } else {
@@ -116,6 +120,12 @@ impl Manifests {
 
     /// Returns how many files it found. As with kubectl, links to folders are not followed.
     fn add_folder(&mut self, folder: &Path, is_recursive: bool) -> io::Result<usize> {
+        if folder.join("Chart.yaml").is_file() {
+            let name = folder.display().to_string();
+            let hint = format!("pass it with --release NAME --chart {}", shell_word(&name));
+            self.reader.report(Fault::new("this is a Helm chart").with_hint(hint).in_file(name));
+            return Ok(1);
+        }
         let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_key(fs::DirEntry::file_name);
         let mut found = 0;

@@ -1,11 +1,13 @@
 //! The options of operations.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use landfall_core::track::{PatienceRule, Policy};
 use landfall_runtime::follow::FollowOptions;
 
 use crate::Rules;
+use crate::message::Message;
 use crate::plan_review::PlanReview;
 
 /// How to wait for objects.
@@ -118,6 +120,8 @@ pub struct ApplyOptions {
     pub(crate) prunes_all: bool,
     pub(crate) deletes_on_failure: bool,
     pub(crate) deletes_data: bool,
+    pub(crate) message: Message,
+    pub(crate) saves_plan: bool,
 }
 
 impl ApplyOptions {
@@ -156,6 +160,24 @@ impl ApplyOptions {
     #[must_use]
     pub fn dry_run(self, is_dry_run: bool) -> Self {
         Self { review: PlanReview { is_dry_run, ..self.review }, ..self }
+    }
+
+    /// Makes it a dry run whose verdict has [`crate::Verdict::saved_plan`], for [`crate::Cluster::apply_plan`].
+    #[must_use]
+    pub fn save_plan(self) -> Self {
+        Self { saves_plan: true, ..self.dry_run(true) }
+    }
+
+    /// What the history says of the revision. A rollback has the restored revision's by default.
+    #[must_use]
+    pub fn message(self, text: impl Into<String>) -> Self {
+        Self { message: Message::Text(text.into()), ..self }
+    }
+
+    /// Takes the message from the git commit of this folder's checkout, or else from a CI system's variables.
+    #[must_use]
+    pub fn message_from_git(self, folder: impl Into<PathBuf>) -> Self {
+        Self { message: Message::Commit(folder.into()), ..self }
     }
 
     /// Emits the plan and, if it changes anything, waits for [`crate::Operation::answer`]. Timeouts pause meanwhile.

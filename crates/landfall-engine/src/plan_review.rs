@@ -9,9 +9,15 @@ use landfall_runtime::session::{Session, Stop};
 pub(crate) struct PlanReview {
     pub(crate) is_dry_run: bool,
     pub(crate) asks: bool,
+    /// It is compared with a saved plan.
+    pub(crate) compares: bool,
 }
 
 impl PlanReview {
+    pub(crate) fn needs_diffs(self) -> bool {
+        self.shows_plan() || self.compares
+    }
+
     pub(crate) fn shows_plan(self) -> bool {
         self.is_dry_run || self.asks
     }

@@ -19,6 +19,7 @@ use landfall_runtime::{delete, lock};
 use tokio::time::Instant;
 
 use crate::apply::{self, Effects, Execution, Pass, Strategy};
+use crate::message::Message;
 use crate::plan_review::PlanReview;
 use crate::release::Release;
 use crate::{ApplyOptions, app};
@@ -83,7 +84,7 @@ pub(crate) async fn after_failure(
         return verdict;
     }
     if verdict.causes.iter().any(|cause| cause.code == CauseCode::Superseded) {
-        session.events.note("nothing is rolled back, since that would undo the other change too".to_owned());
+        session.events.warn("nothing is rolled back, since that would undo the other change too".to_owned());
         return verdict;
     }
     let runs_once = |object: &&Object| {
@@ -91,11 +92,11 @@ pub(crate) async fn after_failure(
             || landfall_core::plan::runs_once(object)
     };
     for object in effects.originals.iter().filter(runs_once) {
-        session.events.note(format!("{} is not restored, since that would run it again", object.reference()));
+        session.events.warn(format!("{} is not restored, since that would run it again", object.reference()));
     }
     if good.is_none() && effects.originals.iter().all(|object| runs_once(&object)) {
         if pass.release.is_some() && !pass.options.deletes_on_failure {
-            pass.note("there is no good revision to go back to, so the objects are left for inspection".to_owned());
+            pass.warn("there is no good revision to go back to, so the objects are left for inspection".to_owned());
         }
         return verdict;
     }
@@ -105,6 +106,7 @@ pub(crate) async fn after_failure(
     // Flags that allow destructive steps apply to the change, and not to its rollback.
     let options = ApplyOptions {
         review: PlanReview::default(),
+        message: Message::None,
         deletes_data: false,
         replaces_running: false,
         reruns: false,
@@ -185,7 +187,7 @@ async fn prepare(
     for (values, resource) in overwritten {
         if let Err(error) = pass.session.client.call(Request::apply(resource, values, true).managed_by(&manager)).await
         {
-            pass.note(format!(
+            pass.warn(format!(
                 "{}: other managers' values cannot be restored (status {})",
                 values.reference(),
                 error.code().unwrap_or_default()

@@ -248,10 +248,12 @@ impl Finder<'_> {
             self.faults.push(history.not_found().with_hint(TARGET_HINT));
             return Ok(());
         };
-        for job in record.manifests.extract_if(.., |object| record.revision.restores.is_some() && runs_once(object)) {
-            self.session
-                .events
-                .note(format!("{} is left out: this revision is a rollback, and did not run it", job.reference()));
+        let is_restored = record.revision.restores.is_some() || history.is_reinstated();
+        for job in record.manifests.extract_if(.., |object| is_restored && runs_once(object)) {
+            self.session.events.note(format!(
+                "{} is left out: a rollback has restored this revision, and did not run it",
+                job.reference()
+            ));
         }
         self.found.unjudged.extend(record.revision.is_unjudged.then(|| name.to_owned()));
         self.session.events.emit(Event::Revision(record.revision));

@@ -8,7 +8,7 @@ use landfall_core::judge::MainPod;
 use landfall_core::logs::Channel;
 use landfall_core::object::ObjectRef;
 use landfall_core::plan::{Change, Kept, Plan};
-use landfall_core::release::{Outcome, Revision};
+use landfall_core::release::{Outcome, Revision, RevisionContent, SavedPlan};
 use landfall_core::status::{Cause, NodeResult, rejection};
 use landfall_core::track::Report;
 use serde::ser::SerializeStruct;
@@ -36,6 +36,8 @@ pub enum Event {
     Question {},
     /// A revision of a release.
     Revision(Revision),
+    /// What a revision holds.
+    Content(RevisionContent),
     /// The operation has failed or timed out, and is being rolled back. The states that follow are the rollback's.
     #[non_exhaustive]
     Rollback {
@@ -184,6 +186,15 @@ pub struct Verdict {
     /// The chart's `NOTES.txt`, after a success.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notes: Option<String>,
+    /// The notes that still matter at the end, whatever the outcome.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The app's URLs, after its deploy has succeeded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub urls: Vec<String>,
+    /// The plan of a dry run that was asked to save it. It is not in the JSON.
+    #[serde(skip)]
+    pub saved_plan: Option<SavedPlan>,
     /// The objects that were deleted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deleted: Vec<ObjectRef>,
@@ -232,6 +243,9 @@ impl Verdict {
             pod: None,
             nodes: Vec::new(),
             notes: None,
+            warnings: Vec::new(),
+            urls: Vec::new(),
+            saved_plan: None,
             deleted: Vec::new(),
             kept: Vec::new(),
             revision: None,

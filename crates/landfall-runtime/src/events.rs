@@ -16,6 +16,7 @@ use crate::masking::Masker;
 const BACKLOG: u32 = 1 << 20;
 /// The approximate size of an event without its text.
 const OVERHEAD: u32 = 1 << 10;
+const MAX_WARNINGS: usize = 100;
 
 /// The permit is the event's share of the backlog.
 pub(crate) type Queued = (Event, Option<OwnedSemaphorePermit>);
@@ -27,12 +28,21 @@ pub struct Events {
     answers: tokio::sync::Mutex<UnboundedReceiver<bool>>,
     backlog: Arc<Semaphore>,
     noted: Mutex<HashSet<String>>,
+    warnings: Mutex<Vec<String>>,
 }
 
 impl Events {
     pub(crate) fn new(api: Arc<Api>, sender: UnboundedSender<Queued>, answers: UnboundedReceiver<bool>) -> Self {
         let backlog = Arc::new(Semaphore::new(BACKLOG as usize));
-        Self { masker: Masker::default(), api, sender, answers: answers.into(), backlog, noted: Mutex::default() }
+        Self {
+            masker: Masker::default(),
+            api,
+            sender,
+            answers: answers.into(),
+            backlog,
+            noted: Mutex::default(),
+            warnings: Mutex::default(),
+        }
     }
 
     pub fn emit(&self, event: Event) {
@@ -52,6 +62,16 @@ impl Events {
         }
     }
 
+    /// Emits a note that the verdict repeats.
+    pub fn warn(&self, message: String) {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&message) {
+            warnings.push(message.clone());
+        }
+        drop(warnings);
+        self.note(message);
+    }
+
     /// Emits a note, even if it is a repeat.
     pub fn announce(&self, message: String) {
         self.emit(Event::Note { message });
@@ -68,6 +88,9 @@ impl Events {
     }
 
     fn send(&self, mut event: Event, share: Option<OwnedSemaphorePermit>) {
+        if let Event::Verdict(verdict) = &mut event {
+            verdict.warnings = std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner));
+        }
         self.masker.mask_event(&mut event);
         // The caller counts down by its own clock.
         for cause in event.causes_mut() {

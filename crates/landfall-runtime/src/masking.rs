@@ -161,6 +161,6 @@ fn mask_verdict(verdict: &mut Verdict, redactor: &Redactor) {
     verdict.notes.iter_mut().for_each(|notes| redactor.redact_output(notes));
     let faults = verdict.faults.iter_mut().map(|fault| &mut fault.message);
     let kept = verdict.kept.iter_mut().map(|kept| &mut kept.reason);
-    faults.chain(kept).chain(&mut verdict.message).for_each(|text| redactor.redact(text));
+    faults.chain(kept).chain(&mut verdict.message).chain(&mut verdict.warnings).for_each(|text| redactor.redact(text));
     verdict.rollback_verdict.iter_mut().for_each(|verdict| mask_verdict(verdict, redactor));
 }

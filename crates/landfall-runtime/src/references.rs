@@ -97,14 +97,14 @@ async fn answer_all(
         match &result {
             Err(error) if error.code() == Some(403) => drop(forbidden.insert(what)),
             Err(error) => {
-                session.events.note(format!("{what} cannot be read, so Landfall goes on without them: {error}"))
+                session.events.warn(format!("{what} cannot be read, so Landfall goes on without them: {error}"))
             }
             Ok(_) => {}
         }
         answers.push((query, result.unwrap_or(Answer::Unknown)));
     }
     for what in forbidden {
-        session.events.note(format!("reading {what} is forbidden, so Landfall goes on without them"));
+        session.events.warn(format!("reading {what} is forbidden, so Landfall goes on without them"));
     }
     answers
 }

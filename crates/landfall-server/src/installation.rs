@@ -50,15 +50,17 @@ impl Installation {
         dns_label("namespace", self.target_namespace(), 63).map_err(|error| Fault::new(error.to_string()))?;
         if self.config.files.storage.as_ref().is_some_and(|storage| !storage.starts_with("s3://")) {
             let fault = Fault::new("files.storage is a folder, which the server's pod would not have");
-            return Err(fault
-                .with_hint("leave it out to use the database's PersistentVolumeClaim, or use s3://")
-                .into());
+            return Err(fault.with_hint("leave it out to get a PersistentVolumeClaim, or use s3://").into());
         }
         let baseline = json!({"name": DEFAULT_NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": "baseline"}});
         let namespace =
             self.namespace.is_none().then(|| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": baseline}));
-        let disk = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "10Gi"}}});
-        let pvc = self.database_secret.is_none().then(|| self.object("v1", "PersistentVolumeClaim", "spec", disk));
+        let pvc = self.disks().map(|(name, _)| {
+            let disk = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "10Gi"}}});
+            let mut pvc = self.object("v1", "PersistentVolumeClaim", "spec", disk);
+            pvc["metadata"]["name"] = name.into();
+            pvc
+        });
         let files = self.config.path.as_deref().map(|path| self.files(path)).transpose()?;
         let files = files.map(|files| self.object("v1", "ConfigMap", "data", json!(files)));
         let account = self.object("v1", "ServiceAccount", "automountServiceAccountToken", true.into());
@@ -68,6 +70,12 @@ impl Installation {
         let objects: Vec<String> =
             objects.chain([service, self.deployment()]).map(|object| object.to_string()).collect();
         Ok(Manifests::default().read("the server", objects.join("\n").as_bytes()))
+    }
+
+    /// Each PVC and its path. Users' files get their own, so that they cannot fill the database's.
+    fn disks(&self) -> impl Iterator<Item = (String, &'static str)> {
+        let files = self.config.files.storage.is_none().then(|| (format!("{NAME}-files"), "/data/server.db.files"));
+        [(NAME.to_owned(), "/data")].into_iter().chain(files).filter(|_| self.database_secret.is_none())
     }
 
     fn target_namespace(&self) -> &str {
@@ -174,12 +182,12 @@ impl Installation {
             Some(secret) => {
                 json!({"name": "LANDFALL_DATABASE", "valueFrom": {"secretKeyRef": {"name": secret, "key": "url"}}})
             }
-            None => {
-                volumes.push(json!({"name": "data", "persistentVolumeClaim": {"claimName": NAME}}));
-                mounts.push(json!({"name": "data", "mountPath": "/data"}));
-                json!({"name": "LANDFALL_DATABASE", "value": "sqlite:/data/server.db"})
-            }
+            None => json!({"name": "LANDFALL_DATABASE", "value": "sqlite:/data/server.db"}),
         };
+        for (name, path) in self.disks() {
+            volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
+            mounts.push(json!({"name": name, "mountPath": path}));
+        }
         let container = json!({
             "name": "server",
             "image": self.image,

@@ -109,6 +109,9 @@ impl Server {
         if let Err(error) = &self.storage {
             tracing::warn!(error, "jobs with files are refused until files.storage is set");
         }
+        if self.config.url.is_some() && self.config.services.url.is_none() {
+            tracing::warn!("services are under .localhost, on their user's own machine, until services.url is set");
+        }
         let context = Arc::new(Context {
             store: self.store,
             storage: self.storage,

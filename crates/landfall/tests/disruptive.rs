@@ -225,17 +225,18 @@ fn the_server_works_from_its_image_under_its_own_rights() {
         "t.yaml.j2",
         &(config_map("{{ workload.name }}", json!({})) + &job("{{ workload.name }}", "echo $((6*7))")),
     );
-    for object in ["pv/$NS", "clusterrole/landfall-server.$NS", "clusterrolebinding/landfall-server.$NS"] {
+    for object in
+        ["pv/$NS", "pv/$NS-files", "clusterrole/landfall-server.$NS", "clusterrolebinding/landfall-server.$NS"]
+    {
         site.namespace.also_delete(object);
     }
     let namespace = &site.namespace;
     // The lab has no provisioner, and only a pod can make a folder that the server's user may write.
     on_each_node(namespace, &["--host", "--node", "node1"], &format!("mkdir -m 777 /tmp/{}", namespace.name)).exits(0);
-    namespace.kubectl_apply(
-        "{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], \
-        claimRef: {namespace: $NS, name: landfall-server}, hostPath: {path: /tmp/$NS}, nodeAffinity: {required: {nodeSelectorTerms: \
-        [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node1]}]}]}}}}",
-    );
+    let volume = "{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS%}, spec: {capacity: {storage: 10Gi}, \
+        accessModes: [ReadWriteOnce], claimRef: {namespace: $NS, name: landfall-server%}, hostPath: {path: /tmp/$NS}, nodeAffinity: \
+        {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node1]}]}]}}}}";
+    ["", "-files"].into_iter().for_each(|suffix| namespace.kubectl_apply(&volume.replace('%', suffix)));
     namespace.kubectl(&["label", "namespace", &namespace.name, "pod-security.kubernetes.io/enforce=baseline"]);
     let manifests =
         namespace.landfall(&["serve", "manifests", "--image", &IMAGE, "--config", &site.config()]).exits(0).stdout;

@@ -308,3 +308,25 @@ fn a_report_overwrites_no_manifest_and_output_that_cannot_be_written_is_a_failur
         assert_eq!(full.unwrap().status.code(), Some(2));
     }
 }
+
+#[test]
+fn a_newcomers_slips_are_named() {
+    let chart = tempfile::TempDir::new().unwrap();
+    std::fs::write(chart.path().join("Chart.yaml"), "name: shop").unwrap();
+    for (line, message) in [
+        (format!("render -f {}", chart.path().display()), "--chart"),
+        ("app config set shop A=hunter2".to_owned(), "the app's name goes first"),
+        ("app releases shop".to_owned(), "an app is a release"),
+    ] {
+        run(landfall(&Vec::from_iter(line.split(' '))), "").exits(2).says(message).never_says("hunter2");
+    }
+    let flags = |help| {
+        run(landfall(&["app", "scale", help]), "")
+            .exits(0)
+            .stdout
+            .lines()
+            .filter(|it| it.trim_start().starts_with('-'))
+            .count()
+    };
+    assert!(flags("-h") <= 10 && flags("--help") > 24);
+}

@@ -24,6 +24,11 @@ impl Count {
         Self::Wanted(self.number())
     }
 
+    pub(super) fn within(self, min: u32, max: u32) -> Self {
+        let number = self.number().max(min).min(max);
+        if let Self::Stopped(_) = self { Self::Stopped(number) } else { Self::Wanted(number) }
+    }
+
     pub fn running(self) -> u32 {
         if let Self::Wanted(number) = self { number } else { 0 }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::objects::slug;
-use super::{App, Changed, Count, Process, Procfile, WEB};
+use super::{App, Changed, Count, Disk, Process, Procfile, Tls, WEB};
 use crate::container::check_variable;
 use crate::fault::{Fault, Faults};
 use crate::field::Field;
@@ -22,6 +22,16 @@ pub struct Deploy {
     pub health_path: Option<Option<String>>,
     pub pull_secret: Option<Option<String>>,
     pub config: Vec<(String, String)>,
+    pub tls: Option<Option<Tls>>,
+    pub ingress_class: Option<Option<String>>,
+    pub gateway: Option<Option<String>>,
+    pub service_account: Option<Option<String>>,
+    pub env_from: Option<Vec<String>>,
+    /// This and `check` override the Procfile's.
+    pub release: Option<Option<String>>,
+    pub check: Option<Option<String>>,
+    /// Other process types keep theirs.
+    pub disks: Vec<(String, Option<Disk>)>,
 }
 
 /// An image's metadata from its registry.
@@ -55,7 +65,18 @@ impl Deploy {
         let is_word = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_graphic());
         let given = |setting: &Option<Option<String>>| setting.clone().flatten();
         let bad_host = self.hosts.iter().flatten().find(|host| !is_host(host));
+        let is_blank = |line: &String| line.trim().is_empty();
+        let tls = self.tls.iter().flatten().map(|tls| tls.parts().1.to_owned());
+        let names = [&self.ingress_class, &self.service_account].into_iter().filter_map(given).chain(tls);
+        let bad_name = names.chain(self.env_from.iter().flatten().cloned()).find(|name| !is_domain(name));
         let checks = [
+            (bad_name, "an object's name", "my-name, in lower case"),
+            (
+                given(&self.gateway).filter(|it| !it.splitn(2, '/').all(is_domain)),
+                "a Gateway",
+                "NAME or NAMESPACE/NAME",
+            ),
+            (given(&self.release).filter(is_blank).or(given(&self.check).filter(is_blank)), "a command", "bin/migrate"),
             (self.image.clone().filter(|image| !is_word(image)), "an image", "registry.example/shop:v2"),
             (bad_host.cloned(), "a host name", "shop.example.com, in lower case"),
             (given(&self.health_path).filter(|path| !path.starts_with('/') || !is_word(path)), "a path", "/healthz"),
@@ -77,9 +98,27 @@ impl App {
         let known = settings.digest.take().filter(|_| settings.image == image);
         let has_moved = info.zip(known.as_ref()).is_some_and(|(info, known)| info.digest != *known);
         (settings.digest, settings.image) = (info.map(|info| info.digest.clone()).or(known), image);
-        for (setting, new) in
-            [(&mut settings.health_path, &deploy.health_path), (&mut settings.pull_secret, &deploy.pull_secret)]
-        {
+        if let Some(tls) = &deploy.tls {
+            settings.tls.clone_from(tls);
+        }
+        if let Some(secrets) = &deploy.env_from {
+            settings.env_from.clone_from(secrets);
+        }
+        let had_release = settings.release.is_some();
+        self.set_processes(deploy.procfile.as_ref(), &mut notes);
+        let settings = &mut self.settings;
+        if had_release && settings.release.is_none() && deploy.release.is_none() {
+            notes.push("the Procfile has no release: line, so the release command is removed".to_owned());
+        }
+        for (setting, new) in [
+            (&mut settings.health_path, &deploy.health_path),
+            (&mut settings.pull_secret, &deploy.pull_secret),
+            (&mut settings.ingress_class, &deploy.ingress_class),
+            (&mut settings.gateway, &deploy.gateway),
+            (&mut settings.service_account, &deploy.service_account),
+            (&mut settings.release, &deploy.release),
+            (&mut settings.check, &deploy.check),
+        ] {
             *setting = new.clone().unwrap_or(setting.take());
         }
         if let Some(hosts) = &deploy.hosts {
@@ -88,7 +127,11 @@ impl App {
         }
         let had_port = settings.port.is_some();
         self.config.extend(deploy.config.iter().cloned());
-        self.set_processes(deploy.procfile.as_ref(), &mut notes);
+        for (kind, disk) in &deploy.disks {
+            let process = self.process(kind)?;
+            let class = process.disk.take().and_then(|before| before.storage_class);
+            process.disk = disk.clone().map(|disk| Disk { storage_class: disk.storage_class.or(class), ..disk });
+        }
         self.set_port(deploy.port, info, &mut notes);
         notes.extend(self.port_note());
         Faults::check(self.faults(deploy, had_port))?;
@@ -162,6 +205,9 @@ impl App {
             faults.push(fault.with_hint("shorten the name of the app or of the process type"));
         }
         let has_web = settings.processes.contains_key(WEB);
+        if settings.check.is_some() && !has_web {
+            faults.push(Fault::new("--check needs a web process").with_hint("add web: to the Procfile"));
+        }
         // Otherwise an image without a port would remove the Ingress of an app that is serving traffic.
         let is_served = has_web && had_port && !settings.hosts.is_empty();
         let asked = [

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{App, Count, Deploy, ImageInfo, Process};
+use super::{App, Deploy, ImageInfo, Process, Scale, Schedule};
 use crate::container::{check_label, check_variable};
 use crate::fault::{Fault, Faults, InvalidValue};
 use crate::size::{Cpu, Memory};
@@ -13,12 +13,14 @@ const MAX_REPLICAS: u32 = 10_000;
 #[derive(Clone)]
 pub enum Edit {
     Deploy(Box<Deploy>),
-    Scale(Vec<(String, u32)>),
+    Scale(Vec<(String, Scale)>),
     Limits(Vec<(String, Limit)>),
     /// A variable without a value is removed.
     Config(Vec<(String, Option<String>)>),
     /// Edits the node selector. A label without a value is removed.
     Placement(Vec<(String, Option<String>)>),
+    /// Sets or removes a scheduled command.
+    Schedule(String, Option<Schedule>),
     /// Restarts these process types, or all of them if the list is empty.
     Restart(Vec<String>),
     /// Scales to zero, and remembers the counts for `Start`.
@@ -60,10 +62,17 @@ impl Edit {
             Self::Config(variables) => check(variables, check_variable),
             Self::Placement(labels) => check(labels, check_label),
             Self::Scale(counts) => {
-                let large = counts.iter().filter(|(_, count)| *count > MAX_REPLICAS);
-                large
-                    .map(|(kind, count)| Fault::new(format!("{kind}={count}: a count is from 0 to {MAX_REPLICAS}")))
-                    .collect()
+                let fault = |(kind, scale): &(String, Scale)| match *scale {
+                    Scale::Count(count) | Scale::Fixed(count) | Scale::Between(_, count, _) if count > MAX_REPLICAS => {
+                        Some(Fault::new(format!("{kind}={count}: a count is from 0 to {MAX_REPLICAS}")))
+                    }
+                    Scale::Between(min, max, _) if min == 0 || min > max => {
+                        Some(Fault::new(format!("{kind}={min}..{max}: a range goes up from 1 or more, like 2..10")))
+                    }
+                    Scale::Between(_, _, Some(0 | 101..)) => Some(Fault::new("a CPU target is from 1 to 100 percent")),
+                    _ => None,
+                };
+                counts.iter().filter_map(fault).collect()
             }
             _ => Vec::new(),
         }
@@ -73,6 +82,15 @@ impl Edit {
 impl App {
     /// `image` is the registry's metadata for a deploy's image.
     pub fn change(&mut self, edit: &Edit, image: Option<&ImageInfo>, operation: &str) -> Result<Changed, Faults> {
+        let changed = self.edit(edit, image, operation)?;
+        let faults = self.autoscaling_faults().chain(self.schedule_faults()).chain(self.routing_faults());
+        // Someone else's scaling must not keep the app from being stopped or configured.
+        let disks = self.disk_faults().filter(|_| matches!(edit, Edit::Deploy(_) | Edit::Scale(_)));
+        Faults::check(faults.chain(disks).collect())?;
+        Ok(changed)
+    }
+
+    fn edit(&mut self, edit: &Edit, image: Option<&ImageInfo>, operation: &str) -> Result<Changed, Faults> {
         let (mut notes, mut parts) = (Vec::new(), Vec::new());
         let verb = match edit {
             Edit::Deploy(deploy) => {
@@ -83,10 +101,8 @@ impl App {
                 return Ok(changed);
             }
             Edit::Scale(counts) => {
-                for (kind, count) in counts {
-                    self.process(kind)?;
-                    self.counts.insert(kind.clone(), Count::Wanted(*count));
-                    parts.push(format!("{kind}={count}"));
+                for (kind, scale) in counts {
+                    parts.push(self.scale(kind, *scale)?);
                 }
                 "scale"
             }
@@ -117,6 +133,19 @@ impl App {
                 parts.extend(parts.is_empty().then(|| "any node".to_owned()));
                 "placement"
             }
+            Edit::Schedule(name, Some(schedule)) => {
+                self.settings.schedules.insert(name.clone(), schedule.clone());
+                parts.push(format!("{name} at {} {}", schedule.cron, schedule.time_zone));
+                "schedule"
+            }
+            Edit::Schedule(name, None) => {
+                if self.settings.schedules.remove(name).is_none() {
+                    let fault = Fault::new(format!("the app {:?} has no scheduled command {name:?}", self.name));
+                    return Err(fault.with_hint(format!("landfall app schedule {} lists them", self.name)).into());
+                }
+                parts.push(format!("remove {name}"));
+                "schedule"
+            }
             Edit::Restart(kinds) => {
                 parts.clone_from(kinds);
                 for kind in
@@ -139,11 +168,13 @@ impl App {
         Ok(Changed { summary, notes })
     }
 
-    /// Whether the release command would run with the same image, command line and config in both.
+    /// Whether the release command would run with the same image, command line, config and disk in both.
     pub fn has_same_release(&self, other: &Self) -> bool {
-        let (own, others) = (&self.settings, &other.settings);
-        (&own.image, &own.digest, &own.release, &self.config)
-            == (&others.image, &others.digest, &others.release, &other.config)
+        let [own, others] = [self, other].map(|app| {
+            let (settings, disk) = (&app.settings, app.shared_disk().map(|(kind, disk)| (kind, &disk.path)));
+            (&settings.image, &settings.digest, &settings.release, &settings.env_from, &app.config, disk)
+        });
+        own == others
     }
 
     /// A warning if the config's `PORT` differs from the port that `web` gets.
@@ -153,7 +184,7 @@ impl App {
         Some(format!("web gets PORT={port} whatever the config says; app deploy --port changes that"))
     }
 
-    fn process(&mut self, kind: &str) -> Result<&mut Process, Fault> {
+    pub(super) fn process(&mut self, kind: &str) -> Result<&mut Process, Fault> {
         let kinds = self.settings.processes.keys().map(String::as_str);
         let suggestion =
             closest(kind, kinds.clone()).map(|suggestion| format!("did you mean {suggestion}? ")).unwrap_or_default();

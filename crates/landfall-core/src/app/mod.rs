@@ -4,9 +4,11 @@
 //! the latest revision's objects ─▶ App ─▶ Edit ─▶ App ─▶ the next revision's objects
 //! ```
 
+mod autoscaling;
 mod command_line;
 mod counts;
 mod deploy;
+mod disk;
 mod dotenv;
 mod edit;
 mod hosts;
@@ -15,6 +17,8 @@ mod objects;
 mod pinning;
 mod procfile;
 mod rollback;
+mod routing;
+mod schedule;
 #[cfg(test)]
 mod tests;
 pub mod view;
@@ -23,22 +27,28 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::autoscaling::{Autoscaling, Scale};
 pub use self::counts::Count;
 pub use self::deploy::{Deploy, ImageInfo};
+pub use self::disk::Disk;
 pub use self::dotenv::read_dotenv;
 pub use self::edit::{Changed, Edit, Limit};
 pub use self::logins::{Login, Repository};
-pub use self::objects::{APP, exported, has_same_template, is_process, is_web, process_type, selector};
+pub use self::objects::{
+    APP, exported, has_same_template, is_process, is_web, process_type, selector, selector_of_type,
+};
 pub use self::pinning::{Previous, pin_image};
 pub use self::procfile::Procfile;
 pub use self::rollback::{adjust_for_rollback, differs_only_in_counts};
+pub use self::routing::Tls;
+pub use self::schedule::{Schedule, latest_run};
 use crate::fault::Fault;
 use crate::object::Object;
 use crate::secrets;
 use crate::size::{Cpu, Memory};
 
 const WEB: &str = "web";
-/// The newest format of the settings. Format 1 has at most one host, and no check.
+/// The newest format of the settings. Format 1 has at most one host, and none of the optional fields.
 const FORMAT: u32 = 2;
 /// The key in the app's ConfigMap that holds its [`Settings`].
 const SETTINGS: &str = "landfall-app.json";
@@ -81,6 +91,20 @@ pub struct Settings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
     pub processes: BTreeMap<String, Process>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ingress_class: Option<String>,
+    /// `NAME` or `NAMESPACE/NAME`. The hosts then get an HTTPRoute, and no Ingress.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account: Option<String>,
+    /// Secrets that someone else manages, whose keys become variables.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub env_from: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub schedules: BTreeMap<String, Schedule>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -92,6 +116,21 @@ pub struct Process {
     pub cpu: Option<Cpu>,
     /// The ID of the operation that last restarted it on request.
     restart: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk: Option<Disk>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub autoscaling: Option<Autoscaling>,
+}
+
+impl Settings {
+    /// The oldest that fits, so that an unchanged app is not rewritten.
+    fn oldest_format(&self) -> u32 {
+        let is_plain = self.hosts.len() <= 1
+            && [&self.check, &self.ingress_class, &self.gateway, &self.service_account].iter().all(|it| it.is_none())
+            && (self.tls.is_none() && self.env_from.is_empty() && self.schedules.is_empty())
+            && self.processes.values().all(|process| process.disk.is_none() && process.autoscaling.is_none());
+        if is_plain { 1 } else { FORMAT }
+    }
 }
 
 impl App {
@@ -131,12 +170,11 @@ fn read_settings(objects: &[Object]) -> Result<Option<Settings>, Fault> {
     }
     let damaged =
         |error| Fault::new(format!("the app's settings in {} cannot be read: {error}", config_map.reference()));
-    serde_json::from_str(json).map(Some).map_err(damaged)
+    serde_json::from_str(json).map(|settings| Some(Settings { format: 0, ..settings })).map_err(damaged)
 }
 
 fn write_settings(config_map: &mut Object, settings: &Settings) {
-    // Use the oldest format that fits, so that an unchanged app is not rewritten.
-    let format = if settings.hosts.len() > 1 || settings.check.is_some() { FORMAT } else { 1 };
+    let format = settings.oldest_format();
     let json = serde_json::to_string_pretty(&Settings { format, ..settings.clone() }).unwrap_or_default();
     config_map.set(&["data", SETTINGS], json + "\n");
 }

@@ -12,11 +12,11 @@ use crate::plan::{STAGE, restart, unmark};
 use crate::secrets;
 
 pub const APP: &str = "landfall.dev/app";
-const PROCESS: &str = "landfall.dev/process";
+pub(super) const PROCESS: &str = "landfall.dev/process";
 pub(super) const RESTART: &str = "landfall.dev/restart-asked-by";
 /// A hash of the pod template, which identifies a pod's revision. It covers no config values.
 pub(super) const FINGERPRINT: &str = "landfall.dev/template";
-const RELEASE: &str = "release";
+pub(super) const RELEASE: &str = "release";
 /// Nodes keep routing traffic to a pod for a moment after it starts terminating.
 const DRAIN_SECONDS: u32 = 5;
 
@@ -36,21 +36,12 @@ impl App {
         let mut objects = vec![config_map, config];
         objects.extend(settings.release.as_deref().map(|command| self.release_job(command)));
         objects.extend(settings.processes.iter().map(|(kind, process)| self.deployment(kind, process)));
-        if settings.port.is_some() && settings.processes.contains_key(WEB) {
-            // The target port is named, so that old and new pods can listen on different ports during a rollout.
-            let spec = json!({"selector": {APP: name, PROCESS: WEB}, "ports": [{"name": "http", "port": 80, "targetPort": WEB}]});
-            objects.push(self.object("v1", "Service", name, json!({"spec": spec})));
-            let backend = json!({"service": {"name": name, "port": {"number": 80}}});
-            let http = json!({"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]});
-            let rules: Vec<Value> = settings.hosts.iter().map(|host| json!({"host": host, "http": http})).collect();
-            if !rules.is_empty() {
-                objects.push(self.object("networking.k8s.io/v1", "Ingress", name, json!({"spec": {"rules": rules}})));
-            }
-        }
+        objects
+            .extend(self.routes().into_iter().chain(self.claims()).chain(self.autoscalers()).chain(self.cron_jobs()));
         objects
     }
 
-    fn object(&self, api_version: &str, kind: &str, name: &str, mut body: Value) -> Object {
+    pub(super) fn object(&self, api_version: &str, kind: &str, name: &str, mut body: Value) -> Object {
         (body["apiVersion"], body["kind"]) = (api_version.into(), kind.into());
         body["metadata"] = json!({"name": name, "labels": {APP: self.name, "app.kubernetes.io/name": self.name}});
         Object(body)
@@ -71,14 +62,20 @@ impl App {
             };
             template.set(&["spec", "terminationGracePeriodSeconds"], 30 + DRAIN_SECONDS);
         }
+        process.disk.iter().for_each(|disk| self.mount(&mut template, (kind, disk)));
         // Another crate in the build may enable serde_json's `preserve_order`.
         template.0.sort_all_objects();
         let fingerprint: String =
             Sha256::digest(template.0.to_string())[..6].iter().map(|byte| format!("{byte:02x}")).collect();
         template.set(&["metadata", "annotations", FINGERPRINT], fingerprint);
+        // Two versions must not write to one disk at once.
+        let strategy = match process.disk {
+            Some(_) => json!({"type": "Recreate"}),
+            None => json!({"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": "25%"}}),
+        };
         let spec = json!({
             "selector": {"matchLabels": {APP: self.name, PROCESS: slug(kind)}},
-            "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": "25%"}},
+            "strategy": strategy,
             "template": template.0,
         });
         let mut deployment =
@@ -93,17 +90,25 @@ impl App {
 
     fn release_job(&self, command: &str) -> Object {
         let (command, restart) = (Some(command.to_owned()), self.settings.release_run.clone());
-        let mut template = self.template(RELEASE, &Process { command, restart, ..Process::default() });
-        template.set(&["spec", "restartPolicy"], "Never");
+        let template = self.job_template(RELEASE, &Process { command, restart, ..Process::default() });
         let spec = json!({"backoffLimit": 0, "template": template.0});
         let mut job = self.object("batch/v1", "Job", &format!("{}-{RELEASE}", self.name), json!({"spec": spec}));
         job.set(&["metadata", "annotations", STAGE], "-1");
         job
     }
 
+    pub(super) fn job_template(&self, kind: &str, process: &Process) -> Object {
+        let mut template = self.template(kind, process);
+        template.set(&["spec", "restartPolicy"], "Never");
+        self.shared_disk().into_iter().for_each(|disk| self.mount(&mut template, disk));
+        template
+    }
+
     fn template(&self, kind: &str, process: &Process) -> Object {
         let settings = &self.settings;
-        let config = json!([{"secretRef": {"name": format!("{}-config", self.name)}}]);
+        // The last one wins.
+        let secrets = settings.env_from.iter().cloned().chain([format!("{}-config", self.name)]);
+        let config: Vec<Value> = secrets.map(|name| json!({"secretRef": {"name": name}})).collect();
         let image = pinned(&settings.image, settings.digest.as_deref());
         let mut container = json!({"name": slug(kind), "image": image, "envFrom": config});
         if let Some(line) = &process.command {
@@ -117,6 +122,7 @@ impl App {
         if let Some(operation) = &process.restart {
             template.set(&["metadata", "annotations", RESTART], operation.as_str());
         }
+        settings.service_account.iter().for_each(|name| template.set(&["spec", "serviceAccountName"], name.as_str()));
         for (key, value) in &settings.placement {
             template.set(&["spec", "nodeSelector", key], value.as_str());
         }
@@ -135,6 +141,10 @@ pub(super) fn slug(kind: &str) -> String {
 
 pub fn selector(app: &str) -> String {
     format!("{APP}={app}")
+}
+
+pub fn selector_of_type(app: &str, kind: &str) -> String {
+    format!("{APP}={app},{PROCESS}={}", slug(kind))
 }
 
 pub fn is_process(object: &Object) -> bool {
@@ -161,6 +171,10 @@ pub fn exported(app: &App) -> Vec<Object> {
     objects.retain(|object| !holds_settings(object));
     for object in &mut objects {
         unmark(object);
+        let process = process_type(object).and_then(|kind| app.settings.processes.get(kind));
+        if process.is_some_and(|process| process.autoscaling.is_some()) && !app.is_stopped() {
+            object.remove(&["spec", "replicas"]);
+        }
         object.remove(&["metadata", "annotations", PROCESS]);
         for key in [FINGERPRINT, RESTART] {
             object.remove(&["spec", "template", "metadata", "annotations", key]);

@@ -1,7 +1,7 @@
 //! Rolling an app back, which keeps its current replica counts.
 
 use super::pinning::{copy_template, find_same, image_of, keeps_its_pods};
-use super::{App, counts, is_process, process_type, read_settings};
+use super::{App, Process, counts, is_process, process_type, read_settings};
 use crate::fault::Fault;
 use crate::object::Object;
 
@@ -24,11 +24,19 @@ pub fn adjust_for_rollback(
         let restored = recorded_counts
             .get(kind)
             .map(|count| if counts::are_stopped(&live_counts) { count.stopped() } else { count.started() });
-        live_counts.get(kind).copied().or(restored).iter().for_each(|count| count.write(deployment));
+        let (min, max) = match app.settings.processes.get(kind) {
+            Some(Process { autoscaling: Some(range), .. }) => (range.min, range.max),
+            Some(Process { disk: Some(_), .. }) => (0, 1),
+            _ => (0, u32::MAX),
+        };
+        live_counts.get(kind).copied().or(restored).iter().for_each(|count| count.within(min, max).write(deployment));
         let is_unpinned = !image_of(deployment).contains('@');
         if is_unpinned && (has_moved || !keeps_its_pods(deployment, deployment, live)) {
             find_same(&pinned, deployment).into_iter().for_each(|pinned| copy_template(pinned, deployment));
         }
+    }
+    for cron_job in objects.iter_mut().filter(|object| object.kind() == "CronJob") {
+        cron_job.set(&["spec", "suspend"], counts::are_stopped(&live_counts));
     }
     Ok(())
 }

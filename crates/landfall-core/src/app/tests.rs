@@ -1,4 +1,5 @@
 mod pinning;
+mod production;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -55,7 +56,7 @@ fn the_port_follows_the_image_unless_it_was_named_or_the_registry_is_away() {
 #[test]
 fn stopping_twice_and_deploying_meanwhile_forgets_no_count() {
     let mut objects = after(&[], deploy(Some("web: a\nMail_Worker: b")), None);
-    let scale = Edit::Scale(vec![("web".into(), 3), ("Mail_Worker".into(), 2)]);
+    let scale = Edit::Scale(vec![("web".into(), Scale::Count(3)), ("Mail_Worker".into(), Scale::Count(2))]);
     for change in [scale, Edit::Stop, Edit::Stop, deploy(Some("web: a\nMail_Worker: b\nclock: c"))] {
         objects = after(&objects, change, None);
     }
@@ -67,7 +68,7 @@ fn stopping_twice_and_deploying_meanwhile_forgets_no_count() {
 #[test]
 fn a_rollback_keeps_the_counts() {
     let first = after(&[], deploy(None), Some(facts("sha256:a", &[])));
-    let scaled = after(&first, Edit::Scale(vec![("web".into(), 4)]), None);
+    let scaled = after(&first, Edit::Scale(vec![("web".into(), Scale::Count(4))]), None);
     let moved = after(&scaled, deploy(None), Some(facts("sha256:b", &[])));
     let mut objects = first.clone();
     adjust_for_rollback("shop", &mut objects, &moved, &moved).unwrap();

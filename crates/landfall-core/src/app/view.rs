@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::{App, Count, exported};
+use super::{App, Autoscaling, Count, Disk, Schedule, Tls, exported};
 use crate::object::Object;
 use crate::rendered::{Rendered, rendered};
 use crate::status::{Cause, CauseCode, State};
@@ -27,6 +27,24 @@ pub struct AppView {
     pub host: Option<String>,
     /// The host names that its Ingress serves.
     pub hosts: Vec<String>,
+    /// Its URL at each host or, without one, inside the cluster.
+    pub urls: Vec<String>,
+    /// Where its certificate comes from.
+    pub tls: Option<Tls>,
+    /// Its Ingress's class.
+    pub ingress_class: Option<String>,
+    /// The Gateway that its route is attached to.
+    pub gateway: Option<String>,
+    /// The ServiceAccount of its pods.
+    pub service_account: Option<String>,
+    /// The other Secrets whose keys are its variables.
+    pub env_from: Vec<String>,
+    /// The command that runs before a rollout.
+    pub release_command: Option<String>,
+    /// The command that tests a new `web` pod.
+    pub check: Option<String>,
+    /// Its scheduled commands, by name.
+    pub schedules: BTreeMap<String, Schedule>,
     /// The node selector of its pods.
     pub placement: BTreeMap<String, String>,
     /// Its process types.
@@ -53,9 +71,13 @@ pub struct ProcessType {
     pub memory: Option<String>,
     /// CPU per process, as a Kubernetes quantity.
     pub cpu: Option<String>,
+    /// Its disk.
+    pub disk: Option<Disk>,
+    /// The range of its replicas, if it is autoscaled.
+    pub autoscaling: Option<Autoscaling>,
 }
 
-/// One of an app's pods, or a placeholder for a process type whose pods cannot be created.
+/// One of an app's pods, a scheduled command's latest run, or a placeholder for a process type that can have no pod.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Process {
@@ -75,6 +97,9 @@ pub struct Process {
     /// When its pod was created.
     #[serde(serialize_with = "crate::serialized::optional_time")]
     pub created: Option<SystemTime>,
+    /// For a scheduled command, when it runs. Its state is `missing` before its first run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Schedule>,
     /// What is wrong with it.
     pub causes: Vec<Cause>,
 }
@@ -97,7 +122,7 @@ impl fmt::Debug for AppView {
     }
 }
 
-pub fn of_app(app: App) -> AppView {
+pub fn of_app(app: App, urls: Vec<String>) -> AppView {
     let describe = |(name, process): (&String, &super::Process)| {
         let count = app.counts.get(name).copied().unwrap_or(Count::Wanted(0));
         ProcessType {
@@ -107,12 +132,41 @@ pub fn of_app(app: App) -> AppView {
             stopped_count: if let Count::Stopped(count) = count { Some(count) } else { None },
             memory: process.memory.map(|memory| memory.to_string()),
             cpu: process.cpu.map(|cpu| cpu.to_string()),
+            disk: process.disk.clone(),
+            autoscaling: process.autoscaling,
         }
     };
     let types = app.settings.processes.iter().map(describe).collect();
     let settings = app.settings.clone();
-    let (image, port, hosts, placement) = (settings.image, settings.port, settings.hosts, settings.placement);
-    AppView { name: app.name.clone(), image, port, host: hosts.first().cloned(), hosts, placement, types, app }
+    AppView {
+        name: app.name.clone(),
+        image: settings.image,
+        port: settings.port,
+        host: settings.hosts.first().cloned(),
+        hosts: settings.hosts,
+        urls,
+        tls: settings.tls,
+        ingress_class: settings.ingress_class,
+        gateway: settings.gateway,
+        service_account: settings.service_account,
+        env_from: settings.env_from,
+        release_command: settings.release,
+        check: settings.check,
+        schedules: settings.schedules,
+        placement: settings.placement,
+        types,
+        app,
+    }
+}
+
+/// `run` is its latest Job.
+pub fn of_schedule(name: &str, schedule: &Schedule, run: Option<(&Object, &Report)>) -> Process {
+    Process {
+        schedule: Some(schedule.clone()),
+        created: run.and_then(|(job, _)| job.created()).map(SystemTime::from),
+        causes: run.map(|(_, report)| report.causes.clone()).unwrap_or_default(),
+        ..of_process(name, None, run.map(|(_, report)| report), None)
+    }
 }
 
 pub fn of_process(kind: &str, pod: Option<&Object>, report: Option<&Report>, revision: Option<u32>) -> Process {
@@ -123,6 +177,7 @@ pub fn of_process(kind: &str, pod: Option<&Object>, report: Option<&Report>, rev
         pod: pod.map(|pod| pod.name().to_owned()),
         state: report.map_or(State::Missing, |report| report.state),
         revision,
+        schedule: None,
         node: pod.and_then(|pod| pod.at("spec.nodeName").nonempty()).map(str::to_owned),
         restarts: statuses.map(|status| status.key("restartCount").count()).sum(),
         created: pod.and_then(Object::created).map(SystemTime::from),

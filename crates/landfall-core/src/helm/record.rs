@@ -66,7 +66,7 @@ impl HelmHead {
     }
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct HelmRelease(Object);
 
 /// Prints nothing of the record, which holds Secrets.
@@ -147,6 +147,11 @@ impl HelmRelease {
     /// `shop-1.2.0`
     pub fn chart(&self) -> String {
         format!("{}-{}", self.0.at("chart.metadata.name").text(), self.0.at("chart.metadata.version").text())
+    }
+
+    /// False for the stand-in of a chart that Helm could not render against the cluster.
+    pub fn has_chart(&self) -> bool {
+        self.0.at("chart").exists()
     }
 
     /// The user's values, as JSON.

@@ -54,6 +54,12 @@ pub struct Revision {
     pub time: SystemTime,
     /// A short description of what it changed.
     pub summary: String,
+    /// What its author said of it, or the git commit that it was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// In a history, the images that the revision before it did not have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
     /// How it ended. `None` while it is in progress, or if its process was killed.
     #[serde(rename = "verdict")]
     pub outcome: Option<Outcome>,
@@ -63,6 +69,9 @@ pub struct Revision {
     /// For a rollback, the revision that it restored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restores: Option<u32>,
+    /// The revision that is current again, since rolling this one back changed nothing and so made no revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rolled_back_to: Option<u32>,
     /// Whether it succeeded without a wait, and has not been seen healthy since.
     #[serde(rename = "unjudged", default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unjudged: bool,
@@ -92,8 +101,22 @@ pub struct Record {
 pub fn new_revision(release: &ReleaseName, number: u32, user: String, time: Timestamp, summary: String) -> Revision {
     let (release, namespace) = (release.name.clone(), release.namespace.clone());
     let time = crate::duration::whole_second(time).into();
-    let (outcome, causes, restores) = (None, Vec::new(), None);
-    Revision { release, namespace, number, user, time, summary, outcome, causes, restores, is_unjudged: false }
+    let (message, images, outcome, causes, restores, rolled_back_to, is_unjudged) = Default::default();
+    Revision {
+        release,
+        namespace,
+        number,
+        user,
+        time,
+        summary,
+        message,
+        images,
+        outcome,
+        causes,
+        restores,
+        rolled_back_to,
+        is_unjudged,
+    }
 }
 
 /// Truncates the causes, so that the record always fits in its Secret.

@@ -3,6 +3,8 @@
 use super::Head;
 use crate::helm::HelmHead;
 
+const REVISIONS_KEPT: usize = 10;
+
 /// A revision, and the Secrets that record it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Known {
@@ -39,4 +41,25 @@ pub fn merge(own: &[Head], helms: &[HelmHead]) -> Vec<Known> {
     let mut all: Vec<Known> = plain.chain(charts).map(known).collect();
     all.sort_by_key(|known| known.number);
     all
+}
+
+/// The newest revision, or the one that it was rolled back to without a change.
+pub fn current(revisions: &[Known]) -> Option<&Known> {
+    let newest = revisions.last()?;
+    let restored = newest.own.as_ref().and_then(|head| head.rolled_back_to);
+    revisions.iter().find(|known| Some(known.number) == restored).or(Some(newest))
+}
+
+/// The revisions to delete. The last ten stay, and the last ten that landed and are not rollbacks.
+pub fn expired(revisions: &[Known]) -> Vec<u32> {
+    let good = || revisions.iter().rev().filter(|known| known.is_good);
+    let shipped = good().filter(|known| !known.own.as_ref().is_some_and(|head| head.is_rollback)).take(REVISIONS_KEPT);
+    let kept: Vec<u32> = shipped.chain(good().next()).chain(current(revisions)).map(|known| known.number).collect();
+    revisions
+        .iter()
+        .rev()
+        .skip(REVISIONS_KEPT)
+        .map(|known| known.number)
+        .filter(|number| !kept.contains(number))
+        .collect()
 }

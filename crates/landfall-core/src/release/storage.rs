@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Inventory, Known, Record, Revision};
+use super::{Inventory, Record, Revision};
 use crate::fault::Fault;
 use crate::helm::is_hook;
 use crate::object::Object;
@@ -29,13 +29,14 @@ const RELEASE_LABEL: &str = "landfall.dev/record-of";
 const REVISION_LABEL: &str = "landfall.dev/revision";
 const VERDICT_LABEL: &str = "landfall.dev/verdict";
 const UNJUDGED_LABEL: &str = "landfall.dev/unjudged";
+const ROLLBACK_LABEL: &str = "landfall.dev/restores";
+const ROLLED_BACK_LABEL: &str = "landfall.dev/rolled-back-to";
 const PART_LABEL: &str = "landfall.dev/part";
 
 /// A Secret holds 1 MiB. The other half is for the revision and its causes.
 const PART_SIZE: usize = 512 << 10;
 /// Well above the largest input, with its inventory and the originals of adopted objects.
 const MAX_BODY_SIZE: u64 = 512 << 20;
-const REVISIONS_KEPT: usize = 10;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -65,6 +66,9 @@ pub struct Head {
     pub is_good: bool,
     /// It succeeded without a wait, and has not been seen healthy since.
     pub is_unjudged: bool,
+    pub is_rollback: bool,
+    /// See [`Revision::rolled_back_to`].
+    pub rolled_back_to: Option<u32>,
     /// This Secret is a part, not the head.
     pub is_part: bool,
     /// The Secret's `resourceVersion`.
@@ -86,6 +90,8 @@ impl Head {
                 number,
                 is_good: secret.label(VERDICT_LABEL) == Some("succeeded") && secret.label(UNJUDGED_LABEL).is_none(),
                 is_unjudged: secret.label(UNJUDGED_LABEL).is_some(),
+                is_rollback: secret.label(ROLLBACK_LABEL).is_some(),
+                rolled_back_to: secret.label(ROLLED_BACK_LABEL).and_then(|text| text.parse().ok()),
                 is_part: secret.label(PART_LABEL).is_some(),
                 version: secret.resource_version().to_owned(),
                 created: secret.created(),
@@ -141,6 +147,11 @@ impl Record {
         let mut head = secret(header.name(), (VERDICT_LABEL, verdict), data);
         if self.revision.is_unjudged {
             head.set(&["metadata", "labels", UNJUDGED_LABEL], "true");
+        }
+        for (label, number) in
+            [(ROLLBACK_LABEL, self.revision.restores), (ROLLED_BACK_LABEL, self.revision.rolled_back_to)]
+        {
+            number.iter().for_each(|number| head.set(&["metadata", "labels", label], number.to_string()));
         }
         Ok(Stored { parts: parts.collect(), head })
     }
@@ -201,13 +212,6 @@ fn read_body(compressed: &[u8]) -> Option<Body<Vec<Object>, Inventory>> {
     // Input may be nested as deeply as serde_json allows, and the record adds a few levels.
     deserializer.disable_recursion_limit();
     (input::JsonSize::of(&json).depth <= 2 * input::MAX_DEPTH).then(|| Body::deserialize(&mut deserializer).ok())?
-}
-
-/// The revisions to delete: all except the last ten and the last good one. They are given oldest first.
-pub fn expired(revisions: &[Known]) -> Vec<u32> {
-    let last_good = revisions.iter().rfind(|known| known.is_good).map(|known| known.number);
-    let older = revisions.iter().rev().skip(REVISIONS_KEPT).map(|known| known.number);
-    older.filter(|number| Some(*number) != last_good).collect()
 }
 
 pub(super) fn digest(bytes: &[u8]) -> String {

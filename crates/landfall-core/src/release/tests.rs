@@ -74,11 +74,17 @@ fn a_record_takes_the_deepest_input_and_one_that_is_far_deeper_is_damaged() {
 }
 
 #[test]
-fn the_last_ten_and_the_last_good_one_never_expire() {
-    let head =
-        |number| Head { number, is_good: number <= 2, ..Head::read(&serde_json::from_str(FORMAT_1).unwrap()).unwrap() };
-    assert_eq!(expired(&merge(&(1..=10).map(head).collect::<Vec<_>>(), &[])), [0; 0]);
-    assert_eq!(expired(&merge(&(1..=14).map(head).collect::<Vec<_>>(), &[])), [4, 3, 1]);
+fn failures_and_their_rollbacks_do_not_push_out_the_last_ten_that_landed() {
+    let base = Head::read(&serde_json::from_str(FORMAT_1).unwrap()).unwrap();
+    // Twelve land. Then each failure is followed by its rollback.
+    let head = |number| Head {
+        number,
+        is_good: number <= 12 || number % 2 == 0,
+        is_rollback: number > 12 && number % 2 == 0,
+        ..base.clone()
+    };
+    let expired_of = |count| expired(&merge(&(1..=count).map(head).collect::<Vec<_>>(), &[]));
+    assert_eq!((expired_of(10), expired_of(12), expired_of(26)), (vec![], vec![2, 1], vec![16, 15, 14, 13, 2, 1]));
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub enum State {
     Terminating,
     /// Not in the cluster.
     Missing,
+    /// It exists, and the operation has not written it.
+    NotApplied,
 }
 
 impl State {

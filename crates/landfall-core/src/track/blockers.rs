@@ -40,7 +40,7 @@ pub fn old_object_remains(tracker: &mut Tracker, old: &Object) -> bool {
         tracker.set_status(&reference, if is_there { Status::Deleting } else { Status::Queued });
     } else {
         let finding = Finding::new(CauseCode::NotReady, format!("its deletion is held by the finalizer {finalizers}"));
-        let hint = "the controller that owns the finalizer removes it when it has cleaned up";
+        let hint = "check the controller that should remove the finalizer";
         tracker.block(&reference, finding.hint(hint));
     }
     is_there

@@ -248,9 +248,13 @@ impl Tracked {
             Some(_) => State::Progressing,
         };
         self.judgement = match (&self.status, self.latest.as_deref()) {
+            (Status::Queued, _) if unwritten == State::Progressing => plain(State::NotApplied, ""),
             (Status::Queued, _) => plain(unwritten, NOT_APPLIED),
             (Status::Deleting, _) => plain(State::Terminating, "being deleted"),
-            (Status::Blocked(finding), _) => Judgement { findings: vec![(**finding).clone()], ..plain(unwritten, "") },
+            (Status::Blocked(finding), _) => {
+                let state = if unwritten == State::Progressing { State::NotApplied } else { unwritten };
+                Judgement { findings: vec![(**finding).clone()], ..plain(state, "") }
+            }
             (Status::Done, _) => plain(State::Succeeded, "earlier, and removed since; --rerun runs it again"),
             (Status::Followed(_), None) => plain(State::Missing, "not found"),
             (Status::Followed(since), Some(object)) => {

@@ -18,10 +18,16 @@ use serde_json::{Value, json};
 const HELPER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The logins to try, in order. One that cannot be read is skipped.
-pub(super) async fn for_image(session: &Session, image: &Reference, pull_secret: Option<&str>) -> Vec<RegistryAuth> {
+pub(super) async fn for_image(
+    session: &Session,
+    image: &Reference,
+    pull_secret: Option<&str>,
+    service_account: &str,
+) -> Vec<RegistryAuth> {
     let repository = Repository { registry: image.registry(), path: image.repository() };
     let config = docker_config().unwrap_or_default();
-    let (helped, secrets) = tokio::join!(ask_helper(repository, Field(&config)), pull_secrets(session, pull_secret));
+    let (helped, secrets) =
+        tokio::join!(ask_helper(repository, Field(&config)), pull_secrets(session, pull_secret, service_account));
     let own = helped.into_iter().chain(repository.logins_in_config(Field(&config)));
     let auth = |login| match login {
         Login::Password(user, password) => RegistryAuth::Basic(user, password),
@@ -48,14 +54,14 @@ async fn ask_helper(repository: Repository<'_>, config: Field<'_>) -> Option<Log
     })
 }
 
-/// The app's pull Secret, or else those of the default ServiceAccount.
-async fn pull_secrets(session: &Session, named: Option<&str>) -> Vec<Object> {
+/// The app's pull Secret, or else those of its ServiceAccount.
+async fn pull_secrets(session: &Session, named: Option<&str>, service_account: &str) -> Vec<Object> {
     let get = |resource: Resource, name: &str| {
         session.client.find(Request::object(&resource, Some(session.api.namespace()), name))
     };
     let service_account = match named {
         Some(_) => None,
-        None => get(Resource::service_accounts(), "default").await.ok().flatten(),
+        None => get(Resource::service_accounts(), service_account).await.ok().flatten(),
     };
     let listed = service_account.iter().flat_map(|service_account| service_account.at("imagePullSecrets").items());
     let names: Vec<&str> = listed.filter_map(|secret| secret.key("name").nonempty()).chain(named).collect();

@@ -1,6 +1,7 @@
 //! Apps. Changing one is an apply of manifests that are generated from the release's latest revision.
 
 mod credentials;
+mod lookups;
 mod options;
 mod processes;
 mod registry;
@@ -27,12 +28,21 @@ use crate::release::{self, History, Release};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The manifests of the release's next revision, and the app's Deployments as they are now.
+/// The release's next revision.
+pub(crate) struct Revised {
+    pub(crate) manifests: Vec<Manifest>,
+    pub(crate) strategy: Strategy,
+    /// The app's Deployments as they are now.
+    pub(crate) before: Vec<Object>,
+    /// Empty unless the edit is a deploy.
+    pub(crate) urls: Vec<String>,
+}
+
 pub(crate) async fn revise(
     session: &Arc<Session>,
     Release { history, latest }: &Release,
     edit: &Edit,
-) -> Result<(Vec<Manifest>, Strategy, Vec<Object>), Stop> {
+) -> Result<Revised, Stop> {
     let (name, latest, operation) = (&history.release.name, latest.as_ref(), session.id.as_str());
     let (mut app, before) = match latest {
         None if matches!(edit, Edit::Deploy(_)) => (App { name: name.clone(), ..App::default() }, Vec::new()),
@@ -46,9 +56,15 @@ pub(crate) async fn revise(
     if let Some(image) = image.as_ref().filter(|_| latest.is_some() && app.settings.digest.is_none()) {
         app.record_running_digest(image, &pods(session, name).await?);
     }
+    lookups::record_disk_sizes(session, &mut app).await?;
     let unchanged = app.clone();
     let changed = app.change(edit, image.as_ref(), operation)?;
-    changed.notes.into_iter().for_each(|note| session.events.note(note));
+    changed.notes.into_iter().for_each(|note| session.events.warn(note));
+    let mut urls = Vec::new();
+    if matches!(edit, Edit::Deploy(_)) {
+        lookups::check_tls_secret(session, &app).await?;
+        urls = lookups::urls(session, &app).await?;
+    }
     if app.settings.release_run.as_deref() == Some(operation)
         && let Some(run) = failed_release_run(history, &app, &unchanged).await?
     {
@@ -74,7 +90,7 @@ pub(crate) async fn revise(
     session.events.masker.learn(&objects);
     let (summary, overrides_autoscalers) = (Some(changed.summary), edit.sets_counts());
     let strategy = Strategy { summary, overrides_autoscalers, refuses_unowned: true, ..Strategy::default() };
-    Ok((objects.into_iter().map(manifest).collect(), strategy, before))
+    Ok(Revised { manifests: objects.into_iter().map(manifest).collect(), strategy, before, urls })
 }
 
 /// The release run ID of a failed attempt at the same deploy since `present`. A retry that reuses it gets the same Job,
@@ -163,6 +179,37 @@ async fn list_deployments(session: &Session, selector: &str) -> Result<Vec<Objec
 
 pub(crate) async fn show(session: Arc<Session>, name: String) -> Verdict {
     session.set_timeout(Some(READ_TIMEOUT));
-    let opened = session.with_timeout(open(&session, &name)).await;
-    session.verdict(opened.map(|(app, ..)| session.events.emit(Event::App(Box::new(view::of_app(app))))), Vec::new())
+    let show = async { emit(&session, open(&session, &name).await?.0).await };
+    session.verdict(session.with_timeout(show).await, Vec::new())
+}
+
+/// Reads the settings from the cluster and not from the records, which would cost a request for each app.
+pub(crate) async fn list(session: Arc<Session>) -> Verdict {
+    session.set_timeout(Some(READ_TIMEOUT));
+    let list = async {
+        let (kind, namespace) = (Resource::config_maps(), session.api.namespace());
+        let request = Request::collection(&kind, Some(namespace)).with("labelSelector", app::APP);
+        let (settings, deployments) =
+            futures::try_join!(session.client.list(&kind, request, Some), list_deployments(&session, app::APP))?;
+        if settings.is_empty() {
+            session.client.check_namespace(namespace).await?;
+        }
+        for config_map in settings {
+            let name = config_map.label(app::APP).unwrap_or_default().to_owned();
+            let own: Vec<Object> = deployments.iter().filter(|it| it.label(app::APP) == Some(&name)).cloned().collect();
+            match App::of(&name, &[config_map], &own) {
+                Ok(Some(app)) => emit(&session, app).await?,
+                Ok(None) => {}
+                Err(fault) => session.events.warn(format!("{name} is left out: {fault}")),
+            }
+        }
+        Ok(())
+    };
+    session.verdict(session.with_timeout(list).await, Vec::new())
+}
+
+async fn emit(session: &Session, app: App) -> Result<(), Stop> {
+    let urls = lookups::urls(session, &app).await?;
+    session.events.emit(Event::App(Box::new(view::of_app(app, urls))));
+    Ok(())
 }

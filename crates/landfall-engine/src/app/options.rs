@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use landfall_core::app::{Deploy, Edit, Limit, Procfile};
+use landfall_core::app::{Deploy, Disk, Edit, Limit, Procfile, Scale, Schedule, Tls};
 
 /// A change to an app. One that has any effect creates a revision.
 #[derive(Clone)]
@@ -22,7 +22,17 @@ impl AppChange {
 
     /// Sets the replica counts of these process types.
     pub fn scale(counts: impl IntoIterator<Item = (String, u32)>) -> Self {
-        Self(Edit::Scale(counts.into_iter().collect()))
+        Self::scale_to(counts.into_iter().map(|(kind, count)| (kind, Scale::Count(count))))
+    }
+
+    /// As [`Self::scale`], and can start or end autoscaling.
+    pub fn scale_to(scales: impl IntoIterator<Item = (String, Scale)>) -> Self {
+        Self(Edit::Scale(scales.into_iter().collect()))
+    }
+
+    /// Sets the scheduled command of this name, or removes it.
+    pub fn schedule(name: impl Into<String>, schedule: Option<Schedule>) -> Self {
+        Self(Edit::Schedule(name.into(), schedule))
     }
 
     /// Sets resource limits of these process types, and equal requests.
@@ -90,6 +100,47 @@ impl AppDeploy {
     /// The Secret that holds the credentials for the image's registry.
     pub fn pull_secret(self, name: Option<String>) -> Self {
         Self(Deploy { pull_secret: Some(name), ..self.0 })
+    }
+
+    /// Where the certificate for its hosts comes from.
+    pub fn tls(self, tls: Option<Tls>) -> Self {
+        Self(Deploy { tls: Some(tls), ..self.0 })
+    }
+
+    /// The class of its Ingress.
+    pub fn ingress_class(self, class: Option<String>) -> Self {
+        Self(Deploy { ingress_class: Some(class), ..self.0 })
+    }
+
+    /// A Gateway, as `NAME` or `NAMESPACE/NAME`. The hosts then get an HTTPRoute instead of an Ingress.
+    pub fn gateway(self, gateway: Option<String>) -> Self {
+        Self(Deploy { gateway: Some(gateway), ..self.0 })
+    }
+
+    /// The ServiceAccount of its pods.
+    pub fn service_account(self, name: Option<String>) -> Self {
+        Self(Deploy { service_account: Some(name), ..self.0 })
+    }
+
+    /// Secrets that someone else manages, whose keys become variables. The app's own config wins.
+    pub fn env_from(self, secrets: impl IntoIterator<Item = String>) -> Self {
+        Self(Deploy { env_from: Some(secrets.into_iter().collect()), ..self.0 })
+    }
+
+    /// The command that runs before a rollout, in place of a Procfile's `release:`.
+    pub fn release_command(self, line: Option<String>) -> Self {
+        Self(Deploy { release: Some(line), ..self.0 })
+    }
+
+    /// The command that tests a new `web` pod, in place of a Procfile's `check:`.
+    pub fn check(self, line: Option<String>) -> Self {
+        Self(Deploy { check: Some(line), ..self.0 })
+    }
+
+    /// The disk of one process type. Removing it keeps its data.
+    pub fn disk(mut self, process_type: impl Into<String>, disk: Option<Disk>) -> Self {
+        self.0.disks.push((process_type.into(), disk));
+        self
     }
 
     /// Sets a config variable in the same revision.

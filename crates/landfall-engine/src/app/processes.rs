@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use landfall_core::app::view::{self, Process};
-use landfall_core::app::{has_same_template, process_type};
+use landfall_core::app::{has_same_template, latest_run, process_type, selector};
 use landfall_core::object::Object;
 use landfall_core::resource::Resource;
 use landfall_core::track::{Importance, Target};
+use landfall_runtime::api::Request;
 use landfall_runtime::event::{Event, Verdict};
 use landfall_runtime::follow::Follower;
 use landfall_runtime::session::{Session, Stop};
@@ -24,18 +25,23 @@ async fn emit_processes(session: &Arc<Session>, name: &str) -> Result<(), Stop> 
     session.events.masker.learn(&app.objects());
     let options = WaitOptions::default();
     let target = |object: &Object, resource| Target::new(Arc::new(object.clone()), resource, &options.policy);
-    let targets: Vec<Target> = deployments.iter().map(|object| target(object, Resource::deployments())).collect();
+    let jobs = if app.settings.schedules.is_empty() { Vec::new() } else { jobs(session, name).await? };
+    let runs: Vec<&Object> = app.settings.schedules.keys().filter_map(|name| latest_run(name, &jobs)).collect();
+    let targets = deployments.iter().map(|object| target(object, Resource::deployments()));
+    let targets: Vec<Target> = targets.chain(runs.iter().map(|job| target(job, Resource::jobs()))).collect();
     let mut follower = Follower::of_existing(session, &options.follow(), &targets);
     follower.is_reporting = false;
     follower.sync(Importance::Optional).await?;
-    let pods: Vec<Object> = follower.tracker.pods().cloned().collect();
+    let is_of_a_job = |pod: &Object| pod.at("metadata.ownerReferences").find("kind", "Job").is_some();
+    let pods: Vec<Object> = follower.tracker.pods().filter(|pod| !is_of_a_job(pod)).cloned().collect();
     pods.iter().for_each(|pod| follower.tracker.follow(&target(pod, Resource::pods())));
     follower.advance();
     let (_, reports) = follower.finish(Ok(())).await;
-    let (of_types, of_pods) = reports.split_at(deployments.len());
+    let (of_types, of_pods) = reports.split_at(targets.len());
 
     let revisions = revisions(&history, &pods).await?;
-    let view = view::of_app(app);
+    let urls = super::lookups::urls(session, &app).await?;
+    let view = view::of_app(app, urls);
     let mut processes = Vec::new();
     for kind in &view.types {
         let deployment = deployments.iter().zip(of_types).find(|(object, _)| process_type(object) == Some(&kind.name));
@@ -54,9 +60,20 @@ async fn emit_processes(session: &Arc<Session>, name: &str) -> Result<(), Stop> 
         }
         processes.extend(own);
     }
+    for (name, schedule) in &view.schedules {
+        let run = latest_run(name, &jobs)
+            .and_then(|job| Some((job, of_types.iter().find(|it| it.object == job.reference())?)));
+        processes.push(view::of_schedule(name, schedule, run));
+    }
     session.events.emit(Event::App(Box::new(view)));
     processes.into_iter().for_each(|process| session.events.emit(Event::Process(process)));
     Ok(())
+}
+
+async fn jobs(session: &Session, name: &str) -> Result<Vec<Object>, Stop> {
+    let kind = Resource::jobs();
+    let request = Request::collection(&kind, Some(session.api.namespace())).with("labelSelector", selector(name));
+    Ok(session.client.list(&kind, request, Some).await?)
 }
 
 /// Each pod's revision. Reads the history newest first, until all are found.

@@ -36,9 +36,12 @@ pub(super) async fn look_up(session: &Session, deploy: &Deploy, before: &Setting
         Fault::new(format!("{name:?} is not an image: {error}")).with_hint("write it like registry.example/shop:v2")
     })?;
     let pull_secret = deploy.pull_secret.as_ref().unwrap_or(&before.pull_secret).as_deref();
+    let service_account = deploy.service_account.as_ref().unwrap_or(&before.service_account).as_deref();
     let read = async {
-        let (architecture, logins) =
-            tokio::join!(architecture(session, before), credentials::for_image(session, &image, pull_secret));
+        let (architecture, logins) = tokio::join!(
+            architecture(session, before),
+            credentials::for_image(session, &image, pull_secret, service_account.unwrap_or("default"))
+        );
         for login in logins {
             match read_by_any_protocol(&image, &login, &architecture).await {
                 // Some registries hide what a login may not see.
@@ -56,7 +59,7 @@ pub(super) async fn look_up(session: &Session, deploy: &Deploy, before: &Setting
         Ok(Err(Failure::Other(why))) => format!("the registry {registry} cannot be read: {why}"),
         Err(_) => format!("the registry {registry} cannot be read: no answer for {} s", LOOKUP_TIMEOUT.as_secs()),
     };
-    session.events.note(match before.digest.as_ref().filter(|_| *name == before.image && image.digest().is_none()) {
+    session.events.warn(match before.digest.as_ref().filter(|_| *name == before.image && image.digest().is_none()) {
         Some(digest) => format!("{why}; the app stays on {digest}, and --image IMAGE@DIGEST deploys another"),
         None => format!("{why}; the deploy goes on, since the nodes may be able to pull the image"),
     });

@@ -31,7 +31,7 @@ pub(super) async fn plan(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault
         let Some(test) = SmokeTest::of(&item.manifest).ok().flatten().filter(|_| is_due(pass, item)) else { continue };
         let is_last = items.last().is_some_and(|last| last.stage == item.stage);
         if !item.target(&pass.options.wait, pass.options.skips_wait && is_last).is_waited_for {
-            pass.note(format!("{name}: warning: its check is not run, since it is not waited for"));
+            pass.warn(format!("{name}: warning: its check is not run, since it is not waited for"));
             continue;
         }
         let around = match namespaces.get(&workload.namespace()) {

@@ -143,7 +143,7 @@ impl Checks {
             let delete = async { Ok(objects.delete(std::mem::take(&mut check.pods)).await?) };
             if pass.session.clean_up(CLEANUP_TIMEOUT, delete).await.is_err() {
                 let workload = check.plan.workload.reference();
-                pass.note(format!("the check of {workload} could not be removed; the cluster does that in 90 s"));
+                pass.warn(format!("the check of {workload} could not be removed; the cluster does that in 90 s"));
             }
         }
     }
@@ -198,7 +198,7 @@ impl Check {
             return Ok(());
         };
         if report.replicas.is_some_and(|replicas| replicas.wanted == 0) {
-            pass.note(format!("{tested} is not checked, since it has no pod"));
+            pass.warn(format!("{tested} is not checked, since it has no pod"));
             self.progress = Progress::Passed;
             return Ok(());
         }

@@ -121,7 +121,7 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
     let is_guessed = result.is_none();
     let result = result.unwrap_or_else(|| guess(live, desired));
     for ForeignField { manager, path, .. } in removed.iter().filter(|_| faults.is_empty()) {
-        pass.note(format!(
+        pass.warn(format!(
             "{}: {path}, which {manager} has set, is removed: the API refuses it beside the file's fields",
             desired.reference()
         ));
@@ -181,7 +181,7 @@ fn guess(live: &Object, desired: &Object) -> Object {
 
 fn change(pass: &Pass<'_>, step: Step, reason: Option<String>, before: Option<&Object>, after: &Object) -> Change {
     let change = Change::new(after.reference(), step, reason);
-    if pass.options.review.shows_plan() { with_difference(change, before, after) } else { change }
+    if pass.options.review.needs_diffs() { with_difference(change, before, after) } else { change }
 }
 
 fn differs_only_by_restart(live: &Object, result: &Object) -> bool {

@@ -147,7 +147,7 @@ impl Execution {
         effects.can_roll_back &=
             pass.release.is_none() || matches!(self.recording, Recording::Resume | Recording::NewRevision);
         if awaits_first_status && !pass.options.skips_rollback {
-            pass.note("nothing is rolled back: all that is missing is a custom resource's first status".to_owned());
+            pass.warn("nothing is rolled back: all that is missing is a custom resource's first status".to_owned());
         }
         let has_lost_lease = matches!(result, Err(Stop::LeaseLost(_)));
         let revision = draft.as_ref().map(|draft| &draft.record).or(pass.latest()).map(|record| record.revision.number);
@@ -159,7 +159,11 @@ impl Execution {
             .as_ref()
             .filter(|_| verdict.outcome == Outcome::Succeeded && !pass.strategy.is_restore());
         verdict.notes = chart.and_then(|chart| chart.notes()).map(str::to_owned);
-        (verdict.revision, verdict.restores) = (revision, pass.strategy.restores);
+        let is_new_revision = self.recording == Recording::NewRevision;
+        (verdict.revision, verdict.restores) = (revision, pass.strategy.restores.filter(|_| is_new_revision));
+        if let Some(number) = pass.strategy.restores.filter(|_| !is_new_revision && !pass.strategy.is_auto_rollback) {
+            pass.warn(format!("the cluster matches revision {number} already, so no revision is made"));
+        }
         if matches!(verdict.outcome, Outcome::Failed | Outcome::TimedOut) && !pass.strategy.is_restore() {
             let changes = session.clean_up(SHORT_TIMEOUT, self.last_changes(pass, &verdict)).await;
             verdict.changes = changes.unwrap_or_default();
@@ -170,7 +174,7 @@ impl Execution {
             let limit = if must_hurry { SHORT_TIMEOUT } else { PRUNE_TIMEOUT };
             if let Err(stop) = session.clean_up(limit, draft.end(pass, &verdict)).await {
                 effects.can_roll_back &= !matches!(stop, Stop::LeaseLost(_));
-                session.events.note(format!("the verdict is not recorded (the next apply fixes this): {stop}"));
+                session.events.warn(format!("the verdict is not recorded (the next apply fixes this): {stop}"));
             }
         }
         (verdict, effects)
@@ -294,7 +298,7 @@ impl Execution {
         let (session, prune) = (pass.session, prune::run(pass, guard, obsolete, &mut draft.record.inventory, pruned));
         match session.without_timeout(session.clean_up(PRUNE_TIMEOUT.max(session.time_left()), prune)).await {
             Err(stop @ (Stop::Interrupted | Stop::LeaseLost(_))) => return Err(stop),
-            Err(stop) => pass.note(format!("the prune is not finished (the next apply fixes this): {stop}")),
+            Err(stop) => pass.warn(format!("the prune is not finished (the next apply fixes this): {stop}")),
             Ok(()) => {}
         }
         Ok(())

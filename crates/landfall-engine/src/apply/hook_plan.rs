@@ -44,7 +44,7 @@ impl HookPlan {
             needs_revision: false,
         };
         let mut is_new =
-            !plan.is_empty() || pass.options.reruns || own.occasion != Occasion::Upgrade || own.differs(pass);
+            !plan.is_empty() || pass.options.reruns || own.occasion == Occasion::Install || own.differs(pass);
         if let Some(occasion) = own.failed_occasion(pass).await?.filter(|_| !is_new) {
             (own.occasion, is_new) = (occasion, true);
         }

@@ -84,6 +84,10 @@ impl Pass<'_> {
         self.session.events.note(text);
     }
 
+    pub(crate) fn warn(&self, text: String) {
+        self.session.events.warn(text);
+    }
+
     pub(crate) fn rules(&self) -> &Rulebook {
         &self.options.wait.policy.rules
     }

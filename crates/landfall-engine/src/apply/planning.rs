@@ -45,9 +45,17 @@ pub(crate) struct Planned {
     pub(super) checks: Vec<PlannedCheck>,
     pub(super) hooks: HookPlan,
     pub(crate) plan: Plan,
+    /// The objects that it prunes.
+    pruned: Vec<Deletion>,
 }
 
 impl Planned {
+    /// The objects that it changes or deletes, as they are now.
+    pub(crate) fn live_objects(&self) -> Vec<Object> {
+        let changed = self.items.iter().filter(|item| item.step.is_some()).filter_map(|item| item.live.as_deref());
+        changed.chain(self.pruned.iter().map(Deletion::object)).cloned().collect()
+    }
+
     /// Takes out the objects that have faults, so that the others can still be applied.
     pub(crate) fn leave_out(&mut self, faults: &[Fault]) {
         let faulty: HashSet<Identity> =
@@ -72,7 +80,7 @@ pub(crate) async fn plan(
         let planned = plan_exactly(pass, discovery, manifests.clone(), &mut found).await;
         for fault in found.iter().filter(|fault| is_unknown_field(fault)) {
             if manifests.iter_mut().any(|manifest| manifest.remove_unknown_field(fault)) {
-                pass.note(format!("warning: {fault}; it is left out, as by Helm"));
+                pass.warn(format!("warning: {fault}; it is left out, as by Helm"));
                 has_removed = true;
             }
         }
@@ -130,9 +138,12 @@ async fn plan_exactly(
 
     let mut autoscalers = related::autoscalers(session, &items).await?;
     if pass.strategy.overrides_autoscalers {
-        let is_ours = |autoscaler: &Object| items.iter().any(|item| scales(autoscaler, item.object()));
+        let is_ours = |autoscaler: &Object| {
+            ReleaseName::of(autoscaler).as_ref() != pass.release_name()
+                && items.iter().any(|item| scales(autoscaler, item.object()))
+        };
         for autoscaler in std::mem::take(&mut autoscalers.objects).into_iter().filter(is_ours) {
-            session.events.note(format!("{} will override any replica count except 0", autoscaler.reference()));
+            session.events.warn(format!("{} will override any replica count except 0", autoscaler.reference()));
         }
     }
     let is_pruned = |autoscaler: &mut Object| owned.iter().any(|(object, _)| object.uid() == autoscaler.uid());
@@ -171,7 +182,20 @@ async fn plan_exactly(
         references = references::scope(pass, &items, &deletions, &mut plan).await;
         checks = check_plan::plan(pass, &items, faults).await?;
     }
-    Ok(Planned { items, untouched, disowned, autoscalers, obsolete, kept, lost, references, checks, hooks, plan })
+    Ok(Planned {
+        items,
+        untouched,
+        disowned,
+        autoscalers,
+        obsolete,
+        kept,
+        lost,
+        references,
+        checks,
+        hooks,
+        plan,
+        pruned: deletions,
+    })
 }
 
 /// Drops the fields that the server sets, and returns the hooks and the other manifests.
@@ -180,14 +204,14 @@ fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> (Vec<Manifest>, Ve
         let name = || manifest.object.reference();
         let unknown = helm::unknown_event(&manifest.object);
         unknown
-            .inspect(|event| pass.note(format!("{} is skipped, as by Helm, which has no hook {event:?}", name())))
+            .inspect(|event| pass.warn(format!("{} is skipped, as by Helm, which has no hook {event:?}", name())))
             .is_none()
     });
     for manifest in manifests.iter_mut().filter(|manifest| manifest.is_new_input()) {
         strip_server_fields(&mut manifest.object);
         secrets::fold_string_data(&mut manifest.object);
         for name in drop_repeated_variables(&mut manifest.object) {
-            pass.note(format!(
+            pass.warn(format!(
                 "{}: warning: the variable {name} is set twice, and the last value wins",
                 manifest.object.reference()
             ));
@@ -230,7 +254,7 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
             shares_helms && release.as_ref().zip(live.as_deref()).is_some_and(|(own, live)| own.has_marked(live));
         let owner = live.as_deref().and_then(|live| Owner::of(live, item.object()));
         if let Some(Owner::Helm(name)) = owner.as_ref().filter(|_| pass.options.adopts && !is_own) {
-            pass.note(format!(
+            pass.warn(format!(
                 "helm uninstall would still delete what is adopted; once all has landed, remove Helm's record with \
                  kubectl delete secret -n {} -l owner=helm,name={}",
                 pass.session.api.namespace(),
@@ -318,7 +342,7 @@ fn take_unrestorable(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
             && pass.strategy.is_restore()
             && live.as_deref().is_some_and(|live| is_batch(live) && !has_ended(live))
         {
-            pass.note(format!("{} has not ended, and is left running", item.object().reference()));
+            pass.warn(format!("{} has not ended, and is left running", item.object().reference()));
         }
         let rule = pass.rules().find(item.object().group_kind(), item.resource.rule.as_ref());
         let is_once =

@@ -104,7 +104,7 @@ pub(super) async fn run(
                     let finalizers = remains.iter().flat_map(|remains| remains.at("metadata.finalizers").items());
                     let finalizers = listed(finalizers.map(|name| name.text()));
                     if !finalizers.is_empty() {
-                        pass.note(format!("{object} is pruned, and is waiting for its finalizer {finalizers}"));
+                        pass.warn(format!("{object} is pruned, and is waiting for its finalizer {finalizers}"));
                     }
                     forget(pass, inventory, &object);
                     pruned.deleted.push(object);

@@ -15,6 +15,7 @@ use landfall_runtime::session::Stop;
 
 use super::planning::Planned;
 use super::{Item, Pass, prune};
+use crate::release::History;
 
 /// What an operation does to its release's history.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +25,8 @@ pub(super) enum Recording {
     Amend,
     /// The input equals a latest revision that was not seen to land, which gets a new verdict.
     Resume,
+    /// A rollback that changes nothing, from a revision that did not land. This earlier one is current again.
+    Reinstate(u32),
     NewRevision,
 }
 
@@ -50,9 +53,17 @@ impl Recording {
         let has_other_hooks =
             latest.helm.is_none() && !planned.hooks.hooks.iter().map(|it| &it.object).eq(&latest.hooks);
         let has_same_input = has_same_objects && !pass.strategy.is_restore();
+        let unchanged = pass.strategy.restores.filter(|_| planned.plan.is_empty());
+        // Helm knows no current revision but the newest.
+        let can_reinstate = |number: &u32| {
+            let heads = pass.release.iter().flat_map(|release| release.history.heads());
+            latest.helm.is_none() && heads.into_iter().any(|it| it.number == *number && it.is_good && it.helm.is_none())
+        };
         match has_same_input {
             _ if pass.strategy.only_amends() => Self::Amend,
             _ if planned.hooks.needs_revision => Self::NewRevision,
+            _ if unchanged.is_some() && latest.revision.is_good() => Self::Nothing,
+            _ if let Some(number) = unchanged.filter(can_reinstate) => Self::Reinstate(number),
             // `--no-wait` must not overwrite a recorded failure.
             true if only_prunes && has_failed && pass.options.skips_wait => Self::Nothing,
             true if only_prunes && lacks_a_verdict => Self::Resume,
@@ -86,6 +97,8 @@ pub(super) struct Draft {
     judges: bool,
     /// The inventory before this operation.
     before: Inventory,
+    /// The revision that a reinstated one replaces.
+    undone: Option<Record>,
 }
 
 impl Draft {
@@ -96,8 +109,8 @@ impl Draft {
         recording: Recording,
     ) -> Result<Option<Self>, Stop> {
         let Some(release) = pass.release.as_mut().filter(|_| recording != Recording::Nothing) else { return Ok(None) };
-        let mut latest = release.latest.take();
-        if recording == Recording::NewRevision
+        let (mut latest, mut undone) = (release.latest.take(), None);
+        if matches!(recording, Recording::NewRevision | Recording::Reinstate(_))
             && let Some(abandoned) = latest.as_mut().filter(|latest| latest.revision.outcome.is_none())
         {
             end_revision(&mut abandoned.revision, Outcome::Interrupted, &[]);
@@ -105,6 +118,10 @@ impl Draft {
         }
         let before = latest.as_ref().map(|latest| latest.inventory.clone()).unwrap_or_default();
         let mut record = match latest {
+            Some(latest) if let Recording::Reinstate(number) = recording => {
+                undone = Some(latest);
+                Record { inventory: before.clone(), ..release.history.read(number).await? }
+            }
             Some(latest) if recording != Recording::NewRevision => latest,
             _ => {
                 let (number, mut helm) = (release.history.next_number(), pass.strategy.helm.clone());
@@ -115,9 +132,12 @@ impl Draft {
                     Some(helm) => format!("{}: {}", helm.chart(), planned.plan.summary()),
                     None => planned.plan.summary(),
                 };
-                let summary = match pass.strategy.restores {
-                    Some(revision) => format!("roll back to {revision}: {changes}"),
-                    None => pass.strategy.summary.clone().unwrap_or(changes),
+                let (summary, message) = match pass.strategy.restores {
+                    Some(restored) => {
+                        let (target, message) = describe_restored(&release.history, restored).await;
+                        (format!("roll back to {target}: {changes}"), message)
+                    }
+                    None => (pass.strategy.summary.clone().unwrap_or(changes), None),
                 };
                 let mut revision = new_revision(
                     &release.history.release,
@@ -127,12 +147,13 @@ impl Draft {
                     summary,
                 );
                 revision.restores = pass.strategy.restores;
+                revision.message = pass.options.message.resolve().await.or(message);
                 Record { revision, manifests: Vec::new(), hooks: Vec::new(), helm, inventory: before.clone() }
             }
         };
         let recorded = planned.items.iter().filter(|item| item.is_recorded);
         // A file that was updated to match a manual edit changes nothing, but is what a rollback must restore.
-        if recording != Recording::Amend || !pass.strategy.is_restore() {
+        if recording == Recording::NewRevision || !pass.strategy.is_restore() {
             record.manifests =
                 recorded.clone().map(|item| item.object().clone()).chain(planned.untouched.iter().cloned()).collect();
             record.hooks = planned.hooks.hooks.iter().map(|hook| hook.object.clone()).collect();
@@ -149,7 +170,7 @@ impl Draft {
         if let Some(release) = pass.release.as_mut().filter(|_| recording == Recording::NewRevision) {
             release.history.save(&record).await?;
         }
-        Ok(Some(Self { record, recording, judges: judges(pass, planned), before }))
+        Ok(Some(Self { record, recording, judges: judges(pass, planned), before, undone }))
     }
 
     /// The Jobs among `items` that this operation runs, and whose success is not recorded yet.
@@ -186,7 +207,7 @@ impl Draft {
     /// Records the verdict. The record becomes the release's latest in memory, even if it cannot be stored.
     pub(super) async fn end(mut self, pass: &mut Pass<'_>, verdict: &Verdict) -> Result<(), Stop> {
         let Some(release) = &mut pass.release else { return Ok(()) };
-        if self.recording != Recording::Amend {
+        if matches!(self.recording, Recording::Resume | Recording::NewRevision) {
             let mut causes = verdict.causes.clone();
             pass.session.events.masker.mask_for_storing(&mut causes, &SecretRefs::new());
             end_revision(&mut self.record.revision, verdict.outcome, &causes);
@@ -200,10 +221,24 @@ impl Draft {
         let record = release.latest.insert(self.record);
         if needs_saving {
             release.history.save(record).await?;
+            if let Some(mut undone) = self.undone {
+                undone.revision.rolled_back_to = Some(record.revision.number);
+                release.history.save(&undone).await?;
+            }
             release.history.trim().await?;
         }
         Ok(())
     }
+}
+
+/// `4`, or `4, the same as 2` if that was a rollback itself; and its message.
+async fn describe_restored(history: &History, number: u32) -> (String, Option<String>) {
+    let Ok(restored) = history.read_revision(number).await else { return (number.to_string(), None) };
+    let (mut origin, mut next) = (number, restored.restores);
+    while let Some(earlier) = next.filter(|earlier| *earlier < origin) {
+        (origin, next) = (earlier, history.read_revision(earlier).await.ok().and_then(|it| it.restores));
+    }
+    (if origin == number { number.to_string() } else { format!("{number}, the same as {origin}") }, restored.message)
 }
 
 pub(super) fn has_succeeded(tracker: &Tracker, job: &Object) -> bool {

@@ -59,7 +59,7 @@ pub(super) async fn mark(session: &Session, tracker: &Tracker) {
         if let Err(stop) = session.clean_up(ANNOTATE_TIMEOUT, session.client.find(request).err_into()).await {
             return session
                 .events
-                .note(format!("{} is not marked as stopped; --rerun runs it again: {stop}", job.reference()));
+                .warn(format!("{} is not marked as stopped; --rerun runs it again: {stop}", job.reference()));
         }
     }
 }

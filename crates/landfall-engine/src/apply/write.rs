@@ -112,7 +112,7 @@ impl<'a> Write<'a> {
             let error = match self.attempt(live.as_deref(), is_dry_run).await {
                 Ok(reply) => {
                     for warning in &reply.warnings {
-                        self.session.events.note(format!("{}: warning: {warning}", object.reference()));
+                        self.session.events.warn(format!("{}: warning: {warning}", object.reference()));
                     }
                     return reply.object();
                 }

@@ -23,7 +23,7 @@ impl Renderer {
         if !lookup::find_live(session, &mut crds).await?.is_empty() {
             session
                 .events
-                .note("reading CRDs is forbidden, so the chart's are neither installed nor upgraded".to_owned());
+                .warn("reading CRDs is forbidden, so the chart's are neither installed nor upgraded".to_owned());
             return Ok(Vec::new());
         }
         let (own, mut chosen) = (format!("{}/{}", name.namespace, name.name), Vec::new());
@@ -39,7 +39,7 @@ impl Renderer {
             };
             match obstacle {
                 Some(why) => {
-                    session.events.note(format!("{} differs from the chart's, and stays: {why}", crd.reference()))
+                    session.events.warn(format!("{} differs from the chart's, and stays: {why}", crd.reference()))
                 }
                 None => {
                     mark(crd, &own);

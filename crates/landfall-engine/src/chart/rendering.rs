@@ -107,7 +107,7 @@ impl Renderer {
         }
         let (mut manifests, found) = helm.manifests(&session.id[..5]);
         faults.extend(found.into_iter().chain(manifests.iter().flat_map(shape_faults)));
-        if self.pending_crds.is_empty() && helm.shrink()? {
+        if helm.has_chart() && helm.shrink()? {
             session.events.note("the chart's own files are left out of Helm's record, which holds 1 MiB".to_owned());
         }
         manifests.retain(|manifest| !self.crds.contains(&manifest.object.reference()) || self.pending_crds.is_empty());

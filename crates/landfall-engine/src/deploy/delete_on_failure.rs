@@ -23,7 +23,7 @@ pub(super) async fn run(pass: &Pass<'_>, created: Vec<(Object, Resource)>, verdi
     let session = pass.session;
     let deletions = match session.clean_up(SHORT_TIMEOUT, check(pass, created, verdict)).await {
         Ok(deletions) => deletions,
-        Err(stop) => return session.events.note(format!("the created objects cannot be deleted: {stop}")),
+        Err(stop) => return session.events.warn(format!("the created objects cannot be deleted: {stop}")),
     };
     let options = DeleteOptions::default();
     let mut remover = Remover::new(session, &options);
@@ -35,11 +35,11 @@ pub(super) async fn run(pass: &Pass<'_>, created: Vec<(Object, Resource)>, verdi
             let object = deletion.object().reference();
             match results.as_ref().map(|results| &results[index]) {
                 Ok(Ok(_)) => remover.deleted.push(object),
-                Ok(Err(error)) => session.events.note(format!("{object} cannot be deleted: {error}")),
-                Err(stop) => session.events.note(format!("{object} may not have been deleted: {stop}")),
+                Ok(Err(error)) => session.events.warn(format!("{object} cannot be deleted: {error}")),
+                Err(stop) => session.events.warn(format!("{object} may not have been deleted: {stop}")),
             }
         }
-        session.events.note(format!("the deleted objects may still be terminating: {stop}"));
+        session.events.warn(format!("the deleted objects may still be terminating: {stop}"));
     }
     verdict.deleted.extend(remover.deleted);
 }

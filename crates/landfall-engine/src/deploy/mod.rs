@@ -1,6 +1,7 @@
 //! `apply`, `rollback` and app changes. Each obtains manifests, applies them, and rolls back on failure.
 
 mod delete_on_failure;
+pub(crate) mod saved_plan;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,22 +13,24 @@ use landfall_core::fault::{Fault, Faults};
 use landfall_core::helm::is_hook;
 use landfall_core::input::Manifest;
 use landfall_core::object::{Object, is_custom_group};
-use landfall_core::release::Outcome;
+use landfall_core::release::{Outcome, SavedPlan, content_of_plan};
 use landfall_core::wording::counted;
 use landfall_runtime::discovery::Discovery;
 use landfall_runtime::event::Verdict;
 use landfall_runtime::session::{Session, Stop};
 
+use crate::app::{self, Revised};
 use crate::apply::{self, Execution, Pass, Planned, Strategy};
 use crate::chart::{Chart, Renderer};
 use crate::options::ApplyOptions;
 use crate::release::{self, Release, View};
-use crate::{app, rollback};
+use crate::rollback;
 
 /// Where the manifests come from.
 pub(crate) enum Source {
     Manifests(Vec<Manifest>),
     Chart(Chart),
+    Plan(SavedPlan),
     /// An earlier revision; by default the last good one.
     Revision(Option<u32>),
     /// The latest revision of an app, with this edit.
@@ -40,6 +43,9 @@ struct Deploy<'a> {
     renderer: Option<Renderer>,
     /// An app's Deployments before the edit, whose replica counts a rollback keeps.
     app_before: Option<Vec<Object>>,
+    /// An app's URLs, if it is deployed.
+    urls: Vec<String>,
+    saved_plan: Option<SavedPlan>,
 }
 
 /// `faults` are those found while reading the source.
@@ -47,7 +53,7 @@ pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault
     session.set_timeout(options.wait.timeout);
     session.set_start_timeout(options.wait.start_timeout);
     let pass = Pass { session: &session, options: &options, release: None, strategy: Strategy::default() };
-    let mut deploy = Deploy { pass, source, renderer: None, app_before: None };
+    let mut deploy = Deploy::new(pass, source);
     if let Some(verdict) =
         deploy.fetch_chart().await.unwrap_or_else(|stop| Some(session.verdict(Err(stop), Vec::new())))
     {
@@ -55,12 +61,19 @@ pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault
     }
     let execution = match deploy.prepare(faults).await {
         Ok(Some(execution)) => execution,
-        not_started => return session.verdict(not_started.map(drop), Vec::new()),
+        not_started => {
+            let mut verdict = session.verdict(not_started.map(drop), Vec::new());
+            verdict.saved_plan = deploy.saved_plan.filter(|_| verdict.outcome == Outcome::Succeeded);
+            return verdict;
+        }
     };
-    let Deploy { mut pass, source, renderer, app_before } = deploy;
+    let Deploy { mut pass, source, renderer, app_before, urls, .. } = deploy;
     drop((source, renderer));
     let (mut verdict, mut effects) = execution.run(&mut pass).await;
     session.set_start_timeout(None);
+    if verdict.outcome == Outcome::Succeeded {
+        verdict.urls = urls;
+    }
     if options.deletes_on_failure
         && matches!(verdict.outcome, Outcome::Failed | Outcome::TimedOut | Outcome::Interrupted)
     {
@@ -69,7 +82,11 @@ pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault
     rollback::after_failure(pass, verdict, effects, app_before.as_deref()).await
 }
 
-impl Deploy<'_> {
+impl<'a> Deploy<'a> {
+    fn new(pass: Pass<'a>, source: Source) -> Self {
+        Self { pass, source, renderer: None, app_before: None, urls: Vec::new(), saved_plan: None }
+    }
+
     /// Fetches a chart and writes its CRDs, which its templates may ask about. Returns the verdict if that fails.
     async fn fetch_chart(&mut self) -> Result<Option<Verdict>, Stop> {
         let (session, options, Source::Chart(chart)) = (self.pass.session, self.pass.options, &self.source) else {
@@ -91,7 +108,7 @@ impl Deploy<'_> {
         let (count, wait) = (crds.len(), options.wait.clone());
         let options = ApplyOptions { wait, review: options.review, adopts: options.adopts, ..ApplyOptions::default() };
         let pass = Pass { session, options: &options, release: None, strategy: Strategy::default() };
-        let mut deploy = Deploy { pass, source: Source::Manifests(crds), renderer: None, app_before: None };
+        let mut deploy = Deploy::new(pass, Source::Manifests(crds));
         let Some(execution) = deploy.prepare(Vec::new()).await? else { return Ok(None) };
         let (verdict, _) = execution.run(&mut deploy.pass).await;
         if verdict.outcome == Outcome::Succeeded {
@@ -115,6 +132,9 @@ impl Deploy<'_> {
             // Faults in the files are more useful than an error about an unreachable cluster.
             Faults::check(faults)?;
             let planned = planned?;
+            if let Source::Plan(plan) = &self.source {
+                saved_plan::check(&self.pass, plan, &planned)?;
+            }
             if !self.pass.options.review.confirm(session, &planned.plan).await? {
                 return Ok(None);
             }
@@ -134,8 +154,11 @@ impl Deploy<'_> {
         // Helm does not render while a revision is pending, so even a dry run of a chart waits.
         let waits = (faults.is_empty() && (!options.review.is_dry_run || self.renderer.is_some()))
             .then(|| pending_timeout(options));
-        let view =
-            if matches!(self.source, Source::Chart(_) | Source::Revision(_)) { View::WithHelm } else { View::Plain };
+        let view = match &self.source {
+            Source::Chart(_) | Source::Revision(_) => View::WithHelm,
+            Source::Plan(plan) if content_of_plan(plan).helm.is_some() => View::WithHelm,
+            _ => View::Plain,
+        };
         let known = if let Source::Manifests(manifests) = &self.source { manifests.as_slice() } else { &[] };
         session.events.masker.learn(known.iter().map(|manifest| &manifest.object));
         // Run concurrently to save a round trip. Only built-in kinds are discovered this early, since CRDs may change
@@ -155,15 +178,21 @@ impl Deploy<'_> {
                 let provided = hooks.chain(renderer.crds.iter().cloned()).collect();
                 (manifests, Strategy { helm: Some(helm), provided, refuses_unowned: true, ..Strategy::default() })
             }
+            (Source::Plan(plan), _) => saved_plan::input(&self.pass, plan)?,
             (Source::Revision(wanted), Some(release)) => rollback::to_revision(session, release, *wanted).await?,
             (Source::App(edit), Some(release)) => {
-                let (manifests, strategy, before) = app::revise(session, release, edit).await?;
-                self.app_before = Some(before);
+                let Revised { manifests, strategy, before, urls } = app::revise(session, release, edit).await?;
+                (self.app_before, self.urls) = (Some(before), urls);
                 (manifests, strategy)
             }
             _ => Default::default(),
         };
-        apply::plan(&self.pass, discovery, manifests, faults).await
+        let input = options.saves_plan.then(|| manifests.iter().map(|it| it.object.clone()).collect());
+        let planned = apply::plan(&self.pass, discovery, manifests, faults).await?;
+        if let Some(input) = input {
+            self.saved_plan = Some(saved_plan::save(&self.pass, input, &planned).await?);
+        }
+        Ok(planned)
     }
 }
 

@@ -8,7 +8,8 @@ use landfall_core::helm::{self, HelmHead};
 use landfall_core::object::Object;
 use landfall_core::plan::{ReleaseName, unchanged};
 use landfall_core::release::{
-    Head, Known, Record, Revision, Stored, expired, merge, part_names, revision_of, selector, unpack, unpack_revision,
+    Head, Known, Record, Revision, Stored, current, expired, images_of, merge, part_names, revision_of, selector,
+    unpack, unpack_revision,
 };
 use landfall_core::resource::Resource;
 use landfall_core::wording::listed;
@@ -76,8 +77,19 @@ impl History {
         merge(&self.secrets, &self.helm_secrets).into_iter()
     }
 
+    /// The revision that the cluster should match.
+    pub(crate) fn current(&self) -> Option<Known> {
+        current(self.heads().as_slice()).cloned()
+    }
+
+    /// Whether the current revision is so because a later one was rolled back without a change.
+    pub(crate) fn is_reinstated(&self) -> bool {
+        self.current() != self.heads().next_back()
+    }
+
     pub(crate) fn last_good(&self) -> Option<u32> {
-        self.heads().rfind(|head| head.is_good).map(|head| head.number)
+        let current = self.current().filter(|head| head.is_good);
+        current.or_else(|| self.heads().rfind(|head| head.is_good)).map(|head| head.number)
     }
 
     /// Whether an install has ever succeeded.
@@ -104,7 +116,7 @@ impl History {
     }
 
     pub(crate) async fn read_latest(&self) -> Result<Option<Record>, Stop> {
-        match self.heads().next_back() {
+        match self.current() {
             // `helm uninstall --keep-history` has left only what a rollback needs.
             Some(head) if head.helm.as_ref().is_some_and(|helm| helm.status == "uninstalled") => {
                 let (manifests, hooks, inventory) = Default::default();
@@ -133,13 +145,23 @@ impl History {
         Ok(record)
     }
 
-    /// Spares the work of turning one of Helm's records into objects.
-    pub(super) async fn read_revision(&self, number: u32) -> Result<Revision, Stop> {
-        match self.find(number)? {
-            Known { own: Some(head), .. } => Ok(self.read_own(&head).await?.revision),
-            Known { helm: Some(head), .. } => Ok(revision_of(&self.release, number, &self.read_helms(&head).await?)),
-            _ => Err(self.not_kept(number).into()),
-        }
+    /// The revision with all its images. Spares the work of resolving the objects of one of Helm's records.
+    pub(crate) async fn read_revision(&self, number: u32) -> Result<Revision, Stop> {
+        let (mut revision, objects) = match self.find(number)? {
+            Known { own: Some(head), .. } => {
+                self.read_own(&head).await.map(|it| (it.revision, [it.manifests, it.hooks].concat()))?
+            }
+            Known { helm: Some(head), .. } => {
+                let helm = self.read_helms(&head).await?;
+                (
+                    revision_of(&self.release, number, &helm),
+                    helm.manifests("a").0.into_iter().map(|it| it.object).collect(),
+                )
+            }
+            _ => return Err(self.not_kept(number).into()),
+        };
+        revision.images = images_of(&objects).into_iter().collect();
+        Ok(revision)
     }
 
     fn find(&self, number: u32) -> Result<Known, Fault> {

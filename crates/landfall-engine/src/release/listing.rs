@@ -1,4 +1,4 @@
-//! `list` and `history`.
+//! `list`, `history` and `diff --revisions`.
 
 use std::collections::BTreeMap;
 use std::iter::repeat;
@@ -9,7 +9,7 @@ use futures::StreamExt;
 use landfall_core::fault::Faults;
 use landfall_core::object::Object;
 use landfall_core::plan::ReleaseName;
-use landfall_core::release::{Known, release_of};
+use landfall_core::release::{Known, Record, content_of, difference, release_of};
 use landfall_runtime::client::CONCURRENCY;
 use landfall_runtime::event::{Event, Verdict};
 use landfall_runtime::session::{Session, Stop};
@@ -31,6 +31,30 @@ pub(crate) async fn list(session: Arc<Session>, listing: Listing) -> Verdict {
     session.set_timeout(Some(TIMEOUT));
     let result = session.with_timeout(emit_revisions(&session, listing)).await;
     session.verdict(result, Vec::new())
+}
+
+pub(crate) async fn show_revision(session: Arc<Session>, name: String, number: u32, shows_secrets: bool) -> Verdict {
+    session.set_timeout(Some(TIMEOUT));
+    let emit = |[record]: [Record; 1]| session.events.emit(Event::Content(content_of(record, shows_secrets)));
+    session.verdict(session.with_timeout(read_records(&session, &name, [number])).await.map(emit), Vec::new())
+}
+
+pub(crate) async fn compare_revisions(session: Arc<Session>, name: String, numbers: [u32; 2]) -> Verdict {
+    session.set_timeout(Some(TIMEOUT));
+    let emit = |[from, to]: [Record; 2]| session.events.emit(Event::Plan(difference(&from, &to)));
+    session.verdict(session.with_timeout(read_records(&session, &name, numbers)).await.map(emit), Vec::new())
+}
+
+async fn read_records<const N: usize>(
+    session: &Arc<Session>,
+    name: &str,
+    numbers: [u32; N],
+) -> Result<[Record; N], Stop> {
+    let history = History::open(session, super::name(session, name)?, View::WithHelm).await?;
+    history.current().ok_or_else(|| history.not_found())?;
+    let records = futures::future::try_join_all(numbers.map(|number| history.read_to_restore(number))).await?;
+    session.events.masker.learn(records.iter().flat_map(|record| record.manifests.iter().chain(&record.hooks)));
+    records.try_into().map_err(|_| Stop::Failed)
 }
 
 /// A record that cannot be read is a fault, and does not hide the others.
@@ -59,7 +83,7 @@ async fn emit_revisions(session: &Arc<Session>, listing: Listing) -> Result<(), 
                     let history = settled(history).await;
                     let is_installed =
                         |head: &Known| head.helm.as_ref().is_none_or(|helm| helm.status != "uninstalled");
-                    wanted.extend(history.heads().next_back().filter(is_installed).map(|head| (history, head.number)));
+                    wanted.extend(history.current().filter(is_installed).map(|head| (history, head.number)));
                 }
                 Err(fault) => faults.push(fault),
             }
@@ -70,9 +94,19 @@ async fn emit_revisions(session: &Arc<Session>, listing: Listing) -> Result<(), 
         async move { history.read_revision(number).await }
     };
     let mut revisions = futures::stream::iter(0..wanted.len()).map(read).buffered(CONCURRENCY);
+    let mut earlier = Vec::new();
     while let Some(revision) = revisions.next().await {
         match revision {
-            Ok(revision) => session.events.emit(Event::Revision(revision)),
+            Ok(mut revision) => {
+                let images = std::mem::take(&mut revision.images);
+                if matches!(listing, Listing::History(_)) {
+                    revision.images = images.iter().filter(|image| !earlier.contains(*image)).cloned().collect();
+                }
+                if revision.rolled_back_to.is_none() {
+                    earlier = images;
+                }
+                session.events.emit(Event::Revision(revision));
+            }
             Err(Stop::Refused(more)) => faults.extend(more.into_vec()),
             Err(stop) => return Err(stop),
         }

@@ -19,7 +19,7 @@ use landfall_runtime::lock::Lock;
 use landfall_runtime::session::{Session, Stop};
 
 pub(crate) use self::history::{History, View};
-pub(crate) use self::listing::{Listing, list};
+pub(crate) use self::listing::{Listing, compare_revisions, list, show_revision};
 pub(crate) use self::objects::{InventoryObjects, find_objects};
 
 /// The same limit as Helm's, which leaves room in derived names.

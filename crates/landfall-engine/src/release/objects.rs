@@ -45,7 +45,7 @@ pub(crate) async fn find_objects(
             Some(live) if entry.owns(&live, release) => found.owned.push((Arc::unwrap_or_clone(live), resource)),
             other => {
                 if other.is_some() && entry.uid.is_some() {
-                    session.events.note(format!(
+                    session.events.warn(format!(
                         "{} is not deleted: it is no longer the object that the release created",
                         entry.object
                     ));

@@ -150,6 +150,12 @@ impl Config {
             field_errors
                 .push(FieldError::new("services.url", "needs url, the page's own, where a service's users sign in"));
         }
+        if self.page_url().is_some_and(|url| url.starts_with("https:"))
+            && self.services.url.as_ref().is_some_and(|url| !url.0.is_https)
+        {
+            field_errors
+                .push(FieldError::new("services.url", "must have https://, or tokens would travel without TLS"));
+        }
         let is_usable = |prefix: &str| {
             prefix.starts_with(|c: char| c.is_ascii_lowercase())
                 && dns_label("", &format!("{prefix}a"), 31).is_ok()

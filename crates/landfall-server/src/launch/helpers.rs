@@ -4,7 +4,7 @@ use landfall_core::installation::USER;
 use serde_json::{Value, json};
 
 use crate::config::Profile;
-use crate::workload::helper::{COLLECTOR, Helper, SIGNAL_FOLDER, UPLOADER, WORK_FOLDER};
+use crate::workload::helper::{COLLECTOR, Helper, SIGNAL_FOLDER, STOPPED, UPLOADER, WORK_FOLDER};
 
 pub(super) fn add(spec: &mut Value, image: &str, profile: &Profile, has_upload: bool, has_download: bool) {
     let work = json!({"name": "work", "mountPath": WORK_FOLDER});
@@ -15,8 +15,9 @@ pub(super) fn add(spec: &mut Value, image: &str, profile: &Profile, has_upload: 
         security["runAsUser"] = USER.into();
     }
     let helper = |name: &str| {
-        // It fails if it is terminated, so that a job whose result is lost cannot succeed.
-        let script = format!("trap 'exit 1' TERM; until [ -e {} ]; do sleep 0.2; done", Helper::signal_file(name));
+        // It fails if it or the program is terminated, so that a job which is half done cannot succeed.
+        let [released, stopped] = [name, STOPPED].map(Helper::signal_file);
+        let script = format!("trap 'exit 1' TERM; until [ -e {released} ]; do sleep 0.2; done; [ ! -e {stopped} ]");
         json!({
             "name": name,
             "image": image,
@@ -27,6 +28,8 @@ pub(super) fn add(spec: &mut Value, image: &str, profile: &Profile, has_upload: 
         })
     };
     spec["volumes"] = json!([{"name": "work", "emptyDir": {}}, {"name": "signals", "emptyDir": {}}]);
+    // So the program can be stopped, and save its work, before its pod is deleted.
+    spec["shareProcessNamespace"] = has_download.into();
     spec["initContainers"] = has_upload.then(|| helper(UPLOADER)).into_iter().collect();
     spec["containers"] = [main].into_iter().chain(has_download.then(|| helper(COLLECTOR))).collect();
 }

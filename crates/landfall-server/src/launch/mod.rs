@@ -141,6 +141,10 @@ fn build_from_image(
 ) -> Result<Built, LaunchError> {
     let name = request.profile.as_deref().or(config.default_profile());
     let (name, profile) = choose("profile", name, &config.profiles, |profile| origin.is_in(&profile.groups))?;
+    if profile.non_root && profile.run_as_user.is_none() && !request.effective_download().is_empty() {
+        let why = format!("could not read the program's private files until the profile {name:?} has runAsUser");
+        return Err(FieldError::new("download", why).into());
+    }
     let mut variables = request.env.clone().unwrap_or_default();
     if request.kind == Kind::Service {
         variables.entry(JUPYTER_TOKEN.to_owned()).or_insert_with(|| origin.secret.clone());

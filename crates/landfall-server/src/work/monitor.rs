@@ -41,6 +41,9 @@ pub(super) struct Monitor<'a> {
     /// The task for the observed helper. It is not polled here, where a pause could leave it holding the database.
     transfer: JoinSet<Result<Infallible, String>>,
     transfer_failure: Option<String>,
+    /// Whether [`Self::collect_now`] has run, and why it has failed.
+    has_collected: bool,
+    collection_failure: Option<String>,
     notices: (UnboundedSender<String>, UnboundedReceiver<String>),
 }
 
@@ -73,6 +76,8 @@ impl<'a> Monitor<'a> {
             flush_at: None,
             transfer: JoinSet::new(),
             transfer_failure: None,
+            has_collected: false,
+            collection_failure: None,
             notices: unbounded_channel(),
         }
     }
@@ -80,8 +85,9 @@ impl<'a> Monitor<'a> {
     pub(super) async fn run(mut self) -> Result<(), WorkError> {
         self.settle().await?;
         self.until_ended_or_stopped().await?;
-        self.collect_now().await;
-        if self.ending().is_none() {
+        if self.collect_now().await && self.is_stopping() {
+            return self.stop().await;
+        } else if self.ending().is_none() {
             self.catch_up().await?;
             self.settle().await?;
         }
@@ -128,16 +134,18 @@ impl<'a> Monitor<'a> {
         Ok(())
     }
 
-    /// Keeps the result as it is now, before the pod of a job that has not ended by itself is deleted.
-    async fn collect_now(&mut self) {
+    /// Keeps the result of a job that has not ended by itself, before its pod is deleted. Returns whether it ended it.
+    async fn collect_now(&mut self) -> bool {
         let is_due = |helper: &Helper| helper.task != Task::Upload && self.transfer_failure.is_none();
-        let Some(helper) = self.observation.helper.clone().filter(is_due) else { return };
+        let Some(helper) = self.observation.helper.clone().filter(is_due) else { return false };
         self.transfer.shutdown().await;
-        if self.record.status.started_at.is_some()
-            && let Err(why) = self.transfer_for(Helper { task: Task::Wait, ..helper }).attempt_until_stopped().await
-        {
-            let _ = self.notices.0.send(why);
+        self.has_collected = true;
+        if self.record.status.started_at.is_some() {
+            let transfer = self.transfer_for(Helper { task: Task::Wait, ..helper });
+            transfer.terminate_program().await;
+            self.collection_failure = transfer.attempt_until_stopped().await.err();
         }
+        true
     }
 
     fn transfer_for(&self, helper: Helper) -> Transfer {
@@ -170,7 +178,9 @@ impl<'a> Monitor<'a> {
         }
         self.catch_up().await?;
         let (exit_code, is_job) = (self.observation.exit_code, self.record.description.kind == Kind::Job);
+        let lost = self.collection_failure.take().map(|why| json!(self.cause(CauseCode::TransferFailed, why)));
         self.update_status(|status| {
+            status.causes.extend(lost);
             status.causes.extend(leftover.map(|leftover| json!(leftover.cause)));
             let has_timed_out = is_job && status.stopped_by.is_none();
             status.end(if has_timed_out { Phase::Failed } else { Phase::Stopped }, exit_code, record::now());
@@ -235,19 +245,25 @@ impl<'a> Monitor<'a> {
         self.log.update(&observation, &self.status.secrets);
         let observation = observation.after(&self.observation);
         let (mut expected, created) = (self.record.status.clone(), self.record.description.created_at);
-        let limit = self.inventory.seconds.map(Duration::from_secs);
+        // A job's time counts from the start of each attempt.
+        let limit = self.inventory.seconds.filter(|_| self.record.description.kind == Kind::Job);
+        let (since, is_stopping) = (observation.helper.as_ref().and_then(|it| it.running_since), self.is_stopping());
         let edit = |status: &mut Status| {
             status.observe(&observation, created);
-            status.expires_at =
-                status.expires_at.or(status.started_at.zip(limit).map(|(start, limit)| duration::after(start, limit)));
+            if let Some(limit) = limit.filter(|_| !is_stopping) {
+                status.expires_at = since.map(|start| duration::after(start, Duration::from_secs(limit)));
+            }
         };
         edit(&mut expected);
         if expected != self.record.status {
             self.update_status(edit).await?;
         }
-        if observation.helper != self.observation.helper {
+        let task_of = |observation: &Observation| observation.helper.as_ref().map(|it| (it.pod.clone(), it.task));
+        if task_of(&observation) != task_of(&self.observation) {
             self.transfer = JoinSet::new();
-            if let Some(helper) = observation.helper.clone().filter(|helper| helper.task != Task::Wait) {
+            if let Some(helper) =
+                observation.helper.clone().filter(|helper| helper.task != Task::Wait && !self.has_collected)
+            {
                 let transfer = self.transfer_for(helper);
                 self.transfer.spawn(transfer.run());
             }

@@ -15,14 +15,26 @@ use crate::cluster::{ExecError, Exit};
 use crate::record::Description;
 use crate::storage::Storage;
 use crate::store::{FileKind, with_timeout};
-use crate::workload::helper::{Helper, Task, WORK_FOLDER};
+use crate::workload::helper::{Helper, SIGNAL_FOLDER, STOPPED, Task, WORK_FOLDER};
 
 /// The program may run as any user, and must be able to change its files.
 const UNPACK: &str =
     r#"cd "$1" && tar -xof - && cat >/dev/null && find . -mindepth 1 ! -type l -exec chmod a+rwX {} +"#;
+/// A path that is itself a link stands for what it leads to.
 const PACK: &str = r#"cd "$1" || exit; shift
-for path; do shift; if [ -e "./$path" ]; then set -- "$@" "./$path"; else echo "it has not made $path" >&2; fi; done
+for path; do shift; it=./$path
+  if [ -L "$it" ] && [ -f "$it" ]; then cp -pL "$it" "$it.$$" && mv "$it.$$" "$it" || exit; fi
+  if [ -L "$it" ]; then it=$it/.; fi
+  if [ -e "$it" ]; then set -- "$@" "$it"; else echo "it has not made $path" >&2; fi
+done
 [ $# = 0 ] || tar -cf - "$@""#;
+/// Does as the kubelet would: SIGTERM, and SIGKILL after 10 s. The program's processes mount `$1`, and not `$2`.
+const TERMINATE: &str = r#"touch "$3"
+own() { for p in /proc/[0-9]*; do grep -qs " $1 " $p/mountinfo && ! grep -qs " $2 " $p/mountinfo && echo ${p#/proc/}; done; }
+for p in $(own "$1" "$2"); do grep -qs '^PPid:.0$' /proc/$p/status && kill $p; done
+end=$(($(date +%s) + 10))
+while left=$(own "$1" "$2"); [ -n "$left" ] && [ $(date +%s) -le $end ]; do sleep 0.2; done
+[ -z "$left" ] || kill -KILL $left; :"#;
 /// nbformat writes each key of an error's output on a line of its own, with this indentation.
 const LAST_EXCEPTION: &str = r#"grep -A 1 '^     "ename": ' "$1/$2" | tail -n 2 | cut -c -20000"#;
 const RELEASE_INTERVAL: Duration = Duration::from_secs(3);
@@ -45,6 +57,12 @@ impl Transfer {
             let _ = self.worker.context.cluster.exec(&self.helper, &signal, None, (sink(), 0)).await;
             tokio::time::sleep(RELEASE_INTERVAL).await;
         }
+    }
+
+    /// Ends the program, so that its files are whole and final. If that fails, they are kept as they are.
+    pub(super) async fn terminate_program(&self) {
+        let words = [TERMINATE, WORK_FOLDER, SIGNAL_FOLDER, &Helper::signal_file(STOPPED)];
+        let _ = self.worker.context.cluster.exec(&self.helper, &words, None, (sink(), 0)).await;
     }
 
     /// An outage is waited out, since the files are safe where they are. A workload that must stop gets three attempts.

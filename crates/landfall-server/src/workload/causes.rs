@@ -23,7 +23,6 @@ pub(super) fn adapt_for_user(cause: &Cause, pods: &[&Object]) -> Option<Cause> {
         CauseCode::JobFailed | CauseCode::PodFailed if has("status.reason", "DeadlineExceeded") => {
             CauseCode::DeadlineExceeded
         }
-        CauseCode::CrashLoop if has("spec.restartPolicy", "Never") => CauseCode::PodFailed,
         code => code,
     };
     // That hint is about a field which the user has not set.

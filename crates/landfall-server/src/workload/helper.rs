@@ -2,6 +2,7 @@
 //!
 //! So the pod needs no credentials and no route to the server, and a result waits in the pod while no server is up.
 
+use jiff::Timestamp;
 use landfall_core::object::Object;
 
 pub(crate) const WORK_FOLDER: &str = "/work";
@@ -11,6 +12,8 @@ pub(crate) const UPLOADER: &str = "landfall-upload";
 pub(crate) const COLLECTOR: &str = "landfall-download";
 /// A helper exits once this has a file of its name. The program's container does not mount it.
 pub(crate) const SIGNAL_FOLDER: &str = "/landfall";
+/// A signal file, which says that the server has terminated the program.
+pub(crate) const STOPPED: &str = "stopped";
 
 /// A helper that is running.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +21,8 @@ pub(crate) struct Helper {
     pub(crate) namespace: String,
     pub(crate) pod: String,
     pub(crate) task: Task,
+    /// Set while the program runs.
+    pub(crate) running_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +51,9 @@ impl Helper {
         } else {
             Task::Wait
         };
-        Some(Self { namespace: pod.namespace()?.to_owned(), pod: pod.name().to_owned(), task })
+        let main = pod.at("status.containerStatuses").find("name", super::MAIN_CONTAINER);
+        let running_since = main.and_then(|main| main.at("state.running.startedAt").time());
+        Some(Self { namespace: pod.namespace()?.to_owned(), pod: pod.name().to_owned(), task, running_since })
     }
 
     pub(crate) fn container(&self) -> &'static str {

@@ -11,7 +11,7 @@ use super::{JudgeArgs, Timeout, UntilArgs};
 pub(crate) struct PlanArgs {
     /// Apply as a new revision of this release, and prune the objects that are no longer in the input
     #[arg(long, value_name = "NAME")]
-    release: Option<String>,
+    pub(crate) release: Option<String>,
     /// Create missing namespaces
     #[arg(long)]
     create_namespace: bool,
@@ -26,9 +26,28 @@ pub(crate) struct PlanArgs {
 }
 
 impl PlanArgs {
-    pub(crate) fn options(&self) -> ApplyOptions {
-        let options =
-            ApplyOptions::default().create_namespace(self.create_namespace).rerun(self.rerun).prune_all(self.prune_all);
+    /// The input's flags and these, but for `--release`.
+    pub(crate) const IDS: [&str; 16] = [
+        "filename",
+        "kustomize",
+        "recursive",
+        "chart",
+        "set",
+        "set_json",
+        "values",
+        "create_namespace",
+        "rerun",
+        "prune_all",
+        "force_conflicts",
+        "adopt",
+        "replace",
+        "replace_running",
+        "delete_data",
+        "no_hooks",
+    ];
+
+    pub(crate) fn options(&self, options: ApplyOptions) -> ApplyOptions {
+        let options = options.create_namespace(self.create_namespace).rerun(self.rerun).prune_all(self.prune_all);
         self.overrides.options(self.release.iter().fold(options, ApplyOptions::release))
     }
 }
@@ -72,6 +91,9 @@ pub(crate) struct RolloutArgs {
     /// Timeout for the whole operation, or none
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     timeout: Timeout,
+    /// What the history says of this revision [default: the git commit, for an apply or a deploy]
+    #[arg(short, long, value_name = "TEXT")]
+    message: Option<String>,
     /// Succeed as soon as the last stage is applied
     #[arg(long)]
     no_wait: bool,
@@ -96,7 +118,10 @@ pub(crate) struct RolloutArgs {
 impl RolloutArgs {
     pub(crate) fn options(&self, options: ApplyOptions) -> Result<ApplyOptions, Faults> {
         let wait = self.until.options(self.judge.options()?).timeout(self.timeout.0).logs(self.logs);
-        Ok(options
+        Ok(self
+            .message
+            .iter()
+            .fold(options, ApplyOptions::message)
             .wait(wait)
             .no_wait(self.no_wait)
             .no_checks(self.no_checks)

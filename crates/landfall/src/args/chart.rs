@@ -1,5 +1,7 @@
 //! The input of the commands that also take a chart.
 
+use std::path::PathBuf;
+
 use clap::{ArgGroup, Args};
 use landfall_engine::{Chart, Fault, Faults};
 
@@ -32,6 +34,13 @@ pub(crate) struct ChartArgs {
 }
 
 impl ChartArgs {
+    /// The folder whose git commit describes the input.
+    pub(crate) fn checkout(&self, input: &Input) -> PathBuf {
+        let path = input.first_path().cloned().or_else(|| self.chart.clone().map(PathBuf::from));
+        let path = path.and_then(|path| path.canonicalize().ok()).unwrap_or_default();
+        path.ancestors().find(|folder| folder.is_dir()).map_or_else(|| ".".into(), Into::into)
+    }
+
     pub(crate) fn chart(&self, input: &Input) -> Result<Option<Chart>, Faults> {
         let Some(reference) = &self.chart else {
             // clap does not require an argument that conflicts with one which is given.

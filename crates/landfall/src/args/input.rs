@@ -28,6 +28,10 @@ impl Input {
         !self.filename.is_empty() || !self.kustomize.is_empty()
     }
 
+    pub(super) fn first_path(&self) -> Option<&PathBuf> {
+        self.filename.iter().chain(&self.kustomize).next()
+    }
+
     pub(crate) fn reads_stdin(&self) -> bool {
         self.filename.iter().any(|path| path.as_os_str() == "-") || self.template.reads_stdin()
     }

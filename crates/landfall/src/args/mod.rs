@@ -16,7 +16,7 @@ pub(crate) use self::apply::{AutoRollbackArgs, OverrideArgs, PlanArgs, RolloutAr
 pub(crate) use self::chart::ChartArgs;
 pub(crate) use self::input::{Input, Targets, input_is_required, target_is_required};
 pub(crate) use self::judge::{JudgeArgs, RulesArgs, UntilArgs};
-pub(crate) use self::values::{EnvVar, OrNone, Pair, Timeout, listen_address};
+pub(crate) use self::values::{EnvVar, OrNone, Pair, Range, Timeout, listen_address};
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster and output")]

@@ -73,6 +73,18 @@ impl<T: FromStr> FromStr for OrNone<T> {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Range(pub(crate) u32, pub(crate) u32);
+
+impl FromStr for Range {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let ends = text.split_once("..").and_then(|(from, to)| Some(Self(from.parse().ok()?, to.parse().ok()?)));
+        ends.ok_or("write two whole numbers, like 4..7")
+    }
+}
+
 /// Parses `HOST:PORT`, or `:PORT` for all interfaces.
 pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
     let address = match text.rsplit_once(':') {

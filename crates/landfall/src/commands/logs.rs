@@ -18,6 +18,12 @@ pub(crate) struct Args {
     /// Select workloads and pods by label, like app=web
     #[arg(short = 'l', long, value_name = "LABEL")]
     selector: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
     /// Stream new lines, also of new pods and after restarts
     #[arg(short, long)]
     follow: bool,
@@ -39,12 +45,15 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
+    let selection = args.targets.iter().fold(Selection::default(), Selection::target);
+    show(args.selector.iter().fold(selection, Selection::labels), &args.options, global, output).await
+}
+
+pub(super) async fn show(selection: Selection, args: &Options, global: &Global, output: &mut Output) -> Exit {
     let cluster = match Cluster::connect(global.connection()).await {
         Ok(cluster) => cluster,
         Err(error) => return operation::exit_with(error, output),
     };
-    let selection = args.targets.iter().fold(Selection::default(), Selection::target);
-    let selection = args.selector.iter().fold(selection, Selection::labels);
     let options = LogOptions::default().follow(args.follow).previous(args.previous);
     let options = args.since.into_iter().fold(options, LogOptions::since);
     // -1 means all lines, as in kubectl.

@@ -13,6 +13,7 @@ mod listener;
 mod logs;
 mod manual;
 mod operation;
+mod plan_file;
 mod releases;
 mod remote;
 mod render;
@@ -60,7 +61,7 @@ pub(crate) enum Command {
     /// List releases
     #[command(after_help = "Example:\n  landfall list -A")]
     List(releases::ListArgs),
-    /// Show a release's revisions
+    /// Show a release's revisions, or the manifests and values of one
     #[command(after_help = "Example:\n  landfall history shop")]
     History(releases::HistoryArgs),
     /// Roll a release back to an earlier revision
@@ -103,10 +104,13 @@ impl Command {
         let prints_manifests = match &self {
             Self::App(command) => command.prints_manifests(),
             Self::Serve(args) => args.prints_manifests(),
+            Self::History(args) => args.revision.is_some(),
             other => matches!(other, Self::Render(_) | Self::Controller(controller::Command::Manifests { .. })),
         };
         if global.output == Format::Yaml && !prints_manifests {
-            output::print_error("only render, app export and the manifests commands print YAML; use -o json");
+            output::print_error(
+                "only render, app export, history REVISION and the manifests commands print YAML; use -o json",
+            );
             return Exit::Refused;
         }
         let mut output = match Output::open(&global) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::future::OptionFuture;
-use landfall_engine::{ApplyOptions, Cluster, Event, Manifests, Operation, Outcome, Plan, Revision, Verdict};
+use landfall_engine::{ApplyOptions, Cluster, Event, Faults, Manifests, Operation, Outcome, Plan, Revision, Verdict};
 
 use super::confirm::Prompt;
 use crate::args::{ChartArgs, Global, Input};
@@ -18,7 +18,8 @@ pub(super) struct Finished {
     pub(super) exit: Exit,
     pub(super) plan: Option<Plan>,
     pub(super) revisions: Vec<Revision>,
-    pub(super) app_events: Vec<Event>,
+    /// The results of the queries about apps and revisions.
+    pub(super) answers: Vec<Event>,
 }
 
 /// If connecting fails, reports faults in the input instead, if there are any: they are more useful.
@@ -33,9 +34,10 @@ pub(super) async fn connect_for(manifests: Manifests, global: &Global) -> Result
 pub(super) async fn apply(
     input: &Input,
     chart: &ChartArgs,
-    options: ApplyOptions,
+    options_of: impl FnOnce(ApplyOptions) -> Result<ApplyOptions, Faults>,
     global: &Global,
 ) -> Result<Operation, Box<Verdict>> {
+    let options = options_of(ApplyOptions::default().message_from_git(chart.checkout(input))).map_err(Verdict::from)?;
     match chart.chart(input).map_err(Verdict::from)? {
         Some(chart) => {
             Ok(Cluster::connect(global.connection()).await.map_err(Verdict::from)?.apply_chart(chart, options))
@@ -82,7 +84,7 @@ pub(super) async fn follow_without_closing(
     let interrupter = operation.interrupter();
     let mut signals = std::pin::pin!(signal());
     let (mut ticks, mut signal, mut question) = (tokio::time::interval(TICK), None, None);
-    let (mut plan, mut revisions, mut app_events, mut has_interrupted) = (None, Vec::new(), Vec::new(), false);
+    let (mut plan, mut revisions, mut answers, mut has_interrupted) = (None, Vec::new(), Vec::new(), false);
     let verdict = loop {
         tokio::select! {
             biased;
@@ -112,7 +114,7 @@ pub(super) async fn follow_without_closing(
                     question = prompt.map(Prompt::ask);
                 }
                 Some(Event::Revision(revision)) => revisions.push(revision),
-                Some(event @ (Event::App(_) | Event::Process(_))) => app_events.push(event),
+                Some(event @ (Event::App(_) | Event::Process(_) | Event::Content(_))) => answers.push(event),
                 Some(event) => progress.show(&event, output),
                 None => break operation.verdict().await,
             },
@@ -120,7 +122,7 @@ pub(super) async fn follow_without_closing(
         }
     };
     output.flush();
-    Finished { exit: Exit::of(&verdict, signal), verdict, plan, revisions, app_events }
+    Finished { exit: Exit::of(&verdict, signal), verdict, plan, revisions, answers }
 }
 
 #[cfg(unix)]

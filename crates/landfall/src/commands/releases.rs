@@ -1,6 +1,6 @@
 //! `landfall list` and `landfall history`
 
-use landfall_engine::{Cluster, Operation, Outcome};
+use landfall_engine::{Cluster, Event, Operation, Outcome};
 
 use super::operation;
 use crate::args::Global;
@@ -18,6 +18,11 @@ pub(crate) struct ListArgs {
 pub(crate) struct HistoryArgs {
     /// The release's name
     name: String,
+    /// Print this revision's manifests, and a chart's values
+    pub(super) revision: Option<u32>,
+    /// Do not mask the values of Secrets
+    #[arg(long, requires = "revision")]
+    show_secrets: bool,
 }
 
 pub(super) async fn list(args: ListArgs, global: &Global, output: &mut Output) -> Exit {
@@ -28,7 +33,11 @@ pub(super) async fn list(args: ListArgs, global: &Global, output: &mut Output) -
 }
 
 pub(super) async fn history(args: HistoryArgs, global: &Global, output: &mut Output) -> Exit {
-    show(|cluster| cluster.history(&args.name), Scope::Release, global, output).await
+    let start = |cluster: &Cluster| match args.revision {
+        Some(number) => cluster.revision(&args.name, number, args.show_secrets),
+        None => cluster.history(&args.name),
+    };
+    show(start, Scope::Release, global, output).await
 }
 
 async fn show(start: impl FnOnce(&Cluster) -> Operation, scope: Scope, global: &Global, output: &mut Output) -> Exit {
@@ -40,6 +49,8 @@ async fn show(start: impl FnOnce(&Cluster) -> Operation, scope: Scope, global: &
     output.revisions(&finished.revisions, scope);
     if finished.verdict.outcome != Outcome::Succeeded {
         output.verdict(&finished.verdict);
+    } else if let Some(Event::Content(content)) = finished.answers.first() {
+        output.revision_content(content);
     } else if finished.revisions.is_empty() {
         output.info("there are no releases");
     }

@@ -1,6 +1,6 @@
 //! `landfall run`
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, IsTerminal};
 
 use landfall_engine::{Cluster, Console, Cpu, Memory, Outcome, PatienceRule, Run, Verdict};
 
@@ -38,6 +38,14 @@ pub(crate) struct Args {
     /// Leave out the target's other containers
     #[arg(long, requires = "from")]
     no_sidecars: bool,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    nodes: each_node::Args,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
     /// Set an environment variable; KEY alone copies it from your environment; may be repeated
     #[arg(short, long, value_name = "KEY=VALUE", value_parser = EnvVar::inheriting_parser())]
     env: Vec<EnvVar>,
@@ -71,16 +79,26 @@ pub(crate) struct Args {
     /// The program and its arguments
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<String>,
-    #[command(flatten)]
-    nodes: each_node::Args,
 }
 
 impl Args {
     fn run(&self) -> Run {
-        let mut run = Run::new(&self.command).no_sidecars(self.no_sidecars).timeout(self.timeout.0).keep(self.keep);
-        run = self.image.iter().fold(run, Run::image);
-        run = self.from.iter().fold(run, Run::from_target);
-        run = self.container.iter().fold(run, Run::container);
+        let run = self.image.iter().fold(self.options.run().no_sidecars(self.no_sidecars), Run::image);
+        self.container.iter().fold(self.from.iter().fold(run, Run::from_target), Run::container)
+    }
+}
+
+impl Options {
+    /// As on Heroku, the command is interactive if a person is at the terminal.
+    pub(super) async fn run_in_app(mut self, name: &str, global: &Global, output: &mut Output) -> Exit {
+        if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !self.detach && !output.is_json() {
+            (self.has_input, self.tty) = (true, true);
+        }
+        run_once(self.run().from_target(name), &self, global, output).await
+    }
+
+    fn run(&self) -> Run {
+        let mut run = Run::new(&self.command).timeout(self.timeout.0).keep(self.keep);
         run = self.memory.into_iter().fold(run, Run::memory);
         run = self.cpu.into_iter().fold(run, Run::cpu);
         run = self.patience.iter().copied().fold(run, Run::patience);
@@ -102,8 +120,12 @@ impl Args {
 
 pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
     if args.nodes.each_node {
-        return each_node::run(&args.nodes, args.run(), args.detach, global, output).await;
+        return each_node::run(&args.nodes, args.run(), args.options.detach, global, output).await;
     }
+    run_once(args.run(), &args.options, global, output).await
+}
+
+async fn run_once(run: Run, args: &Options, global: &Global, output: &mut Output) -> Exit {
     let cluster = match Cluster::connect(global.connection()).await {
         Ok(cluster) => cluster,
         Err(error) => {
@@ -111,8 +133,7 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
             return Exit::NotRun;
         }
     };
-    let operation =
-        if args.detach { cluster.launch(args.run()) } else { cluster.run(args.run(), args.console(output)) };
+    let operation = if args.detach { cluster.launch(run) } else { cluster.run(run, args.console(output)) };
     if args.tty {
         // The remote shell would never exit after the local terminal is closed.
         let interrupter = operation.interrupter();

@@ -27,7 +27,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 
-use landfall_engine::{Event, Faults, Plan, Rendered, Report, Revision, Verdict};
+use landfall_engine::{Event, Faults, Plan, Rendered, Report, Revision, RevisionContent, Verdict};
 use serde::Serialize;
 
 pub(crate) use self::controller_log::ControllerLog;
@@ -96,6 +96,16 @@ impl Output {
         revisions.iter().for_each(|revision| self.record(revision));
         if !self.is_json && !revisions.is_empty() {
             self.result(&revisions::table(revisions, scope, Palette::of_stdout()));
+        }
+    }
+
+    /// The values are a comment, so that the whole can be applied.
+    pub(crate) fn revision_content(&mut self, content: &RevisionContent) {
+        self.record(content);
+        if !self.is_json {
+            let values = content.values.iter().flat_map(|values| ["Values:"].into_iter().chain(values.lines()));
+            let documents: Vec<String> = content.manifests.iter().map(Rendered::to_yaml).collect();
+            self.result(&(values.map(|line| format!("# {line}\n")).collect::<String>() + &documents.join("---\n")));
         }
     }
 

@@ -6,6 +6,8 @@ use super::palette::Palette;
 use super::text::sanitize;
 use super::{cause, grid};
 
+const MAX_IMAGES: usize = 5;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
     Release,
@@ -31,13 +33,35 @@ pub(super) fn table(revisions: &[Revision], scope: Scope, palette: Palette) -> S
     let mut text = String::new();
     for (line, revision) in lines.iter().zip([None].into_iter().chain(revisions.iter().map(Some))) {
         text += line;
+        text.extend(revision.filter(|_| scope == Scope::Release).map(|revision| shipped(revision, palette)));
         for cause in revision.filter(|_| scope == Scope::Release).iter().flat_map(|revision| &revision.causes) {
             text +=
                 &format!("    {}: {}: {}\n", sanitize(&cause.object.to_string()), cause.code, cause::headline(cause));
             text.extend(cause::log(cause, palette).last().map(|line| format!("{line}\n")));
         }
+        let restored = revision.and_then(|revision| revision.rolled_back_to);
+        text.extend(restored.map(|number| format!("    rolled back to {number}, which needed no change\n")));
     }
     text
+}
+
+/// The lines with its message, and with the images that its summary does not name.
+fn shipped(revision: &Revision, palette: Palette) -> String {
+    let is_named = |image: &&String| revision.summary.split(' ').any(|word| image.split('@').next() == Some(word));
+    // A digest is cut to 12 digits.
+    let short = |image: &String| {
+        image[..image.floor_char_boundary(image.find('@').map_or(usize::MAX, |at| at + 20))].to_owned()
+    };
+    let mut images: Vec<String> = revision.images.iter().filter(|image| !is_named(image)).map(short).collect();
+    if images.len() > MAX_IMAGES {
+        let more = images.split_off(MAX_IMAGES - 1).len();
+        images.push(format!("and {more} more"));
+    }
+    let lines = images
+        .into_iter()
+        .map(|image| ("image:", image))
+        .chain(revision.message.clone().map(|text| ("message:", text)));
+    lines.map(|(label, text)| format!("    {} {}\n", palette.faint(label), sanitize(&text))).collect()
 }
 
 /// The line above a release's status.

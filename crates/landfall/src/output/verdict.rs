@@ -10,6 +10,7 @@ use super::{cause, plan};
 
 /// With more objects than this, those that landed without notes are only counted.
 const MAX_ROWS: usize = 30;
+const MAX_WARNINGS: usize = 10;
 const MAX_FAULTS: usize = 100;
 
 /// Whether the verdict is an error (bad input, or no cluster) rather than a result. Errors go to standard error.
@@ -24,7 +25,9 @@ pub(super) fn render(verdict: &Verdict, palette: Palette) -> String {
             removals(verdict, palette),
             causes(verdict, palette),
             changes(verdict, palette),
+            warnings(verdict, palette),
             conclusion(verdict, palette),
+            verdict.urls.iter().map(|url| format!("→ {}", sanitize(url))).collect(),
             rollback(verdict, palette),
             verdict
                 .notes
@@ -65,8 +68,15 @@ fn rollback(verdict: &Verdict, palette: Palette) -> Vec<String> {
             format!("{} the rollback to {target} has not landed after {elapsed} ({outcome}){why}", palette.bad("↩"))
         }
     };
-    let hint = cause::hint_line("--no-rollback keeps the failed objects for inspection", palette);
-    [vec![line], removals(rollback, palette), vec![hint], causes(rollback, palette)].concat()
+    let has_undone = rollback.objects.iter().any(is_written) || !rollback.deleted.is_empty();
+    let hint = has_undone.then(|| cause::hint_line("--no-rollback keeps the failed objects for inspection", palette));
+    [vec![line], removals(rollback, palette), Vec::from_iter(hint), causes(rollback, palette)].concat()
+}
+
+fn warnings(verdict: &Verdict, palette: Palette) -> Vec<String> {
+    let more = verdict.warnings.get(MAX_WARNINGS).map(|_| "there are more warnings above".to_owned());
+    let lines = verdict.warnings.iter().take(MAX_WARNINGS).chain(&more);
+    lines.map(|warning| format!("{} {}", palette.warning("!"), sanitize(warning))).collect()
 }
 
 fn removals(verdict: &Verdict, palette: Palette) -> Vec<String> {

@@ -4,6 +4,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail as the test does")]
 
+mod app_production;
 mod app_settings;
 mod applying;
 mod apps;
@@ -20,6 +21,7 @@ mod file_wins;
 mod guard;
 #[path = "../harness/mod.rs"]
 mod harness;
+mod history;
 mod interruptions;
 mod jobs;
 mod kubeconfigs;
@@ -40,6 +42,7 @@ mod rights;
 mod rollbacks;
 mod running;
 mod running_blind;
+mod saved_plans;
 mod server;
 mod spark;
 mod stages;

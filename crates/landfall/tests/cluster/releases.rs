@@ -49,7 +49,7 @@ fn history_has_who_when_what_and_why() {
 }
 
 #[test]
-fn the_last_ten_revisions_and_the_last_good_one_are_kept() {
+fn the_last_ten_revisions_and_the_last_ten_that_landed_are_kept() {
     let mut namespace = Namespace::new();
     let revision = |number: u32| config_map("a", json!({"n": number.to_string()}));
     (1..=2).for_each(|number| drop(namespace.release(&revision(number), &[]).exits(0)));
@@ -68,8 +68,11 @@ fn the_last_ten_revisions_and_the_last_good_one_are_kept() {
                 .exits(1),
         )
     });
-    let expected: Vec<String> =
-        ["2 succeeded".to_owned()].into_iter().chain((4..=13).map(|number| format!("{number} failed"))).collect();
+    let expected: Vec<String> = ["1 succeeded", "2 succeeded"]
+        .map(String::from)
+        .into_iter()
+        .chain((4..=13).map(|number| format!("{number} failed")))
+        .collect();
     assert_eq!(namespace.history(), expected);
 }
 

@@ -72,6 +72,25 @@ mod corpus {
         object("Gateway", name, json!({"gatewayClassName": "$NS", "listeners": [listener]}))
     }
 
+    #[test]
+    #[ignore = "needs the lab"]
+    fn an_app_is_served_through_a_gateway() {
+        let (namespace, image) = (Namespace::new(), super::Registry::of_the_lab().web("v1"));
+        let traefik = Traefik::with_gateways(&namespace);
+        namespace.apply(&gateway("edge", 80), &[]).exits(0);
+        let deploy = |host| {
+            super::deploy_with(
+                &namespace,
+                &image,
+                &super::web("hi"),
+                &["--gateway=edge", "--patience=resource-degraded=0s", host],
+            )
+        };
+        deploy("--host=a.shop.test").exits(0).says("→ http://a.shop.test");
+        traefik.wait_for("a.shop.test", "200 hi");
+        deploy("--host=other.test").exits(1).says("no listener serves").says("rolled back to revision 1");
+    }
+
     fn route(name: &str, host: &str) -> String {
         let rule = json!({"backendRefs": [{"name": "web", "port": 8080}]});
         object("HTTPRoute", name, json!({"parentRefs": [{"name": "edge"}], "hostnames": [host], "rules": [rule]}))

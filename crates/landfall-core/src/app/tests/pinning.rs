@@ -77,7 +77,7 @@ fn a_registry_that_comes_back_restarts_the_pods_only_if_they_may_run_another_ima
 #[test]
 fn an_unpinned_app_is_not_restarted_and_its_release_command_is_not_run_only_to_pin_it() {
     let (old, digest) = (unpinned(), digest_of(&unpinned()));
-    let scaled = after(&old, Edit::Scale(vec![("web".into(), 3)]), None);
+    let scaled = after(&old, Edit::Scale(vec![("web".into(), Scale::Count(3))]), None);
     assert_eq!(redeploy(&old, Some(&digest))[0].at("data"), old[0].at("data"));
     for next in [redeploy(&old, Some(&digest)), redeploy(&old, None), redeploy(&scaled, Some(&digest)), scaled] {
         assert_eq!(templates(&next), templates(&old));
@@ -90,7 +90,7 @@ fn an_unpinned_process_type_is_pinned_when_its_pods_are_replaced_anyway() {
     let pinned = format!("{TAG}@{digest}");
     for (change, wanted) in [
         (Edit::Restart(vec!["web".into()]), [TAG, &pinned, TAG]),
-        (Edit::Scale(vec![("worker".into(), 1)]), [TAG, TAG, &pinned]),
+        (Edit::Scale(vec![("worker".into(), Scale::Count(1))]), [TAG, TAG, &pinned]),
         (Edit::Config(vec![("A".into(), Some("2".into()))]), [TAG, &pinned, &pinned]),
         (Edit::Placement(vec![("disk".into(), Some("ssd".into()))]), [TAG, &pinned, &pinned]),
     ] {

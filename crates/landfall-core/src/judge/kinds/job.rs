@@ -63,6 +63,12 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
         let weight = if failure.code == CauseCode::CannotStart { Weight::Ordinary } else { Weight::Evidence };
         case.report(failure.weight(weight));
     }
+    // The Job controller is about to say the same.
+    if job.at("spec.backoffLimit").int() == Some(0) && !job.at("spec.podFailurePolicy").exists() {
+        let exits =
+            case.judgement.findings.iter_mut().filter(|it| it.code == CauseCode::PodFailed && it.exit_code.is_some());
+        exits.for_each(|finding| finding.code = CauseCode::JobFailed);
+    }
     if let Some(manager) = job.at("spec.managedBy").nonempty().filter(|name| *name != "kubernetes.io/job-controller") {
         return State::Progressing.with(format!("managed by {manager}"));
     }
@@ -147,7 +153,12 @@ fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Assessment {
     let attempts: Vec<&History> = case.memory.pods_of(job).collect();
     case.judgement.is_fully_explained = attempts.len() > job.at("spec.backoffLimit").count_or(6) as usize
         && attempts.iter().all(|attempt| pod::has_ended(&attempt.pod) && !attempt.needs_events());
-    case.fail(finding.or_cli_hint("its pods are gone; run it again to see their logs"))
+    let has_no_log = finding.log.is_none();
+    case.fail(if has_no_log {
+        finding.or_cli_hint("its pods are gone; run it again to see their logs")
+    } else {
+        finding
+    })
 }
 
 /// A Job with a short TTL can finish and be deleted during an outage. Its events outlive it.

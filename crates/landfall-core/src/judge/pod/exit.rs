@@ -35,7 +35,9 @@ pub(super) fn explain(container: Container<'_>, run: Run<'_>, events: &[Event<'_
     let finding = if run.reason() == "OOMKilled" || was_oom_before && failed_probe.is_none() {
         let finding = Finding::new(CauseCode::OutOfMemory, format!("{title} ran out of memory"));
         match limit {
-            Some(limit) => finding.fact(format!("limit {limit}")).hint("raise resources.limits.memory, or use less"),
+            Some(limit) => finding
+                .fact(format!("limit {limit}"))
+                .hint("raise resources.limits.memory, or make the program use less"),
             None => finding
                 .hint("the node itself ran low on memory: set resources.requests.memory to what the program needs"),
         }
@@ -56,24 +58,26 @@ pub(super) fn explain(container: Container<'_>, run: Run<'_>, events: &[Event<'_
         let finding = Finding::new(CauseCode::CrashLoop, format!("{title} {verb}")).detail(run.message());
         match (run.exit_code(), limit) {
             (137, Some(limit)) => {
-                finding.hint(format!("it was killed, most likely out of memory: its limit is {limit}"))
+                finding.hint(format!("raise resources.limits.memory: at {limit}, it was most likely out of memory"))
             }
-            (code, _) => finding.hint(exit_hint(code)),
+            (code, _) => exit_hint(code).into_iter().fold(finding, Finding::hint),
         }
     };
     let finding = Finding { exit_code: Some(run.exit_code()), log: Some(container.ended_log(run)), ..finding };
     container.attribute(finding.fact(format!("exit code {}", run.exit_code())))
 }
 
-fn exit_hint(code: i32) -> &'static str {
-    match code {
+/// A program that exits by itself gets none: its log is shown.
+fn exit_hint(code: i32) -> Option<&'static str> {
+    Some(match code {
         0 => "this container must keep running: keep its program in the foreground, or use a Job",
         126 => "a command could not be executed: check its permissions and the image's platform",
         127 => "a command was not found: check the script and the image's PATH",
-        132 | 134 | 135 | 136 | 139 => "the program crashed with a fatal signal, such as a segmentation fault",
-        137 | 143 => "the program was stopped by a signal from outside",
-        _ => "the program exits by itself; its log should say why",
-    }
+        132 => "that is an illegal instruction: check that the image is built for the node's CPU",
+        134..=136 | 139 => "that is a fatal signal, such as a segmentation fault: check its native libraries",
+        137 | 143 => "that is a signal from outside: find out what sends it, starting with the pod's events",
+        _ => return None,
+    })
 }
 
 /// Why a pod has failed, or is bound to.

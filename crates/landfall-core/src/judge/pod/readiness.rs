@@ -52,12 +52,11 @@ pub(super) fn examine_gates(pod: &Object) -> Option<Finding> {
     let closed: Vec<&str> = gates.filter(|gate| pod.condition_with(gate, "True").is_none()).collect();
     let detail = pod.condition(closed.first()?).map_or("", |condition| condition.key("message").text());
     let finding = Finding::new(CauseCode::NotReady, "a readiness gate holds its pod back").fact(listed(closed));
-    Some(finding.detail(detail).hint("the controller that owns the gate sets that condition"))
+    Some(finding.detail(detail).hint("check the controller that should set that condition"))
 }
 
 fn examine_init(case: &mut Case<'_>, container: Container<'_>) -> Option<Finding> {
     let finding = Finding::new(CauseCode::NotReady, format!("{} has not finished", container.title()));
-    let finding =
-        Finding { log: Some(container.current_log()), ..finding.hint("its log should say what it is waiting for") };
+    let finding = Finding { log: Some(container.current_log()), ..finding };
     case.has_passed(duration::after(container.running_since()?, CONTROLLER_GRACE)).then_some(finding)
 }

@@ -9,7 +9,8 @@ use super::{Phase, Retry, exit};
 use crate::duration;
 use crate::judge::event::Event;
 use crate::judge::memory::ContainerMemory;
-use crate::judge::{Case, Weight, Write};
+use crate::judge::{Case, Finding, Weight, Write};
+use crate::status::CauseCode;
 use crate::wording::counted;
 
 /// After a run this long, the kubelet too forgets the crashes before it.
@@ -70,7 +71,13 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
             _ => Weight::Runs { ended, last_started: run.started(), is_down: !container.is_running(), is_new },
         };
         let finding = exit::explain(container, run, events, ended > 1);
-        case.report(finding.fact(counted(ended, "run")).weight(weight).topic("runs"));
+        let is_restarted = container.is_sidecar() || container.pod.at("spec.restartPolicy").text() != "Never";
+        let finding = match finding.code {
+            _ if is_restarted => finding.fact(counted(ended, "run")),
+            CauseCode::CrashLoop if retry == Retry::ByOwner => Finding { code: CauseCode::PodFailed, ..finding },
+            _ => finding,
+        };
+        case.report(finding.weight(weight).topic("runs"));
     }
     phase
 }

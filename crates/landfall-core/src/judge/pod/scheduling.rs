@@ -45,7 +45,7 @@ pub(crate) fn examine_node(cache: &Cache, name: &str) -> Option<Finding> {
             .detail(node.condition("Ready").map_or("", |condition| condition.key("message").text()))
             .hint("bring the node back, or remove it so that its pods are replaced"),
         None => Finding::new(CauseCode::NodeUnavailable, format!("node {name} does not exist"))
-            .hint("it has been removed, or the pod template names a wrong one"),
+            .hint("correct the pod template's node, or delete the pod so that it is replaced"),
     })?;
     Some(Finding { node: Some(name.to_owned()), ..finding })
 }
@@ -58,7 +58,7 @@ fn examine_unscheduled(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
     if condition.key("reason").text() == "SchedulingGated" {
         let gates = pod.at("spec.schedulingGates").items().map(|gate| gate.key("name").text());
         let finding = Finding::new(CauseCode::NotReady, "a scheduling gate holds its pod back");
-        return Some(finding.fact(listed(gates)).hint("the controller that owns the gate lifts it"));
+        return Some(finding.fact(listed(gates)).hint("check the controller that should lift the gate"));
     }
     // What follows is about preemption, and repeats the count of nodes.
     let detail = detail.split_once(" preemption: ").map_or(detail, |(reasons, _)| reasons);

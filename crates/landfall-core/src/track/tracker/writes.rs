@@ -55,7 +55,7 @@ impl Tracker {
     /// Records that the API server cannot accept an object yet.
     pub fn postponed(&mut self, object: &ObjectRef, detail: &str) {
         let finding = Finding::new(CauseCode::NotReady, "it cannot be written yet").detail(detail);
-        self.block(object, finding.hint("it is retried until the timeout"));
+        self.block(object, finding.hint("fix what the message names; the write is retried until the timeout"));
     }
 
     /// Records that a Job has succeeded earlier, and has been removed since.

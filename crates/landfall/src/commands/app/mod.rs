@@ -2,16 +2,21 @@
 
 mod config;
 mod deploy;
+mod schedule;
 mod settings;
 
 use std::io::Read;
 use std::path::Path;
 
 use clap::Subcommand;
-use landfall_engine::{AppChange, AppView, ApplyOptions, Cluster, Event, Fault, Faults, Operation, Outcome, Process};
+use landfall_core::app::selector_of_type;
+use landfall_engine::{
+    AppChange, AppView, ApplyOptions, Cluster, Event, Fault, Faults, Operation, Outcome, Process, Selection,
+};
 
 use super::confirm::Prompt;
 use super::operation::{self, Finished};
+use super::{logs, run};
 use crate::args::{AutoRollbackArgs, Global, RolloutArgs};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -22,10 +27,40 @@ const MAX_FILE_BYTES: u64 = 2 << 20;
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Create or update an app from an image
-    #[command(after_help = "Example:\n  landfall app deploy shop --image registry.example/shop:v2 --procfile Procfile")]
+    #[command(
+        after_help = "Example:\n  landfall app deploy shop --image registry.example/shop:v2 --procfile Procfile\n\nA setting that is not given stays as it is."
+    )]
     Deploy(deploy::Args),
-    /// Set or show the number of replicas of each process type
-    #[command(after_help = "Example:\n  landfall app scale shop web=3 worker=2")]
+    /// List the apps in the namespace
+    #[command(after_help = "Example:\n  landfall app list")]
+    List,
+    /// Show an app's image, URLs and settings
+    #[command(after_help = "Example:\n  landfall app info shop")]
+    Info(NameArgs),
+    /// Show the logs of an app, or of one process type or scheduled command
+    #[command(after_help = "Example:\n  landfall app logs shop web --follow")]
+    Logs {
+        /// The app's name
+        name: String,
+        /// A process type, a scheduled command, or release [default: all]
+        #[arg(value_name = "TYPE")]
+        kind: Option<String>,
+        #[command(flatten)]
+        options: logs::Options,
+    },
+    /// Run a command with the app's image and config; interactive in a terminal
+    #[command(after_help = "Example:\n  landfall app run shop -- ./manage.py shell")]
+    Run {
+        /// The app's name
+        name: String,
+        #[command(flatten)]
+        options: run::Options,
+    },
+    /// Set, remove or list scheduled commands
+    #[command(after_help = "Example:\n  landfall app schedule shop tidy --cron '0 3 * * *' --command bin/tidy")]
+    Schedule(schedule::Args),
+    /// Set or show the replicas of each process type, or their autoscaling range
+    #[command(after_help = "Example:\n  landfall app scale shop web=2..10 worker=2")]
     Scale(settings::Scale),
     /// Set or show the memory and CPU of each process type
     #[command(after_help = "Example:\n  landfall app limits shop web=512MB --cpu web=0.5")]
@@ -36,7 +71,7 @@ pub(crate) enum Command {
     /// Set, unset, list or import config variables
     #[command(after_help = "Example:\n  landfall app config shop set LOG_LEVEL=debug")]
     Config(config::Args),
-    /// Show each pod's state, revision, node, restarts and cause
+    /// Show each pod's state and cause, and each scheduled command's last result
     #[command(after_help = "Example:\n  landfall app ps shop")]
     Ps(NameArgs),
     /// Restart processes, starting new pods before stopping old ones
@@ -79,6 +114,9 @@ struct AppRolloutArgs {
     /// Stop a release command that is still running
     #[arg(long)]
     replace_running: bool,
+    /// Delete the disks that the app no longer has
+    #[arg(long)]
+    delete_data: bool,
     #[command(flatten)]
     auto_rollback: AutoRollbackArgs,
     #[command(flatten)]
@@ -90,6 +128,7 @@ struct Context<'a> {
     global: &'a Global,
     output: &'a mut Output,
     has_read_stdin: bool,
+    options: ApplyOptions,
 }
 
 impl Command {
@@ -107,14 +146,31 @@ impl Command {
             | Self::Config(config::Args { name, .. })
             | Self::Stop(StopStartArgs { name, .. })
             | Self::Start(StopStartArgs { name, .. })
+            | Self::Schedule(schedule::Args { name, .. })
+            | Self::Logs { name, .. }
+            | Self::Run { name, .. }
+            | Self::Info(NameArgs { name })
             | Self::Ps(NameArgs { name })
             | Self::Export(NameArgs { name }) => name,
+            Self::List => "",
         }
     }
 
-    pub(super) async fn run(&self, global: &Global, output: &mut Output) -> Exit {
-        let app = Context { name: self.name(), global, output, has_read_stdin: false };
+    pub(super) async fn run(self, global: &Global, output: &mut Output) -> Exit {
+        let name = self.name().to_owned();
+        let app = Context { name: &name, global, output, has_read_stdin: false, options: ApplyOptions::default() };
         match self {
+            Self::List => app.query(|cluster, _| cluster.apps(), |output, apps, _| output.apps(apps)).await,
+            Self::Info(_) => app.show(Output::app_info).await,
+            Self::Logs { kind, options, .. } => {
+                let selection = match kind {
+                    Some(kind) => Selection::default().labels(selector_of_type(&name, &kind)),
+                    None => Selection::default().target(&name),
+                };
+                logs::show(selection, &options, global, app.output).await
+            }
+            Self::Run { options, .. } => options.run_in_app(&name, global, app.output).await,
+            Self::Schedule(args) => args.run(app).await,
             Self::Deploy(args) => args.run(app).await,
             Self::Scale(args) => args.run(app).await,
             Self::Limits(args) => args.run(app).await,
@@ -123,7 +179,12 @@ impl Command {
             Self::Restart(args) => args.run(app).await,
             Self::Stop(args) => app.change(Ok(AppChange::stop()), &args.rollout).await,
             Self::Start(args) => app.change(Ok(AppChange::start()), &args.rollout).await,
-            Self::Ps(_) => app.query(Cluster::processes, Output::processes).await,
+            Self::Ps(_) => {
+                app.query(Cluster::processes, |output, apps, all| {
+                    apps.iter().for_each(|app| output.processes(app, all))
+                })
+                .await
+            }
             Self::Export(_) => app.show(|output, app| output.manifests(app.manifests())).await,
         }
     }
@@ -132,7 +193,8 @@ impl Command {
 impl Context<'_> {
     async fn change(self, change: Result<AppChange, Faults>, args: &AppRolloutArgs) -> Exit {
         let prompt = args.rollout.confirm.then(|| Prompt::for_confirmation(self.has_read_stdin)).transpose();
-        let options = ApplyOptions::default().adopt(args.adopt).force_conflicts(args.force_conflicts);
+        let options =
+            self.options.delete_data(args.delete_data).adopt(args.adopt).force_conflicts(args.force_conflicts);
         let options = args.rollout.options(args.auto_rollback.options(options.replace_running(args.replace_running)));
         let (change, prompt, options) = match change.and_then(|change| Ok((change, prompt?, options?))) {
             Ok(all) => all,
@@ -148,27 +210,30 @@ impl Context<'_> {
     }
 
     async fn show(self, print: impl FnOnce(&mut Output, &AppView)) -> Exit {
-        self.query(Cluster::app, |output, app, _| print(output, app)).await
+        self.query(Cluster::app, |output, apps, _| apps.first().map_or((), |app| print(output, app))).await
     }
 
     async fn query(
         self,
         start: fn(&Cluster, &str) -> Operation,
-        print: impl FnOnce(&mut Output, &AppView, &[Process]),
+        print: impl FnOnce(&mut Output, &[AppView], &[Process]),
     ) -> Exit {
         let cluster = match Cluster::connect(self.global.connection()).await {
             Ok(cluster) => cluster,
             Err(error) => return operation::exit_with(error, self.output),
         };
-        let Finished { verdict, exit, app_events, .. } =
+        let Finished { verdict, exit, answers, .. } =
             operation::follow(start(&cluster, self.name), self.output.notes_progress(), None, self.output).await;
-        let processes = app_events
-            .iter()
-            .filter_map(|event| if let Event::Process(process) = event { Some(process.clone()) } else { None });
-        match app_events.first() {
-            Some(Event::App(app)) if verdict.outcome == Outcome::Succeeded => {
-                print(self.output, app, &processes.collect::<Vec<_>>())
+        let (mut apps, mut processes) = (Vec::new(), Vec::new());
+        for answer in answers {
+            match answer {
+                Event::App(app) => apps.push(*app),
+                Event::Process(process) => processes.push(process),
+                _ => {}
             }
+        }
+        match verdict.outcome {
+            Outcome::Succeeded => print(self.output, &apps, &processes),
             _ => self.output.verdict(&verdict),
         }
         if self.output.has_failed() { Exit::Refused } else { exit }

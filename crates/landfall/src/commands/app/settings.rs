@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
-use landfall_engine::{AppChange, Cpu, Limit, Memory};
+use landfall_engine::{AppChange, Cpu, Fault, Limit, Memory};
 
 use super::{AppRolloutArgs, Context};
-use crate::args::{OrNone, Pair};
+use crate::args::{OrNone, Pair, Range};
 use crate::exit::Exit;
 use crate::output::Output;
 
@@ -13,9 +13,15 @@ use crate::output::Output;
 pub(crate) struct Scale {
     /// The app's name
     pub(super) name: String,
-    /// Replicas of a process type, like web=3
+    /// Replicas of a process type, like web=3, or web=2..10 to autoscale
     #[arg(value_name = "TYPE=COUNT")]
     counts: Vec<Pair<Count>>,
+    /// The share of its CPU limit that an autoscaled pod should use [default: as before, or 70]
+    #[arg(long, value_name = "PERCENT", requires = "counts")]
+    cpu_target: Option<u32>,
+    /// End the autoscaling of the types that get one count
+    #[arg(long, requires = "counts")]
+    fixed: bool,
     #[command(flatten)]
     rollout: AppRolloutArgs,
 }
@@ -57,7 +63,10 @@ pub(crate) struct Restart {
 }
 
 #[derive(Clone, Copy)]
-struct Count(u32);
+enum Count {
+    One(u32),
+    Between(Range),
+}
 
 #[derive(Clone)]
 struct Label(String, Option<String>);
@@ -68,7 +77,8 @@ impl FromStr for Count {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // Rejected because other tools read +1 as "one more".
         let count = text.parse().ok().filter(|_| !text.starts_with('+'));
-        count.map(Self).ok_or("a count is a whole number from 0 up, like web=3")
+        let count = count.map(Self::One).or_else(|| text.parse().ok().map(Self::Between));
+        count.ok_or("a count is a whole number from 0 up, like web=3, or a range, like web=2..10")
     }
 }
 
@@ -89,8 +99,16 @@ impl Scale {
         if self.counts.is_empty() {
             return app.show(Output::process_types).await;
         }
-        let counts = self.counts.iter().map(|Pair(kind, count)| (kind.clone(), count.0));
-        app.change(Ok(AppChange::scale(counts)), &self.rollout).await
+        let scale = |count: Count| match count {
+            Count::One(count) if self.fixed => landfall_engine::Scale::Fixed(count),
+            Count::One(count) => landfall_engine::Scale::Count(count),
+            Count::Between(Range(min, max)) => landfall_engine::Scale::Between(min, max, self.cpu_target),
+        };
+        let change = match self.cpu_target.is_some() && self.counts.iter().all(|it| matches!(it.1, Count::One(_))) {
+            true => Err(Fault::new("--cpu-target needs a range").with_hint("write it like web=2..10").into()),
+            false => Ok(AppChange::scale_to(self.counts.iter().map(|Pair(kind, count)| (kind.clone(), scale(*count))))),
+        };
+        app.change(change, &self.rollout).await
     }
 }
 

@@ -160,7 +160,7 @@ mod tests {
     /// Two different values that the flag takes, with one key if it takes keys.
     fn two_values(flag: &Arg) -> [String; 2] {
         let choices: Vec<String> = flag.get_possible_values().iter().map(|it| it.get_name().to_owned()).collect();
-        let samples = "a=1 a=2,crash-loop=1s crash-loop=2s,1 2,1s 2s,8MB 9MB,:1 :2,a.example b.example,bash zsh";
+        let samples = "a=1 a=2,crash-loop=1s crash-loop=2s,1 2,1s 2s,8MB 9MB,:1 :2,a.example b.example,bash zsh,1..2 1..3,a=/a:1GB a=/b:1GB";
         let samples =
             samples.split(',').filter_map(|pair| pair.split_once(' ')).map(|(a, b)| [a, b].map(str::to_owned));
         let is_taken = |value: &String| {

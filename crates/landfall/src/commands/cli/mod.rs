@@ -8,7 +8,7 @@ mod suggestions;
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 
 use super::Command;
 use crate::args::Global;
@@ -22,6 +22,31 @@ Exit codes:
   4    unknown: the cluster could not be reached or read
   130  interrupted by SIGINT
   143  interrupted by SIGTERM";
+
+/// Under `app`, `--help` lists these and `-h` does not.
+const RARE_FLAGS: [&str; 21] = [
+    "adopt",
+    "confirm",
+    "delete_data",
+    "force_conflicts",
+    "impersonate",
+    "junit",
+    "keep",
+    "kubeconfig",
+    "log_lines",
+    "no_checks",
+    "no_rollback",
+    "no_wait",
+    "node_selector",
+    "patience",
+    "replace_running",
+    "report",
+    "rollback_timeout",
+    "rules",
+    "soak",
+    "start_timeout",
+    "until",
+];
 
 /// Launch workloads on Kubernetes and get a verdict: it landed, or why it failed
 #[derive(Parser)]
@@ -40,8 +65,12 @@ impl Cli {
         let is_a_plugin = program.file_stem().is_some_and(|name| name == "kubectl-landfall");
         let bin_name = if is_a_plugin { "kubectl landfall" } else { "landfall" };
         let mut command = Self::command().bin_name(bin_name).mut_subcommands(|each| shorten_usage(each, bin_name));
+        let globals: Vec<Arg> =
+            command.get_arguments().filter(|it| RARE_FLAGS.contains(&it.get_id().as_str())).cloned().collect();
+        command = command.mut_subcommand("app", |app| app.mut_subcommands(|each| shorten_help(each.args(&globals))));
         let argv: Vec<_> = std::env::args_os().collect();
-        let matches = command.try_get_matches_from_mut(&argv).unwrap_or_else(|error| suggestions::add_to(error).exit());
+        let matches =
+            command.try_get_matches_from_mut(&argv).unwrap_or_else(|error| suggestions::add_to(error, &argv).exit());
         match flag_conflicts::check(Self::command(), &argv) {
             Ok(warnings) => warnings.iter().for_each(|warning| crate::output::warn(warning)),
             Err(why) => clap::Error::raw(ErrorKind::ArgumentConflict, why + "\n").with_cmd(&command).exit(),
@@ -57,4 +86,12 @@ fn shorten_usage(command: clap::Command, bin_name: &str) -> clap::Command {
     }
     let usage = format!("{bin_name} {} [OPTIONS] <TARGET...|-l LABEL|-f PATH|-k FOLDER>", command.get_name());
     command.override_usage(usage)
+}
+
+fn shorten_help(command: clap::Command) -> clap::Command {
+    let hide = |flag: Arg| {
+        let is_rare = RARE_FLAGS.contains(&flag.get_id().as_str());
+        flag.hide_short_help(is_rare)
+    };
+    command.mut_args(hide).mut_subcommands(shorten_help)
 }

@@ -1,9 +1,11 @@
 //! Suggestions for users who type a kubectl or Helm command or flag that Landfall does not have.
 
+use std::ffi::OsString;
+
 use clap::Error;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-const SUGGESTIONS: [(&[&str], &str); 12] = [
+const SUGGESTIONS: [(&[&str], &str); 16] = [
     (&["get", "describe", "events"], "`status [KIND/NAME]` shows the state and the causes"),
     (&["create", "replace"], "`apply -f FILE` creates and updates objects"),
     (&["install", "upgrade"], "for a chart: landfall apply --release NAME --chart CHART"),
@@ -11,6 +13,13 @@ const SUGGESTIONS: [(&[&str], &str); 12] = [
     (&["rollout"], "`wait KIND/NAME` follows a rollout; `history NAME` and `rollback NAME` are for a release"),
     (&["exec"], "`run --from KIND/NAME -- COMMAND` runs a command in a copy of that workload's pod"),
     (&["scale", "restart", "deploy", "config", "ps"], "for an app, this is a subcommand of `app`"),
+    (
+        &["releases", "rollback", "history", "destroy", "delete"],
+        "an app is a release: use landfall history, rollback or delete",
+    ),
+    (&["config:set", "config:unset", "config:get"], "write it like: landfall app config NAME set KEY=VALUE"),
+    (&["ps:scale"], "write it like: landfall app scale NAME web=2"),
+    (&["domains", "domains:add", "certs"], "landfall app deploy takes --host and --tls"),
     (&["--server-side"], "leave it out: every apply is server-side"),
     (&["--wait", "--wait-for-jobs"], "leave it out: Landfall waits unless it gets --no-wait"),
     (&["--atomic", "--rollback-on-failure"], "leave it out: a failure is rolled back unless you give --no-rollback"),
@@ -19,7 +28,14 @@ const SUGGESTIONS: [(&[&str], &str); 12] = [
 ];
 
 /// Replaces clap's "did you mean" tip if the unknown word is one of those above.
-pub(super) fn add_to(mut error: Error) -> Error {
+pub(super) fn add_to(mut error: Error, argv: &[OsString]) -> Error {
+    let is_misordered = |words: &&[OsString]| {
+        words[0] == "config" && ["set", "unset", "import", "list"].iter().any(|it| words[1] == *it)
+    };
+    if let Some(words) = argv.windows(2).find(is_misordered).filter(|_| error.use_stderr()) {
+        let message = format!("the app's name goes first: landfall app config NAME {} …\n", words[1].display());
+        return Error::raw(ErrorKind::InvalidSubcommand, message);
+    }
     let typed = [ContextKind::InvalidSubcommand, ContextKind::InvalidArg].into_iter().find_map(|kind| error.get(kind));
     let typed = typed.map(ToString::to_string).unwrap_or_default();
     let is_unknown = matches!(error.kind(), ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument);

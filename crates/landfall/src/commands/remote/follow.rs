@@ -55,12 +55,10 @@ impl Remote<'_> {
         let archive = self.ask(async |client| client.download(id, TransferBar::start("downloading")).await).await?;
         let unpacked = unpack(archive, paths, folder)?;
         unpacked.warnings.iter().for_each(|warning| crate::output::warn(warning));
-        self.output.info(&format!(
-            "saved {} in {}: {}",
-            counted(unpacked.files, "file"),
-            folder.display(),
-            paths.join(", ")
-        ));
+        if !unpacked.paths.is_empty() {
+            let (files, paths) = (counted(unpacked.files, "file"), unpacked.paths.join(", "));
+            self.output.info(&format!("saved {files} in {}: {paths}", folder.display()));
+        }
         Ok(())
     }
 }

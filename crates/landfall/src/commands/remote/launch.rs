@@ -57,13 +57,13 @@ pub(crate) struct RunArgs {
     /// A file or folder to fetch when it ends, failed or not; may be repeated
     #[arg(long, value_name = "PATH")]
     download: Vec<String>,
-    /// The folder for downloads; files of the same names are replaced
+    /// The folder for downloads; older files of the same names are replaced
     #[arg(long, value_name = "FOLDER", default_value = ".", conflicts_with = "detach")]
     to: PathBuf,
     /// Run this .ipynb with papermill, and fetch it as NAME.out.ipynb
     #[arg(long, value_name = "PATH", conflicts_with = "command")]
     notebook: Option<PathBuf>,
-    /// Set a notebook's parameter, as JSON or else as text; may be repeated
+    /// Set a notebook's parameter, as JSON, True, False or None, or else as text; may be repeated
     #[arg(short, long, value_name = "KEY=VALUE")]
     parameter: Vec<Pair<String>>,
     /// How many times a failure is retried
@@ -80,9 +80,9 @@ pub(crate) struct StartArgs {
     name: String,
     #[command(flatten)]
     program: Program,
-    /// The port that it listens on; it is running once that accepts connections [default: 8080]
-    #[arg(long)]
-    port: Option<u16>,
+    /// The port that it listens on; it is running once that accepts connections
+    #[arg(long, default_value = "8080")]
+    port: u16,
     /// The program and its arguments [default: the image's own]
     #[arg(value_name = "COMMAND", last = true)]
     command: Vec<String>,
@@ -192,7 +192,13 @@ impl RunArgs {
             request["notebook"] =
                 json!(path_within(source, notebook).filter(|path| packed.paths.contains(path)).ok_or_else(missing)?);
             let typed = |Pair(key, text): &Pair<String>| {
-                (key.clone(), serde_json::from_str(text).unwrap_or_else(|_| json!(text)))
+                let json = match text.as_str() {
+                    "True" => "true",
+                    "False" => "false",
+                    "None" => "null",
+                    other => other,
+                };
+                (key.clone(), serde_json::from_str(json).unwrap_or_else(|_| json!(text)))
             };
             request["parameters"] = self.parameter.iter().map(typed).collect::<Map<_, _>>().into();
         }
@@ -213,6 +219,7 @@ fn path_within(source: &Path, file: &Path) -> Option<PathBuf> {
 fn exit_of(workload: &Workload) -> Exit {
     match (workload.phase.as_str(), workload.exit_code) {
         ("succeeded", _) => Exit::Succeeded,
+        _ if workload.has_cause(CauseCode::TransferFailed) => Exit::NotRun,
         _ if workload.has_cause(CauseCode::DeadlineExceeded) => Exit::RunTimedOut,
         ("failed", Some(code)) if code != 0 && !workload.has_cause(CauseCode::Deleted) => {
             Exit::Command(u8::try_from(code).unwrap_or(u8::MAX))

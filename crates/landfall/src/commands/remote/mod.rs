@@ -66,7 +66,7 @@ pub(crate) enum Command {
     Download {
         #[command(flatten)]
         target: Target,
-        /// The folder to put them in; files of the same names are replaced
+        /// The folder to put them in; older files of the same names are replaced
         #[arg(long, value_name = "FOLDER", default_value = ".")]
         to: PathBuf,
     },

@@ -89,7 +89,8 @@ fn a_job_that_is_interrupted_or_out_of_time_keeps_its_results_until_they_expire(
     let server = site.serve();
     let (ann, home) = (site.user(&server, &["ann"]), TempDir::new().unwrap());
     let start = |file: &str, flag: &str| {
-        let script = format!("trap 'exit 0' TERM; echo half >{file}; echo saved; sleep 1000 & wait");
+        let script =
+            format!("trap 'sleep 1; echo half >{file}; exit 0' TERM; echo >{file}; echo saved; sleep 1000 & wait");
         ann.remote(home.path(), &[&RUN[..], &["--download", file, flag, "--", "sh", "-c", &script]].concat())
     };
     let (mut interrupted, mut late) = (start("a", "--name=a"), start("b", "--timeout=5s"));
@@ -106,4 +107,25 @@ fn a_job_that_is_interrupted_or_out_of_time_keeps_its_results_until_they_expire(
         fs::read_dir(site.folder.path().join("data/server.db.files")).unwrap().count() == 0
     });
     ann.at(&server).remote(home.path(), &["download", "a"]).end().exits(2).says("expired");
+}
+
+#[test]
+fn links_and_overlapping_paths_come_back_and_each_attempt_has_the_time_limit() {
+    let site = Site::with_sqlite("files: {maxSize: 1MB}\nprofiles: {default: {}, strict: {nonRoot: true}}");
+    let server = site.serve();
+    let (ann, home) = (site.user(&server, &["ann"]), TempDir::new().unwrap());
+    let run = |flags: &str, script: &str| {
+        ann.remote(home.path(), &[&RUN[..], &Vec::from_iter(flags.split(' ')), &["--", "sh", "-c", script]].concat())
+    };
+    let script = "mkdir -p runs/1 out; echo 1 >runs/1/a; ln -s runs/1 latest; ln -s runs/1/a best; echo 2 >out/x; ln out/x out/y";
+    let mut linked = run("--download latest --download best --download out --download out/y", script);
+    // The Job's backoff alone takes 10 s.
+    let mut retried = run("--download a --retries 1 --timeout 9s", "echo tried; exit 3");
+    let mut large = run("--download a", "dd if=/dev/zero of=a bs=1M count=2; exit 3");
+    linked.end().exits(0);
+    let read = |file| fs::read_to_string(home.path().join(file)).unwrap();
+    assert_eq!(["latest/a", "best", "out/x", "out/y"].map(read), ["1\n", "1\n", "2\n", "2\n"]);
+    assert_eq!(retried.end().exits(3).stdout.matches("tried").count(), 2);
+    large.end().exits(125).says("larger than the limit");
+    run("--download a --profile strict", "true").end().exits(125).says("runAsUser");
 }
