@@ -100,7 +100,9 @@ def postgres() -> Iterator[str]:
 def on_both(limits: Json, measure: Callable[[Site], str]) -> None:
     with tempfile.TemporaryDirectory() as folder, postgres() as url:
         config = Path(folder, "serve.json")
-        config.write_text(json.dumps({"limits": {"requestsPerSecond": 100_000, **limits}, "files": {"storage": "files"}}))
+        config.write_text(
+            json.dumps({"limits": {"requestsPerSecond": 100_000, **limits}, "files": {"storage": "files"}})
+        )
         for title, database in (("SQLite", f"sqlite:{folder}/server.db"), ("PostgreSQL", url)):
             with namespace() as name:
                 site = Site(database, name, config)

@@ -159,7 +159,8 @@ pub fn unpack(mut archive: impl Read + Seek, names: &[String], folder: &Path) ->
     Ok(unpacked)
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::os::unix::fs::symlink;
 

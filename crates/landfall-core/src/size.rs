@@ -10,7 +10,7 @@ use crate::fault::InvalidValue;
 /// Container runtimes cannot start a container with less.
 const MIN_MEMORY: u64 = 4 << 20;
 
-/// An amount of memory. `512M`, `512MB`, `512m` and `512Mi` are all 512 × 2²⁰ bytes.
+/// An amount of memory or storage. `512M`, `512MB`, `512m` and `512Mi` are all 512 × 2²⁰ bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Memory(u64);
 
@@ -49,8 +49,8 @@ impl FromStr for Memory {
         // Round to whole KiB, so that the API server stores the quantity exactly as it is sent.
         match power.and_then(|power| scaled(number, 1024_u64.pow(power - 1))?.checked_mul(1024)) {
             Some(bytes @ MIN_MEMORY..0x1000_0000_0000_0000) => Ok(Self(bytes)),
-            Some(..MIN_MEMORY) => Err(InvalidValue::new(format!("{text:?} is too little memory; the least is 4MB"))),
-            _ => Err(InvalidValue::new(format!("{text:?} is not an amount of memory; write it like 512MB or 1.5GB"))),
+            Some(..MIN_MEMORY) => Err(InvalidValue::new(format!("{text:?} is too small; the least is 4MB"))),
+            _ => Err(InvalidValue::new(format!("{text:?} is not a size; write it like 512MB or 1.5GB"))),
         }
     }
 }

@@ -93,6 +93,7 @@ impl Deploy {
 
 impl App {
     pub(super) fn deploy(&mut self, deploy: &Deploy, info: Option<&ImageInfo>) -> Result<Changed, Faults> {
+        let before = self.clone();
         let (mut notes, settings) = (Vec::new(), &mut self.settings);
         let image = deploy.image.clone().unwrap_or_else(|| settings.image.clone());
         let known = settings.digest.take().filter(|_| settings.image == image);
@@ -104,11 +105,13 @@ impl App {
         if let Some(secrets) = &deploy.env_from {
             settings.env_from.clone_from(secrets);
         }
-        let had_release = settings.release.is_some();
+        let had = [&settings.release, &settings.check].map(Option::is_some);
         self.set_processes(deploy.procfile.as_ref(), &mut notes);
         let settings = &mut self.settings;
-        if had_release && settings.release.is_none() && deploy.release.is_none() {
-            notes.push("the Procfile has no release: line, so the release command is removed".to_owned());
+        let lines = [("release", &settings.release, &deploy.release), ("check", &settings.check, &deploy.check)];
+        for ((name, now, given), had) in lines.into_iter().zip(had) {
+            let is_dropped = had && now.is_none() && given.is_none();
+            notes.extend(is_dropped.then(|| format!("the Procfile has no {name}: line, so that command is removed")));
         }
         for (setting, new) in [
             (&mut settings.health_path, &deploy.health_path),
@@ -137,7 +140,35 @@ impl App {
         Faults::check(self.faults(deploy, had_port))?;
         let short = |digest: &String| format!(", now {}", &digest[..digest.floor_char_boundary(19)]);
         let now = self.settings.digest.as_ref().filter(|_| has_moved).map(short).unwrap_or_default();
-        Ok(Changed { summary: format!("deploy {}{now}", self.settings.image), notes })
+        let changed = self.settings_changed_since(&before);
+        let also = if changed.is_empty() || before.settings.image.is_empty() {
+            String::new()
+        } else {
+            format!(" (changes {changed})")
+        };
+        Ok(Changed { summary: format!("deploy {}{now}{also}", self.settings.image), notes })
+    }
+
+    /// Names only, since the history must hold no config value.
+    fn settings_changed_since(&self, before: &Self) -> String {
+        let (old, new) = (&before.settings, &self.settings);
+        let [old_types, new_types] =
+            [old, new].map(|it| Vec::from_iter(it.processes.iter().map(|(kind, it)| (kind, &it.command))));
+        let changes = [
+            ("config", before.config != self.config || old.env_from != new.env_from),
+            ("process types", old_types != new_types),
+            ("release command", old.release != new.release),
+            ("check", old.check != new.check),
+            ("health path", old.health_path != new.health_path),
+            ("port", old.port != new.port),
+            ("hosts", old.hosts != new.hosts),
+            ("TLS", old.tls != new.tls),
+            ("routing", (&old.ingress_class, &old.gateway) != (&new.ingress_class, &new.gateway)),
+            ("disks", !before.disks().eq(self.disks())),
+            ("ServiceAccount", old.service_account != new.service_account),
+            ("pull secret", old.pull_secret != new.pull_secret),
+        ];
+        listed(changes.into_iter().filter(|(_, has_changed)| *has_changed).map(|(name, _)| name))
     }
 
     fn set_processes(&mut self, procfile: Option<&Option<Procfile>>, notes: &mut Vec<String>) {

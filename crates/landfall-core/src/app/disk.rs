@@ -97,7 +97,7 @@ impl App {
         })
     }
 
-    fn disks(&self) -> impl Iterator<Item = (&str, &Disk)> {
+    pub(super) fn disks(&self) -> impl Iterator<Item = (&str, &Disk)> {
         self.settings.processes.iter().filter_map(|(kind, process)| Some((kind.as_str(), process.disk.as_ref()?)))
     }
 

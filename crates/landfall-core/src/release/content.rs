@@ -12,7 +12,7 @@ use crate::rendered::{Rendered, rendered};
 use crate::secrets::{self, MASK, Redactor};
 
 /// A value under a key with one of these is masked, even if no Secret holds it.
-const SECRET_WORDS: [&str; 6] = ["pass", "secret", "token", "credential", "apikey", "privatekey"];
+const SECRET_WORDS: [&str; 7] = ["pass", "secret", "token", "credential", "key", "pw", "salt"];
 
 /// A revision's objects, and a chart's values.
 #[derive(Clone, Debug, Serialize)]
@@ -37,27 +37,43 @@ pub fn content_of(record: Record, shows_secrets: bool) -> RevisionContent {
     if !shows_secrets {
         let mut redactor = Redactor::default();
         redactor.learn(&objects);
-        values.iter_mut().for_each(|values| mask(values, &redactor, Some(false)));
+        let data = objects.iter().filter(|it| secrets::is_secret(it)).flat_map(|it| it.at("data").entries());
+        let decoded = data.filter_map(|(_, value)| secrets::decode(value.text()));
+        let secret: Vec<String> = decoded.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
         for object in &mut objects {
             secrets::mask(object);
-            mask(&mut object.0, &redactor, None);
+            redact(&mut object.0, &redactor);
         }
+        // A Secret may hold only a value's hash. So text is shown only if the masked manifests show it too.
+        let shown: String = objects.iter().map(|object| object.0.to_string()).collect();
+        let is_harmless = |text: &str, is_number: bool| {
+            !secret.iter().any(|secret| secret == text || text.len() >= 4 && secret.contains(text))
+                && (shown.contains(text) || is_number && text.len() < 4)
+        };
+        values.iter_mut().for_each(|values| mask(values, &is_harmless));
     }
     let values = values.map(|values| crate::input::to_yaml(&values));
     RevisionContent { manifests: objects.into_iter().map(rendered).collect(), values }
 }
 
-/// `is_secret` is `None` where a key's name says nothing, as in `secretName`.
-fn mask(value: &mut Value, redactor: &Redactor, is_secret: Option<bool>) {
+fn redact(value: &mut Value, redactor: &Redactor) {
     match value {
-        Value::String(_) | Value::Number(_) if is_secret == Some(true) => *value = MASK.into(),
-        Value::String(text) if is_secret.is_some() => redactor.redact_output(text),
         Value::String(text) => redactor.redact(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, redactor, is_secret)),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, redactor)),
+        Value::Object(entries) => entries.values_mut().for_each(|item| redact(item, redactor)),
+        _ => {}
+    }
+}
+
+fn mask(value: &mut Value, is_harmless: &dyn Fn(&str, bool) -> bool) {
+    match value {
+        Value::String(text) if !is_harmless(text, false) => *value = MASK.into(),
+        Value::Number(number) if !is_harmless(&number.to_string(), true) => *value = MASK.into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, is_harmless)),
         Value::Object(entries) => {
             for (key, value) in entries {
-                let key = key.to_lowercase().replace(['_', '-'], "");
-                mask(value, redactor, is_secret.map(|is| is || SECRET_WORDS.iter().any(|word| key.contains(word))));
+                let is_secret = SECRET_WORDS.iter().any(|word| key.to_lowercase().contains(word));
+                mask(value, if is_secret { &|_, _| false } else { is_harmless });
             }
         }
         _ => {}
@@ -65,9 +81,8 @@ fn mask(value: &mut Value, redactor: &Redactor, is_secret: Option<bool>) {
 }
 
 /// The changes that lead from one revision's objects to another's.
-pub fn difference(from: &Record, to: &Record) -> Plan {
-    let [old, new] = [from, to].map(|record| record.manifests.iter().chain(&record.hooks));
-    let mut left: HashMap<Identity, &Object> = old.clone().map(|object| (Identity::from(object), object)).collect();
+pub fn difference<'a>(old: &[Object], new: impl IntoIterator<Item = &'a Object>) -> Plan {
+    let mut left: HashMap<Identity, &Object> = old.iter().map(|object| (Identity::from(object), object)).collect();
     let mut plan = Plan::default();
     for object in new {
         let before = left.remove(&Identity::from(object));
@@ -77,7 +92,7 @@ pub fn difference(from: &Record, to: &Record) -> Plan {
             change => plan.changes.push(change),
         }
     }
-    let gone = old.filter(|object| left.contains_key(&Identity::from(*object)));
+    let gone = old.iter().filter(|object| left.contains_key(&Identity::from(*object)));
     plan.changes.extend(gone.map(|object| Change::new(object.reference(), Step::Prune, None)));
     plan
 }

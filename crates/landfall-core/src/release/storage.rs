@@ -22,7 +22,8 @@ use crate::object::Object;
 use crate::wording::shell_word;
 use crate::{input, secrets};
 
-const FORMAT: u32 = 1;
+/// A record has format 2 only with `rolledBackTo`: a reader of format 1 would take that revision for the current one.
+const FORMAT: u32 = 2;
 const TYPE: &str = "landfall.dev/release";
 const FORMAT_LABEL: &str = "landfall.dev/format";
 const RELEASE_LABEL: &str = "landfall.dev/record-of";
@@ -129,11 +130,11 @@ impl Record {
         let body = encoder.into_inner()?.finish()?;
         let mut chunks = body.chunks(PART_SIZE).map(|chunk| BASE64.encode(chunk));
         let first = chunks.next().unwrap_or_default();
-        let header =
-            Header { format: FORMAT, revision: self.revision.clone(), digest: digest(&body), parts: chunks.len() };
+        let format = if self.revision.rolled_back_to.is_some() { FORMAT } else { 1 };
+        let header = Header { format, revision: self.revision.clone(), digest: digest(&body), parts: chunks.len() };
         let secret = |name: String, (label, value): (&str, String), data| {
             let Revision { release, namespace, number, .. } = &self.revision;
-            let (format, number) = (FORMAT.to_string(), number.to_string());
+            let (format, number) = (format.to_string(), number.to_string());
             let labels = json!({FORMAT_LABEL: format, RELEASE_LABEL: release, REVISION_LABEL: number, label: value});
             let metadata = json!({"name": name, "namespace": namespace, "labels": labels});
             Object(json!({"apiVersion": "v1", "kind": "Secret", "type": TYPE, "metadata": metadata, "data": data}))

@@ -74,6 +74,17 @@ fn a_record_takes_the_deepest_input_and_one_that_is_far_deeper_is_damaged() {
 }
 
 #[test]
+fn a_record_of_format_2_names_the_revision_that_is_current_in_its_place() {
+    let secret: Object = serde_json::from_str(include_str!("../../fixtures/release-format-2.json")).unwrap();
+    let (record, head) = (unpack(&secret, &[]).unwrap(), Head::read(&secret).unwrap());
+    assert_eq!((record.revision.rolled_back_to, record.revision.message.as_deref()), (Some(1), Some("Migrate")));
+    let formats = [record, fixture()].map(|it| it.pack().unwrap().head.label("landfall.dev/format").map(str::to_owned));
+    assert_eq!(formats, [Some("2".to_owned()), Some("1".to_owned())]);
+    let earlier = Head { number: 1, rolled_back_to: None, ..head.clone() };
+    assert_eq!(current(&merge(&[earlier, head], &[])).unwrap().number, 1);
+}
+
+#[test]
 fn failures_and_their_rollbacks_do_not_push_out_the_last_ten_that_landed() {
     let base = Head::read(&serde_json::from_str(FORMAT_1).unwrap()).unwrap();
     // Twelve land. Then each failure is followed by its rollback.

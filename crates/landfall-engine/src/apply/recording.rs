@@ -6,7 +6,7 @@ use landfall_core::job::is_batch;
 use landfall_core::judge::has_rule;
 use landfall_core::object::{Identity, Object, is_custom_group};
 use landfall_core::plan::Step;
-use landfall_core::release::{Inventory, Outcome, Record, end_revision, new_revision};
+use landfall_core::release::{Inventory, Outcome, Record, difference, end_revision, new_revision};
 use landfall_core::status::State;
 use landfall_core::track::{Report, Tracker};
 use landfall_runtime::event::Verdict;
@@ -56,19 +56,29 @@ impl Recording {
         let unchanged = pass.strategy.restores.filter(|_| planned.plan.is_empty());
         // Helm knows no current revision but the newest.
         let can_reinstate = |number: &u32| {
-            let heads = pass.release.iter().flat_map(|release| release.history.heads());
-            latest.helm.is_none() && heads.into_iter().any(|it| it.number == *number && it.is_good && it.helm.is_none())
+            let mut heads = pass.release.iter().flat_map(|release| release.history.heads());
+            latest.helm.is_none()
+                && pass.last_good() == Some(*number)
+                && heads.any(|it| it.number == *number && it.helm.is_none())
+        };
+        // If a manual edit has made the cluster match, the rollback must still replace what the release records.
+        let is_recorded_already = || {
+            difference(&latest.manifests, recorded.clone().map(Item::object).chain(&planned.untouched))
+                .changes
+                .is_empty()
         };
         match has_same_input {
             _ if pass.strategy.only_amends() => Self::Amend,
             _ if planned.hooks.needs_revision => Self::NewRevision,
-            _ if unchanged.is_some() && latest.revision.is_good() => Self::Nothing,
-            _ if let Some(number) = unchanged.filter(can_reinstate) => Self::Reinstate(number),
+            _ if unchanged.is_some() && latest.revision.is_good() && is_recorded_already() => Self::Nothing,
+            _ if let Some(number) = unchanged.filter(can_reinstate).filter(|_| !latest.revision.is_good()) => {
+                Self::Reinstate(number)
+            }
             // `--no-wait` must not overwrite a recorded failure.
             true if only_prunes && has_failed && pass.options.skips_wait => Self::Nothing,
             true if only_prunes && lacks_a_verdict => Self::Resume,
             true if planned.plan.is_empty() => {
-                if recorded.into_iter().any(needs_saving) || !planned.lost.is_empty() || has_other_hooks {
+                if recorded.clone().any(needs_saving) || !planned.lost.is_empty() || has_other_hooks {
                     Self::Amend
                 } else {
                     Self::Nothing

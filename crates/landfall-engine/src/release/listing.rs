@@ -41,7 +41,10 @@ pub(crate) async fn show_revision(session: Arc<Session>, name: String, number: u
 
 pub(crate) async fn compare_revisions(session: Arc<Session>, name: String, numbers: [u32; 2]) -> Verdict {
     session.set_timeout(Some(TIMEOUT));
-    let emit = |[from, to]: [Record; 2]| session.events.emit(Event::Plan(difference(&from, &to)));
+    let emit = |records: [Record; 2]| {
+        let [from, to] = records.map(|record| [record.manifests, record.hooks].concat());
+        session.events.emit(Event::Plan(difference(&from, &to)));
+    };
     session.verdict(session.with_timeout(read_records(&session, &name, numbers)).await.map(emit), Vec::new())
 }
 
@@ -94,13 +97,16 @@ async fn emit_revisions(session: &Arc<Session>, listing: Listing) -> Result<(), 
         async move { history.read_revision(number).await }
     };
     let mut revisions = futures::stream::iter(0..wanted.len()).map(read).buffered(CONCURRENCY);
-    let mut earlier = Vec::new();
+    let mut earlier: Vec<String> = Vec::new();
     while let Some(revision) = revisions.next().await {
         match revision {
             Ok(mut revision) => {
                 let images = std::mem::take(&mut revision.images);
                 if matches!(listing, Listing::History(_)) {
-                    revision.images = images.iter().filter(|image| !earlier.contains(*image)).cloned().collect();
+                    // Pinning an image to its digest does not change it.
+                    let is_old =
+                        |image: &str| earlier.iter().any(|old| old == image || image.split('@').next() == Some(old));
+                    revision.images = images.iter().filter(|image| !is_old(image)).cloned().collect();
                 }
                 if revision.rolled_back_to.is_none() {
                     earlier = images;

@@ -37,13 +37,13 @@ impl Resources {
     /// What is not stated would escape its limit, and what exceeds it could never start.
     pub(super) fn field_errors(self, limits: &Limits) -> Vec<FieldError> {
         let stated = Self { gpu: self.gpu.or(Some(0)), ..self }.stated().into_iter().zip(limits.per_user().stated());
-        let error = |((own, limit), (field, ..)): ((Option<i64>, Option<i64>), (&str, &str, f64))| match (own, limit?) {
+        let errors = stated.zip(UNITS).filter_map(|((own, limit), (field, ..))| match (own, limit?) {
             (None, _) => Some(FieldError::new(field, format!("must be set, since limits.{field}PerUser is"))),
             (Some(own), limit) => {
                 (own > limit).then(|| FieldError::new(field, format!("is above limits.{field}PerUser")))
             }
-        };
-        stated.zip(UNITS).filter_map(error).collect()
+        });
+        errors.collect()
     }
 }
 

@@ -20,10 +20,7 @@ fn a_fault_in_the_configuration_has_its_line_and_its_field() {
         ("keep: {}\nlimit: {}", "c:2: limit: there is no such field"),
         ("limits:\n  running: 5\n  runningPerUser: 0", "c:3: limits.runningPerUser: must be a whole number above 0"),
         ("limits:\n  logSize: 1", "c:2: limits.logSize: must be from 4KB"),
-        (
-            "profiles:\n  big:\n    cpu: 2\n    memory: lots",
-            "c:4: profiles.big.memory: \"lots\" is not an amount of memory",
-        ),
+        ("profiles:\n  big:\n    cpu: 2\n    memory: lots", "c:4: profiles.big.memory: \"lots\" is not a size"),
         ("profiles:\n  big:\n    nodeSelector:\n      a b: c", "c:4: profiles.big.nodeSelector.a b: "),
         ("allowedImages: busybox", "c:1: allowedImages: must be a list"),
         ("keep:\n  logs: 0s", "c:2: keep.logs: must be a second or more"),

@@ -11,7 +11,7 @@ use super::*;
 use crate::config::Limits;
 use crate::identifiers::{hash, random};
 use crate::launch::tests::launch_as;
-use crate::record::{self, Phase, Status};
+use crate::record::{self, Phase, Record, Status};
 use crate::workload::LogCheckpoint;
 use crate::{Config, Tokens};
 
@@ -76,6 +76,7 @@ on_both!(
     variables_leave_the_database_and_its_files_at_the_launch_or_at_a_stop,
     several_may_make_a_database_at_once_and_a_newer_one_is_refused_untouched,
     a_database_of_the_first_format_opens_whole,
+    a_database_of_the_second_format_opens_whole,
     a_users_resources_hold_the_queue_back_and_each_queued_workload_says_why,
     a_token_is_revoked_with_all_that_it_made_and_a_ticket_works_once,
     an_upload_is_its_owners_and_stays_while_a_workload_needs_it,
@@ -370,6 +371,20 @@ async fn a_search_takes_its_text_as_text(empty: Empty) {
     for (text, wanted) in [("RAIN", "Train_1 trainX1"), ("n_", "Train_1"), ("%!", "50%!"), ("'", "")] {
         assert_eq!(names(store, Filter { search: Some(text.to_owned()), ..Filter::default() }).await, wanted);
     }
+}
+
+async fn a_database_of_the_second_format_opens_whole(empty: Empty) {
+    let Empty { url, folder } = &empty;
+    std::fs::write(folder.path().join("a b?.db"), include_bytes!("../../fixtures/format-2.sqlite")).unwrap();
+    if url.starts_with("postgres") {
+        execute(url, include_str!("../../fixtures/format-2.postgres.sql")).await;
+    }
+    let store = empty.open().await;
+    assert_eq!(store.tokens(Some("ann")).await.unwrap()[0].groups, ["ml"]);
+    let (_, Record { description, status, .. }) = store.list(Filter::default(), 9).await.unwrap().remove(0);
+    assert_eq!((status.exit_code, &description.download[..]), (Some(3), &["out".to_owned()][..]));
+    assert!(status.result_size > Some(0) && store.keeps_result(&description.id).await.unwrap());
+    assert_eq!(log(&store, &description.id).await, "oops\n");
 }
 
 /// The fixtures were written by a server, and must open in every later release.

@@ -152,6 +152,6 @@ impl Command {
             Self::Render(args) => render::run(&args, &global, &mut output),
         };
         output.flush();
-        if only_prints && output.has_failed() { Exit::Refused } else { exit }
+        if (only_prints || prints_manifests) && output.has_failed() { Exit::Refused } else { exit }
     }
 }

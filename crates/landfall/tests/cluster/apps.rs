@@ -139,7 +139,7 @@ fn a_release_line_runs_before_the_rollout_and_only_for_a_deploy() {
     for _ in 0..2 {
         app(&namespace, "scale", &["web=2", "--soak", "0s"]).exits(0);
     }
-    assert_eq!((namespace.uid("job/shop-release"), namespace.history().len()), (job, 5));
+    assert_eq!((namespace.uid("job/shop-release"), namespace.history().len()), (job, 4));
 }
 
 #[test]

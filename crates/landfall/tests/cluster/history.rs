@@ -73,13 +73,24 @@ fn a_failed_migration_has_one_code_and_leaves_the_earlier_revision_current() {
 fn a_charts_revision_has_its_values_with_passwords_masked() {
     let namespace = Namespace::new();
     let (helm, chart) = (Helm::new(4, &namespace), Chart::new(&[&idle_deployment("web", |_| {})]));
-    helm.upgrade(&chart, &["--set", "auth.adminPassword=hunter2,size=3"]).exits(0);
+    helm.upgrade(&chart, &["--set", "auth.admin=hunter2,pin=987654,size=3"]).exits(0);
     namespace.landfall(&["history", "shop"]).exits(0).says("image: busybox");
     namespace
         .landfall(&["history", "shop", "1"])
         .exits(0)
         .says("# size: 3")
         .says("kind: Deployment")
-        .never_says("hunter2");
+        .never_says("hunter2")
+        .never_says("987654");
     namespace.landfall(&["history", "shop", "1", "--show-secrets"]).exits(0).says("hunter2");
+}
+
+#[test]
+fn a_rollback_to_what_a_manual_edit_has_restored_is_remembered() {
+    let (namespace, version) = (Namespace::new(), |n: &str| config_map("a", json!({"n": n})));
+    ["1", "2"].into_iter().for_each(|n| drop(namespace.release(&version(n), &[]).exits(0)));
+    namespace.kubectl(&["patch", "configmap/a", "-p", r#"{"data": {"n": "1"}}"#]);
+    namespace.landfall(&["rollback", "shop", "1"]).exits(0);
+    namespace.release(&(version("3") + &broken_deployment("web")), &[]).exits(1);
+    assert_eq!(namespace.get("configmap/a")["data"]["n"], "1");
 }

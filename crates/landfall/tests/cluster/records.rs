@@ -27,7 +27,7 @@ fn a_damaged_or_newer_record_is_an_error_and_is_never_overwritten() {
     for (damage, message) in [
         (json!({"data": {"body": "AAAA"}}), "secret/landfall.shop.v1 is damaged"),
         (json!({"data": {"header": null}}), "secret/landfall.shop.v1 is damaged"),
-        (json!({"metadata": {"labels": {"landfall.dev/format": "2"}}}), "upgrade Landfall"),
+        (json!({"metadata": {"labels": {"landfall.dev/format": "3"}}}), "upgrade Landfall"),
     ] {
         let namespace = Namespace::new();
         namespace.release(&empty_config_maps(&["a"]), &[]).exits(0);

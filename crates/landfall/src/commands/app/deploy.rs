@@ -42,6 +42,9 @@ pub(crate) struct Args {
     /// The command that runs before the rollout, like a Procfile's release:, or none
     #[arg(long, value_name = "COMMAND")]
     release_command: Option<OrNone<String>>,
+    /// Run the release command even if it has succeeded with this image and config
+    #[arg(long)]
+    rerun: bool,
     /// The command that tests a new web pod, like a Procfile's check:, or none
     #[arg(long, value_name = "COMMAND")]
     check: Option<OrNone<String>>,
@@ -70,7 +73,7 @@ pub(crate) struct Args {
 impl Args {
     pub(super) async fn run(&self, mut app: Context<'_>) -> Exit {
         let deploy = self.deploy(&mut app);
-        app.options = app.options.message_from_git(".");
+        app.options = app.options.message_from_git(".").rerun(self.rerun);
         app.change(deploy.map(AppChange::deploy), &self.rollout).await
     }
 

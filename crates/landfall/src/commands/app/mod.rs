@@ -30,7 +30,7 @@ pub(crate) enum Command {
     #[command(
         after_help = "Example:\n  landfall app deploy shop --image registry.example/shop:v2 --procfile Procfile\n\nA setting that is not given stays as it is."
     )]
-    Deploy(deploy::Args),
+    Deploy(Box<deploy::Args>),
     /// List the apps in the namespace
     #[command(after_help = "Example:\n  landfall app list")]
     List,
@@ -138,8 +138,8 @@ impl Command {
 
     fn name(&self) -> &str {
         match self {
-            Self::Deploy(deploy::Args { name, .. })
-            | Self::Scale(settings::Scale { name, .. })
+            Self::Deploy(args) => &args.name,
+            Self::Scale(settings::Scale { name, .. })
             | Self::Limits(settings::Limits { name, .. })
             | Self::Placement(settings::Placement { name, .. })
             | Self::Restart(settings::Restart { name, .. })

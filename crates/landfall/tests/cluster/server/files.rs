@@ -111,7 +111,7 @@ fn a_job_that_is_interrupted_or_out_of_time_keeps_its_results_until_they_expire(
 
 #[test]
 fn links_and_overlapping_paths_come_back_and_each_attempt_has_the_time_limit() {
-    let site = Site::with_sqlite("files: {maxSize: 1MB}\nprofiles: {default: {}, strict: {nonRoot: true}}");
+    let site = Site::with_sqlite("files: {maxSize: 4MB}\nprofiles: {default: {}, strict: {nonRoot: true}}");
     let server = site.serve();
     let (ann, home) = (site.user(&server, &["ann"]), TempDir::new().unwrap());
     let run = |flags: &str, script: &str| {
@@ -121,7 +121,7 @@ fn links_and_overlapping_paths_come_back_and_each_attempt_has_the_time_limit() {
     let mut linked = run("--download latest --download best --download out --download out/y", script);
     // The Job's backoff alone takes 10 s.
     let mut retried = run("--download a --retries 1 --timeout 9s", "echo tried; exit 3");
-    let mut large = run("--download a", "dd if=/dev/zero of=a bs=1M count=2; exit 3");
+    let mut large = run("--download a", "dd if=/dev/zero of=a bs=1M count=5; exit 3");
     linked.end().exits(0);
     let read = |file| fs::read_to_string(home.path().join(file)).unwrap();
     assert_eq!(["latest/a", "best", "out/x", "out/y"].map(read), ["1\n", "1\n", "2\n", "2\n"]);
