@@ -63,9 +63,9 @@ def json_lines() -> set[str]:
     first.append({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": claim})
     kernel = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "kernel"}, "spec": pod_spec("echo up; sleep 900")}
     steps: list[tuple[str, list[Json], int]] = [
-        ("apply -f - --release shop", first, 0),
+        ("apply -f - --release shop -m First", first, 0),
         ("diff -f - --release shop", second, 1),
-        ("apply -f - --release shop", [*second, job("echo oops; sleep 1; exit 3")], 1),
+        ("apply -f - --release shop", [*second, job("echo oops; sleep 1; exit 139")], 1),
         ("apply -f -", [{**settings, "colour": "red"}], 2),
         ("apply -f - --until running", [kernel], 0),
         ("status deployment/web --explain", [], 0),
@@ -73,9 +73,10 @@ def json_lines() -> set[str]:
         ("history shop", [], 0),
         ("list", [], 0),
         ("run --image busybox:1.36 -- echo hi", [], 0),
-        ("run --each-node --image busybox:1.36 -- false", [], 1),
+        ("run --each-node --image busybox:1.36 -- sh -c exit${IFS}139", [], 1),
         ("app deploy store --image registry.lab/web:v1 --port 8080 --host a.example.com -e MODE=a", [], 0),
         ("app ps store", [], 0),
+        ("app info store", [], 0),
         ("app config store list", [], 0),
         ("logs pod/kernel", [], 0),
         ("delete shop --yes", [], 0),

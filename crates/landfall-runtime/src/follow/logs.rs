@@ -101,7 +101,9 @@ async fn read_run(session: &Session, source: &LogSource, shown: usize) -> Result
     let container = ContainerRef { namespace, pod, container, node: None };
     let mut lines = tail(session, &container, source.is_previous, count).await;
     if source.ended.is_some() && !source.is_previous && !lines.as_ref().is_ok_and(is_from_run) {
-        lines = tail(session, &container, true, count).await.or(lines);
+        // After a second exit, the kubelet removes the first run's log. The second's is the next best.
+        let previous = tail(session, &container, true, count).await;
+        lines = if previous.as_ref().is_ok_and(|lines| !lines.is_empty()) { previous } else { lines.or(previous) };
     }
     let mut lines: Vec<String> = lines?.into_iter().map(|(_, text)| text).collect();
     let exception =

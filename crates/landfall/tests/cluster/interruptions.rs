@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::json;
 
 use crate::harness::manifests::*;
-use crate::harness::namespace::Namespace;
-use crate::harness::process::{Running, eventually};
+use crate::harness::namespace::{Namespace, kubectl};
+use crate::harness::process::{Running, eventually, run};
 use crate::harness::proxy::{Answer, Proxy, is_write};
 
 const RELEASE: [&str; 2] = ["--release", "shop"];
@@ -24,14 +24,10 @@ fn versions(namespace: &Namespace) -> String {
 
 /// Stands in for the 15 s that the next apply would wait.
 fn expire_lease(namespace: &Namespace) {
-    if namespace.has("lease/landfall.shop") {
-        namespace.kubectl(&[
-            "patch",
-            "lease/landfall.shop",
-            "-p",
-            r#"{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}"#,
-        ]);
-    }
+    let patch = r#"{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}"#;
+    // The killed apply's deletion of its Lease may still be under way.
+    let patched = run(kubectl(&["-n", &namespace.name, "patch", "lease/landfall.shop", "-p", patch]), "");
+    assert!(patched.code == Some(0) || patched.stderr.contains("NotFound"), "{}", patched.output());
 }
 
 /// Kills an apply at its `nth` write, which may or may not arrive. Answers false if it has fewer.

@@ -25,7 +25,8 @@ fn the_last_line_of_json_is_the_verdict_with_all_the_evidence() {
     );
     let evidence = json!([cause["code"], cause["container"], cause["exitCode"], cause["log"], cause["count"]]);
     assert_eq!(evidence, json!(["crash-loop", "app", 3, ["29", "30"], 2]));
-    assert!(["message", "pod", "node", "hint"].iter().all(|key| cause[key].is_string()), "{cause}");
+    assert!(["message", "pod", "node"].iter().all(|key| cause[key].is_string()), "{cause}");
+    assert!(cause["hint"].is_null(), "the log says all that there is to say: {cause}");
     assert!(ended.lines().iter().any(|line| line["state"] == "degraded"), "the cause is shown before it ends the wait");
     assert_eq!(verdict["objects"][0]["state"], "ready");
 }

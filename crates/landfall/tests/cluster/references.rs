@@ -53,7 +53,8 @@ fn an_undeclared_port_is_tried_and_without_permission_that_is_said_once() {
         "[{apiGroups: ['', apps], resources: [configmaps, pods, services, deployments, replicasets, events], verbs: ['*']}]",
     );
     let ended = namespace.apply(&to(9001), &[&AT_ONCE[..], &["--as", "dev"]].concat()).exits(0);
-    assert_eq!(ended.output().matches("pods/proxy is forbidden").count(), 1, "{}", ended.output());
+    let mentions = [&ended.stderr, &ended.stdout].map(|text| text.matches("pods/proxy is forbidden").count());
+    assert_eq!(mentions, [1, 1], "once in the progress, and once in the summary: {}", ended.output());
     namespace.apply(&to(9001), &AT_ONCE).exits(1).says("to 9001, where deployment/web refuses connections");
 }
 
