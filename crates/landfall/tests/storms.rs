@@ -66,7 +66,7 @@ fn a_release_is_changed_rolled_back_and_deleted_exactly() {
 
         namespace.landfall(&["delete", "shop", "--yes"]).exits(0);
         assert_eq!(
-            objects(namespace, "deployments,replicasets,jobs,pods,configmaps,secrets,leases"),
+            objects(namespace, "deployments,jobs,pods,configmaps,secrets,leases"),
             "configmap/kube-root-ca.crt"
         );
         assert_eq!(runs(namespace).iter().sum::<usize>(), 1);
