@@ -1,4 +1,4 @@
-//! Lets another program read the cluster through this session, on loopback.
+//! Lets another program read the cluster through Landfall's connection, on loopback.
 //!
 //! Helm renders through it. So it sees the same cluster as the same user, gets Landfall's retries, and can write
 //! nothing. Before an install it asks for each object in turn, and those questions are answered from one list per kind.

@@ -79,12 +79,16 @@ impl Cli {
     }
 }
 
-/// clap does not wrap usage lines, and its own for these two commands are over 80 columns.
+/// clap does not wrap usage lines, and its own for these commands are over 80 columns.
 fn shorten_usage(command: clap::Command, bin_name: &str) -> clap::Command {
-    if !matches!(command.get_name(), "wait" | "delete") {
-        return command;
-    }
-    let usage = format!("{bin_name} {} [OPTIONS] <TARGET...|-l LABEL|-f PATH|-k FOLDER>", command.get_name());
+    let input = match command.get_name() {
+        "wait" | "delete" => "TARGET...|-l LABEL|-f PATH|-k FOLDER",
+        "apply" => "-f PATH|-k FOLDER|--chart CHART|--plan FILE",
+        "diff" => "-f PATH|-k FOLDER|--chart CHART|--revisions A..B",
+        "render" => "-f PATH|-k FOLDER|--chart CHART",
+        _ => return command,
+    };
+    let usage = format!("{bin_name} {} [OPTIONS] <{input}>", command.get_name());
     command.override_usage(usage)
 }
 
