@@ -65,7 +65,8 @@ fn a_release_is_changed_rolled_back_and_deleted_exactly() {
         assert_eq!(namespace.history(), ["1 succeeded", "2 succeeded", "3 failed", "4 succeeded"]);
 
         namespace.landfall(&["delete", "shop", "--yes"]).exits(0);
-        assert_eq!(objects(namespace, "deployments,jobs,pods,configmaps,secrets,leases"), "configmap/kube-root-ca.crt");
+        let left = namespace.kubectl(&["get", "all,configmaps,secrets,leases", "-o", "name"]);
+        assert_eq!(left.trim(), "configmap/kube-root-ca.crt");
         assert_eq!(runs(namespace).iter().sum::<usize>(), 1);
     });
 }
