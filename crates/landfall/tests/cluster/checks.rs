@@ -67,7 +67,11 @@ fn a_trial_pod_that_cannot_start_and_a_check_that_hangs_have_their_causes() {
         it["metadata"]["annotations"]["landfall.dev/check-timeout"] = "2s".into()
     });
     namespace.apply(&slow, &[]).exits(1).says("has not ended within 2").says("│ 42");
-    assert!(!namespace.has("deploy/web") && !namespace.has("pods"));
+    assert!(!namespace.has("deploy/web"));
+    // A Job's pod that has been killed stays until the Job controller removes its finalizer.
+    let pods = namespace.get("pods")["items"].take();
+    assert!(pods.as_array().unwrap().iter().all(|pod| pod["metadata"]["deletionGracePeriodSeconds"] == 0), "{pods}");
+    eventually("the pods to go", || !namespace.has("pods"));
 }
 
 #[test]

@@ -18,11 +18,11 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(address: &str) -> Self {
-        let mut command = Command::new("chromedriver");
-        command.arg("--port=0");
+        // With port 0 it picks one for IPv6, and exits if that is taken for IPv4.
+        let (mut command, port) = (Command::new("chromedriver"), super::ports::reserve());
+        command.arg(format!("--port={port}"));
         let mut driver = Running::start(command, "");
-        let output = driver.wait_for("successfully on port ").output();
-        let port = output.split_once("successfully on port ").unwrap().1.split('.').next().unwrap();
+        driver.wait_for("successfully on port ");
         let mut session = User { address: format!("http://127.0.0.1:{port}/session"), token: String::new() };
         let mut args = vec![
             "--headless",

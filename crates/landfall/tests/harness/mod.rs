@@ -11,6 +11,7 @@ pub mod manifests;
 pub mod namespace;
 pub mod nodes;
 pub mod parity;
+pub mod ports;
 pub mod process;
 pub mod proxy;
 pub mod registry;

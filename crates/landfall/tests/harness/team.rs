@@ -1,6 +1,5 @@
 //! What a team puts around the server: an OpenID Connect provider, S3, and an ingress controller with TLS.
 
-use std::net::TcpListener;
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -92,7 +91,7 @@ pub struct Edge {
 
 impl Edge {
     pub fn new(namespace: &Namespace) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = super::ports::reserve();
         let (folder, traefik) = (TempDir::new().unwrap(), Traefik::serving(namespace));
         let mut openssl = Command::new("openssl");
         openssl.args(
