@@ -54,7 +54,7 @@ fn now() -> Timestamp {
 fn manifests(bytes: &[u8]) {
     let objects = objects_in(bytes);
     for object in &objects {
-        assert_eq!(objects_in(to_yaml(&object.0).as_bytes()), std::slice::from_ref(object));
+        assert_eq!(objects_in(to_yaml(object.json()).as_bytes()), std::slice::from_ref(object));
         drop(plan::with_difference(
             plan::Change::new(object.reference(), plan::Step::Change, None),
             objects.first(),
@@ -83,7 +83,7 @@ fn quantities(bytes: &[u8]) {
     drop((text.parse::<PatienceRule>(), text.parse::<Parallelism>(), text.parse::<Toleration>()));
     let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "a"},
         "spec": {"resources": {"requests": {"storage": text}}}, "status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}});
-    judge_saved(vec![Object(claim)], &Policy::default(), now());
+    judge_saved(vec![Object::new(claim)], &Policy::default(), now());
 }
 
 fn deploy(deploy: Deploy) {
@@ -136,7 +136,7 @@ fn records(bytes: &[u8]) {
     let Ok(body) = encoder.write_all(lines.next().unwrap_or_default()).and_then(|()| encoder.finish()) else { return };
     header["digest"] = Sha256::digest(&body)[..16].iter().map(|byte| format!("{byte:02x}")).collect::<String>().into();
     let data = json!({"header": secrets::encode(header.to_string().as_bytes()), "body": secrets::encode(&body)});
-    let head = Object(json!({"metadata": {"name": "landfall.shop.v2"}, "data": data}));
+    let head = Object::new(json!({"metadata": {"name": "landfall.shop.v2"}, "data": data}));
     drop(release::part_names(&head));
     if let Ok(record) = release::unpack(&head, &[]) {
         drop(App::of("shop", &record.manifests, &[]).map(|app| app.map(|app| app.objects())));

@@ -63,7 +63,7 @@ async fn lead(session: &Arc<Session>, resource: &Resource, probes: &Probes) -> R
     set_leader(session, probes, true);
 
     let mut tasks = JoinSet::new();
-    let mut reconcilers: HashMap<String, (watch::Sender<Arc<Object>>, AbortHandle)> = HashMap::new();
+    let mut reconcilers: HashMap<String, (watch::Sender<Object>, AbortHandle)> = HashMap::new();
     loop {
         let mut present = HashSet::new();
         for object in
@@ -71,9 +71,9 @@ async fn lead(session: &Arc<Session>, resource: &Resource, probes: &Probes) -> R
         {
             present.insert(object.uid());
             match reconcilers.get(object.uid()) {
-                Some((latest, _)) => drop(
-                    latest.send_if_modified(|known| !Arc::ptr_eq(&std::mem::replace(known, object.clone()), object)),
-                ),
+                Some((latest, _)) => {
+                    latest.send_if_modified(|known| std::mem::replace(known, object.clone()) != *object);
+                }
                 None => {
                     let (latest, receiver) = watch::channel(object.clone());
                     let task = tasks.spawn(Reconciler::new(session, resource, receiver).reconcile_until_gone());

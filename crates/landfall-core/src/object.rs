@@ -1,6 +1,7 @@
 //! Kubernetes objects and references to them.
 
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,9 +9,10 @@ use serde_json::Value;
 
 use crate::field::{self, Field};
 
+/// A clone shares the JSON until one of them is changed, so a plan, a record and a cache can hold the same object.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Object(pub Value);
+pub struct Object(Arc<Value>);
 
 /// Prints only the reference, since the object may be a Secret.
 impl fmt::Debug for Object {
@@ -20,23 +22,45 @@ impl fmt::Debug for Object {
 }
 
 impl Object {
+    pub fn new(json: Value) -> Self {
+        Self(Arc::new(json))
+    }
+
     /// A stub with only the API version, kind, namespace and name.
     pub fn named(object: &ObjectRef) -> Self {
         let metadata = serde_json::json!({"name": object.name, "namespace": object.namespace});
-        Self(serde_json::json!({"apiVersion": object.api_version, "kind": object.kind, "metadata": metadata}))
+        Self::new(serde_json::json!({"apiVersion": object.api_version, "kind": object.kind, "metadata": metadata}))
+    }
+
+    pub fn json(&self) -> &Value {
+        &self.0
+    }
+
+    pub fn json_mut(&mut self) -> &mut Value {
+        Arc::make_mut(&mut self.0)
+    }
+
+    pub fn into_json(self) -> Value {
+        Arc::unwrap_or_clone(self.0)
+    }
+
+    pub fn root(&self) -> Field<'_> {
+        Field(self.json())
     }
 
     /// The field at a path of keys separated by dots.
     pub fn at(&self, path: &str) -> Field<'_> {
-        Field(&self.0).at(path)
+        self.root().at(path)
     }
 
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
-        field::set(&mut self.0, path, value.into());
+        field::set(self.json_mut(), path, value.into());
     }
 
     pub fn remove(&mut self, path: &[&str]) -> Option<Value> {
-        field::remove(&mut self.0, path)
+        // A shared object is not copied for a field that it lacks.
+        path.iter().try_fold(self.json(), |value, key| value.get(*key))?;
+        field::remove(self.json_mut(), path)
     }
 
     pub fn api_version(&self) -> &str {
@@ -103,13 +127,13 @@ impl Object {
 
     /// A Pod's own spec, or the spec in a workload's pod template.
     pub fn pod_spec(&self) -> Field<'_> {
-        self.pod_spec_path().iter().fold(Field(&self.0), |field, key| field.key(key))
+        self.pod_spec_path().iter().fold(self.root(), |field, key| field.key(key))
     }
 
     /// A Pod's own metadata, or that of a workload's pod template.
     pub fn pod_metadata(&self) -> Field<'_> {
         let parents = self.pod_spec_path().split_last().map_or(&[][..], |(_, parents)| parents);
-        parents.iter().fold(Field(&self.0), |field, key| field.key(key)).key("metadata")
+        parents.iter().fold(self.root(), |field, key| field.key(key)).key("metadata")
     }
 
     pub fn pod_spec_path(&self) -> &'static [&'static str] {
@@ -243,6 +267,7 @@ impl From<&ObjectRef> for Identity {
 
 impl From<&Object> for Identity {
     fn from(object: &Object) -> Self {
-        Self::from(&object.reference())
+        let (group, kind, name) = (object.group().to_owned(), object.kind().to_owned(), object.name().to_owned());
+        Self { group, kind, namespace: object.namespace().map(str::to_owned), name }
     }
 }

@@ -22,11 +22,11 @@ impl Rendered {
 
     /// The object as one YAML document.
     pub fn to_yaml(&self) -> String {
-        to_yaml(&self.0.0)
+        to_yaml(self.0.json())
     }
 
     /// The object as one line of JSON.
     pub fn to_json(&self) -> String {
-        self.0.0.to_string()
+        self.0.json().to_string()
     }
 }

@@ -206,7 +206,7 @@ mod tests {
         ] {
             let subresources = has_subresource.then(|| json!({"status": {}}));
             let version = json!({"name": "v1", "served": true, "subresources": subresources, "schema": {"openAPIV3Schema": schema}});
-            let crd = Object(json!({
+            let crd = Object::new(json!({
                 "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
                 "spec": {"group": "a.io", "names": {"kind": "Db"}, "versions": [version]},
             }));
@@ -214,7 +214,7 @@ mod tests {
 
             let mut published = schema.clone();
             published["x-kubernetes-group-version-kind"] = json!([{"group": "a.io", "kind": "Db", "version": "v1"}]);
-            let document = Object(json!({"components": {"schemas": {"io.a.v1.Db": published}}}));
+            let document = Object::new(json!({"components": {"schemas": {"io.a.v1.Db": published}}}));
             let discovered =
                 Resource { declares_status: has_subresource, ..Resource::built_in("a.io/v1", "Db", "dbs", true) };
             assert_eq!(discovered.with_published_schema(&document).declares_status, is_declared, "{schema}");

@@ -40,7 +40,7 @@ pub fn mask(object: &mut Object) {
         return;
     }
     for section in ["data", "stringData"] {
-        if let Some(Value::Object(entries)) = object.0.get_mut(section) {
+        if let Some(Value::Object(entries)) = object.json_mut().get_mut(section) {
             entries.values_mut().for_each(|value| *value = MASK.into());
         }
     }
@@ -68,7 +68,7 @@ mod tests {
     use super::*;
 
     fn secret() -> Object {
-        Object(json!({"apiVersion": "v1", "kind": "Secret",
+        Object::new(json!({"apiVersion": "v1", "kind": "Secret",
             "data": {"a": "aHVudGVyMjI="}, "stringData": {"b": "first-line\nsecond-line", "c": "on"}}))
     }
 

@@ -143,7 +143,7 @@ impl Cluster {
     /// Changes an app, which is a release of the same name, as [`Self::apply`] would.
     pub fn change_app(&self, name: &str, change: AppChange, options: ApplyOptions) -> Operation {
         // After a `kubectl scale`, another field manager owns `spec.replicas`.
-        let forces = options.forces_conflicts || change.0.sets_counts();
+        let forces = options.flags.forces_conflicts || change.0.sets_counts();
         let options = options.release(name).force_conflicts(forces);
         operation::start(&self.api, |session| deploy::run(session, Source::App(change.0), Vec::new(), options))
     }

@@ -126,8 +126,7 @@ impl<'a> Hooks<'a> {
         let follow = FollowOptions { streams_logs, ..options.follow() };
         let mut follower = Follower::new(session, &follow, ObjectFilter::of([object]));
         let assumed = || Resource::built_in(object.api_version(), object.kind(), "", true);
-        let mut target =
-            Target::new(Arc::new(object.clone()), resource.clone().unwrap_or_else(assumed), &options.policy);
+        let mut target = Target::new(object.clone(), resource.clone().unwrap_or_else(assumed), &options.policy);
         target.is_waited_for &= is_job(object) || object.group_kind() == ("", "Pod") || object.is_crd();
         let run = async {
             let Some(resource) = resource else {
@@ -159,7 +158,7 @@ impl<'a> Hooks<'a> {
             |live: &Object| live.is_terminating() || runs_once(live) || DeletePolicy::BeforeCreation.applies_to(object);
         let old = live.as_ref().ok().cloned().flatten().filter(is_replaced);
         target.is_always_watched = old.is_some();
-        follower.tracker.expect(&target, old.clone().map(Arc::new));
+        follower.tracker.expect(&target, old.clone());
         follower.watch(watch_specs([&target]));
         follower.sync(Importance::Required).await?;
         let written = async {

@@ -1,7 +1,6 @@
 //! Resolving each manifest's API resource and namespace, and fetching its live object.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 
 use futures::StreamExt;
 use landfall_core::check::{drop_duplicates, namespace_fault, unknown_kind};
@@ -23,7 +22,7 @@ pub(crate) struct Resolved {
     pub(crate) resource: Resource,
     /// Whether the cluster serves the kind already. If not, a CRD in the input defines it.
     pub(crate) is_served: bool,
-    pub(crate) live: Option<Arc<Object>>,
+    pub(crate) live: Option<Object>,
 }
 
 impl Resolved {
@@ -36,7 +35,7 @@ impl Resolved {
     }
 
     /// The live object, unless it is terminating.
-    pub(crate) fn existing(&self) -> Option<&Arc<Object>> {
+    pub(crate) fn existing(&self) -> Option<&Object> {
         self.live.as_ref().filter(|live| !live.is_terminating())
     }
 }
@@ -124,7 +123,7 @@ pub(crate) async fn find_live(session: &Session, items: &mut [Resolved]) -> Resu
     let mut faults = Vec::new();
     for (index, live) in found {
         match live {
-            Ok(live) => items[index].live = live.map(Arc::new),
+            Ok(live) => items[index].live = live,
             Err(Error::Refused(refusal, _)) => faults.extend(refusal.faults(&items[index].manifest)),
             Err(error) => return Err(error),
         }

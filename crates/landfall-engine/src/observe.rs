@@ -60,12 +60,12 @@ async fn start(
     let Found { objects, done, unjudged, .. } =
         select::find(session, selection, if goal == Goal::Verdict { Purpose::Wait } else { Purpose::Inspect }).await?;
     let to_target = |(object, resource)| {
-        let target = Target::new(Arc::new(object), resource, &options.policy);
+        let target = Target::new(object, resource, &options.policy);
         let is_always_watched = goal == Goal::Changes || target.object.is_terminating();
         Target { is_waited_for: target.is_waited_for || goal != Goal::Verdict, is_always_watched, ..target }
     };
     let targets: Vec<Target> = objects.into_iter().map(to_target).collect();
-    let objects = || targets.iter().map(|target| &*target.object);
+    let objects = || targets.iter().map(|target| &target.object);
     let cron_jobs = || objects().filter(|object| goal != Goal::Verdict && object.kind() == "CronJob");
     let mut follower =
         Follower::new(session, &options.follow(), ObjectFilter::of(objects()).with_indirect_pods(cron_jobs()));

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use landfall_core::release::PlanFlags;
 use landfall_core::track::{PatienceRule, Policy};
 use landfall_runtime::follow::FollowOptions;
 
@@ -102,24 +103,15 @@ impl WaitOptions {
 #[derive(Clone, Debug, Default)]
 pub struct ApplyOptions {
     pub(crate) wait: WaitOptions,
+    pub(crate) flags: PlanFlags,
     pub(crate) skips_wait: bool,
-    pub(crate) release: Option<String>,
-    pub(crate) creates_namespace: bool,
-    pub(crate) forces_conflicts: bool,
     pub(crate) review: PlanReview,
     pub(crate) skips_rollback: bool,
     pub(crate) rollback_timeout: Option<Option<Duration>>,
-    pub(crate) reruns: bool,
     pub(crate) skips_checks: bool,
-    pub(crate) skips_hooks: bool,
     pub(crate) runs_tests: bool,
     pub(crate) helm_pending_timeout: Option<Duration>,
-    pub(crate) replaces: bool,
-    pub(crate) replaces_running: bool,
-    pub(crate) adopts: bool,
-    pub(crate) prunes_all: bool,
     pub(crate) deletes_on_failure: bool,
-    pub(crate) deletes_data: bool,
     pub(crate) message: Message,
     pub(crate) saves_plan: bool,
 }
@@ -141,19 +133,19 @@ impl ApplyOptions {
     /// missing from the input are pruned.
     #[must_use]
     pub fn release(self, name: impl Into<String>) -> Self {
-        Self { release: Some(name.into()), ..self }
+        Self { flags: PlanFlags { release: Some(name.into()), ..self.flags }, ..self }
     }
 
     /// Creates the objects' namespaces if they do not exist.
     #[must_use]
     pub fn create_namespace(self, creates_namespace: bool) -> Self {
-        Self { creates_namespace, ..self }
+        Self { flags: PlanFlags { creates_namespace, ..self.flags }, ..self }
     }
 
     /// Takes ownership of fields that another field manager has set to a different value.
     #[must_use]
     pub fn force_conflicts(self, forces_conflicts: bool) -> Self {
-        Self { forces_conflicts, ..self }
+        Self { flags: PlanFlags { forces_conflicts, ..self.flags }, ..self }
     }
 
     /// Emits the plan as an [`crate::Event::Plan`], and writes nothing.
@@ -213,7 +205,7 @@ impl ApplyOptions {
     /// Does not run a chart's install, upgrade or rollback hooks.
     #[must_use]
     pub fn no_hooks(self, skips_hooks: bool) -> Self {
-        Self { skips_hooks, ..self }
+        Self { flags: PlanFlags { skips_hooks, ..self.flags }, ..self }
     }
 
     /// Runs a chart's test hooks last, and rolls back if one fails.
@@ -231,38 +223,38 @@ impl ApplyOptions {
     /// Runs Jobs again even if they are unchanged and have succeeded.
     #[must_use]
     pub fn rerun(self, reruns: bool) -> Self {
-        Self { reruns, ..self }
+        Self { flags: PlanFlags { reruns, ..self.flags }, ..self }
     }
 
     /// Deletes and recreates an object that cannot be changed in place.
     #[must_use]
     pub fn replace(self, replaces: bool) -> Self {
-        Self { replaces, ..self }
+        Self { flags: PlanFlags { replaces, ..self.flags }, ..self }
     }
 
     /// Stops a running Job that is to be replaced or pruned, instead of waiting for it or keeping it.
     #[must_use]
     pub fn replace_running(self, replaces_running: bool) -> Self {
-        Self { replaces_running, ..self }
+        Self { flags: PlanFlags { replaces_running, ..self.flags }, ..self }
     }
 
     /// Takes over objects of another release, or of Helm.
     #[must_use]
     pub fn adopt(self, adopts: bool) -> Self {
-        Self { adopts, ..self }
+        Self { flags: PlanFlags { adopts, ..self.flags }, ..self }
     }
 
     /// Proceeds even if the input shares no object with the release.
     #[must_use]
     pub fn prune_all(self, prunes_all: bool) -> Self {
-        Self { prunes_all, ..self }
+        Self { flags: PlanFlags { prunes_all, ..self.flags }, ..self }
     }
 
     /// Allows a prune or a replacement to delete namespaces, PersistentVolumeClaims and other data. The rollback after
     /// a failure never does.
     #[must_use]
     pub fn delete_data(self, deletes_data: bool) -> Self {
-        Self { deletes_data, ..self }
+        Self { flags: PlanFlags { deletes_data, ..self.flags }, ..self }
     }
 }
 

@@ -32,7 +32,7 @@ impl<'a> Remover<'a> {
         let grace = self.options.grace.map(|grace| u32::try_from(grace.as_millis().div_ceil(1000)).unwrap_or(u32::MAX));
         let target = |deletion: &Deletion| Target {
             is_always_watched: true,
-            ..Target::new(Arc::new(deletion.object().clone()), deletion.resource.clone(), &wait.policy)
+            ..Target::new(deletion.object().clone(), deletion.resource.clone(), &wait.policy)
         };
         let targets: Vec<Target> = deletions.iter().map(target).collect();
         let follower = self.follower.insert(Follower::new(

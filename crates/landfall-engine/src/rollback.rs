@@ -107,13 +107,9 @@ pub(crate) async fn after_failure(
     let options = ApplyOptions {
         review: PlanReview::default(),
         message: Message::None,
-        deletes_data: false,
-        replaces_running: false,
-        reruns: false,
-        creates_namespace: false,
         deletes_on_failure: false,
         wait: pass.options.wait.clone().logs(false).until_running(false),
-        ..pass.options.clone()
+        ..pass.options.clone().delete_data(false).replace_running(false).rerun(false).create_namespace(false)
     };
     let own_namespaces = if good.is_some() { effects.namespaces } else { HashSet::new() };
     let overrides_autoscalers = pass.strategy.overrides_autoscalers;

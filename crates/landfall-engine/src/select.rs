@@ -179,7 +179,7 @@ impl Finder<'_> {
                 self.faults
                     .push(item.manifest.fault("", "not found in the cluster").with_hint("landfall apply creates it"));
             }
-            self.found.objects.push((item.live.map_or(Object::named(&reference), Arc::unwrap_or_clone), item.resource));
+            self.found.objects.push((item.live.unwrap_or(Object::named(&reference)), item.resource));
         }
         Ok(())
     }

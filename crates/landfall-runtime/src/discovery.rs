@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use landfall_core::check::usual_api_version;
-use landfall_core::field::Field;
 use landfall_core::object::{Object, ObjectRef, is_custom_group};
 use landfall_core::resource::Resource;
 
@@ -118,11 +117,11 @@ impl Discovery {
             let document =
                 match session.client.call_unless(request, |error| may_be_down && error.code() == Some(503)).await {
                     Err(error) if error.code() == Some(404) || may_be_down && error.code().is_some() => {
-                        Object(Default::default())
+                        Object::new(Default::default())
                     }
                     reply => reply?.object()?,
                 };
-            Ok::<_, Error>((Resource::discovered(&version, Field(&document.0)), version))
+            Ok::<_, Error>((Resource::discovered(&version, document.root()), version))
         };
         let results: Vec<_> = futures::stream::iter(versions).map(get).buffer_unordered(CONCURRENCY).collect().await;
         for result in results {

@@ -13,7 +13,7 @@ const DAEMON_SETS: &str = "DaemonSet.apps/v1";
 const FALLBACK_LABEL: &str = "landfall.dev/daemon-job";
 
 pub(super) fn answer(mut request: Value) -> Result<Value, InvalidValue> {
-    let parent = Object(field::remove(&mut request, &["parent"]).unwrap_or_default());
+    let parent = Object::new(field::remove(&mut request, &["parent"]).unwrap_or_default());
     if parent.name().is_empty() {
         return Err(InvalidValue::new("the request needs a parent, with metadata.name"));
     }
@@ -76,6 +76,6 @@ fn daemon_set(parent: &Object, name: &str) -> Result<Value, InvalidValue> {
         "apiVersion": "apps/v1",
         "kind": "DaemonSet",
         "metadata": {"name": name, "labels": labels},
-        "spec": {"selector": {"matchLabels": labels}, "template": pod.0},
+        "spec": {"selector": {"matchLabels": labels}, "template": pod.into_json()},
     }))
 }

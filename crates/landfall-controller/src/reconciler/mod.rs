@@ -29,7 +29,7 @@ pub(super) struct Reconciler {
     /// The Secrets that the run's pods use.
     secrets: SecretRefs,
     masker: Masker,
-    latest: watch::Receiver<Arc<Object>>,
+    latest: watch::Receiver<Object>,
 }
 
 enum ReconcileError {
@@ -58,8 +58,8 @@ impl From<Error> for ReconcileError {
 }
 
 impl Reconciler {
-    pub(super) fn new(session: &Arc<Session>, resource: &Resource, latest: watch::Receiver<Arc<Object>>) -> Self {
-        let object = (**latest.borrow()).clone();
+    pub(super) fn new(session: &Arc<Session>, resource: &Resource, latest: watch::Receiver<Object>) -> Self {
+        let object = latest.borrow().clone();
         let (ended, secrets, masker) = Default::default();
         Self { session: session.clone(), resource: resource.clone(), object, ended, secrets, masker, latest }
     }
@@ -94,7 +94,7 @@ impl Reconciler {
     }
 
     /// Waits for a newer generation than the one being reconciled.
-    async fn next_generation(&mut self) -> Arc<Object> {
+    async fn next_generation(&mut self) -> Object {
         let current = self.object.at("metadata.generation").int();
         let next = self
             .latest

@@ -75,7 +75,7 @@ impl Reconciler {
                     let policy = DaemonJob(&next).policy();
                     nodes.plan.policy = policy.map_err(|error| ReconcileError::Stale(error.to_string()))?;
                     let status = self.object.at("status").0.clone();
-                    self.object = (*next).clone();
+                    self.object = next;
                     self.object.set(&["status"], status);
                     is_dirty = true;
                 }

@@ -65,7 +65,7 @@ impl Reconciler {
     pub(super) async fn post_event(&self, kind: &str, reason: &str, message: &str) {
         let (object, now) = (&self.object, landfall_core::duration::whole_second(self.session.now()));
         let name = format!("daemonjob.{}", random_id());
-        let event = Object(json!({
+        let event = Object::new(json!({
             "apiVersion": "v1", "kind": "Event",
             "metadata": {"name": name, "namespace": object.namespace()},
             "involvedObject": {

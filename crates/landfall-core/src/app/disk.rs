@@ -72,7 +72,8 @@ impl App {
     }
 
     pub(super) fn mount(&self, template: &mut Object, (kind, disk): (&str, &Disk)) {
-        template.0["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "disk", "mountPath": disk.path}]);
+        template.json_mut()["spec"]["containers"][0]["volumeMounts"] =
+            json!([{"name": "disk", "mountPath": disk.path}]);
         let volume = json!({"name": "disk", "persistentVolumeClaim": {"claimName": self.claim_name(kind)}});
         template.set(&["spec", "volumes"], json!([volume]));
         // A new volume belongs to root, and the image's user may be another.

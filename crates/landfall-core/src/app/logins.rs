@@ -184,7 +184,7 @@ mod tests {
         });
         let of = |kind: &str, key: &str, json: &Value| {
             let secret = json!({"type": kind, "data": {key: secrets::encode(json.to_string().as_bytes())}});
-            shown(at("ghcr.io/org/shop").logins_in_secret(&Object(secret)))
+            shown(at("ghcr.io/org/shop").logins_in_secret(&Object::new(secret)))
         };
         let (config, wanted) = (json!({"auths": logins}), ["token", "me org", "me plain", "a b:c"]);
         assert_eq!(of("kubernetes.io/dockerconfigjson", ".dockerconfigjson", &config), wanted);

@@ -44,13 +44,13 @@ impl App {
     pub(super) fn object(&self, api_version: &str, kind: &str, name: &str, mut body: Value) -> Object {
         (body["apiVersion"], body["kind"]) = (api_version.into(), kind.into());
         body["metadata"] = json!({"name": name, "labels": {APP: self.name, "app.kubernetes.io/name": self.name}});
-        Object(body)
+        Object::new(body)
     }
 
     fn deployment(&self, kind: &str, process: &Process) -> Object {
         let mut template = self.template(kind, process);
         if let Some(port) = self.settings.port.filter(|_| kind == WEB) {
-            let container = &mut template.0["spec"]["containers"][0];
+            let container = &mut template.json_mut()["spec"]["containers"][0];
             container["env"] = json!([{"name": "PORT", "value": port.to_string()}]);
             container["ports"] = json!([{"name": WEB, "containerPort": port}]);
             container["lifecycle"] = json!({"preStop": {"sleep": {"seconds": DRAIN_SECONDS}}});
@@ -64,9 +64,9 @@ impl App {
         }
         process.disk.iter().for_each(|disk| self.mount(&mut template, (kind, disk)));
         // Another crate in the build may enable serde_json's `preserve_order`.
-        template.0.sort_all_objects();
+        template.json_mut().sort_all_objects();
         let fingerprint: String =
-            Sha256::digest(template.0.to_string())[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+            Sha256::digest(template.json().to_string())[..6].iter().map(|byte| format!("{byte:02x}")).collect();
         template.set(&["metadata", "annotations", FINGERPRINT], fingerprint);
         // Two versions must not write to one disk at once.
         let strategy = match process.disk {
@@ -76,7 +76,7 @@ impl App {
         let spec = json!({
             "selector": {"matchLabels": {APP: self.name, PROCESS: slug(kind)}},
             "strategy": strategy,
-            "template": template.0,
+            "template": template.into_json(),
         });
         let mut deployment =
             self.object("apps/v1", "Deployment", &format!("{}-{}", self.name, slug(kind)), json!({"spec": spec}));
@@ -91,7 +91,7 @@ impl App {
     fn release_job(&self, command: &str) -> Object {
         let (command, restart) = (Some(command.to_owned()), self.settings.release_run.clone());
         let template = self.job_template(RELEASE, &Process { command, restart, ..Process::default() });
-        let spec = json!({"backoffLimit": 0, "template": template.0});
+        let spec = json!({"backoffLimit": 0, "template": template.into_json()});
         let mut job = self.object("batch/v1", "Job", &format!("{}-{RELEASE}", self.name), json!({"spec": spec}));
         job.set(&["metadata", "annotations", STAGE], "-1");
         job
@@ -118,7 +118,7 @@ impl App {
         let labels = json!({APP: self.name, PROCESS: slug(kind), "app.kubernetes.io/name": self.name, "app.kubernetes.io/component": slug(kind)});
         // A Service named "db" would otherwise set DB_PORT.
         let spec = json!({"containers": [container], "enableServiceLinks": false});
-        let mut template = Object(json!({"metadata": {"labels": labels}, "spec": spec}));
+        let mut template = Object::new(json!({"metadata": {"labels": labels}, "spec": spec}));
         if let Some(operation) = &process.restart {
             template.set(&["metadata", "annotations", RESTART], operation.as_str());
         }

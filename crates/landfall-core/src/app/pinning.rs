@@ -66,11 +66,11 @@ impl App {
 /// Pins a workload's image to the digest in its annotation, if any, before a pod is copied from it.
 pub fn pin_image(workload: &mut Object) {
     let pinned = pinned(image_of(workload), annotation(workload, IMAGE_DIGEST));
-    workload.0.pointer_mut(IMAGE).into_iter().for_each(|image| *image = pinned.as_str().into());
+    workload.json_mut().pointer_mut(IMAGE).into_iter().for_each(|image| *image = pinned.as_str().into());
 }
 
 pub(super) fn image_of(workload: &Object) -> &str {
-    workload.0.pointer(IMAGE).and_then(|image| image.as_str()).unwrap_or_default()
+    workload.json().pointer(IMAGE).and_then(|image| image.as_str()).unwrap_or_default()
 }
 
 /// `repo:tag@digest`, unless the image already has a digest.
@@ -82,7 +82,7 @@ pub(super) fn pinned(image: &str, digest: Option<&str>) -> String {
 pub(super) fn keeps_its_pods(recorded: &Object, wanted: &Object, live: &[Object]) -> bool {
     find_same(live, recorded).is_some_and(|live| {
         let is_starting = live.at("spec.replicas").count() == 0 && wanted.at("spec.replicas").count() > 0;
-        !is_starting && has_same_template(recorded, &Object(live.at("spec.template").0.clone()))
+        !is_starting && has_same_template(recorded, &Object::new(live.at("spec.template").0.clone()))
     })
 }
 

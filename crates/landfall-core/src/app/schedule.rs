@@ -39,7 +39,7 @@ impl App {
     pub(super) fn cron_jobs(&self) -> impl Iterator<Item = Object> {
         self.settings.schedules.iter().map(|(name, schedule)| {
             let process = Process { command: Some(schedule.command.clone()), ..Process::default() };
-            let job = json!({"backoffLimit": 0, "activeDeadlineSeconds": DEADLINE_SECONDS, "template": self.job_template(name, &process).0});
+            let job = json!({"backoffLimit": 0, "activeDeadlineSeconds": DEADLINE_SECONDS, "template": self.job_template(name, &process).into_json()});
             let spec = json!({
                 "schedule": schedule.cron,
                 "timeZone": schedule.time_zone,

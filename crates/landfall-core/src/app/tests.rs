@@ -77,7 +77,7 @@ fn a_rollback_keeps_the_counts() {
 
 #[test]
 fn settings_of_each_format_are_written_back_as_they_were_and_newer_ones_are_refused() {
-    let holder = |json: &str| [Object(json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {SETTINGS: json}}))];
+    let holder = |json: &str| [Object::new(json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {SETTINGS: json}}))];
     let parsed = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap();
     for (stored, hosts) in
         [(include_str!("../../fixtures/app-format-1.json"), 1), (include_str!("../../fixtures/app-format-2.json"), 2)]

@@ -13,7 +13,7 @@ use crate::wording::{closest, listed};
 pub fn schema_faults(manifest: &Manifest, crd: &Object) -> Vec<Fault> {
     let mut faults = Vec::new();
     if let Some(version) = served_version(crd, &manifest.object.reference()) {
-        check(manifest, Field(&manifest.object.0), version.at("schema.openAPIV3Schema"), "", &mut faults);
+        check(manifest, manifest.object.root(), version.at("schema.openAPIV3Schema"), "", &mut faults);
     }
     faults
 }

@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 use super::crds::is_in_crds;
 use super::{Occasion, SOURCE, read_output};
 use crate::fault::Fault;
-use crate::field::Field;
 use crate::input::Manifest;
 use crate::object::Object;
 use crate::secrets;
@@ -103,7 +102,7 @@ impl HelmRelease {
         let metadata = json!({"name": format!("sh.helm.release.v1.{name}.v{number}"),
             "namespace": self.0.at("namespace").0, "labels": labels, "annotations": {WRITER: "true"}});
         let data = json!({"release": secrets::encode(self.encoded().as_bytes())});
-        Object(
+        Object::new(
             json!({"apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1", "metadata": metadata, "data": data}),
         )
     }
@@ -111,7 +110,7 @@ impl HelmRelease {
     fn encoded(&self) -> String {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
         // Writing to memory cannot fail.
-        let _ = encoder.write_all(self.0.0.to_string().as_bytes());
+        let _ = encoder.write_all(self.0.json().to_string().as_bytes());
         secrets::encode(&encoder.finish().unwrap_or_default())
     }
 
@@ -182,7 +181,7 @@ impl HelmRelease {
     pub fn has_same_content(&self, other: &Self) -> bool {
         let hooks =
             |release: &Self| Vec::from_iter(release.0.at("hooks").items().map(|it| it.key("manifest").0.clone()));
-        let [own, others] = [self, other].map(|release| Field(&release.0.0));
+        let [own, others] = [self, other].map(|release| release.0.root());
         own.key("manifest") == others.key("manifest")
             && hooks(self) == hooks(other)
             && own.key("config").entries().eq(others.key("config").entries())

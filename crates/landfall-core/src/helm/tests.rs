@@ -6,7 +6,7 @@ use crate::object::Object;
 
 fn hook(name: &str, events: &str, weight: &str) -> Manifest {
     let annotations = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight});
-    Manifest::generated(Object(json!({"metadata": {"name": name, "annotations": annotations}})))
+    Manifest::generated(Object::new(json!({"metadata": {"name": name, "annotations": annotations}})))
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_record_is_read_back_and_drops_the_charts_files_only_if_it_must() {
 fn a_crd_loses_data_with_a_version_or_a_field() {
     let crd = |name: &str, spec: Value| {
         let schema = json!({"openAPIV3Schema": {"properties": {"spec": spec}}});
-        Object(json!({"spec": {"versions": [{"name": name, "served": true, "schema": schema}]}}))
+        Object::new(json!({"spec": {"versions": [{"name": name, "served": true, "schema": schema}]}}))
     };
     let list = |fields: Value| json!({"properties": {"parts": {"items": {"properties": fields}}}});
     let (live, open) =

@@ -48,7 +48,7 @@ impl Manifest {
         let is_named = !self.object.kind().is_empty() && !self.object.name().is_empty();
         Fault {
             file: self.place.as_ref().map(|(file, _)| file.to_string()),
-            line: self.place.as_ref().map(|(_, lines)| lines.lines().locate(Field(&self.object.0), field)),
+            line: self.place.as_ref().map(|(_, lines)| lines.lines().locate(self.object.root(), field)),
             object: is_named.then(|| self.object.reference().into()),
             field: (!field.is_empty()).then(|| field.to_owned()),
             ..Fault::new(message)
@@ -67,7 +67,7 @@ impl Manifest {
         let is_own = |it: &ObjectRef| (&*it.kind, &*it.name) == (self.object.kind(), self.object.name());
         let path =
             fault.field.as_deref().filter(|_| fault.is_unknown_field && fault.object.as_deref().is_some_and(is_own));
-        path.and_then(|path| remove(&mut self.object.0, path)).is_some()
+        path.and_then(|path| remove(self.object.json_mut(), path)).is_some()
     }
 
     /// A duplicate key in the first two levels. The object has only the last value.

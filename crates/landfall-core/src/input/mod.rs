@@ -145,9 +145,9 @@ impl Reader {
         let line = lines.line;
         let outcome = match value {
             Value::Null => Ok(()),
-            Value::Object(_) if is_list(Field(&value)) => return self.add_items(file, Object(value), lines),
+            Value::Object(_) if is_list(Field(&value)) => return self.add_items(file, Object::new(value), lines),
             Value::Object(_) => {
-                self.budget.take_object().map(|()| self.add_object(Manifest::new(Object(value), file, lines)))
+                self.budget.take_object().map(|()| self.add_object(Manifest::new(Object::new(value), file, lines)))
             }
             _ => Err(Fault::new("this document is not a Kubernetes object")
                 .with_hint("an object is a map with apiVersion, kind and metadata; put --- between objects")),
@@ -168,7 +168,7 @@ impl Reader {
     fn add_items(&mut self, file: &Arc<str>, mut list: Object, lines: DocumentLines) {
         // Allow the key prefixes that Docker Compose and GitLab CI files use for YAML anchors.
         let is_stray = |key: &&str| !LIST_KEYS.contains(key) && !key.starts_with("x-") && !key.starts_with(['.', '_']);
-        let stray = Field(&list.0).entries().map(|(key, _)| key).find(is_stray).map(str::to_owned);
+        let stray = list.root().entries().map(|(key, _)| key).find(is_stray).map(str::to_owned);
         if let Some(key) = stray {
             let fault = Manifest::new(list, file, lines).fault(&key, "is not a field of a List, and would be dropped");
             return self.reject_document(fault.with_hint("indent it under its item, or remove it"));
@@ -197,7 +197,7 @@ impl Reader {
 pub fn read_documents(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Fault> {
     let documents = parse_documents(bytes, Scalars::Typed, &mut Budget::default());
     let (documents, file) = (documents.map_err(|fault| fault.in_file(file))?.into_iter(), file.into());
-    Ok(documents.map(|Document { value, lines }| Manifest::new(Object(value), &file, lines)).collect())
+    Ok(documents.map(|Document { value, lines }| Manifest::new(Object::new(value), &file, lines)).collect())
 }
 
 fn parse_documents(bytes: &[u8], scalars: Scalars, budget: &mut Budget) -> Result<Vec<Document>, Fault> {

@@ -15,7 +15,7 @@ fn read(bytes: impl AsRef<[u8]>) -> (Vec<Manifest>, Vec<Fault>) {
 fn objects(bytes: impl AsRef<[u8]>) -> Vec<Value> {
     let (manifests, faults) = read(bytes);
     assert_eq!(faults, []);
-    manifests.into_iter().map(|manifest| manifest.object.0).collect()
+    manifests.into_iter().map(|manifest| manifest.object.into_json()).collect()
 }
 
 fn names(bytes: impl AsRef<[u8]>) -> Vec<String> {

@@ -44,7 +44,7 @@ pub(super) fn is_after_the_change(case: &Case<'_>, event: Event<'_>) -> bool {
     // A write that changes only labels resolves no warning.
     let earlier =
         case.write.filter(|write| !is_changed_here(case) && write.after.at("status") == case.object.at("status"));
-    let object = earlier.and_then(|write| write.before.as_deref()).unwrap_or(case.object);
+    let object = earlier.and_then(|write| write.before.as_ref()).unwrap_or(case.object);
     let own = is_changed_here(case).then_some(case.since);
     let written = last_written(object, false).or(own).or(object.created()).max(last_written(object, true));
     match event.time().map(duration::whole_second).cmp(&written.map(duration::whole_second)) {

@@ -1,7 +1,6 @@
 //! The watched objects and events, indexed by owner.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use super::event::Event;
 use crate::field::Field;
@@ -9,7 +8,7 @@ use crate::object::{Identity, Object, ObjectRef, group_of};
 
 #[derive(Debug, Default)]
 pub struct Cache {
-    objects: BTreeMap<Identity, Arc<Object>>,
+    objects: BTreeMap<Identity, Object>,
     /// What each object owns, and the events about it.
     dependents: BTreeMap<Identity, BTreeSet<Identity>>,
     /// Whether nodes have been listed, so that one that is not cached does not exist.
@@ -19,12 +18,12 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub(crate) fn get(&self, identity: &Identity) -> Option<&Arc<Object>> {
+    pub(crate) fn get(&self, identity: &Identity) -> Option<&Object> {
         self.objects.get(identity)
     }
 
-    pub(crate) fn insert(&mut self, object: Arc<Object>) {
-        let identity = Identity::from(&*object);
+    pub(crate) fn insert(&mut self, object: Object) {
+        let identity = Identity::from(&object);
         self.remove(&identity);
         if let Some(parent) = parent_of(&object) {
             self.dependents.entry(parent).or_default().insert(identity.clone());
@@ -50,7 +49,7 @@ impl Cache {
         }
     }
 
-    pub fn of_kind<'a>(&'a self, group: &str, kind: &str) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+    pub fn of_kind<'a>(&'a self, group: &str, kind: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
         let first = Identity { group: group.to_owned(), kind: kind.to_owned(), namespace: None, name: String::new() };
         self.objects
             .range(first.clone()..)
@@ -71,7 +70,7 @@ impl Cache {
 
     pub(crate) fn find(&self, group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Option<&Object> {
         let (group, kind, name) = (group.to_owned(), kind.to_owned(), name.to_owned());
-        self.get(&Identity { group, kind, namespace: namespace.map(str::to_owned), name }).map(|object| &**object)
+        self.get(&Identity { group, kind, namespace: namespace.map(str::to_owned), name })
     }
 
     /// What `owner` controls. An earlier owner of the same name has another UID, and its objects do not count.
@@ -120,7 +119,7 @@ impl Cache {
     }
 
     pub(super) fn owner_of(&self, object: &Object) -> Option<&Object> {
-        self.get(&parent_of(object)?).map(|owner| &**owner)
+        self.get(&parent_of(object)?)
     }
 
     /// The events about `object`, oldest first.
@@ -148,7 +147,7 @@ impl Cache {
     fn dependents_of<'a>(&'a self, parent: &Object, kind: Option<&str>) -> impl Iterator<Item = &'a Object> {
         let identities = self.dependents.get(&Identity::from(parent)).into_iter().flatten();
         identities.filter(move |identity| kind.is_none_or(|kind| identity.kind == kind)).filter_map(move |identity| {
-            let object = &**self.objects.get(identity)?;
+            let object = self.objects.get(identity)?;
             let uid = parent_reference(object)?.key("uid").text();
             (uid == parent.uid() || uid.is_empty() || parent.uid().is_empty()).then_some(object)
         })

@@ -1,6 +1,5 @@
 //! The inputs and the result of judging one object.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -52,9 +51,9 @@ pub(crate) struct Outage {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Write {
-    pub(crate) before: Option<Arc<Object>>,
+    pub(crate) before: Option<Object>,
     /// The API server's response to the write.
-    pub(crate) after: Arc<Object>,
+    pub(crate) after: Object,
 }
 
 pub(crate) struct Case<'a> {
@@ -232,7 +231,7 @@ impl<'a> Case<'a> {
 
     /// `finding`, with the pod, exit code and log of the last failure that was seen.
     pub(super) fn with_last_failure(&self, finding: Finding) -> Finding {
-        let Some((_, failure)) = self.memory.last_failure.clone() else { return finding };
+        let Some((_, failure)) = self.memory.last_failure.as_deref().cloned() else { return finding };
         let detail = [finding.detail, failure.detail].join("\n").trim().to_owned();
         Finding {
             code: finding.code,

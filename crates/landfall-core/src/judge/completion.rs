@@ -6,7 +6,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -60,7 +59,7 @@ struct Indexes(Vec<RangeInclusive<u32>>);
 pub fn why_stopped(job: &Object, pods_and_events: impl IntoIterator<Item = Object>) -> Option<String> {
     job.condition_with("Complete", "True")?;
     let mut cache = Cache::default();
-    pods_and_events.into_iter().for_each(|object| cache.insert(Arc::new(object)));
+    pods_and_events.into_iter().for_each(|object| cache.insert(object));
     match examine(job, &cache, &mut Memory::default(), false) {
         Completion::Stopped(finding) => Some(finding.line()),
         _ => None,
@@ -207,7 +206,7 @@ fn index_of(job: &Object, pod: &str) -> u32 {
 
 impl Attempt {
     fn of(job: &Object, cache: &Cache, history: &History) -> Self {
-        let pod = &*history.pod;
+        let pod = &history.pod;
         let end = match history.stop(&cache.events(pod)) {
             _ if pod.at("status.phase").text() == "Failed" => End::Failed,
             Some(stop) => End::Stopped(stop.into()),

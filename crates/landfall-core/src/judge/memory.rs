@@ -1,7 +1,6 @@
 //! The judge's state for one object, kept between judgements.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -16,7 +15,7 @@ pub(crate) struct Memory {
     /// By pod and container.
     containers: HashMap<(String, String), ContainerMemory>,
     /// A Job's or a pod's last failure and when it was: a pod may be deleted before its owner gives up.
-    pub(super) last_failure: Option<(Option<Timestamp>, Finding)>,
+    pub(super) last_failure: Option<Box<(Option<Timestamp>, Finding)>>,
     /// The pods of the current revision that have failed since the operation began.
     pub(super) failed_pods: Vec<String>,
     /// When the workload's own pods last freed capacity; `Timestamp::MAX` while they are doing so.
@@ -45,7 +44,7 @@ pub(super) struct ContainerMemory {
 
 impl Memory {
     /// Must be called for every version of a pod, since a pod can end and be deleted between two judgements.
-    pub(crate) fn record_pod(&mut self, pod: &Arc<Object>) {
+    pub(crate) fn record_pod(&mut self, pod: &Object) {
         let known = self.pods.entry((pod.uid().to_owned(), pod.name().to_owned()));
         known.and_modify(|history| history.update(pod)).or_insert_with(|| History::new(pod.clone()));
     }
@@ -58,7 +57,7 @@ impl Memory {
 
     pub(super) fn history_of(&self, pod: &Object) -> History {
         let known = self.pods.get(&(pod.uid().to_owned(), pod.name().to_owned())).cloned();
-        known.unwrap_or_else(|| History::new(Arc::new(pod.clone())))
+        known.unwrap_or_else(|| History::new(pod.clone()))
     }
 
     /// Every pod of the Job that has been seen. An earlier Job of its name has another UID.

@@ -67,12 +67,12 @@ fn examine_failed(case: &mut Case<'_>, pods: &[&Object]) {
     for pod in pods.iter().filter(has_failed).filter(|pod| pod.created() >= Some(began)) {
         if !case.memory.failed_pods.iter().any(|uid| uid == pod.uid()) {
             case.memory.failed_pods.push(pod.uid().to_owned());
-            case.memory.last_failure = Some((None, pod::failure(case.cache, pod)));
+            case.memory.last_failure = Some(Box::new((None, pod::failure(case.cache, pod))));
         }
     }
     let failed = case.memory.failed_pods.len();
     let is_failing_now = pods.iter().any(|pod| has_failed(&pod)) && case.judgement.findings.is_empty();
-    if let Some((_, failure)) = case.memory.last_failure.clone() {
+    if let Some((_, failure)) = case.memory.last_failure.as_deref().cloned() {
         let weight = if failed > FAILED_PODS_TOLERATED && is_failing_now { Weight::Ordinary } else { Weight::Evidence };
         let fact = if failed > FAILED_PODS_TOLERATED { "pod after pod" } else { "replaced" };
         case.report(Finding { outlives_pod: true, ..failure.fact(fact).weight(weight) });

@@ -150,7 +150,7 @@ impl DaemonJob<'_> {
         }
         let metadata =
             ["labels", "annotations"].into_iter().filter_map(|key| Some((key, metadata.key(key).present()?.0.clone())));
-        Ok(Object(json!({"metadata": Value::from_iter(metadata), "spec": spec.0})))
+        Ok(Object::new(json!({"metadata": Value::from_iter(metadata), "spec": spec.0})))
     }
 
     /// Its init containers, then its containers, all converted to run in sequence as init containers.

@@ -93,7 +93,7 @@ impl JobTemplate {
         is_limited: bool,
     ) -> Object {
         let mut pod = pod.map_or_else(|| self.pod.clone(), |pod| prepared(pod.clone()));
-        placement::pin(&mut pod.0["spec"], node);
+        placement::pin(&mut pod.json_mut()["spec"], node);
         self.mark(&mut pod, node);
         let lifetime = Lifetime { deadline: policy.deadline, ttl: self.ttl };
         let mut job = run::job(self.subject.namespace.as_deref().unwrap_or_default(), name, pod, lifetime);
@@ -137,7 +137,7 @@ pub fn in_host_namespaces(command: &Command, build: impl FnOnce(&Command) -> Obj
     for namespace in ["hostPID", "hostIPC", "hostNetwork"] {
         pod.set(&["spec", namespace], true);
     }
-    pod.0["spec"]["containers"][0]["securityContext"] =
+    pod.json_mut()["spec"]["containers"][0]["securityContext"] =
         json!({"privileged": true, "runAsUser": 0, "runAsNonRoot": false});
     pod
 }
@@ -145,9 +145,9 @@ pub fn in_host_namespaces(command: &Command, build: impl FnOnce(&Command) -> Obj
 fn prepared(mut pod: Object) -> Object {
     // A restart by the kubelet would not count as a retry, and would lose the previous attempt's log.
     pod.set(&["spec", "restartPolicy"], "Never");
-    placement::add_daemon_set_tolerations(&mut pod.0["spec"]);
+    placement::add_daemon_set_tolerations(&mut pod.json_mut()["spec"]);
     for list in ["initContainers", "containers"] {
-        let containers = pod.0["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        let containers = pod.json_mut()["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
         containers.filter(|container| container.is_object()).for_each(add_node_name_variable);
     }
     pod

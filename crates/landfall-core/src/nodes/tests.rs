@@ -18,7 +18,7 @@ use crate::track::{Action, PatienceRule, Policy, Synced, Target, Tracker, WatchE
 
 fn node(name: &str, is_ready: bool) -> Object {
     let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }});
-    Object(
+    Object::new(
         json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "uid": name}, "status": {"conditions": [ready]}}),
     )
 }
@@ -26,7 +26,7 @@ fn node(name: &str, is_ready: bool) -> Object {
 fn daemon_job(mut spec: Value) -> Object {
     spec["template"] = json!({"spec": {"containers": [{"name": "work", "image": "a"}]}});
     let metadata = json!({"name": "sweep", "namespace": "ops", "uid": "u", "generation": 1});
-    Object(json!({"apiVersion": "landfall.dev/v1", "kind": "DaemonJob", "metadata": metadata, "spec": spec}))
+    Object::new(json!({"apiVersion": "landfall.dev/v1", "kind": "DaemonJob", "metadata": metadata, "spec": spec}))
 }
 
 /// A cluster, and a controller that can be restarted.
@@ -181,7 +181,7 @@ fn eligibility_is_a_daemon_sets() {
     };
     let taint = |key: &str, effect: &str| json!([{"key": key, "value": "x", "effect": effect}]);
     let tolerating = |text: &str| {
-        let mut pod = Object(json!({}));
+        let mut pod = Object::new(json!({}));
         tolerate(&mut pod, &text.parse().unwrap());
         pod.at("spec").0.clone()
     };
@@ -214,7 +214,7 @@ fn eligibility_is_a_daemon_sets() {
     ];
     for (spec, taints, is_eligible) in cases {
         target.set(&["spec", "taints"], taints.clone());
-        let job_template = JobTemplate::new(daemon_job(json!({})).reference(), "r", Object(json!({"spec": spec})));
+        let job_template = JobTemplate::new(daemon_job(json!({})).reference(), "r", Object::new(json!({"spec": spec})));
         assert_eq!(job_template.exclusion_reason(&target).is_none(), is_eligible, "{spec} on {taints}");
     }
 }
@@ -226,7 +226,7 @@ fn long_node_names_that_start_alike_get_valid_and_distinct_jobs() {
     assert_eq!(world.settle().jobs.len(), 2);
     for (name, job) in &world.jobs {
         crate::name::dns_label("Job", name, 57).unwrap();
-        assert_eq!(pinned_to(&Object(job.at("spec.template").0.clone())), node_of(job));
+        assert_eq!(pinned_to(&Object::new(job.at("spec.template").0.clone())), node_of(job));
     }
 }
 
@@ -348,11 +348,11 @@ fn the_status_of_five_thousand_nodes_fits_and_has_the_failures_first() {
 fn a_run_that_format_1_left_half_done_goes_on_with_the_same_jobs() {
     let stored: Value = serde_json::from_str(include_str!("../../fixtures/daemon-job-format-1.json")).unwrap();
     let mut world = World::new(json!({}), ["a", "b", "c", "d"]);
-    world.object = Object(stored["daemonJob"].clone());
+    world.object = Object::new(stored["daemonJob"].clone());
     world.jobs = Field(&stored)
         .key("jobs")
         .items()
-        .map(|job| (job.at("metadata.name").text().to_owned(), Object(job.0.clone())))
+        .map(|job| (job.at("metadata.name").text().to_owned(), Object::new(job.0.clone())))
         .collect();
     world.restart();
     assert_eq!(world.settle().end("c", "Complete").settle().made, ["d"]);

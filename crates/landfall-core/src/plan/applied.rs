@@ -38,7 +38,7 @@ pub fn is_outdated(manifest: &Object, live: &Object) -> bool {
 /// The fields that the last applied manifest set, from Landfall's annotation or else kubectl's.
 pub(super) fn fields(live: &Object) -> Value {
     let parse = |key| serde_json::from_str(live.annotation(key)?).ok();
-    parse(APPLIED).or_else(|| parse(LAST_APPLIED).map(|manifest| fields_of(&Object(manifest)))).unwrap_or_default()
+    parse(APPLIED).or_else(|| parse(LAST_APPLIED).map(|manifest| fields_of(&Object::new(manifest)))).unwrap_or_default()
 }
 
 fn record_of(manifest: &Object) -> Option<String> {
@@ -53,7 +53,7 @@ fn fields_of(manifest: &Object) -> Value {
     super::unmark(&mut manifest);
     super::restart::set_token(&mut manifest, None);
     super::exported::drop_empty_metadata(&mut manifest);
-    let mut fields = outline(Field(&manifest.0), false);
+    let mut fields = outline(manifest.root(), false);
     // Users remove replicas or a Secret's key from the manifest in order to keep a value that was set by hand.
     let secret = secrets::is_secret(&manifest).then_some(["data", "stringData"]);
     let omitted = ["apiVersion", "kind", "metadata.name", "metadata.namespace", "spec.replicas"];

@@ -182,7 +182,7 @@ fn mask_secret(mut old: Option<&mut Object>, mut new: Option<&mut Object>) {
         object: &'a mut Option<&mut Object>,
         pointer: &str,
     ) -> Option<&'a mut serde_json::Map<String, Value>> {
-        object.as_mut()?.0.pointer_mut(pointer)?.as_object_mut()
+        object.as_mut()?.json_mut().pointer_mut(pointer)?.as_object_mut()
     }
     for pointer in ["/data", "/metadata/annotations"] {
         let before = entries(&mut old, pointer).map(|entries| entries.clone()).unwrap_or_default();
@@ -203,12 +203,12 @@ pub fn with_difference(change: Change, before: Option<&Object>, after: &Object) 
 pub(super) fn with_context(mut change: Change, before: Option<&Object>, after: &Object, lines: usize) -> Change {
     let [mut old, mut new] = [before, Some(after)].map(|object| object.map(for_diff));
     if let (Some(old), Some(new)) = (&old, &new) {
-        differing_paths(Field(&old.0), Field(&new.0), "", &mut change.paths);
+        differing_paths(old.root(), new.root(), "", &mut change.paths);
     }
     if secrets::is_secret(after) {
         mask_secret(old.as_mut(), new.as_mut());
     }
-    let [old, new] = [old, new].map(|object| object.map(|object| to_yaml(&object.0)).unwrap_or_default());
+    let [old, new] = [old, new].map(|object| object.map(|object| to_yaml(object.json())).unwrap_or_default());
     change.diff = TextDiff::from_lines(&old, &new).unified_diff().context_radius(lines).to_string();
     change
 }

@@ -3,7 +3,6 @@
 use super::applied::APPLIED;
 use super::ownership::MANAGED_AS;
 use super::restart;
-use crate::field::Field;
 use crate::judge::STOPPED;
 use crate::object::Object;
 use crate::secrets::LAST_APPLIED;
@@ -102,9 +101,12 @@ pub fn is_same_content(a: &Object, b: &Object) -> bool {
 /// Whether `result`, from applying `desired`, differs from `live`. A field that the manifest sets counts even if the
 /// server normally writes it.
 pub fn would_change(live: &Object, result: &Object, desired: &Object) -> bool {
+    if live == result {
+        return false;
+    }
     let mut desired = desired.clone();
     desired.remove(&["metadata", "annotations", MANAGED_AS]);
     drop_empty_metadata(&mut desired);
-    let [before, after] = [live, result].map(|object| super::project(Field(&object.0), Field(&desired.0)));
+    let [before, after] = [live, result].map(|object| super::project(object.root(), desired.root()));
     before != after || !is_same_content(live, result)
 }

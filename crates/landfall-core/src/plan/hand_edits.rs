@@ -12,7 +12,7 @@ pub(super) fn to_remove(desired: &Object, live: &Object, by_hand: &Value) -> Vec
     let mut found = Vec::new();
     if Field(by_hand).entries().next().is_some() {
         let applied = applied::fields(live);
-        let position = Position { live: Field(&live.0), applied: Field(&applied), desired: Field(&desired.0) };
+        let position = Position { live: live.root(), applied: Field(&applied), desired: desired.root() };
         position.search(Field(by_hand), &FieldPath::default(), &mut found);
     }
     found

@@ -35,7 +35,7 @@ pub fn last_changes(failed: &[&ObjectRef], manifests: &[&Object], good: &[&Objec
     for (old, new) in pairs {
         let (mut old, new) = (comparable(old), comparable(new));
         if is_live && old.at("spec").exists() {
-            drop_defaults(&mut old.0, &new.0);
+            drop_defaults(old.json_mut(), new.json());
         }
         old.set(&["metadata", "name"], new.name());
         let mut change = with_context(Change::new(new.reference(), Step::Change, None), Some(&old), &new, 1);
@@ -49,14 +49,14 @@ pub fn last_changes(failed: &[&ObjectRef], manifests: &[&Object], good: &[&Objec
 }
 
 fn pod_of(workload: &Object) -> Object {
-    Object(serde_json::json!({"metadata": workload.pod_metadata().0}))
+    Object::new(serde_json::json!({"metadata": workload.pod_metadata().0}))
 }
 
 /// Without the bookkeeping of Landfall and other tools, and the type that the API server gives a Secret.
 fn comparable(object: &Object) -> Object {
     let mut object = object.clone();
     for pointer in ["/metadata/labels", "/spec/template/metadata/annotations"] {
-        let map = object.0.pointer_mut(pointer).and_then(Value::as_object_mut);
+        let map = object.json_mut().pointer_mut(pointer).and_then(Value::as_object_mut);
         map.into_iter().for_each(|map| map.retain(|key, _| !key.starts_with("landfall.dev/")));
     }
     object.remove(&["type"]);
@@ -103,7 +103,7 @@ mod tests {
             json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}),
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": config}, "data": {"A": "c2FtZQ==", "B": value}}),
         ]
-        .map(Object)
+        .map(Object::new)
     }
 
     fn changed_lines(old: &[Object], new: &[Object], is_live: bool) -> Vec<String> {

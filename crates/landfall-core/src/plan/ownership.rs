@@ -88,7 +88,7 @@ pub fn original(live: &Object, desired: &Object) -> Object {
         entries(live).partition(|entry| is_from_manifest(live, *entry));
     let (own, mut theirs) = (union_of(own.into_iter()), union_of(others.into_iter()));
     subtract(&mut theirs, Field(&own));
-    drop_unwanted(&mut original.0, Field(&theirs), Field(&own), Field(&desired.0));
+    drop_unwanted(original.json_mut(), Field(&theirs), Field(&own), desired.root());
     live.label(restart::OWED).into_iter().for_each(|how| original.set(&["metadata", "labels", restart::OWED], how));
     for key in [LAST_APPLIED, APPLIED, MANAGED_AS] {
         if let Some(value) = live.annotation(key) {
@@ -104,8 +104,8 @@ pub fn displaced(live: &Object, desired: &Object, previous: &Object) -> Option<O
     let mut theirs = union_of(entries(live).filter(|entry| !is_ours(*entry, desired)));
     // Scaling records no manager if `spec.replicas` had none.
     crate::field::set(&mut theirs, &["f:spec", "f:replicas"], json!({}));
-    let mut partial = Object(newly_set(Field(&live.0), Field(&theirs), Field(&desired.0), Field(&previous.0))?);
-    overlay(&mut partial.0, Field(&Object::named(&live.reference()).0), Field::ABSENT);
+    let mut partial = Object::new(newly_set(live.root(), Field(&theirs), desired.root(), previous.root())?);
+    overlay(partial.json_mut(), Object::named(&live.reference()).root(), Field::ABSENT);
     partial.set(&["metadata", "uid"], live.uid());
     Some(partial)
 }

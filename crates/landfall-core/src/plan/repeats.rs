@@ -16,7 +16,7 @@ pub fn drop_repeated_variables(object: &mut Object) -> Vec<String> {
         .filter(|_| has_pods)
         .flat_map(|spec| ["containers", "initContainers"].map(|list| format!("{spec}/{list}")))
     {
-        let containers = object.0.pointer_mut(&pointer).and_then(Value::as_array_mut).into_iter().flatten();
+        let containers = object.json_mut().pointer_mut(&pointer).and_then(Value::as_array_mut).into_iter().flatten();
         for variables in containers.filter_map(|container| container.get_mut("env")?.as_array_mut()) {
             let all = variables.clone();
             let mut later = all.iter().map(Field);

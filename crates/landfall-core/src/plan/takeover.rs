@@ -78,7 +78,7 @@ impl Takeover {
         let mut found = Vec::new();
         for entry in entries(&after).filter(|entry| !is_ours(*entry, desired) && is_comparable(*entry, desired)) {
             let (manager, mut paths) = (entry.key("manager").text(), Vec::new());
-            collect_unset(entry.key("fieldsV1"), Field(&ours), Field(&desired.0), &FieldPath::default(), &mut paths);
+            collect_unset(entry.key("fieldsV1"), Field(&ours), desired.root(), &FieldPath::default(), &mut paths);
             let may_be_removed = may_override(manager) && !holds_data;
             found.extend(paths.into_iter().map(|path| ForeignField {
                 manager: manager.to_owned(),
@@ -115,9 +115,9 @@ pub fn predict(live: &Object, desired: &Object, merged: Option<Object>) -> Objec
         [true, false].map(|own| union_of(entries(live).filter(|entry| is_ours(*entry, desired) == own)));
     let is_merged = merged.is_some();
     let mut result = merged.unwrap_or_else(|| live.clone());
-    drop_unwanted(&mut result.0, Field(&ours), Field(&theirs), Field(&desired.0));
+    drop_unwanted(result.json_mut(), Field(&ours), Field(&theirs), desired.root());
     if !is_merged {
-        overlay(&mut result.0, Field(&desired.0), Field(&union_of(entries(live))));
+        overlay(result.json_mut(), desired.root(), Field(&union_of(entries(live))));
     }
     result
 }

@@ -9,7 +9,7 @@ use crate::object::Object;
 fn object(api_version: &str, kind: &str, name: &str, mut rest: Value) -> Object {
     (rest["apiVersion"], rest["kind"]) = (api_version.into(), kind.into());
     (rest["metadata"]["name"], rest["metadata"]["uid"]) = (name.into(), name.into());
-    Object(rest)
+    Object::new(rest)
 }
 
 fn plain(api_version: &str, kind: &str) -> Object {
@@ -156,7 +156,7 @@ fn config_stays_for_a_live_pod_or_workload_and_for_no_other() {
         (reader("Pod", "p", Some(("ReplicaSet", "gone")), json!({})), false),
         (reader("Job", "j", None, json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}})), false),
     ] {
-        assert_eq!(keeps_config(std::slice::from_ref(&live), &[]), is_kept, "{}", live.0);
+        assert_eq!(keeps_config(std::slice::from_ref(&live), &[]), is_kept, "{}", live.into_json());
     }
 }
 
@@ -229,7 +229,7 @@ fn a_rollback_keeps_every_ordinal_of_a_stateful_set_that_deletes_pvcs() {
         (set(0, 1, "Retain"), set(0, 3, "Retain"), set(0, 1, "Retain")),
     ] {
         assert!(make_safe_to_restore(&mut old, Some(&live)));
-        assert_eq!(old.0, expected.0);
+        assert_eq!(old.into_json(), expected.into_json());
     }
 }
 

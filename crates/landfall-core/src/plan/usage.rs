@@ -59,7 +59,7 @@ pub fn needs(workload: &Object) -> Vec<Need> {
         });
     }
     // Pods inherit their ServiceAccount's pull secrets.
-    let holder = if workload.kind() == "ServiceAccount" { Field(&workload.0) } else { spec };
+    let holder = if workload.kind() == "ServiceAccount" { workload.root() } else { spec };
     let pull_secrets = holder.key("imagePullSecrets").items().filter_map(|secret| secret.key("name").nonempty());
     found.extend(pull_secrets.map(|name| need("Secret", name, false, false)));
     let service_account = spec.key("serviceAccountName").nonempty().or(spec.key("serviceAccount").nonempty());

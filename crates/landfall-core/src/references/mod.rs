@@ -125,8 +125,8 @@ impl Scope {
             }
         }
         let service = |member: &Member<'_>| Service {
-            object: without_content(member.object),
-            before: member.before.map(without_content),
+            object: member.object.clone(),
+            before: member.before.cloned(),
             is_changed: member.is_changed,
         };
         Self {

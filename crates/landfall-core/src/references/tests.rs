@@ -6,7 +6,7 @@ use crate::field::Field;
 fn object(api_version: &str, kind: &str, name: &str, mut rest: Value) -> Object {
     (rest["apiVersion"], rest["kind"]) = (api_version.into(), kind.into());
     (rest["metadata"]["name"], rest["metadata"]["namespace"]) = (name.into(), "shop".into());
-    Object(rest)
+    Object::new(rest)
 }
 
 fn labels(text: &str) -> Value {

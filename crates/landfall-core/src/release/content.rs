@@ -42,10 +42,10 @@ pub fn content_of(record: Record, shows_secrets: bool) -> RevisionContent {
         let secret: Vec<String> = decoded.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
         for object in &mut objects {
             secrets::mask(object);
-            redact(&mut object.0, &redactor);
+            redact(object.json_mut(), &redactor);
         }
         // A Secret may hold only a value's hash. So text is shown only if the masked manifests show it too.
-        let shown: String = objects.iter().map(|object| object.0.to_string()).collect();
+        let shown: String = objects.iter().map(|object| object.json().to_string()).collect();
         let is_harmless = |text: &str, is_number: bool| {
             !secret.iter().any(|secret| secret == text || text.len() >= 4 && secret.contains(text))
                 && (shown.contains(text) || is_number && text.len() < 4)

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::storage::digest;
-use crate::field::Field;
 use crate::object::{Identity, Object, ObjectRef};
 use crate::plan::{ReleaseName, created_by, project};
 
@@ -187,7 +186,7 @@ impl Inventory {
 }
 
 fn fingerprint(desired: &Object, stored: &Object) -> String {
-    let mut pair = json!([desired, project(Field(&stored.0), Field(&desired.0))]);
+    let mut pair = json!([desired, project(stored.root(), desired.root())]);
     pair.sort_all_objects();
     digest(pair.to_string().as_bytes())
 }

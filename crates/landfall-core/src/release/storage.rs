@@ -137,7 +137,7 @@ impl Record {
             let (format, number) = (format.to_string(), number.to_string());
             let labels = json!({FORMAT_LABEL: format, RELEASE_LABEL: release, REVISION_LABEL: number, label: value});
             let metadata = json!({"name": name, "namespace": namespace, "labels": labels});
-            Object(json!({"apiVersion": "v1", "kind": "Secret", "type": TYPE, "metadata": metadata, "data": data}))
+            Object::new(json!({"apiVersion": "v1", "kind": "Secret", "type": TYPE, "metadata": metadata, "data": data}))
         };
         let parts = header
             .part_names()

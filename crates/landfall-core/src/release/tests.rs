@@ -18,7 +18,7 @@ fn fixture() -> Record {
 }
 
 fn stored(uid: &str, operation: &str) -> Object {
-    let mut object = Object(
+    let mut object = Object::new(
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "uid": uid}, "data": {"a": "1"}}),
     );
     release().mark(&mut object, None);
@@ -164,7 +164,7 @@ fn helms_revisions_count_unless_they_were_adopted_and_landfalls_verdict_on_them_
         let labels = serde_json::json!({"version": number.to_string(), "status": status});
         let metadata =
             serde_json::json!({"uid": format!("u{number}"), "labels": labels, "creationTimestamp": time(second)});
-        crate::helm::HelmHead::read(&Object(serde_json::json!({"metadata": metadata}))).unwrap()
+        crate::helm::HelmHead::read(&Object::new(serde_json::json!({"metadata": metadata}))).unwrap()
     };
     let seen = |own: &[Head], helms: &[_]| {
         Vec::from_iter(merge(own, helms).iter().map(|it| (it.number, it.is_good, it.helm.is_some())))

@@ -86,7 +86,7 @@ impl<'a> Scope<'a> {
         let conditions: Value = current.map(|(name, condition)| (name, condition.0.clone())).collect();
         for name in VARIABLES.into_iter().filter(|name| wanted(name)) {
             let value = match name {
-                "self" => &object.0,
+                "self" => object.json(),
                 "conditions" => &conditions,
                 part => object.at(part).0,
             };

@@ -91,7 +91,7 @@ impl KindSelector {
 
 pub(super) fn read(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Fault> {
     let documents = read_documents(file, bytes)?;
-    match documents.iter().find(|document| !document.object.0.is_object()) {
+    match documents.iter().find(|document| !document.object.json().is_object()) {
         Some(other) => {
             Err(other.fault("", "this is not a rule").with_hint("a rule is a map with group, kinds and states"))
         }
@@ -102,7 +102,7 @@ pub(super) fn read(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Fault> {
 
 pub(super) fn parse(document: &Manifest, name: String) -> Result<Rule, Faults> {
     let mut parser = RuleParser { document, variables: VARIABLES.map(str::to_owned).into(), faults: Vec::new() };
-    let top = Field(&document.object.0);
+    let top = document.object.root();
     parser.check_keys("", top, &KEYS);
     let lets = parser.expressions("let", top.key("let"));
     for (name, _) in &lets {

@@ -14,7 +14,7 @@ fn judge(rule: Option<&str>, kind: &str, mut object: Value) -> Report {
     (policy.rules, policy.explains) = (rules.into(), true);
     (object["apiVersion"], object["kind"], object["metadata"]) =
         ("example.com/v1".into(), kind.into(), json!({"name": "a", "generation": 2}));
-    judge_saved(vec![Object(object)], &policy, Timestamp::UNIX_EPOCH).remove(0)
+    judge_saved(vec![Object::new(object)], &policy, Timestamp::UNIX_EPOCH).remove(0)
 }
 
 /// `Ready=False/Reason@1` and the like.
@@ -193,7 +193,7 @@ fn crd((group, kind): (&str, &str), properties: &Value, columns: &[(&str, &str)]
     let version = json!({
         "name": "v1", "served": true, "additionalPrinterColumns": columns, "schema": {"openAPIV3Schema": schema},
     });
-    Object(json!({
+    Object::new(json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "a"},
         "spec": {"group": group, "names": {"kind": kind}, "versions": [version]},
     }))
@@ -204,7 +204,7 @@ fn a_crd_says_where_the_state_is_and_what_its_values_mean() {
     use State::*;
     let state = |kind: &str, properties: &Value, columns: &[(&str, &str)], status: Value| {
         let object = json!({"apiVersion": "a.io/v1", "kind": kind, "metadata": {"name": "a"}, "status": status});
-        let objects = vec![Object(object), crd(("a.io", kind), properties, columns)];
+        let objects = vec![Object::new(object), crd(("a.io", kind), properties, columns)];
         let reports = judge_saved(objects, &Policy::default(), Timestamp::UNIX_EPOCH);
         reports.into_iter().find(|report| report.object.kind == kind).unwrap().state
     };

@@ -35,7 +35,7 @@ pub struct Template {
 impl Template {
     pub fn bare() -> Self {
         let spec = json!({"containers": [{"name": "run"}], "terminationGracePeriodSeconds": 10});
-        Self { pod: Object(json!({"spec": spec})), notes: Vec::new() }
+        Self { pod: Object::new(json!({"spec": spec})), notes: Vec::new() }
     }
 
     pub fn container(&self) -> &str {
@@ -48,7 +48,8 @@ impl Template {
     }
 
     pub fn drop_sidecars(&mut self) {
-        if let Some(containers) = self.pod.0.pointer_mut("/spec/initContainers").and_then(Value::as_array_mut) {
+        if let Some(containers) = self.pod.json_mut().pointer_mut("/spec/initContainers").and_then(Value::as_array_mut)
+        {
             containers.retain(|container| container["restartPolicy"] != "Always");
         }
     }
@@ -90,7 +91,7 @@ pub fn borrow(workload: &Object, container: Option<&str>, services: Option<&[Obj
     let annotations = filter_keys(metadata.key("annotations"), |key| !is_controller_key(key));
     let labels = services.map(|services| unselected_labels(workload, metadata.key("labels"), services));
     Ok(Template {
-        pod: Object(json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})),
+        pod: Object::new(json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})),
         notes,
     })
 }
@@ -108,7 +109,7 @@ fn remove_probes_and_ports(container: &mut Value) {
 /// Keeps the labels that no Service or controller selects by, since NetworkPolicies and workload identity may need
 /// them.
 fn unselected_labels(workload: &Object, labels: Field<'_>, services: &[Object]) -> Map<String, Value> {
-    let pod = Object(json!({"metadata": {"labels": labels.0}}));
+    let pod = Object::new(json!({"metadata": {"labels": labels.0}}));
     let selectors = services.iter().filter(|service| service.selects_pod(&pod));
     let selectors: Vec<Field<'_>> = selectors
         .map(|service| service.at("spec.selector"))

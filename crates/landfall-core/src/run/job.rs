@@ -67,7 +67,7 @@ impl Command {
         for (key, value) in &self.node_selector {
             pod.set(&["spec", "nodeSelector", key], value.as_str());
         }
-        let container = &mut pod.0["spec"]["containers"][0];
+        let container = &mut pod.json_mut()["spec"]["containers"][0];
         container["command"] = gate::words(stdio).iter().chain(&self.words).map(|word| literal(word)).collect();
         container["args"] = Value::Null;
         if let Some(image) = &self.image {
@@ -96,7 +96,7 @@ impl Command {
         let encoded = |(name, value): &(String, String)| (name.clone(), secrets::encode(value.as_bytes()));
         let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": job.name(), "uid": job.uid()});
         (!self.variables.is_empty()).then(|| {
-            Object(json!({
+            Object::new(json!({
                 "apiVersion": "v1",
                 "kind": "Secret",
                 "metadata": {
@@ -120,11 +120,12 @@ pub fn name(workload: Option<&str>, random: &str) -> String {
 
 pub fn job(namespace: &str, name: &str, mut pod: Object, lifetime: Lifetime) -> Object {
     pod.set(&["metadata", "labels", RUN], name);
-    let variables = pod.0.pointer_mut("/spec/containers/0/env").and_then(Value::as_array_mut).into_iter().flatten();
+    let variables =
+        pod.json_mut().pointer_mut("/spec/containers/0/env").and_then(Value::as_array_mut).into_iter().flatten();
     let sources = variables.filter_map(|variable| variable.pointer_mut("/valueFrom/secretKeyRef/name"));
     sources.filter(|source| **source == SECRET_PLACEHOLDER).for_each(|source| *source = name.into());
     let seconds = |duration: Duration| duration.as_millis().div_ceil(1000).min(i32::MAX as u128) as u64;
-    Object(json!({
+    Object::new(json!({
         "apiVersion": "batch/v1",
         "kind": "Job",
         "metadata": {"name": name, "namespace": namespace, "labels": {RUN: name}},
@@ -132,7 +133,7 @@ pub fn job(namespace: &str, name: &str, mut pod: Object, lifetime: Lifetime) -> 
             "backoffLimit": 0,
             "activeDeadlineSeconds": lifetime.deadline.map(seconds),
             "ttlSecondsAfterFinished": lifetime.ttl.map(seconds),
-            "template": pod.0,
+            "template": pod.into_json(),
         },
     }))
 }

@@ -13,7 +13,7 @@ use crate::object::Object;
 
 fn deployment() -> Object {
     let probe = json!({"tcpSocket": {"port": 80}});
-    Object(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {
+    Object::new(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {
         "selector": {"matchLabels": {"app": "web"}},
         "template": {
             "metadata": {"labels": {"app": "web", "tier": "front", "db-access": "yes"}},
@@ -28,7 +28,7 @@ fn deployment() -> Object {
 
 #[test]
 fn a_borrowed_pod_keeps_only_the_labels_that_nothing_selects_it_by() {
-    let service = |selector: Value| Object(json!({"spec": {"selector": selector}}));
+    let service = |selector: Value| Object::new(json!({"spec": {"selector": selector}}));
     let services = [service(json!({"tier": "front"})), service(json!({"db-access": "no"})), service(json!({}))];
     let labels = |services| borrow(&deployment(), None, services).unwrap().pod.at("metadata.labels").0.clone();
     assert_eq!(labels(Some(&services)), json!({"db-access": "yes"}));
@@ -41,7 +41,7 @@ fn the_other_containers_become_sidecars_and_nothing_is_probed() {
     let pod = command.pod(&borrow(&deployment(), Some("app"), None).unwrap(), StdioMode::default());
     assert_eq!(pod.at("spec.initContainers").0, &json!([{"name": "proxy", "restartPolicy": "Always"}]));
     assert_eq!(pod.at("spec.affinity").0, &json!({"nodeAffinity": {}}));
-    let main = &pod.0["spec"]["containers"][0];
+    let main = &pod.json()["spec"]["containers"][0];
     assert_eq!(main["command"], json!(["echo", "$$(A) $$$$"]));
     assert_eq!([&main["args"], &main["readinessProbe"]], [&Value::Null; 2]);
 }
@@ -64,7 +64,7 @@ fn variables_stand_only_in_a_secret_that_the_job_owns_and_take_the_place_of_the_
     job.set(&["metadata", "uid"], "u");
     let secret = command.secret(&job).unwrap();
     assert_eq!((secret.name(), secret.at("data").0), ("run-1", &json!({"A": "JDE=", "PATH": ""})));
-    assert_eq!(secret.0["metadata"]["ownerReferences"][0]["uid"], "u");
+    assert_eq!(secret.json()["metadata"]["ownerReferences"][0]["uid"], "u");
     assert!(Command { variables: Vec::new(), ..command }.secret(&job).is_none());
 }
 
@@ -87,7 +87,10 @@ fn a_heartbeat_never_moves_a_deadline_past_the_users_own() {
 fn an_exit_code_is_the_commands_only_if_the_command_ran() {
     let state_of = |reason: &str, code: i32, message: &str| {
         let state = json!({"terminated": {"reason": reason, "exitCode": code, "message": message}});
-        CommandState::of(&Object(json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}})), "run")
+        CommandState::of(
+            &Object::new(json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}})),
+            "run",
+        )
     };
     assert_eq!(state_of("Error", 127, ""), CommandState::Exited(127));
     assert_eq!(state_of("ContainerStatusUnknown", 137, ""), CommandState::Lost);

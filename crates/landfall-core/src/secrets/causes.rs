@@ -46,7 +46,7 @@ mod tests {
     #[test]
     fn a_short_value_is_masked_in_the_programs_words_and_not_in_landfalls() {
         let mut redactor = Redactor::default();
-        redactor.learn([&Object(json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"PIN": "137"}}))]);
+        redactor.learn([&Object::new(json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"PIN": "137"}}))]);
         let mut failed = cause(CauseCode::JobFailed, "exit code 137\nbad 137", &["got 137"]);
         redact_cause(&mut failed, &redactor);
         assert_eq!(failed, cause(CauseCode::JobFailed, "exit code 137\nbad ***", &["got ***"]));

@@ -205,7 +205,7 @@ mod tests {
 
     fn masked(values: Value, text: &str) -> String {
         let (mut redactor, mut text) = (Redactor::default(), text.to_owned());
-        redactor.learn([&Object(json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}))]);
+        redactor.learn([&Object::new(json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}))]);
         redactor.redact_output(&mut text);
         text
     }

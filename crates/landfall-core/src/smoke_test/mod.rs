@@ -63,7 +63,7 @@ impl SmokeTest {
         };
         let mut pod = command.pod(&borrow(workload, None, around.services.as_deref())?, StdioMode::default());
         pod.set(&["metadata", "labels", CHECKS], "true");
-        for volume in pod.0.pointer_mut("/spec/volumes").and_then(Value::as_array_mut).into_iter().flatten() {
+        for volume in pod.json_mut().pointer_mut("/spec/volumes").and_then(Value::as_array_mut).into_iter().flatten() {
             if volume["persistentVolumeClaim"]["claimName"].as_str().is_some_and(|pvc| !around.is_shareable(pvc)) {
                 *volume = json!({"name": volume["name"], "emptyDir": {}});
             }

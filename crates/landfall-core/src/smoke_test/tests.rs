@@ -6,15 +6,15 @@ fn deployment(change: impl FnOnce(&mut Value)) -> Object {
         "metadata": {"name": "web", "namespace": "shop", "annotations": {CHECK: "echo $(id) $$"}},
         "spec": {"selector": {"matchLabels": {"app": "web", "tier": "front"}}, "template": template}});
     change(&mut object);
-    Object(object)
+    Object::new(object)
 }
 
 fn around(selectors: &[Value], policies: &[(&str, Value)]) -> Surroundings {
-    let service = |selector| Object(json!({"spec": {"selector": selector}}));
+    let service = |selector| Object::new(json!({"spec": {"selector": selector}}));
     let policy = |(namespace, spec): &(&str, Value)| {
-        Object(json!({"kind": "NetworkPolicy", "metadata": {"name": "p", "namespace": namespace}, "spec": spec}))
+        Object::new(json!({"kind": "NetworkPolicy", "metadata": {"name": "p", "namespace": namespace}, "spec": spec}))
     };
-    let pvc = |(name, mode)| Object(json!({"metadata": {"name": name}, "spec": {"accessModes": [mode]}}));
+    let pvc = |(name, mode)| Object::new(json!({"metadata": {"name": name}, "spec": {"accessModes": [mode]}}));
     Surroundings {
         services: Some(selectors.iter().map(service).collect()),
         network_policies: Some(policies.iter().map(policy).collect()),

@@ -48,7 +48,7 @@ pub fn trial_pod(workload: &Object, name: &str, around: &Surroundings) -> Result
     let (labels, annotations) = (labels(workload, around)?, workload.pod_metadata().key("annotations").0);
     let metadata =
         json!({"name": name, "namespace": workload.namespace(), "labels": labels, "annotations": annotations});
-    Ok(Object(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})))
+    Ok(Object::new(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})))
 }
 
 fn check_second_pod(workload: &Object, around: &Surroundings) -> Result<(), String> {

@@ -130,13 +130,13 @@ fn trim_node_run_pod(pod: &mut Object) {
     for list in
         ["/spec/containers", "/spec/initContainers", "/status/containerStatuses", "/status/initContainerStatuses"]
     {
-        for container in pod.0.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+        for container in pod.json_mut().pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
             ["command", "args", "env", "volumeMounts", "user"]
                 .into_iter()
                 .for_each(|key| drop(field::remove(container, &[key])));
         }
     }
-    if let Some(volumes) = pod.0.pointer_mut("/spec/volumes").and_then(Value::as_array_mut) {
+    if let Some(volumes) = pod.json_mut().pointer_mut("/spec/volumes").and_then(Value::as_array_mut) {
         volumes.retain(|volume| volume.get("projected").is_none());
     }
 }
@@ -148,13 +148,21 @@ fn outline(manager: Field<'_>) -> Value {
     json!({"time": manager.key("time").0, "subresource": manager.key("subresource").0, "fieldsV1": fields})
 }
 
-/// Drops the bulky fields that no rule reads.
-pub(super) fn trimmed(mut object: Object) -> Object {
+/// Drops `managedFields`, except for the times of the writes where the judge compares those with events.
+pub fn trim_managed_fields(object: &mut Object) {
     let managers = object.remove(&["metadata", "managedFields"]);
-    let needs_write_times = matches!(object.kind(), "Ingress" | "Service" | "PersistentVolumeClaim" | "CronJob");
-    if let Some(managers) = managers.filter(|_| needs_write_times || is_custom_group(object.group())) {
+    let needs_write_times = match object.kind() {
+        "Service" => object.at("spec.type").text() == "LoadBalancer",
+        kind => matches!(kind, "Ingress" | "PersistentVolumeClaim" | "CronJob") || is_custom_group(object.group()),
+    };
+    if let Some(managers) = managers.filter(|_| needs_write_times) {
         object.set(&["metadata", "managedFields"], Field(&managers).items().map(outline).collect::<Value>());
     }
+}
+
+/// Drops the bulky fields that no rule reads.
+pub(super) fn trimmed(mut object: Object) -> Object {
+    trim_managed_fields(&mut object);
     object.remove(&["metadata", "annotations", crate::secrets::LAST_APPLIED]);
     match object.group_kind() {
         ("", "Node") => {

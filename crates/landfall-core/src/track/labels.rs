@@ -77,8 +77,9 @@ mod tests {
 
     #[test]
     fn a_selector_has_the_labels_that_all_workloads_share_and_is_dropped_where_they_share_none() {
-        let by = |labels: Value| Object(json!({"kind": "Deployment", "spec": {"selector": {"matchLabels": labels}}}));
-        let job = |name: &str| Object(json!({"kind": "Job", "metadata": {"name": name}}));
+        let by =
+            |labels: Value| Object::new(json!({"kind": "Deployment", "spec": {"selector": {"matchLabels": labels}}}));
+        let job = |name: &str| Object::new(json!({"kind": "Job", "metadata": {"name": name}}));
         let (web, db) = (by(json!({"app": "web", "tier": "front"})), by(json!({"app": "db"})));
         let of = |workloads: &[&Object]| Vec::from_iter(Labels::of_pods(workloads).iter().map(Labels::to_string));
         assert_eq!(of(&[&web]), ["app in (web),tier in (front)"]);

@@ -20,7 +20,7 @@ mod watch_spec;
 
 pub use self::blockers::{must_wait_for_job, old_object_remains};
 pub use self::descendants::Discoveries;
-pub use self::filter::ObjectFilter;
+pub use self::filter::{ObjectFilter, trim_managed_fields};
 pub use self::labels::Labels;
 pub use self::logs::Excerpt;
 pub(crate) use self::policy::PATIENCE;

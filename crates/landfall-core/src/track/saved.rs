@@ -1,7 +1,6 @@
 //! Judging saved objects, with no cluster.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -12,7 +11,6 @@ use crate::secrets::Redactor;
 
 /// Reports on each of `objects` as of `now`. Events, and objects whose workload is among them, are only evidence.
 pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec<Report> {
-    let objects: Vec<Arc<Object>> = objects.into_iter().map(Arc::new).collect();
     let workloads: HashSet<_> = objects
         .iter()
         .filter(|object| object.is_workload())
@@ -24,7 +22,7 @@ pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec
             .any(|owner| workloads.contains(&(object.namespace(), owner.key("kind").text(), owner.key("name").text())));
         object.kind() == "Event" && !workloads.is_empty() || is_owned && object.is_workload()
     };
-    let crds: Vec<&Arc<Object>> = objects.iter().filter(|object| object.is_crd()).collect();
+    let crds: Vec<&Object> = objects.iter().filter(|object| object.is_crd()).collect();
     let mut tracker = Tracker::for_saved(policy.clone(), now, &objects);
     for object in objects.iter().filter(|object| !is_evidence(object)) {
         let reference = object.reference();
@@ -35,7 +33,7 @@ pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec
     }
     tracker.advance(now);
     let (mut reports, mut redactor) = (tracker.final_reports(), Redactor::default());
-    redactor.learn(objects.iter().map(|object| &**object));
+    redactor.learn(objects.iter());
     reports.iter_mut().for_each(|report| super::redact(report, &redactor));
     reports
 }

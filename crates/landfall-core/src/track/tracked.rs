@@ -29,7 +29,7 @@ const DEFAULT_SOAK: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug)]
 pub struct Target {
     /// The object as it is wanted, or as it was found.
-    pub object: Arc<Object>,
+    pub object: Object,
     pub resource: Resource,
     pub is_waited_for: bool,
     /// Whether it is watched even if its kind has no state to wait for, so that its deletion is seen.
@@ -44,7 +44,7 @@ pub struct Target {
 
 impl Target {
     /// A target that is waited for, unless `policy` or its annotation says otherwise.
-    pub fn new(object: Arc<Object>, mut resource: Resource, policy: &Policy) -> Self {
+    pub fn new(object: Object, mut resource: Resource, policy: &Policy) -> Self {
         let is_waited_for = policy.for_object(&object).0.waits;
         let rule = policy.rules.find(object.group_kind(), resource.rule.as_ref());
         if let Ok(Some(rule)) = &rule {
@@ -104,7 +104,7 @@ pub struct Tracked {
     pub(super) action: Option<Action>,
     pub(super) write: Option<Write>,
     /// The last known version, kept after a deletion.
-    pub(super) latest: Option<Arc<Object>>,
+    pub(super) latest: Option<Object>,
     pub(super) is_gone: bool,
     pub(super) missed_deletion: bool,
     pub(super) is_waited_for: bool,
@@ -135,7 +135,7 @@ pub struct Tracked {
 }
 
 impl Tracked {
-    pub(super) fn new(target: &Target, latest: Option<Arc<Object>>, policy: &Policy) -> Self {
+    pub(super) fn new(target: &Target, latest: Option<Object>, policy: &Policy) -> Self {
         let reference = target.object.reference();
         let (mut policy, errors) = policy.for_object(&target.object);
         policy.until_running = target.until_running;
@@ -194,7 +194,7 @@ impl Tracked {
     }
 
     /// The object as it was last seen, unless it is gone or was never created.
-    pub fn live(&self) -> Option<&Arc<Object>> {
+    pub fn live(&self) -> Option<&Object> {
         self.latest.as_ref().filter(|_| !self.is_gone)
     }
 
@@ -234,7 +234,7 @@ impl Tracked {
 
     /// The value for [`STOPPED`], if it is a Job that is `Complete` although it was stopped, and lacks the annotation.
     pub fn unannotated_stop(&self) -> Option<String> {
-        let is_unmarked = |job: &&Arc<Object>| is_job(job) && is_complete(job) && job.annotation(STOPPED).is_none();
+        let is_unmarked = |job: &&Object| is_job(job) && is_complete(job) && job.annotation(STOPPED).is_none();
         self.live().filter(is_unmarked).filter(|_| self.judgement.state == State::Failed)?;
         Some(self.judgement.findings.first()?.line())
     }
@@ -247,7 +247,7 @@ impl Tracked {
             Some(object) if object.is_terminating() => State::Terminating,
             Some(_) => State::Progressing,
         };
-        self.judgement = match (&self.status, self.latest.as_deref()) {
+        self.judgement = match (&self.status, self.latest.as_ref()) {
             (Status::Queued, _) if unwritten == State::Progressing => plain(State::NotApplied, ""),
             (Status::Queued, _) => plain(unwritten, NOT_APPLIED),
             (Status::Deleting, _) => plain(State::Terminating, "being deleted"),
@@ -375,7 +375,7 @@ impl Tracked {
         let (group, kind) = (self.reference.group(), self.reference.kind.as_str());
         let rule = match &self.rule {
             Ok(Some(rule)) => format!("{}, which says that the kind writes no status", rule.name()),
-            _ if judge::has_rule(group, kind) || self.latest.as_deref().is_some_and(is_daemon_job) => {
+            _ if judge::has_rule(group, kind) || self.latest.as_ref().is_some_and(is_daemon_job) => {
                 format!("Landfall's own rule for {kind}")
             }
             _ => "none: an object of this kind is ready once it is stored".to_owned(),

@@ -130,7 +130,7 @@ fn narrowed(spec: WatchSpec, targets: &[&Target]) -> Vec<WatchSpec> {
     if (spec.resource.group(), spec.resource.kind.as_str()) != ("", "Pod") || !concerned.clone().all(is_labelled) {
         return vec![spec];
     }
-    let workloads: Vec<&Object> = concerned.map(|target| &*target.object).collect();
+    let workloads: Vec<&Object> = concerned.map(|target| &target.object).collect();
     Labels::of_pods(&workloads).into_iter().map(|labels| WatchSpec { labels, ..spec.clone() }).collect()
 }
 

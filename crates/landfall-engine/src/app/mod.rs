@@ -166,15 +166,17 @@ async fn deployments(session: &Session, name: &str) -> Result<Vec<Object>, Error
 }
 
 async fn pods(session: &Session, name: &str) -> Result<Vec<Object>, Error> {
-    let (kind, selector) = (Resource::pods(), app::selector(name));
-    let request = Request::collection(&kind, Some(session.api.namespace())).with("labelSelector", selector);
-    Ok(session.client.list_if_allowed(&kind, request, Some).await?.unwrap_or_default())
+    let pods = list_labelled(session, Resource::pods(), &app::selector(name)).await;
+    pods.or_else(|error| if error.code() == Some(403) { Ok(Vec::new()) } else { Err(error) })
 }
 
 async fn list_deployments(session: &Session, selector: &str) -> Result<Vec<Object>, Error> {
-    let kind = Resource::deployments();
+    Ok(list_labelled(session, Resource::deployments(), selector).await?.into_iter().filter(app::is_process).collect())
+}
+
+async fn list_labelled(session: &Session, kind: Resource, selector: &str) -> Result<Vec<Object>, Error> {
     let request = Request::collection(&kind, Some(session.api.namespace())).with("labelSelector", selector);
-    session.client.list(&kind, request, |object| app::is_process(&object).then_some(object)).await
+    session.client.list(&kind, request, Some).await
 }
 
 pub(crate) async fn show(session: Arc<Session>, name: String) -> Verdict {
@@ -187,12 +189,10 @@ pub(crate) async fn show(session: Arc<Session>, name: String) -> Verdict {
 pub(crate) async fn list(session: Arc<Session>) -> Verdict {
     session.set_timeout(Some(READ_TIMEOUT));
     let list = async {
-        let (kind, namespace) = (Resource::config_maps(), session.api.namespace());
-        let request = Request::collection(&kind, Some(namespace)).with("labelSelector", app::APP);
-        let (settings, deployments) =
-            futures::try_join!(session.client.list(&kind, request, Some), list_deployments(&session, app::APP))?;
+        let settings = list_labelled(&session, Resource::config_maps(), app::APP);
+        let (settings, deployments) = futures::try_join!(settings, list_deployments(&session, app::APP))?;
         if settings.is_empty() {
-            session.client.check_namespace(namespace).await?;
+            session.client.check_namespace(session.api.namespace()).await?;
         }
         for config_map in settings {
             let name = config_map.label(app::APP).unwrap_or_default().to_owned();

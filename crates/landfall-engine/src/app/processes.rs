@@ -7,7 +7,6 @@ use landfall_core::app::{has_same_template, latest_run, process_type, selector};
 use landfall_core::object::Object;
 use landfall_core::resource::Resource;
 use landfall_core::track::{Importance, Target};
-use landfall_runtime::api::Request;
 use landfall_runtime::event::{Event, Verdict};
 use landfall_runtime::follow::Follower;
 use landfall_runtime::session::{Session, Stop};
@@ -24,11 +23,14 @@ async fn emit_processes(session: &Arc<Session>, name: &str) -> Result<(), Stop> 
     let (app, deployments, history) = super::open(session, name).await?;
     session.events.masker.learn(&app.objects());
     let options = WaitOptions::default();
-    let target = |object: &Object, resource| Target::new(Arc::new(object.clone()), resource, &options.policy);
-    let jobs = if app.settings.schedules.is_empty() { Vec::new() } else { jobs(session, name).await? };
-    let runs: Vec<&Object> = app.settings.schedules.keys().filter_map(|name| latest_run(name, &jobs)).collect();
+    let target = |object: &Object, resource| Target::new(object.clone(), resource, &options.policy);
+    let jobs = match app.settings.schedules.is_empty() {
+        true => Vec::new(),
+        false => super::list_labelled(session, Resource::jobs(), &selector(name)).await?,
+    };
+    let runs: Vec<Option<&Object>> = app.settings.schedules.keys().map(|name| latest_run(name, &jobs)).collect();
     let targets = deployments.iter().map(|object| target(object, Resource::deployments()));
-    let targets: Vec<Target> = targets.chain(runs.iter().map(|job| target(job, Resource::jobs()))).collect();
+    let targets: Vec<Target> = targets.chain(runs.iter().flatten().map(|job| target(job, Resource::jobs()))).collect();
     let mut follower = Follower::of_existing(session, &options.follow(), &targets);
     follower.is_reporting = false;
     follower.sync(Importance::Optional).await?;
@@ -60,20 +62,13 @@ async fn emit_processes(session: &Arc<Session>, name: &str) -> Result<(), Stop> 
         }
         processes.extend(own);
     }
-    for (name, schedule) in &view.schedules {
-        let run = latest_run(name, &jobs)
-            .and_then(|job| Some((job, of_types.iter().find(|it| it.object == job.reference())?)));
+    for ((name, schedule), run) in view.schedules.iter().zip(runs) {
+        let run = run.and_then(|job| Some((job, of_types.iter().find(|it| it.object == job.reference())?)));
         processes.push(view::of_schedule(name, schedule, run));
     }
     session.events.emit(Event::App(Box::new(view)));
     processes.into_iter().for_each(|process| session.events.emit(Event::Process(process)));
     Ok(())
-}
-
-async fn jobs(session: &Session, name: &str) -> Result<Vec<Object>, Stop> {
-    let kind = Resource::jobs();
-    let request = Request::collection(&kind, Some(session.api.namespace())).with("labelSelector", selector(name));
-    Ok(session.client.list(&kind, request, Some).await?)
 }
 
 /// Each pod's revision. Reads the history newest first, until all are found.

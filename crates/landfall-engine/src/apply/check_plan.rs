@@ -114,8 +114,8 @@ pub(super) fn split<'a>(stage: &'a [Item], trials: &[ObjectRef]) -> (Vec<&'a Ite
     let tried: Vec<&Item> = stage.iter().filter(is_tried).collect();
     let tried_images: HashSet<&str> = tried.iter().flat_map(|item| images(item.object())).collect();
     let serves_them = |service: &Object| {
-        let versions = tried.iter().flat_map(|item| item.live.as_deref().into_iter().chain([item.object()]));
-        versions.into_iter().any(|it| service.selects_pod(&Object(it.at("spec.template").0.clone())))
+        let versions = tried.iter().flat_map(|item| item.live.as_ref().into_iter().chain([item.object()]));
+        versions.into_iter().any(|it| service.selects_pod(&Object::new(it.at("spec.template").0.clone())))
     };
     let is_held = |item: &Item| {
         let (object, is_changed) = (item.object(), item.step.is_some() && item.existing().is_some());
@@ -123,7 +123,7 @@ pub(super) fn split<'a>(stage: &'a [Item], trials: &[ObjectRef]) -> (Vec<&'a Ite
         let is_traffic = matches!(object.group(), "networking.k8s.io" | "gateway.networking.k8s.io" | "autoscaling");
         is_tried(&item)
             || is_changed && is_long_running && images(object).any(|image| tried_images.contains(image))
-            || is_changed && object.is_service() && item.live.as_deref().into_iter().chain([object]).any(serves_them)
+            || is_changed && object.is_service() && item.live.as_ref().into_iter().chain([object]).any(serves_them)
             || !tried.is_empty() && item.wave() == Wave::Dependents && is_traffic
     };
     stage.iter().partition(|item| !is_held(item))

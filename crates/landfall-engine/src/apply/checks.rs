@@ -1,17 +1,15 @@
 //! Running checks. Their trial pods and Jobs are judged beside the operation's own objects.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
-use landfall_core::duration;
 use landfall_core::judge::CommandState;
 use landfall_core::object::{Object, ObjectRef};
 use landfall_core::plan::Stage;
 use landfall_core::resource::Resource;
-use landfall_core::smoke_test;
 use landfall_core::status::{Cause, CauseCode, Outlook, State};
 use landfall_core::track::{Action, Ending, Importance, Report, Target, watch_specs};
+use landfall_core::{duration, smoke_test};
 use landfall_runtime::api::{Error, Request};
 use landfall_runtime::follow::Follower;
 use landfall_runtime::jobs::TemporaryObjects;
@@ -278,7 +276,7 @@ impl Check {
         // The workload's own patience and soak apply.
         let mut judged = object.clone();
         judged.set(&["metadata", "annotations"], self.plan.workload.at("metadata.annotations").0.clone());
-        let mut target = Target::new(Arc::new(judged), resource.clone(), &pass.options.wait.policy);
+        let mut target = Target::new(judged, resource.clone(), &pass.options.wait.policy);
         target.command = (resource.kind == "Job").then(|| main_container(&object).to_owned());
         target.until_running = false;
         follower.watch(watch_specs([&target]));

@@ -1,7 +1,6 @@
 //! Deciding each object's step.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use futures::StreamExt;
 use landfall_core::fault::Fault;
@@ -28,7 +27,7 @@ pub(super) struct Decision {
     /// Whether its pods are replaced anyway.
     pub(super) changes_template: bool,
     pub(super) faults: Vec<Fault>,
-    live: Option<Arc<Object>>,
+    live: Option<Object>,
 }
 
 /// Sets each item's step, and returns the changes in the items' order.
@@ -69,6 +68,11 @@ pub(super) async fn all(
         item.takeover = decision.takeover;
         let is_restarted = item.live.as_ref().is_some_and(|live| restart::token(live) != restart::token(item.object()));
         item.changes_template = item.step.is_some() && (decision.changes_template || is_restarted);
+        let previous = previous.get(&Identity::from(item.object())).copied();
+        // One copy of an unchanged manifest is enough.
+        if let Some(same) = previous.filter(|previous| *previous == item.object()) {
+            item.manifest.object = same.clone();
+        }
         if let Some(live) = item.existing().cloned() {
             let is_known =
                 entry(pass, item).zip(pass.release_name()).is_some_and(|(entry, name)| entry.owns(&live, name));
@@ -77,11 +81,10 @@ pub(super) async fn all(
                 let taken = item.takeover.as_ref().map(|also| Takeover::after(item.object(), &live, also));
                 item.original = Some(original(taken.as_ref().unwrap_or(&live), item.object()));
             } else if is_known && item.step == Some(Step::Change) {
-                let previous = previous.get(&Identity::from(item.object()));
                 item.overwritten = previous.and_then(|previous| displaced(&live, item.object(), previous));
             }
         }
-        item.drop_managed_fields();
+        item.trim_managed_fields();
         changes.extend(decision.change);
     }
     Ok(changes)
@@ -94,7 +97,7 @@ fn entry<'a>(pass: &'a Pass<'_>, item: &Item) -> Option<&'a Entry> {
 async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashSet<String>) -> Result<Decision, Error> {
     let (desired, entry) = (item.object(), entry(pass, item));
     let Some(live) = item.existing() else {
-        if !pass.options.reruns && entry.is_some_and(|entry| entry.has_completed(desired)) {
+        if !pass.options.flags.reruns && entry.is_some_and(|entry| entry.has_completed(desired)) {
             return Ok(Decision::default());
         }
         let DryRunResult { faults, .. } = dry_run.one(item).await?;
@@ -112,7 +115,7 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
         && !would_change_replicas(desired, live)
         && entry.is_some_and(|entry| entry.is_up_to_date(desired, live));
     let checked = if is_up_to_date {
-        DryRunResult { result: Some((**live).clone()), ..DryRunResult::default() }
+        DryRunResult { result: Some(live.clone()), ..DryRunResult::default() }
     } else {
         dry_run.one(item).await?
     };
@@ -131,12 +134,13 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
     let (step, reason) = if !immutable.is_empty() {
         let is_replaceable = is_job(desired);
         let fields = listed(immutable.iter().filter_map(|fault| fault.field.as_deref()));
-        if !is_replaceable && !pass.options.replaces {
+        if !is_replaceable && !pass.options.flags.replaces {
             faults.extend(immutable);
         }
         (Some(Step::Replace), (!is_replaceable).then(|| format!("{fields} cannot be changed in place")))
-    } else if let Some((step, reason)) =
-        is_batch(desired).then(|| job_step(live, &result, stopped.contains(live.uid()), pass.options.reruns)).flatten()
+    } else if let Some((step, reason)) = is_batch(desired)
+        .then(|| job_step(live, &result, stopped.contains(live.uid()), pass.options.flags.reruns))
+        .flatten()
     {
         (Some(step), reason.map(str::to_owned))
     } else if !would_change(live, &result, desired) {
@@ -152,7 +156,7 @@ async fn one(pass: &Pass<'_>, dry_run: &DryRun<'_>, item: &Item, stopped: &HashS
         && has_run
         && is_complete(live)
         && !stopped.contains(live.uid())
-        && !pass.options.reruns
+        && !pass.options.flags.reruns
     {
         return Ok(Decision::default());
     }

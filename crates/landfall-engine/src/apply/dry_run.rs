@@ -1,7 +1,6 @@
 //! Dry runs: what an object would become, or what the API would refuse, before anything is written.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use landfall_core::check::{Refusal, is_already_allocated, is_immutable_field_error, is_unknown_field, schema_faults};
 use landfall_core::fault::Fault;
@@ -34,7 +33,7 @@ pub(super) struct DryRunResult {
     /// The resulting object, if the dry run returned one.
     pub(super) result: Option<Object>,
     /// The live object, read again if it has changed since the lookup.
-    pub(super) live: Option<Arc<Object>>,
+    pub(super) live: Option<Object>,
     /// Other managers' fields that must be removed, since they are invalid together with the file's.
     pub(super) removed: Vec<ForeignField>,
 }
@@ -101,7 +100,7 @@ impl<'a> DryRun<'a> {
         if live.resource_version() != result.resource_version() && !is_same_content(&live, &result) {
             let request = Request::object(&item.resource, live.namespace(), live.name());
             let fresh = self.pass.session.client.find(request).await?;
-            live = fresh.filter(|fresh| fresh.uid() == live.uid()).map_or(live, Arc::new);
+            live = fresh.filter(|fresh| fresh.uid() == live.uid()).unwrap_or(live);
         }
         Ok(DryRunResult { result: Some(result), live: Some(live), ..DryRunResult::default() })
     }
@@ -171,7 +170,7 @@ impl<'a> DryRun<'a> {
 /// Whether applying this could lift a dry run's refusal. An unchanged Namespace, ResourceQuota or LimitRange cannot.
 fn may_fix_refusal(item: &Item) -> bool {
     let security = |object: &Object| object.label("pod-security.kubernetes.io/enforce").map(str::to_owned);
-    let differs = |live: &Arc<Object>| {
+    let differs = |live: &Object| {
         !item.object().at("spec").is_part_of(live.at("spec")) || security(item.object()) != security(live)
     };
     item.existing().is_none_or(differs) || !matches!(item.object().kind(), "Namespace" | "ResourceQuota" | "LimitRange")

@@ -1,7 +1,6 @@
 //! Executing a plan.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -185,7 +184,7 @@ impl Execution {
         let record = OptionFuture::from(good.map(|(release, good)| release.history.read(good))).await.transpose()?;
         let before: Vec<&Object> = match &record {
             Some(record) => record.manifests.iter().collect(),
-            None => items.iter().filter(|item| item.step.is_some()).filter_map(|item| item.live.as_deref()).collect(),
+            None => items.iter().filter(|item| item.step.is_some()).filter_map(|item| item.live.as_ref()).collect(),
         };
         pass.session.events.masker.learn(before.iter().copied());
         let failed: Vec<_> = verdict.causes.iter().map(|cause| &cause.object).collect();
@@ -310,7 +309,7 @@ impl Execution {
             let object = match report.action? {
                 Action::Replaced | Action::Rerun if !runs_once(item.object()) => return None,
                 Action::Created | Action::Replaced | Action::Rerun => {
-                    (**self.follower.tracker.find(&report.object)?).clone()
+                    self.follower.tracker.find(&report.object)?.clone()
                 }
                 Action::Unconfirmed if item.step == Some(Step::Create) => Object::named(&report.object),
                 _ => return None,
@@ -329,7 +328,7 @@ impl Execution {
         let jobs = written().filter(|(item, report)| is_job(item.object()) && report.action != Some(Action::Changed));
         let jobs = jobs.filter_map(|(_, report)| self.follower.tracker.find(&report.object));
         Effects {
-            jobs: jobs.filter(|job| !has_ended(job)).map(|job| (**job).clone()).collect(),
+            jobs: jobs.filter(|job| !has_ended(job)).cloned().collect(),
             created: Vec::new(),
             can_roll_back: false,
             originals: written().filter_map(|(item, _)| item.original.clone()).collect(),
@@ -380,7 +379,7 @@ async fn wait_for_stage(
 /// Whether only custom resources with no status yet have still to land.
 fn awaits_only_first_status(tracker: &Tracker) -> bool {
     let has_no_status =
-        |object: &Arc<Object>| is_custom_group(object.group()) && object.at("status").entries().next().is_none();
+        |object: &Object| is_custom_group(object.group()) && object.at("status").entries().next().is_none();
     let mut awaited =
         tracker.all().iter().filter(|tracked| tracked.is_followed() && !tracked.report.state.has_landed()).peekable();
     awaited.peek().is_some() && awaited.all(|tracked| tracked.live().is_some_and(has_no_status))

@@ -44,12 +44,12 @@ impl HookPlan {
             needs_revision: false,
         };
         let mut is_new =
-            !plan.is_empty() || pass.options.reruns || own.occasion == Occasion::Install || own.differs(pass);
+            !plan.is_empty() || pass.options.flags.reruns || own.occasion == Occasion::Install || own.differs(pass);
         if let Some(occasion) = own.failed_occasion(pass).await?.filter(|_| !is_new) {
             (own.occasion, is_new) = (occasion, true);
         }
         let has_hooks = own.events().iter().any(|event| !hooks_for(&own.hooks, *event).is_empty());
-        own.runs = is_new && has_hooks && !pass.options.skips_hooks;
+        own.runs = is_new && has_hooks && !pass.options.flags.skips_hooks;
         own.needs_revision = own.runs || is_new && pass.strategy.helm.is_some();
         if own.runs {
             own.spare_secrets_in_use(pass, items).await?;

@@ -1,13 +1,11 @@
 //! One object of an apply, with what the plan has decided for it.
 
-use std::sync::Arc;
-
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
 use landfall_core::plan::restart::Restart;
 use landfall_core::plan::{ForeignField, Stage, Step, Wave, would_change_replicas};
 use landfall_core::resource::Resource;
-use landfall_core::track::Target;
+use landfall_core::track::{Target, trim_managed_fields};
 use landfall_runtime::delete::Deletion;
 
 use crate::WaitOptions;
@@ -20,7 +18,7 @@ pub(super) struct Item {
     pub(super) is_served: bool,
     /// Whether the operation changes the CRD of this kind.
     pub(super) has_changed_crd: bool,
-    pub(super) live: Option<Arc<Object>>,
+    pub(super) live: Option<Object>,
     pub(super) stage: Stage,
     /// Whether it belongs to the release.
     pub(super) is_recorded: bool,
@@ -69,22 +67,20 @@ impl Item {
     }
 
     /// The live object, unless it is terminating.
-    pub(super) fn existing(&self) -> Option<&Arc<Object>> {
+    pub(super) fn existing(&self) -> Option<&Object> {
         self.live.as_ref().filter(|live| !live.is_terminating())
     }
 
     /// The live object, if it must be gone before this one is written.
     pub(super) fn live_to_replace(&self) -> Option<&Object> {
-        self.live.as_deref().filter(|live| self.step.is_some_and(|step| step.recreates() || live.is_terminating()))
+        self.live.as_ref().filter(|live| self.step.is_some_and(|step| step.recreates() || live.is_terminating()))
     }
 
     /// They are most of a live object's memory, and once the step is known only some writes need them.
-    pub(super) fn drop_managed_fields(&mut self) {
+    pub(super) fn trim_managed_fields(&mut self) {
         let desired = &self.manifest.object;
-        let is_unneeded = |live: &&mut Arc<Object>| self.takeover.is_none() && !would_change_replicas(desired, live);
-        if let Some(live) = self.live.as_mut().filter(is_unneeded) {
-            Arc::make_mut(live).remove(&["metadata", "managedFields"]);
-        }
+        let is_unneeded = |live: &&mut Object| self.takeover.is_none() && !would_change_replicas(desired, live);
+        self.live.iter_mut().filter(is_unneeded).for_each(trim_managed_fields);
     }
 
     pub(super) fn is_written(&self) -> bool {
@@ -105,7 +101,7 @@ impl Item {
 
     /// `is_skipped` says that the operation does not wait for this stage.
     pub(super) fn target(&self, options: &WaitOptions, is_skipped: bool) -> Target {
-        let mut target = Target::new(Arc::new(self.object().clone()), self.resource.clone(), &options.policy);
+        let mut target = Target::new(self.object().clone(), self.resource.clone(), &options.policy);
         // A custom resource cannot be created before its CRD is established.
         target.is_waited_for = target.is_waited_for && !is_skipped || self.wave() == Wave::Foundations;
         target.is_always_watched = self.live_to_replace().is_some();

@@ -1,7 +1,6 @@
 //! From manifests to a plan. Nothing is written here.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use landfall_core::check::{is_already_allocated, is_unknown_field};
 use landfall_core::fault::Fault;
@@ -52,7 +51,7 @@ pub(crate) struct Planned {
 impl Planned {
     /// The objects that it changes or deletes, as they are now.
     pub(crate) fn live_objects(&self) -> Vec<Object> {
-        let changed = self.items.iter().filter(|item| item.step.is_some()).filter_map(|item| item.live.as_deref());
+        let changed = self.items.iter().filter(|item| item.step.is_some()).filter_map(|item| item.live.as_ref());
         changed.chain(self.pruned.iter().map(Deletion::object)).cloned().collect()
     }
 
@@ -104,7 +103,7 @@ async fn plan_exactly(
     let (hooks, manifests) = prepared(pass, manifests);
     let mut resolved = lookup::resolve(session, discovery, manifests, faults).await?;
     let (is_input_complete, given) = (is_input_complete && faults.is_empty(), resolved.len());
-    if options.creates_namespace {
+    if options.flags.creates_namespace {
         let home = pass.release_name().map(|name| name.namespace.as_str());
         resolved.extend(related::missing_namespaces(session, &resolved, home).await?);
     }
@@ -128,7 +127,7 @@ async fn plan_exactly(
     let (provided, owned): (Vec<_>, Vec<_>) = owned.into_iter().partition(|(object, _)| is_provided(object));
     lost.extend(provided.iter().map(|(object, _)| object.reference()));
     let owned = restore_adopted(pass, owned, &mut items);
-    session.events.masker.learn(items.iter().flat_map(|item| item.live.as_deref().into_iter().chain([item.object()])));
+    session.events.masker.learn(items.iter().flat_map(|item| item.live.as_ref().into_iter().chain([item.object()])));
     let (untouched, mut disowned): (Vec<Item>, Vec<Item>) =
         take_unrestorable(pass, &mut items).into_iter().partition(|item| item.is_recorded);
     let untouched: Vec<Object> = untouched.into_iter().map(|item| item.manifest.object).collect();
@@ -251,9 +250,9 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
         let mut release = pass.release_name().cloned();
         let shares_helms = pass.strategy.helm.is_some() || pass.strategy.is_restore();
         let is_own =
-            shares_helms && release.as_ref().zip(live.as_deref()).is_some_and(|(own, live)| own.has_marked(live));
-        let owner = live.as_deref().and_then(|live| Owner::of(live, item.object()));
-        if let Some(Owner::Helm(name)) = owner.as_ref().filter(|_| pass.options.adopts && !is_own) {
+            shares_helms && release.as_ref().zip(live.as_ref()).is_some_and(|(own, live)| own.has_marked(live));
+        let owner = live.as_ref().and_then(|live| Owner::of(live, item.object()));
+        if let Some(Owner::Helm(name)) = owner.as_ref().filter(|_| pass.options.flags.adopts && !is_own) {
             pass.warn(format!(
                 "helm uninstall would still delete what is adopted; once all has landed, remove Helm's record with \
                  kubectl delete secret -n {} -l owner=helm,name={}",
@@ -261,10 +260,10 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
                 shell_word(name)
             ));
         }
-        match owner.filter(|_| !pass.options.adopts) {
+        match owner.filter(|_| !pass.options.flags.adopts) {
             _ if is_own => {}
             Some(Owner::Release(owner)) if Some(&owner) == release.as_ref() => {}
-            None if live.is_some() && pass.strategy.refuses_unowned && !pass.options.adopts => {
+            None if live.is_some() && pass.strategy.refuses_unowned && !pass.options.flags.adopts => {
                 let what = if pass.strategy.helm.is_some() { "release" } else { "app" };
                 let fault = item.manifest.fault("", format!("it exists already, and is not the {what}'s"));
                 faults.push(
@@ -274,18 +273,18 @@ fn mark(pass: &Pass<'_>, items: &mut [Item], faults: &mut Vec<Fault>) {
             // A diff works without `--release`, since it then prunes nothing.
             Some(owner) if pass.options.review.is_dry_run && release.is_none() => {
                 pass.note(format!("objects of the input belong to {owner}, which an apply must name, or --adopt them"));
-                release = live.as_deref().and_then(ReleaseName::of);
+                release = live.as_ref().and_then(ReleaseName::of);
             }
             owner => faults.extend(owner.map(|owner| owner.fault(&item.manifest))),
         }
         match release {
-            Some(release) => release.mark(&mut item.manifest.object, live.as_deref()),
+            Some(release) => release.mark(&mut item.manifest.object, live.as_ref()),
             None => unmark(&mut item.manifest.object),
         }
         if pass.strategy.helm.is_some() {
-            helm::fill_null_data(&mut item.manifest.object, live.as_deref());
+            helm::fill_null_data(&mut item.manifest.object, live.as_ref());
         }
-        let token = live.as_deref().and_then(restart::token);
+        let token = live.as_ref().and_then(restart::token);
         if !pass.strategy.is_restore() && item.object().is_workload() && token.is_some() {
             restart::set_token(&mut item.manifest.object, token);
         }
@@ -302,7 +301,7 @@ async fn find_obsolete(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault>)
     dropped.retain(|entry| !entry.is_retired() || recorded.contains(&Identity::from(&entry.object)));
     let is_unrelated = !shared.iter().any(|entry| entry.object.kind != "Namespace")
         && dropped.iter().any(|entry| entry.uid.is_some() || entry.is_from_helm);
-    if is_unrelated && !pass.strategy.is_restore() && !pass.options.prunes_all {
+    if is_unrelated && !pass.strategy.is_restore() && !pass.options.flags.prunes_all {
         let fault = Fault::new(format!(
             "the input shares no object with the release {:?}, so all of that would be pruned",
             name.name
@@ -325,7 +324,7 @@ fn restore_adopted(pass: &Pass<'_>, owned: Vec<(Object, Resource)>, items: &mut 
             return Some((live, resource));
         };
         items.push(Item::new(Resolved {
-            live: Some(Arc::new(live)),
+            live: Some(live),
             ..Resolved::new(Manifest::generated(original.clone()), resource)
         }));
         None
@@ -338,16 +337,14 @@ fn take_unrestorable(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
     let is_unrestorable = |item: &mut Item| {
         let live = item.existing().cloned();
         let is_old = !item.manifest.is_new_input();
-        if is_old
-            && pass.strategy.is_restore()
-            && live.as_deref().is_some_and(|live| is_batch(live) && !has_ended(live))
+        if is_old && pass.strategy.is_restore() && live.as_ref().is_some_and(|live| is_batch(live) && !has_ended(live))
         {
             pass.warn(format!("{} has not ended, and is left running", item.object().reference()));
         }
         let rule = pass.rules().find(item.object().group_kind(), item.resource.rule.as_ref());
         let is_once =
             rule.ok().flatten().map_or_else(|| runs_once(item.object()), |rule| rule.runs_once(item.object()));
-        is_old && (is_once || !make_safe_to_restore(&mut item.manifest.object, live.as_deref()))
+        is_old && (is_once || !make_safe_to_restore(&mut item.manifest.object, live.as_ref()))
     };
     items.extract_if(.., is_unrestorable).collect()
 }
@@ -368,7 +365,7 @@ fn resolve_service_conflicts(pass: &Pass<'_>, items: &mut [Item], deletions: &[D
         if let Some((holder, what)) = items.iter().find_map(|item| holds(item.live.as_ref()?)) {
             fault.message = format!("{holder} holds the {what}");
             fault = fault.with_hint("choose another, or take it from that Service in an apply of its own");
-        } else if !leaving.is_empty() && (pass.options.replaces || pass.strategy.is_auto_rollback) {
+        } else if !leaving.is_empty() && (pass.options.flags.replaces || pass.strategy.is_auto_rollback) {
             items[index].predecessors = leaving.into_iter().cloned().collect();
             continue;
         } else if let Some((holder, what)) = leaving.iter().find_map(|deletion| holds(deletion.object())) {
@@ -389,7 +386,7 @@ fn mark_changed_crds(items: &mut [Item]) {
 
 /// The guard for objects that are recreated. It lets running Jobs through, since the writer waits for them.
 pub(super) fn replacement_guard(pass: &Pass<'_>) -> Guard {
-    Guard { deletes_data: pass.options.deletes_data, kills_jobs: true, ..Guard::new(DeleteReason::Replacement) }
+    Guard { deletes_data: pass.options.flags.deletes_data, kills_jobs: true, ..Guard::new(DeleteReason::Replacement) }
 }
 
 async fn check_replacements(pass: &Pass<'_>, items: &[Item]) -> Result<Vec<Fault>, Stop> {

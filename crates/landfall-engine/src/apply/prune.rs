@@ -28,8 +28,8 @@ pub(super) fn guard(pass: &Pass<'_>, items: &[Item], others: &[Object]) -> Guard
             declared: long_running.filter_map(User::of).filter(|user| !user.needs.is_empty()).collect(),
             ..Usage::default()
         },
-        deletes_data: pass.options.deletes_data,
-        kills_jobs: pass.options.replaces_running,
+        deletes_data: pass.options.flags.deletes_data,
+        kills_jobs: pass.options.flags.replaces_running,
         own_namespaces: pass.strategy.own_namespaces.clone(),
         rules: pass.options.wait.policy.rules.clone(),
         still_needed: namespaces.chain(crds).collect(),

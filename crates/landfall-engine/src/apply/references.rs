@@ -35,11 +35,7 @@ pub(super) fn faults(pass: &Pass<'_>, items: &[Item], dropped: &[&Object]) -> Ve
 
 /// What the follower is to examine. If the plan is shown, or nothing is waited for, that is first done here.
 pub(super) async fn scope(pass: &Pass<'_>, items: &[Item], pruned: &[Deletion], plan: &mut Plan) -> Option<Scope> {
-    let member = |item| Member {
-        object: Item::object(item),
-        before: item.existing().map(|it| &**it),
-        is_changed: item.step.is_some(),
-    };
+    let member = |item| Member { object: Item::object(item), before: item.existing(), is_changed: item.step.is_some() };
     let has_landed = pass.latest().is_some() && !pass.follows_a_failure();
     let origin = if has_landed { Origin::InputAfterSuccess } else { Origin::Input };
     let pruned: Vec<&Object> = pruned.iter().map(Deletion::object).collect();

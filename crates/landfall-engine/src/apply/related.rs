@@ -33,7 +33,7 @@ pub(super) async fn missing_namespaces(
             Err(error) if error.code() == Some(403) => {}
             found => {
                 found?;
-                let object = Object(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+                let object = Object::new(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
                 missing.push(Resolved::new(Manifest::generated(object), resource.clone()));
             }
         }

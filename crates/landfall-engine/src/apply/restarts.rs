@@ -133,7 +133,7 @@ async fn add_recreations(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [D
             (0..items.len()).find(|other| {
                 let is_recreated = decisions[*other].change.as_ref().is_some_and(|change| change.step.recreates());
                 let is_its_owner = |live: &Object| pod.lineage.iter().any(|uid| uid == live.uid());
-                items[*other].live.as_deref().is_some_and(is_its_owner)
+                items[*other].live.as_ref().is_some_and(is_its_owner)
                     && (is_recreated || restart::is_restartable(items[*other].object()))
             })
         };
@@ -145,7 +145,7 @@ async fn add_recreations(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [D
             Ok(owners) if owners.is_empty() => continue,
             Err(pod) => (format!("this apply does not restart {}", pod.object), "stop that pod first"),
             Ok(_) if stages.len() > 1 => ("its users are in several stages".to_owned(), "put them in one stage"),
-            Ok(_) if !pass.options.replaces => {
+            Ok(_) if !pass.options.flags.replaces => {
                 ("its users would have to be stopped".to_owned(), "pass --replace to stop them all and recreate them")
             }
             Ok(owners) => {
@@ -174,7 +174,7 @@ fn was_immutable(pass: &Pass<'_>, config: &Item) -> Option<bool> {
     let is_immutable = |object: &Object| object.at("immutable").is_true();
     let identity = Identity::from(config.object());
     let recorded = || pass.latest()?.manifests.iter().find(|object| Identity::from(*object) == identity);
-    match config.live.as_deref().or_else(recorded) {
+    match config.live.as_ref().or_else(recorded) {
         Some(old) => (is_immutable(old) && restart::changes_config(Some(old), config.object())).then_some(true),
         None => is_immutable(config.object()).then_some(false),
     }

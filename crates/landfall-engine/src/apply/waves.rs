@@ -1,7 +1,6 @@
 //! Writing a stage's waves in turn, while what is already written is followed.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -142,7 +141,7 @@ impl<'a> Writer<'a> {
         let replaced = items
             .iter()
             .filter_map(|item| item.live_to_replace())
-            .filter(|live| is_job(live) && !self.pass.options.replaces_running);
+            .filter(|live| is_job(live) && !self.pass.options.flags.replaces_running);
         let jobs: Vec<ObjectRef> = replaced.map(Object::reference).collect();
         while jobs.iter().filter(|job| must_wait_for_job(&mut self.follower.tracker, job)).count() > 0 {
             self.follower.advance();
@@ -188,7 +187,7 @@ impl<'a> Writer<'a> {
             wave.iter().copied().partition(|item| item.is_written());
         for item in unchanged {
             match item.existing() {
-                Some(live) => self.record(item, (**live).clone()),
+                Some(live) => self.record(item, live.clone()),
                 None => self.follower.tracker.done(&item.object().reference(), Some(Action::Unchanged)),
             }
         }
@@ -272,10 +271,8 @@ impl<'a> Writer<'a> {
         };
         // A mutating webhook may have changed the selector by which its pods are watched.
         if stored.is_workload() && stored.at("spec.selector") != item.object().at("spec.selector") {
-            let target = Target {
-                object: Arc::new(stored.clone()),
-                ..item.target(&self.pass.options.wait, self.pass.options.skips_wait)
-            };
+            let target =
+                Target { object: stored.clone(), ..item.target(&self.pass.options.wait, self.pass.options.skips_wait) };
             self.follower.watch(watch_specs([&target]));
         }
         let before = item.live.clone().filter(|live| live.uid() == stored.uid());

@@ -1,10 +1,8 @@
 //! Writing one object: the takeover of its fields, and then its server-side apply.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use landfall_core::check::Conflict;
-use landfall_core::field::Field;
 use landfall_core::object::Object;
 use landfall_core::plan::{
     Autoscalers, ForeignField, Takeover, applied, is_earlier_tool, is_scalable, leave_replicas_to_autoscaler,
@@ -35,7 +33,7 @@ pub(super) struct Write<'a> {
 
 impl<'a> Write<'a> {
     pub(super) fn new(pass: &'a Pass<'_>, item: &'a Item, autoscalers: &'a Autoscalers) -> Self {
-        let (rules, is_forced) = (pass.rules(), pass.options.forces_conflicts);
+        let (rules, is_forced) = (pass.rules(), pass.options.flags.forces_conflicts);
         let is_as_in_helm_3 = pass.strategy.helm.as_ref().is_some_and(|helm| !helm.is_applied_server_side());
         Self {
             session: pass.session,
@@ -67,12 +65,12 @@ impl<'a> Write<'a> {
             return Ok(predicted);
         }
         let is_content = |key: &&str| !matches!(*key, "metadata" | "status");
-        let keys = [live, &predicted].into_iter().flat_map(|object| Field(&object.0).entries()).map(|(key, _)| key);
+        let keys = [live, &predicted].into_iter().flat_map(|object| object.root().entries()).map(|(key, _)| key);
         let paths = keys.filter(is_content).map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1")));
         let metadata = ["labels", "annotations", "finalizers", "ownerReferences"].map(|key| format!("/metadata/{key}"));
         let steps: Value = (paths.chain(metadata).collect::<BTreeSet<String>>().iter())
-            .filter(|path| predicted.0.pointer(path) != live.0.pointer(path))
-            .map(|path| json!({"op": "add", "path": path, "value": predicted.0.pointer(path)}))
+            .filter(|path| predicted.json().pointer(path) != live.json().pointer(path))
+            .map(|path| json!({"op": "add", "path": path, "value": predicted.json().pointer(path)}))
             .collect();
         self.session.client.call(Request::patch(&self.item.resource, live, &steps).dry_run()).await?.object()
     }
@@ -109,7 +107,7 @@ impl<'a> Write<'a> {
         }
         let mut retries = 0;
         loop {
-            let error = match self.attempt(live.as_deref(), is_dry_run).await {
+            let error = match self.attempt(live.as_ref(), is_dry_run).await {
                 Ok(reply) => {
                     for warning in &reply.warnings {
                         self.session.events.warn(format!("{}: warning: {warning}", object.reference()));
@@ -124,7 +122,7 @@ impl<'a> Write<'a> {
             if error.code() != Some(409)
                 || !may_be_a_race
                 || retries == MAX_CONFLICT_RETRIES
-                || !conflicts.is_empty() && !live.as_deref().is_some_and(is_scalable)
+                || !conflicts.is_empty() && !live.as_ref().is_some_and(is_scalable)
             {
                 return Err(error);
             }
@@ -133,8 +131,8 @@ impl<'a> Write<'a> {
         }
     }
 
-    async fn read(&self) -> Result<Option<Arc<Object>>, Error> {
-        Ok(self.session.client.get(&self.item.resource, self.item.object()).await?.map(Arc::new))
+    async fn read(&self) -> Result<Option<Object>, Error> {
+        Ok(self.session.client.get(&self.item.resource, self.item.object()).await?)
     }
 
     fn desired(&self, live: Option<&Object>, is_dry_run: bool) -> Object {

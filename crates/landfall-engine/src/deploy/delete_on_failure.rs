@@ -59,7 +59,8 @@ async fn check(
     }
     let namespaces = present.iter().filter(|(object, _)| object.group_kind() == ("", "Namespace"));
     let own_namespaces: HashSet<String> = namespaces.map(|(namespace, _)| namespace.name().to_owned()).collect();
-    let guard = Guard { deletes_data: pass.options.deletes_data, own_namespaces, ..Guard::new(DeleteReason::Deletion) };
+    let guard =
+        Guard { deletes_data: pass.options.flags.deletes_data, own_namespaces, ..Guard::new(DeleteReason::Deletion) };
     let (mut deletions, kept) = delete::check(pass.session, guard, present).await?;
     verdict.kept.extend(kept);
     deletions.sort_by_key(|deletion| std::cmp::Reverse(Wave::of(deletion.object())));

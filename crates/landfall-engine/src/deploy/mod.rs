@@ -93,20 +93,21 @@ impl<'a> Deploy<'a> {
             return Ok(None);
         };
         let missing = || Fault::new("a chart needs a release").with_hint("pass --release NAME");
-        let name = release::name(session, options.release.as_deref().ok_or_else(missing)?)?;
+        let name = release::name(session, options.flags.release.as_deref().ok_or_else(missing)?)?;
         let renderer = self.renderer.insert(session.with_timeout(Renderer::fetch(session, chart)).await?);
         if !renderer.has_crds() {
             return Ok(None);
         }
         let release =
             session.with_timeout(Release::open(session, name, View::WithHelm, Some(pending_timeout(options)))).await?;
-        let crds = session.with_timeout(renderer.crds_to_write(&release, options.adopts)).await?;
+        let crds = session.with_timeout(renderer.crds_to_write(&release, options.flags.adopts)).await?;
         if crds.is_empty() || options.review.is_dry_run {
             renderer.pending_crds = crds;
             return Ok(None);
         }
         let (count, wait) = (crds.len(), options.wait.clone());
-        let options = ApplyOptions { wait, review: options.review, adopts: options.adopts, ..ApplyOptions::default() };
+        let options =
+            ApplyOptions { wait, review: options.review, ..ApplyOptions::default() }.adopt(options.flags.adopts);
         let pass = Pass { session, options: &options, release: None, strategy: Strategy::default() };
         let mut deploy = Deploy::new(pass, Source::Manifests(crds));
         let Some(execution) = deploy.prepare(Vec::new()).await? else { return Ok(None) };
@@ -148,6 +149,7 @@ impl<'a> Deploy<'a> {
     async fn plan(&mut self, faults: &mut Vec<Fault>) -> Result<Planned, Stop> {
         let (session, options) = (self.pass.session, self.pass.options);
         let name = options
+            .flags
             .release
             .as_deref()
             .and_then(|name| release::name(session, name).map_err(|fault| faults.push(fault)).ok());

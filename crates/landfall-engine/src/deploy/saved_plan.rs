@@ -3,7 +3,7 @@
 use landfall_core::fault::{Fault, Faults};
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
-use landfall_core::release::{Basis, PlanContent, PlanFlags, SavedPlan, content_of_plan, save_plan};
+use landfall_core::release::{Basis, PlanContent, SavedPlan, content_of_plan, save_plan};
 
 use crate::ApplyOptions;
 use crate::apply::{Pass, Planned, Strategy};
@@ -15,18 +15,7 @@ pub(super) async fn save(pass: &Pass<'_>, manifests: Vec<Object>, planned: &Plan
         let fault = Fault::new("no exact plan can be saved before the chart's CRDs are installed");
         return Err(fault.with_hint("apply its crds/ first, or review this apply with --confirm"));
     }
-    let flags = PlanFlags {
-        release: options.release.clone(),
-        creates_namespace: options.creates_namespace,
-        forces_conflicts: options.forces_conflicts,
-        reruns: options.reruns,
-        skips_hooks: options.skips_hooks,
-        replaces: options.replaces,
-        replaces_running: options.replaces_running,
-        adopts: options.adopts,
-        prunes_all: options.prunes_all,
-        deletes_data: options.deletes_data,
-    };
+    let flags = options.flags.clone();
     let (message, provided) = (options.message.resolve().await, pass.strategy.provided.clone());
     Ok(save_plan(PlanContent { flags, message, manifests, helm, provided, basis: basis(pass, planned) }))
 }
@@ -35,16 +24,7 @@ pub(super) async fn save(pass: &Pass<'_>, manifests: Vec<Object>, planned: &Plan
 pub(crate) fn options_for(plan: &SavedPlan, options: ApplyOptions) -> ApplyOptions {
     let PlanContent { flags, message, .. } = content_of_plan(plan);
     ApplyOptions {
-        release: flags.release.clone(),
-        creates_namespace: flags.creates_namespace,
-        forces_conflicts: flags.forces_conflicts,
-        reruns: flags.reruns,
-        skips_hooks: flags.skips_hooks,
-        replaces: flags.replaces,
-        replaces_running: flags.replaces_running,
-        adopts: flags.adopts,
-        prunes_all: flags.prunes_all,
-        deletes_data: flags.deletes_data,
+        flags: flags.clone(),
         message: match options.message {
             own @ Message::Text(_) => own,
             _ => message.clone().map_or(Message::None, Message::Text),

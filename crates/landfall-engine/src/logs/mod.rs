@@ -86,14 +86,13 @@ async fn find_pods(session: &Arc<Session>, selection: Selection, options: &LogOp
     }
     let (found, wait) = (select::find(session, selection, Purpose::Use).await?, WaitOptions::default().log_lines(0));
     let names = listed(found.objects.iter().map(|(object, _)| object.reference()));
-    let to_target =
-        |(object, resource)| Target { is_waited_for: true, ..Target::new(Arc::new(object), resource, &wait.policy) };
+    let to_target = |(object, resource)| Target { is_waited_for: true, ..Target::new(object, resource, &wait.policy) };
     let targets: Vec<Target> = found.objects.into_iter().map(to_target).filter(Target::may_have_pods).collect();
     if targets.is_empty() {
         let hint = "logs are those of a workload, a CronJob, a Service, or a release that has one";
         return Err(Fault::new(format!("no pod can belong to {names}")).with_hint(hint).into());
     }
-    let objects = || targets.iter().map(|target| &*target.object);
+    let objects = || targets.iter().map(|target| &target.object);
     let mut follower =
         Follower::new(session, &wait.follow(), ObjectFilter::of(objects()).with_indirect_pods(objects()));
     follower.is_reporting = false;

@@ -310,7 +310,7 @@ impl History {
     }
 
     pub(super) async fn delete(&self, name: &str, uid: &str) -> Result<(), Error> {
-        let secret = Object(json!({"metadata": {"name": name, "namespace": self.release.namespace, "uid": uid}}));
+        let secret = Object::new(json!({"metadata": {"name": name, "namespace": self.release.namespace, "uid": uid}}));
         match self.session.client.call(Request::delete(&Resource::secrets(), &secret, json!({}))).await {
             Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
             reply => reply.map(drop),
@@ -330,7 +330,7 @@ impl History {
 
 async fn username(session: &Session) -> String {
     let resource = Resource::self_subject_reviews();
-    let review = Object(json!({"apiVersion": resource.api_version, "kind": resource.kind}));
+    let review = Object::new(json!({"apiVersion": resource.api_version, "kind": resource.kind}));
     let answer = session.client.call(Request::create(&resource, &review)).await.and_then(|reply| reply.object());
     let name = answer.ok().and_then(|review| review.at("status.userInfo.username").nonempty().map(str::to_owned));
     name.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "unknown".to_owned())

@@ -35,29 +35,36 @@ pub(crate) async fn list(session: Arc<Session>, listing: Listing) -> Verdict {
 
 pub(crate) async fn show_revision(session: Arc<Session>, name: String, number: u32, shows_secrets: bool) -> Verdict {
     session.set_timeout(Some(TIMEOUT));
-    let emit = |[record]: [Record; 1]| session.events.emit(Event::Content(content_of(record, shows_secrets)));
-    session.verdict(session.with_timeout(read_records(&session, &name, [number])).await.map(emit), Vec::new())
-}
-
-pub(crate) async fn compare_revisions(session: Arc<Session>, name: String, numbers: [u32; 2]) -> Verdict {
-    session.set_timeout(Some(TIMEOUT));
-    let emit = |records: [Record; 2]| {
-        let [from, to] = records.map(|record| [record.manifests, record.hooks].concat());
-        session.events.emit(Event::Plan(difference(&from, &to)));
+    let show = async {
+        let record = read(&open(&session, &name).await?, number).await?;
+        session.events.emit(Event::Content(content_of(record, shows_secrets)));
+        Ok(())
     };
-    session.verdict(session.with_timeout(read_records(&session, &name, numbers)).await.map(emit), Vec::new())
+    session.verdict(session.with_timeout(show).await, Vec::new())
 }
 
-async fn read_records<const N: usize>(
-    session: &Arc<Session>,
-    name: &str,
-    numbers: [u32; N],
-) -> Result<[Record; N], Stop> {
+pub(crate) async fn compare_revisions(session: Arc<Session>, name: String, [from, to]: [u32; 2]) -> Verdict {
+    session.set_timeout(Some(TIMEOUT));
+    let compare = async {
+        let history = open(&session, &name).await?;
+        let (from, to) = futures::try_join!(read(&history, from), read(&history, to))?;
+        let [from, to] = [from, to].map(|record| [record.manifests, record.hooks].concat());
+        session.events.emit(Event::Plan(difference(&from, &to)));
+        Ok(())
+    };
+    session.verdict(session.with_timeout(compare).await, Vec::new())
+}
+
+async fn open(session: &Arc<Session>, name: &str) -> Result<History, Stop> {
     let history = History::open(session, super::name(session, name)?, View::WithHelm).await?;
     history.current().ok_or_else(|| history.not_found())?;
-    let records = futures::future::try_join_all(numbers.map(|number| history.read_to_restore(number))).await?;
-    session.events.masker.learn(records.iter().flat_map(|record| record.manifests.iter().chain(&record.hooks)));
-    records.try_into().map_err(|_| Stop::Failed)
+    Ok(history)
+}
+
+async fn read(history: &History, number: u32) -> Result<Record, Stop> {
+    let record = history.read_to_restore(number).await?;
+    history.session.events.masker.learn(record.manifests.iter().chain(&record.hooks));
+    Ok(record)
 }
 
 /// A record that cannot be read is a fault, and does not hide the others.

@@ -42,7 +42,7 @@ pub(crate) async fn find_objects(
     Faults::check(lookup::find_live(session, &mut items).await?)?;
     for (entry, Resolved { live, resource, .. }) in served.into_iter().zip(items) {
         match live {
-            Some(live) if entry.owns(&live, release) => found.owned.push((Arc::unwrap_or_clone(live), resource)),
+            Some(live) if entry.owns(&live, release) => found.owned.push((live, resource)),
             other => {
                 if other.is_some() && entry.uid.is_some() {
                     session.events.warn(format!(

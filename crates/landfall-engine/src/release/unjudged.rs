@@ -59,7 +59,7 @@ async fn is_healthy(session: &Arc<Session>, record: &Record, options: &WaitOptio
         unscaled.remove(&["spec", "replicas"]);
         let is_as_written =
             record.inventory.get(item.object()).is_some_and(|entry| entry.is_up_to_date(item.object(), live))
-                || landfall_core::field::Field(&unscaled.0).is_part_of(landfall_core::field::Field(&live.0));
+                || unscaled.root().is_part_of(live.root());
         is_as_written.then(|| Target::new(live.clone(), item.resource.clone(), &options.policy))
     };
     let Some(targets) = items.iter().map(target).collect::<Option<Vec<Target>>>().filter(|_| faults.is_empty()) else {

@@ -131,14 +131,17 @@ impl Attempt<'_> {
             return Ok(session.verdict(result, reports));
         }
         let exit = self.exit();
-        result = result.and_then(|()| self.interpret(exit));
-        let exit_code = match (&result, self.runner.command_state(&name)) {
+        // Only a wait that was cut short hurries the cleanup, and not a doubt about a command that has ended.
+        let doubt = result.as_ref().ok().and_then(|()| self.interpret(exit).err());
+        let state = self.runner.command_state(&name);
+        self.clean_up(self.run.keeps && !matches!(result, Err(Stop::Refused(_))), &result).await;
+        result = doubt.map_or(result, Err);
+        let exit_code = match (&result, state) {
             (Err(Stop::Failed), CommandState::CannotStart(code)) => code,
             (Err(Stop::Failed), CommandState::NoShell) => Some(127),
             (Ok(()) | Err(Stop::Failed), _) => exit.map(|exit| exit.code),
             _ => None,
         };
-        self.clean_up(self.run.keeps && !matches!(result, Err(Stop::Refused(_))), &result).await;
         let mut verdict = session.verdict(result, reports);
         verdict.exit_code = exit_code;
         Ok(verdict)

@@ -57,7 +57,8 @@ impl Request {
 
     /// A server-side apply.
     pub fn apply(resource: &Resource, object: &Object, is_forced: bool) -> Self {
-        let request = Self::of(resource, object).with_body(Method::PATCH, "application/apply-patch+yaml", &object.0);
+        let request =
+            Self::of(resource, object).with_body(Method::PATCH, "application/apply-patch+yaml", object.json());
         request.managed_by(manager_of(object)).with("fieldValidation", "Strict").with("force", is_forced)
     }
 
@@ -77,7 +78,7 @@ impl Request {
     }
 
     pub fn create(resource: &Resource, object: &Object) -> Self {
-        Self::collection(resource, object.namespace()).with_body(Method::POST, "application/json", &object.0)
+        Self::collection(resource, object.namespace()).with_body(Method::POST, "application/json", object.json())
     }
 
     /// Has a UID precondition, so that it cannot delete another object with the same name.

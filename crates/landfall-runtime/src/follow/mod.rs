@@ -105,7 +105,7 @@ impl Follower {
 
     /// Follows objects that are already in the cluster. The caller must sync it.
     pub fn of_existing(session: &Arc<Session>, options: &FollowOptions, targets: &[Target]) -> Self {
-        let mut follower = Self::new(session, options, ObjectFilter::of(targets.iter().map(|target| &*target.object)));
+        let mut follower = Self::new(session, options, ObjectFilter::of(targets.iter().map(|target| &target.object)));
         follower.watch(watch_specs(targets));
         targets.iter().for_each(|target| follower.tracker.follow(target));
         follower

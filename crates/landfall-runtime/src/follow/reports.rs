@@ -25,8 +25,8 @@ pub fn secrets_used_by<'a>(
     pods: impl Iterator<Item = &'a String>,
 ) -> SecretRefs {
     let pod = |name: &String| ObjectRef::new("v1", "Pod", object.namespace.as_deref(), name);
-    let named = pods.filter_map(|name| tracker.find(&pod(name))).map(|pod| &**pod);
-    let own = tracker.find(object).map(|object| &**object);
+    let named = pods.filter_map(|name| tracker.find(&pod(name)));
+    let own = tracker.find(object);
     secrets_of(own.into_iter().chain(own.into_iter().flat_map(|own| tracker.cache().descendants(own))).chain(named))
 }
 

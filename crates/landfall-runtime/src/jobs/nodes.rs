@@ -82,7 +82,7 @@ impl NodeRunner {
         job.map(|job| secrets_used_by(&self.runner.follower.tracker, job, pods)).unwrap_or_default()
     }
 
-    pub fn held_jobs(&self) -> impl Iterator<Item = &Arc<Object>> {
+    pub fn held_jobs(&self) -> impl Iterator<Item = &Object> {
         let jobs = self.plan.active_jobs().filter_map(|(_, job)| self.runner.follower.tracker.find(job));
         jobs.filter(|job| is_held(job) && !self.resumed.contains(job.uid()))
     }

@@ -1,7 +1,6 @@
 //! The pods of a command's Job. Each pod that starts gets a relay, one at a time.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use landfall_core::judge::CommandState;
 use landfall_core::logs::LogState;
@@ -107,7 +106,7 @@ impl Runner {
 
     /// Whether the cluster has ended the Job at its heartbeat's deadline.
     pub fn was_ended_by_heartbeat(&self, name: &ObjectRef) -> bool {
-        let is_past_deadline = |job: &Arc<Object>| {
+        let is_past_deadline = |job: &Object| {
             let mut ends = ["FailureTarget", "Failed"].iter().filter_map(|name| job.condition(name));
             ends.any(|end| end.key("reason").text() == "DeadlineExceeded")
         };

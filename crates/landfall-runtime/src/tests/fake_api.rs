@@ -98,16 +98,16 @@ impl FakeApi {
     }
 
     pub fn get(&self, object: &Object) -> Option<Object> {
-        self.state().objects.get(&path_of(object)).cloned().map(Object)
+        self.state().objects.get(&path_of(object)).cloned().map(Object::new)
     }
 
     pub fn put(&self, object: Object) -> Object {
-        Object(self.state().store(&path_of(&object), object.0))
+        Object::new(self.state().store(&path_of(&object), object.into_json()))
     }
 
     pub fn merge(&self, object: &Object, patch: Value) {
         let mut stored = self.get(object).unwrap();
-        json_patch::merge(&mut stored.0, &patch);
+        json_patch::merge(stored.json_mut(), &patch);
         self.put(stored);
     }
 
@@ -170,7 +170,7 @@ impl State {
                 let metadata = json!({"resourceVersion": self.changes.len().to_string()});
                 whole(200, &json!({"metadata": metadata, "items": items.map(|(_, item)| item).collect::<Vec<_>>()}))
             }
-            ("POST", _) => match path_of(&Object(body.clone())) {
+            ("POST", _) => match path_of(&Object::new(body.clone())) {
                 path if self.objects.contains_key(&path) => refusal(409, "AlreadyExists"),
                 _ if query.contains_key("dryRun") => whole(201, &body),
                 path => whole(201, &self.store(&path, body)),

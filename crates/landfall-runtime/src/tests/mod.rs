@@ -29,7 +29,7 @@ fn seconds(seconds: u64) -> Duration {
 fn object(resource: &Resource, name: &str, mut rest: Value) -> Object {
     (rest["apiVersion"], rest["kind"]) = (json!(resource.api_version), json!(resource.kind));
     (rest["metadata"]["name"], rest["metadata"]["namespace"]) = (json!(name), json!("shop"));
-    Object(rest)
+    Object::new(rest)
 }
 
 fn secret(name: &str) -> Object {

@@ -40,7 +40,7 @@ impl Wait {
     async fn for_a_pod(state: impl FnOnce(&Session) -> Value) -> Self {
         let api = FakeApi::default();
         let (session, operation) = api.session().await;
-        api.put(Object(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"},
+        api.put(Object::new(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"},
             "status": {"conditions": [{"type": "Ready", "status": "True"}]}})));
         let (pod, policy) = (api.put(pod(&session, state(&session))), Policy::default());
         let target = Target::new(pod.clone().into(), Resource::pods(), &policy);

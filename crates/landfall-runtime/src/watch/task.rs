@@ -137,7 +137,7 @@ impl WatchTask {
     async fn handle(&self, RawEvent { r#type, object }: RawEvent, position: &mut Position) -> Result<(), Error> {
         if r#type == "ERROR" {
             let code = object.at("code").int().and_then(|code| u16::try_from(code).ok()).unwrap_or(500);
-            return Err(Error::Refused(Refusal::new(code, object.0.to_string().as_bytes()), None));
+            return Err(Error::Refused(Refusal::new(code, object.json().to_string().as_bytes()), None));
         }
         position.version = Some(object.resource_version().to_owned());
         position.backoff.reset();

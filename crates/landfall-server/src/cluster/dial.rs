@@ -56,7 +56,7 @@ impl Cluster {
         let request =
             Request::collection(&Resource::pods(), Some(namespace)).with("labelSelector", format!("{WORKLOAD}={id}"));
         let pods = self.session.api.call(&request, REQUEST_TIMEOUT).await?.object()?;
-        let mut pods = pods.at("items").items().map(|pod| Object(pod.0.clone()));
+        let mut pods = pods.at("items").items().map(|pod| Object::new(pod.0.clone()));
         pods.find(|pod| pod.at("status.phase").text() == "Running" && !pod.is_terminating()).ok_or(DialError::NoPod)
     }
 }

@@ -94,7 +94,7 @@ impl Cluster {
         let (masker, secrets): (Arc<Masker>, SecretRefs) =
             (Arc::default(), objects.iter().filter(is_secret).cloned().collect());
         client.read_secrets(&masker, &secrets, MAX_AGE).await;
-        let target = Target { is_waited_for: true, ..Target::new(Arc::new(object), resource, &self.options.policy) };
+        let target = Target { is_waited_for: true, ..Target::new(object, resource, &self.options.policy) };
         let log = LogRelay::new(session, main, checkpoint, masks_log.then(|| masker.clone()));
         Ok(Some((StatusWatch::new(session, self.watches.add(session, &self.options, target), masker, secrets), log)))
     }

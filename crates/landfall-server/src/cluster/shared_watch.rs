@@ -45,7 +45,7 @@ struct SharedWatch {
 struct Workload {
     observed: watch::Sender<Observed>,
     /// The object and when it was added, until a watch has delivered it.
-    unseen: Option<(Arc<Object>, Timestamp)>,
+    unseen: Option<(Object, Timestamp)>,
 }
 
 impl SharedWatches {

@@ -90,14 +90,14 @@ impl Config {
         let documents = read_documents(&path.display().to_string(), &read_file(path)?)?;
         let document = match documents.as_slice() {
             [] => return Ok(Self::default()),
-            [document] if document.object.0.is_object() => document,
+            [document] if document.object.json().is_object() => document,
             [.., last] => return Err(last.fault("", "the configuration is one map of settings").into()),
         };
         let fault = |FieldError { field, message }| document.fault(&field, message);
         if let Some(key) = document.repeated_key() {
             return Err(document.fault(&key, "is given twice").with_hint("join the two").into());
         }
-        let mut config: Self = validation::read(&document.object.0).map_err(fault)?;
+        let mut config: Self = validation::read(document.object.json()).map_err(fault)?;
         let folder = path.parent().unwrap_or(path);
         config.templates.values_mut().for_each(|template| template.folder = folder.to_owned());
         config.rule_files.iter().try_for_each(|file| read_rules(&mut config.rules, &folder.join(file)))?;

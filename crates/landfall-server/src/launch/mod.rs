@@ -86,7 +86,7 @@ impl Launch {
         own.last_mut().into_iter().for_each(jobs::hold);
         shared.extend(own_namespace.map(|name| {
             let metadata = json!({"name": name, "annotations": {USER: identity.user}});
-            Object(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
+            Object::new(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
         }));
         Ok(Self {
             inventory: Inventory {

@@ -15,7 +15,9 @@ pub(super) fn policy(identity: Identity<'_>, server_namespace: &str, rules: Vec<
     let spec = json!({"podSelector": own_pods(identity), "policyTypes": ["Ingress"], "ingress": ([vec![server], rules].concat())});
     // A template may have a NetworkPolicy with the workload's name.
     let metadata = json!({"name": format!("{}-landfall", identity.name), "namespace": identity.namespace});
-    Object(json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}))
+    Object::new(
+        json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}),
+    )
 }
 
 /// A template that says nothing about its peers is closed only to other workloads, so that its operator, its Ingress

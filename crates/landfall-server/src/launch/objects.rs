@@ -103,7 +103,7 @@ impl ObjectBuilder<'_> {
 
     fn object(&self, api_version: &str, kind: &str, key: &str, content: Value) -> Object {
         let metadata = json!({"name": self.identity.name, "namespace": self.identity.namespace});
-        Object(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, key: content}))
+        Object::new(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, key: content}))
     }
 
     fn pod(&self) -> Value {
@@ -130,7 +130,7 @@ impl ObjectBuilder<'_> {
                 profile.gpu.to_string().into();
         }
         let user = profile.run_as_user;
-        let mut pod = Object(json!({
+        let mut pod = Object::new(json!({
             "metadata": {"labels": self.labels()},
             "spec": {
                 "automountServiceAccountToken": false,
@@ -149,6 +149,6 @@ impl ObjectBuilder<'_> {
             },
         }));
         profile.tolerations.iter().for_each(|toleration| tolerate(&mut pod, &toleration.0));
-        pod.0
+        pod.into_json()
     }
 }

@@ -87,7 +87,7 @@ fn a_profile_shapes_the_pod_and_variables_are_only_in_the_secret() {
         json!({"cpu": "2", "memory": "1Gi", "nvidia.com/gpu": "1"})
     );
     assert_eq!([&pod["nodeSelector"]["a"], &pod["tolerations"][0]["key"]], ["b", "gpu"]);
-    assert_eq!([&pod["securityContext"]["runAsNonRoot"], &job.0["spec"]["suspend"]], [true, true]);
+    assert_eq!([&pod["securityContext"]["runAsNonRoot"], &job.json()["spec"]["suspend"]], [true, true]);
 }
 
 #[test]

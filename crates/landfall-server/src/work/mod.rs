@@ -6,6 +6,7 @@ mod idle;
 mod launching;
 mod monitor;
 mod transfer;
+mod transfers;
 mod worker;
 
 pub(crate) use self::cleanup::{clean_up_database, clean_up_storage};

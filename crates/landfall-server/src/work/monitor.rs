@@ -1,6 +1,5 @@
 //! Follows a created workload to its final phase. Its log is stored before that phase, and before any deletion.
 
-use std::convert::Infallible;
 use std::future::pending;
 use std::time::Duration;
 
@@ -8,17 +7,15 @@ use futures::future::OptionFuture;
 use landfall_core::duration;
 use landfall_engine::{Cause, CauseCode};
 use serde_json::json;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::idle::until_idle;
-use super::transfer::Transfer;
+use super::transfers::Transfers;
 use super::worker::{WorkError, Worker};
 use crate::cluster::{LogRelay, StatusWatch};
 use crate::record::{self, Kind, Phase, Record, Status};
 use crate::store::with_timeout;
-use crate::workload::helper::{Helper, Task};
 use crate::workload::{Inventory, Observation, Progress, time_limit_reached};
 
 /// Log lines are buffered for this long, or up to [`FLUSH_BYTES`], and stored in one write.
@@ -38,13 +35,7 @@ pub(super) struct Monitor<'a> {
     log_size: i64,
     buffer: Vec<u8>,
     flush_at: Option<Instant>,
-    /// The task for the observed helper. It is not polled here, where a pause could leave it holding the database.
-    transfer: JoinSet<Result<Infallible, String>>,
-    transfer_failure: Option<String>,
-    /// Whether [`Self::collect_now`] has run, and why it has failed.
-    has_collected: bool,
-    collection_failure: Option<String>,
-    notices: (UnboundedSender<String>, UnboundedReceiver<String>),
+    transfers: Transfers<'a>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -62,7 +53,8 @@ impl<'a> Monitor<'a> {
         record: Record,
         log_size: i64,
     ) -> Self {
-        let observation = record.status.as_observation();
+        let (observation, transfers) =
+            (record.status.as_observation(), Transfers::new(worker, record.description.clone()));
         Self {
             worker,
             inventory,
@@ -74,18 +66,15 @@ impl<'a> Monitor<'a> {
             log_size,
             buffer: Vec::new(),
             flush_at: None,
-            transfer: JoinSet::new(),
-            transfer_failure: None,
-            has_collected: false,
-            collection_failure: None,
-            notices: unbounded_channel(),
+            transfers,
         }
     }
 
     pub(super) async fn run(mut self) -> Result<(), WorkError> {
         self.settle().await?;
         self.until_ended_or_stopped().await?;
-        if self.collect_now().await && self.is_stopping() {
+        let (helper, has_started) = (self.observation.helper.clone(), self.record.status.started_at.is_some());
+        if self.transfers.collect_now(helper, has_started).await && self.is_stopping() {
             return self.stop().await;
         } else if self.ending().is_none() {
             self.catch_up().await?;
@@ -97,7 +86,7 @@ impl<'a> Monitor<'a> {
             ending.exit_code = self.observation.exit_code.or(ending.exit_code);
         }
         self.catch_up().await?;
-        self.update_status(|status| status.end_as(&ending, record::now())).await
+        self.end(|status| status.end_as(&ending, record::now())).await
     }
 
     async fn until_ended_or_stopped(&mut self) -> Result<(), WorkError> {
@@ -134,36 +123,18 @@ impl<'a> Monitor<'a> {
         Ok(())
     }
 
-    /// Keeps the result of a job that has not ended by itself, before its pod is deleted. Returns whether it ended it.
-    async fn collect_now(&mut self) -> bool {
-        let is_due = |helper: &Helper| helper.task != Task::Upload && self.transfer_failure.is_none();
-        let Some(helper) = self.observation.helper.clone().filter(is_due) else { return false };
-        self.transfer.shutdown().await;
-        self.has_collected = true;
-        if self.record.status.started_at.is_some() {
-            let transfer = self.transfer_for(Helper { task: Task::Wait, ..helper });
-            transfer.terminate_program().await;
-            self.collection_failure = transfer.attempt_until_stopped().await.err();
-        }
-        true
-    }
-
-    fn transfer_for(&self, helper: Helper) -> Transfer {
-        Transfer {
-            worker: self.worker.clone(),
-            description: self.record.description.clone(),
-            helper,
-            notices: self.notices.0.clone(),
-        }
-    }
-
     fn cause(&self, code: CauseCode, message: String) -> Cause {
         Cause::new(code, self.inventory.main.clone(), message, None)
     }
 
+    fn transfer_failed(&self, why: &str) -> Cause {
+        self.cause(CauseCode::TransferFailed, why.to_owned())
+    }
+
     /// Waits until it is known whether the workload has ended, so that a stop cannot overwrite its own result.
     async fn settle(&mut self) -> Result<(), WorkError> {
-        while !self.has_observed || self.observation.progress == Progress::Ending && self.transfer_failure.is_none() {
+        while !self.has_observed || self.observation.progress == Progress::Ending && self.transfers.failure().is_none()
+        {
             self.step(pending()).await?;
         }
         Ok(())
@@ -178,12 +149,23 @@ impl<'a> Monitor<'a> {
         }
         self.catch_up().await?;
         let (exit_code, is_job) = (self.observation.exit_code, self.record.description.kind == Kind::Job);
-        let lost = self.collection_failure.take().map(|why| json!(self.cause(CauseCode::TransferFailed, why)));
-        self.update_status(|status| {
-            status.causes.extend(lost);
+        self.end(|status| {
             status.causes.extend(leftover.map(|leftover| json!(leftover.cause)));
             let has_timed_out = is_job && status.stopped_by.is_none();
             status.end(if has_timed_out { Phase::Failed } else { Phase::Stopped }, exit_code, record::now());
+        })
+        .await
+    }
+
+    /// Stores the final phase, with a cause if the job has run and its results were not kept.
+    async fn end(&mut self, end: impl FnOnce(&mut Status)) -> Result<(), WorkError> {
+        let loss = self.transfers.loss().map(|why| json!(self.transfer_failed(why)));
+        let is_expected = !self.record.description.download.is_empty() && self.transfers.failure().is_none();
+        let unreached = json!(self.transfer_failed("its results cannot be kept: its pod has ended too soon"));
+        self.update_status(|status| {
+            end(status);
+            let is_missing = is_expected && status.started_at.is_some() && status.result_size.is_none();
+            status.causes.extend(loss.or(is_missing.then_some(unreached)));
         })
         .await
     }
@@ -200,8 +182,8 @@ impl<'a> Monitor<'a> {
 
     /// The workload's own result, if it has ended. An end that stopping it caused does not count.
     fn ending(&self) -> Option<Observation> {
-        if let Some(why) = self.transfer_failure.clone() {
-            let causes = vec![self.cause(CauseCode::TransferFailed, why)];
+        if let Some(why) = self.transfers.failure() {
+            let causes = vec![self.transfer_failed(why)];
             return Some(Observation { progress: Progress::Failed, causes, ..self.observation.clone() });
         }
         let has_ended = matches!(self.observation.progress, Progress::Succeeded | Progress::Failed);
@@ -211,11 +193,15 @@ impl<'a> Monitor<'a> {
     async fn catch_up(&mut self) -> Result<(), WorkError> {
         self.log.catch_up();
         while self.step(pending()).await? != Step::CaughtUp {}
-        while let Ok(notice) = self.notices.1.try_recv() {
-            self.buffer.extend(self.log.checkpoint.notice(&notice));
-            self.flush_at = Some(Instant::now());
+        while let Some(notice) = self.transfers.take_notice() {
+            self.add_notice(&notice);
         }
         self.flush_log().await
+    }
+
+    fn add_notice(&mut self, notice: &str) {
+        self.buffer.extend(self.log.checkpoint.notice(notice));
+        self.flush_at = Some(Instant::now());
     }
 
     /// Handles one status change or one chunk of log, unless `interrupt` completes first.
@@ -230,11 +216,7 @@ impl<'a> Monitor<'a> {
                     self.flush_log().await?;
                 }
             }
-            Some(notice) = self.notices.1.recv() => {
-                self.buffer.extend(self.log.checkpoint.notice(&notice));
-                self.flush_at = Some(Instant::now());
-            }
-            Some(Ok(Err(why))) = self.transfer.join_next() => self.transfer_failure = Some(why),
+            notice = self.transfers.next() => notice.iter().for_each(|notice| self.add_notice(notice)),
             Some(()) = OptionFuture::from(self.flush_at.map(sleep_until)) => self.flush_log().await?,
             () = interrupt => return Ok(Step::Interrupted),
         }
@@ -260,13 +242,7 @@ impl<'a> Monitor<'a> {
         }
         let task_of = |observation: &Observation| observation.helper.as_ref().map(|it| (it.pod.clone(), it.task));
         if task_of(&observation) != task_of(&self.observation) {
-            self.transfer = JoinSet::new();
-            if let Some(helper) =
-                observation.helper.clone().filter(|helper| helper.task != Task::Wait && !self.has_collected)
-            {
-                let transfer = self.transfer_for(helper);
-                self.transfer.spawn(transfer.run());
-            }
+            self.transfers.follow(observation.helper.clone());
         }
         (self.observation, self.has_observed) = (observation, true);
         Ok(())

@@ -10,16 +10,18 @@ use super::{LogCheckpoint, Observation, Progress};
 const NOW: Timestamp = Timestamp::constant(1000, 0);
 
 fn job(condition: &str) -> Object {
-    Object(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "n", "uid": "j"},
+    Object::new(
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "n", "uid": "j"},
         "spec": {"template": {"spec": {"restartPolicy": "Never"}}},
-        "status": {"conditions": [{"type": condition, "status": "True"}]}}))
+        "status": {"conditions": [{"type": condition, "status": "True"}]}}),
+    )
 }
 
 fn pod(phase: &str, state: Value, grace: Option<u32>) -> Object {
     let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "j", "uid": "j", "controller": true});
     let metadata = json!({"name": "p", "namespace": "n", "uid": "p", "ownerReferences": [owner],
         "deletionTimestamp": grace.map(|_| NOW), "deletionGracePeriodSeconds": grace});
-    Object(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata,
+    Object::new(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata,
         "spec": {"nodeName": "a", "restartPolicy": "Never", "containers": [{"name": "c"}]},
         "status": {"phase": phase, "containerStatuses": [{"name": "c", "state": state}]}}))
 }

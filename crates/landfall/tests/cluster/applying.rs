@@ -200,3 +200,29 @@ fn watches_do_not_grow_with_the_number_of_objects() {
     assert_eq!(few.len(), 5, "{few:?}");
     assert_eq!(watches(40), few);
 }
+
+#[test]
+fn a_warning_from_before_a_change_does_not_count_again_when_nothing_changes() {
+    let namespace = Namespace::new();
+    let balancer = |port: u16| {
+        format!(
+            "{{apiVersion: v1, kind: Service, metadata: {{name: web}}, spec: {{type: LoadBalancer, ports: [{{port: {port}}}]}}}}"
+        )
+    };
+    let give_address = |ip: &str| {
+        let status = json!({"status": {"loadBalancer": {"ingress": [{"ip": ip}]}}}).to_string();
+        namespace.kubectl(&["patch", "service/web", "--subresource=status", "--type=merge", "-p", &status]);
+    };
+    namespace.release(&balancer(80), &["--no-wait"]).exits(0);
+    let metadata = namespace.get("service/web")["metadata"].take();
+    let created: jiff::Timestamp = metadata["creationTimestamp"].as_str().unwrap().parse().unwrap();
+    eventually("a later second", || jiff::Timestamp::now().as_second() > created.as_second());
+    let about =
+        json!({"apiVersion": "v1", "kind": "Service", "namespace": "$NS", "name": "web", "uid": metadata["uid"]});
+    let warning = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "web"}, "involvedObject": about, "type": "Warning",
+        "reason": "SyncLoadBalancerFailed", "message": "port 80 is taken", "lastTimestamp": jiff::Timestamp::now()});
+    namespace.kubectl_apply(&warning.to_string());
+    namespace.release(&balancer(81), &["--no-wait"]).exits(0);
+    give_address("10.0.0.1");
+    namespace.release(&balancer(81), &["--timeout", "60s"]).exits(0).never_says("is taken");
+}

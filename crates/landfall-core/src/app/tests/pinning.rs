@@ -56,7 +56,7 @@ fn a_registry_that_comes_back_restarts_the_pods_only_if_they_may_run_another_ima
     let first = after(&[], deploy(Some("web: a\nrelease: c")), None);
     let pod = |digest: &&str| {
         let sidecar = json!({"name": "proxy", "imageID": "proxy@sha256:p"});
-        Object(
+        Object::new(
             json!({"status": {"containerStatuses": [{"name": "web", "imageID": format!("shop@{digest}")}, sidecar]}}),
         )
     };

@@ -83,7 +83,7 @@ fn a_url_has_the_scheme_and_the_port_that_serve_its_host() {
     let listeners =
         json!([{"protocol": "HTTP", "port": 8000}, {"protocol": "HTTPS", "port": 443, "hostname": "*.shop.test"}]);
     let routed = served(|it| it.gateway = Some(Some("edge/main".into())));
-    let gateway = Object(json!({"spec": {"listeners": listeners}}));
+    let gateway = Object::new(json!({"spec": {"listeners": listeners}}));
     assert_eq!(routed.urls("ns", Some(&gateway)), ["https://a.shop.test", "http://b.test:8000"]);
     assert!(
         refusal(&routed.objects(), &deploy_with(|it| it.ingress_class = Some(Some("a".into())))).contains("Gateway")

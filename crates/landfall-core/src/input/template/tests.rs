@@ -23,7 +23,7 @@ pub(super) fn render(body: &str, values: impl ToString) -> Result<Value, String>
     assert_eq!(manifests.len(), 1);
     let mut object = manifests.remove(0).object;
     ["apiVersion", "kind", "metadata"].into_iter().for_each(|key| drop(object.remove(&[key])));
-    Ok(object.0)
+    Ok(object.into_json())
 }
 
 fn awkward_text() -> impl Strategy<Value = String> {

@@ -58,7 +58,9 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     }
     let has_scheduled_pod = active.iter().any(|pod| pod.at("spec.nodeName").exists());
     replicas::pause_for_capacity(case, has_scheduled_pod.then_some("while its other pods finish"));
-    if let Some((_, failure)) = case.memory.last_failure.clone().filter(|_| case.judgement.findings.is_empty()) {
+    if let Some((_, failure)) =
+        case.memory.last_failure.as_deref().cloned().filter(|_| case.judgement.findings.is_empty())
+    {
         // With `restartPolicy: Never`, a pod that cannot start is only ever seen as failed.
         let weight = if failure.code == CauseCode::CannotStart { Weight::Ordinary } else { Weight::Evidence };
         case.report(failure.weight(weight));

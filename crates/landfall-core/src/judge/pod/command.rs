@@ -79,12 +79,13 @@ fn a_program_that_the_runtime_cannot_execute_is_recognised_on_cri_o_and_with_cru
         let waiting = serde_json::json!({"waiting": {"reason": "CreateContainerError", "message": message}});
         let ended = serde_json::json!({"terminated": {"reason": "StartError", "exitCode": 128, "message": message}});
         for state in [waiting, ended] {
-            let pod = Object(serde_json::json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}}));
+            let pod =
+                Object::new(serde_json::json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}}));
             assert_eq!(CommandState::of(&pod, "run"), expected, "{message}");
         }
     }
     let state =
         serde_json::json!({"waiting": {"reason": "CreateContainerError", "message": "context deadline exceeded"}});
-    let pod = Object(serde_json::json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}}));
+    let pod = Object::new(serde_json::json!({"status": {"containerStatuses": [{"name": "run", "state": state}]}}));
     assert_eq!(CommandState::of(&pod, "run"), CommandState::Pending);
 }

@@ -64,7 +64,7 @@ impl<'a> Container<'a> {
 
     /// The container as it was before the operation wrote its pod, if the pod is a bare one that was changed in place.
     pub(super) fn before<'w>(self, write: Option<&'w Write>) -> Option<Container<'w>> {
-        let before = write?.before.as_deref().filter(|before| before.uid() == self.pod.uid())?;
+        let before = write?.before.as_ref().filter(|before| before.uid() == self.pod.uid())?;
         Container::all(before).find(|old| old.name() == self.name())
     }
 

@@ -121,7 +121,7 @@ pub(in crate::judge) fn remember_failure(case: &mut Case<'_>, pod: &Object) -> b
         return false;
     }
     let time = run.and_then(Run::ended).or(pod.created());
-    let is_preferred = match &case.memory.last_failure {
+    let is_preferred = match case.memory.last_failure.as_deref() {
         None => true,
         Some((_, known)) if known.exit_code.is_none() && run.is_some() => true,
         // An owner that gives up stops its other pods, and their exits are not the reason.
@@ -129,7 +129,7 @@ pub(in crate::judge) fn remember_failure(case: &mut Case<'_>, pod: &Object) -> b
         Some((known, _)) => time >= *known,
     };
     if is_preferred {
-        case.memory.last_failure = Some((time, failure(case.cache, pod)));
+        case.memory.last_failure = Some(Box::new((time, failure(case.cache, pod))));
     }
     true
 }
@@ -142,7 +142,7 @@ fn remember_interruption(case: &mut Case<'_>, pod: &Object) {
         let mut log = container.current_log();
         log.is_about_to_be_deleted = true;
         let finding = Finding::new(CauseCode::PodFailed, format!("{} was stopped in mid-run", container.title()));
-        case.memory.last_failure = Some((None, container.attribute(Finding { log: Some(log), ..finding })));
+        case.memory.last_failure = Some(Box::new((None, container.attribute(Finding { log: Some(log), ..finding }))));
     }
 }
 

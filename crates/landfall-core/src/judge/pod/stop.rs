@@ -1,7 +1,6 @@
 //! Whether a pod was stopped from outside. A program may answer SIGTERM with exit code 0, and the pod is then
 //! `Succeeded` with its work half done.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -17,7 +16,7 @@ use crate::status::CauseCode;
 #[derive(Clone, Debug)]
 pub(in crate::judge) struct History {
     /// The latest state, up to the first in which it had ended.
-    pub(in crate::judge) pod: Arc<Object>,
+    pub(in crate::judge) pod: Object,
     pub(in crate::judge) stop_requested_at: Option<Timestamp>,
 }
 
@@ -29,11 +28,11 @@ pub(in crate::judge) struct Stop {
 }
 
 impl History {
-    pub(in crate::judge) fn new(pod: Arc<Object>) -> Self {
+    pub(in crate::judge) fn new(pod: Object) -> Self {
         Self { stop_requested_at: stop_requested_at(&pod), pod }
     }
 
-    pub(in crate::judge) fn update(&mut self, pod: &Arc<Object>) {
+    pub(in crate::judge) fn update(&mut self, pod: &Object) {
         if !has_ended(&self.pod) && !is_newer(&self.pod, pod.resource_version()) {
             (self.pod, self.stop_requested_at) =
                 (pod.clone(), self.stop_requested_at.or_else(|| stop_requested_at(pod)));

@@ -172,7 +172,7 @@ impl NodePlan {
             job.controller().is_some_and(|controller| controller.key("uid").text() == owner)
                 && node.is_none_or(|node| node.job.name != job.name())
         };
-        let strays: Vec<&Object> = tracker.cache().of_kind("batch", "Job").map(|job| &**job).filter(is_stray).collect();
+        let strays: Vec<&Object> = tracker.cache().of_kind("batch", "Job").map(|job| job).filter(is_stray).collect();
         let stray_nodes = strays.iter().filter_map(|job| node_of(job)).map(str::to_owned).collect();
         self.strays = (!strays.is_empty()).then_some(stray_nodes);
         strays.into_iter().filter(|job| !job.is_terminating()).cloned().collect()

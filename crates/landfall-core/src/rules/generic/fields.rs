@@ -41,7 +41,7 @@ const MAX_DEPTH: usize = 2;
 /// Signals from state fields. Nested objects count only if the status has no state field or condition itself.
 pub(super) fn states(object: &Object, is_job_like: bool, has_conditions: bool) -> Vec<Signal> {
     if object.at("status").nonempty().is_some() {
-        return field_signals("", Field(&object.0), is_job_like, false).collect();
+        return field_signals("", object.root(), is_job_like, false).collect();
     }
     let mut level = vec![("status".to_owned(), object.at("status"))];
     for _ in 0..=MAX_DEPTH {

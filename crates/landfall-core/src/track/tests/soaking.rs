@@ -42,7 +42,7 @@ fn a_soak_starts_again_when_the_probe_fails_and_a_crash_loop_in_it_fails() {
 fn a_wait_counts_the_soak_from_when_the_pod_became_ready() {
     for (ready_at, lands_at) in [(-10, 21), (-100, 0)] {
         let mut web = with(soaked(pod("web", running(-200, true))), "metadata.creationTimestamp", json!(time(-200)));
-        web.0["status"]["conditions"][0]["lastTransitionTime"] = json!(time(ready_at));
+        web.json_mut()["status"]["conditions"][0]["lastTransitionTime"] = json!(time(ready_at));
         let mut play = Play::following(&[web]);
         assert_eq!((0..60).find(|second| play.at(*second).is_some()), Some(lands_at));
     }

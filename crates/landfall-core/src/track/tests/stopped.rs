@@ -22,7 +22,7 @@ fn working(name: &str, since: i64) -> Object {
 }
 
 fn exited(mut pod: Object, second: i64) -> Object {
-    let state = &mut pod.0["status"]["containerStatuses"][0]["state"];
+    let state = &mut pod.json_mut()["status"]["containerStatuses"][0]["state"];
     *state =
         json!({"terminated": {"exitCode": 0, "startedAt": state["running"]["startedAt"], "finishedAt": time(second)}});
     with(pod, "status.phase", "Succeeded")
@@ -111,7 +111,7 @@ fn a_pod_that_had_finished_before_it_was_told_to_stop_is_a_success() {
 #[test]
 fn a_job_whose_probe_killed_it_has_failed_and_its_success_waits_for_the_events() {
     let (task, mut pod) = (job(json!({})), working("task-aaaaa", 0));
-    pod.0["spec"]["containers"][0]["livenessProbe"] = json!({});
+    pod.json_mut()["spec"]["containers"][0]["livenessProbe"] = json!({});
     let mut play = Play::applying(None, &task);
     play.see(11, exited(pod.clone(), 10));
     play.see(12, complete(&task, 12, json!({"succeeded": 1})));

@@ -98,7 +98,7 @@ impl Tracker {
             // An operator's status can arrive before its pod's, which has the exit code.
             let is_custom = |object: &Object| is_custom_group(object.group()) && !is_daemon_job(object);
             let has_succeeded = |pod: &&Object| pod.at("status.phase").text() == "Succeeded";
-            let awaits_its_pod = tracked.latest.as_deref().is_some_and(is_custom)
+            let awaits_its_pod = tracked.latest.as_ref().is_some_and(is_custom)
                 && !self.pods_of(tracked).last().is_some_and(has_succeeded);
             let needs_sync_at = tracked.judgement.needs_sync_at.max(tracked.succeeded_at.filter(|_| awaits_its_pod));
             let check = needs_sync_at.and_then(|_| self.check(needs_sync_at, Importance::Optional));

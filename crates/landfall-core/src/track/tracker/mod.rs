@@ -6,8 +6,7 @@ mod pods;
 mod references;
 mod writes;
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -21,7 +20,8 @@ use super::tracked::{Status, Tracked};
 use super::{Policy, Report, Target};
 use crate::duration;
 use crate::judge::{Cache, Context, LogSource};
-use crate::object::{Identity, Object, ObjectRef};
+use crate::object::{Identity, Object, ObjectRef, is_custom_group};
+use crate::status::State;
 
 /// How long to wait for the cluster to retry something that failed before the operation. If its backoff is longer and
 /// the operation has changed nothing, waiting longer is unlikely to give another result.
@@ -35,6 +35,8 @@ pub struct Tracker {
     cache: Cache,
     objects: Vec<Tracked>,
     positions: HashMap<Identity, usize>,
+    /// The autoscalers and custom resources, which are judged by objects that they do not own too.
+    observers: HashSet<Identity>,
     dirty: BTreeSet<usize>,
     logs: Logs,
     fresh_after: Option<Timestamp>,
@@ -56,6 +58,7 @@ impl Tracker {
             cache: Cache::default(),
             objects: Vec::new(),
             positions: HashMap::new(),
+            observers: HashSet::new(),
             dirty: BTreeSet::new(),
             logs: Logs::default(),
             fresh_after: None,
@@ -68,7 +71,7 @@ impl Tracker {
         }
     }
 
-    pub(super) fn for_saved(policy: Policy, now: Timestamp, objects: &[Arc<Object>]) -> Self {
+    pub(super) fn for_saved(policy: Policy, now: Timestamp, objects: &[Object]) -> Self {
         let mut tracker = Self::new(policy, now);
         tracker.context.is_live = false;
         objects.iter().for_each(|object| tracker.cache.insert(object.clone()));
@@ -91,8 +94,11 @@ impl Tracker {
     }
 
     /// Adds an object that is going to be written. `live` is the existing object of that name.
-    pub fn expect(&mut self, target: &Target, live: Option<Arc<Object>>) {
-        self.positions.insert(Identity::from(&*target.object), self.objects.len());
+    pub fn expect(&mut self, target: &Target, live: Option<Object>) {
+        self.positions.insert(Identity::from(&target.object), self.objects.len());
+        if target.object.kind() == "HorizontalPodAutoscaler" || is_custom_group(target.object.group()) {
+            self.observers.insert(Identity::from(&target.object));
+        }
         self.dirty.insert(self.objects.len());
         self.objects.push(Tracked::new(target, live, &self.policy));
     }
@@ -109,6 +115,7 @@ impl Tracker {
     /// Stops tracking an object. Its pods stay in the cache for as long as they exist.
     pub fn untrack(&mut self, object: &ObjectRef) {
         let Some(position) = self.positions.remove(&Identity::from(object)) else { return };
+        self.observers.remove(&Identity::from(object));
         self.objects.swap_remove(position).log_keys.iter().for_each(|key| self.logs.forget(key));
         self.dirty.remove(&self.objects.len());
         if let Some(moved) = self.objects.get(position) {
@@ -145,7 +152,7 @@ impl Tracker {
     }
 
     /// An object, tracked or not, as it was last written or seen.
-    pub fn find(&self, object: &ObjectRef) -> Option<&Arc<Object>> {
+    pub fn find(&self, object: &ObjectRef) -> Option<&Object> {
         self.get(object).map_or_else(|| self.cache.get(&Identity::from(object)), Tracked::live)
     }
 
@@ -168,6 +175,7 @@ impl Tracker {
     /// Judges what may have changed, and returns the reports that did change.
     pub fn advance(&mut self, now: Timestamp) -> Vec<Report> {
         self.context.now = now;
+        self.forget_reported_deletions();
         let mut touched = std::mem::take(&mut self.dirty);
         for (position, tracked) in self.objects.iter_mut().enumerate() {
             if tracked.judgement.wake.is_some_and(|wake| wake <= now) {
@@ -221,6 +229,16 @@ impl Tracker {
             tracked.update_report(&self.logs);
         }
         self.objects.iter().map(|tracked| tracked.report.clone()).collect()
+    }
+
+    /// Otherwise a namespace that is followed for days would keep every Job that it ever had.
+    fn forget_reported_deletions(&mut self) {
+        let objects = self.objects.iter().enumerate().filter(|_| self.tracks_everything);
+        let is_over = |(position, tracked): &(usize, &Tracked)| {
+            tracked.is_gone && !self.dirty.contains(position) && tracked.report.state != State::Terminating
+        };
+        let gone: Vec<ObjectRef> = objects.filter(is_over).map(|(_, tracked)| tracked.reference.clone()).collect();
+        gone.iter().for_each(|object| self.untrack(object));
     }
 
     fn get_mut(&mut self, object: &ObjectRef) -> Option<&mut Tracked> {

@@ -1,7 +1,6 @@
 //! Applies watch events and outages to the tracker.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,7 +11,7 @@ use crate::judge::{self, Outage, is_newer};
 use crate::object::{Identity, Object, ObjectRef, group_of};
 use crate::resource::Resource;
 use crate::rules::template_source;
-use crate::track::{Target, WatchEvent, WatchSpec};
+use crate::track::{Target, Tracked, WatchEvent, WatchSpec};
 
 /// A kubelet that could not report tries again within 10 s, so pods' statuses may be that stale after an outage.
 const SETTLING_TIME: Duration = Duration::from_secs(12);
@@ -23,7 +22,7 @@ impl Tracker {
     pub fn observe(&mut self, spec: &WatchSpec, change: WatchEvent) {
         match change {
             WatchEvent::Stored(object) => self.store(&spec.resource, object),
-            WatchEvent::Deleted(object) => self.delete(Arc::new(object), false),
+            WatchEvent::Deleted(object) => self.delete(object, false),
             WatchEvent::Listed(objects, version) => {
                 let (group, kind) = (spec.resource.group(), spec.resource.kind.as_str());
                 let listed: HashSet<(&str, &str)> =
@@ -35,12 +34,12 @@ impl Tracker {
                     .filter_map(|tracked| tracked.latest.as_ref());
                 let known =
                     self.cache.of_kind(group, kind).chain(own.filter(|object| object.group_kind() == (group, kind)));
-                let has_gone = |object: &&Arc<Object>| {
+                let has_gone = |object: &&Object| {
                     spec.covers(object)
                         && !listed.contains(&(object.name(), object.uid()))
                         && !is_newer(object, &version)
                 };
-                let gone: Vec<Arc<Object>> = known.filter(has_gone).cloned().collect();
+                let gone: Vec<Object> = known.filter(has_gone).cloned().collect();
                 gone.into_iter().for_each(|object| self.delete(object, true));
                 objects.into_iter().for_each(|object| self.store(&spec.resource, object));
                 self.cache.has_pods |= (group, kind) == ("", "Pod");
@@ -71,7 +70,10 @@ impl Tracker {
     }
 
     fn store(&mut self, resource: &Resource, object: Object) {
-        let (identity, object) = (Identity::from(&object), Arc::new(object));
+        let identity = Identity::from(&object);
+        // A watch repeats what a write has returned, and one copy is enough.
+        let written = self.positions.get(&identity).and_then(|position| self.objects[*position].latest.clone());
+        let object = written.filter(|written| *written == object).unwrap_or(object);
         let known = self.cache.get(&identity);
         if known.is_some_and(|known| is_newer(known, object.resource_version()) || known == &object) {
             return;
@@ -90,10 +92,10 @@ impl Tracker {
         }
     }
 
-    fn delete(&mut self, object: Arc<Object>, was_missed: bool) {
+    fn delete(&mut self, object: Object, was_missed: bool) {
         self.touch(&object);
         self.record_pod(&object);
-        let identity = Identity::from(&*object);
+        let identity = Identity::from(&object);
         if self.cache.get(&identity).is_some_and(|known| known.uid() == object.uid()) {
             self.cache.remove(&identity);
         }
@@ -107,7 +109,7 @@ impl Tracker {
     }
 
     /// Records a pod's version in the memory of its Job, or in its own if it is tracked.
-    fn record_pod(&mut self, object: &Arc<Object>) {
+    fn record_pod(&mut self, object: &Object) {
         if object.group_kind() != ("", "Pod") {
             return;
         }
@@ -128,35 +130,23 @@ impl Tracker {
         } else {
             self.dirty.extend(lineage.iter().filter_map(|identity| self.positions.get(identity)));
         }
-        if object.at("spec.replicas").exists() {
-            let objects = self.objects.iter().enumerate();
-            let autoscalers = objects.filter(|(_, tracked)| tracked.reference.kind == "HorizontalPodAutoscaler");
-            self.dirty.extend(autoscalers.map(|(position, _)| position));
-        }
         // Only its name ties the events of a pod that is gone to its Job.
         if let Some(pod) = lineage.last().filter(|last| last.kind == "Pod" && object.kind() == "Event") {
             let names = pod.name.match_indices('-').map(|(end, _)| &pod.name[..end]);
             let jobs = names.map(|name| Identity::from(&ObjectRef::new("batch/v1", "Job", object.namespace(), name)));
             self.dirty.extend(jobs.filter_map(|job| self.positions.get(&job)));
         }
-        if object.group_kind() == ("apps", "Deployment") {
-            let sources = self.objects.iter().map(|tracked| template_source(tracked.latest.as_deref()?));
-            let referring = sources
-                .enumerate()
-                .filter(|(_, source)| source.as_ref().is_some_and(|source| source.name == object.name()));
-            self.dirty.extend(referring.map(|(position, _)| position));
-        }
-        for pod in lineage
-            .iter()
-            .filter(|identity| identity.kind == "Pod")
-            .filter_map(|identity| self.cache.get(identity))
-            .map(|pod| &**pod)
-            .chain((object.kind() == "Pod").then_some(object))
-        {
-            let naming =
-                self.objects.iter().enumerate().filter(|(_, tracked)| tracked.judgement.named_pods.includes(pod));
-            self.dirty.extend(naming.map(|(position, _)| position));
-        }
+        let cached = lineage.iter().filter(|identity| identity.kind == "Pod").filter_map(|pod| self.cache.get(pod));
+        let pods: Vec<&Object> = cached.chain((object.kind() == "Pod").then_some(object)).collect();
+        let (is_scalable, is_deployment) =
+            (object.at("spec.replicas").exists(), object.group_kind() == ("apps", "Deployment"));
+        let is_affected = |position: &&usize| {
+            let Tracked { reference, latest, judgement, .. } = &self.objects[**position];
+            is_scalable && reference.kind == "HorizontalPodAutoscaler"
+                || is_deployment && latest.as_ref().and_then(template_source).is_some_and(|it| it.name == object.name())
+                || pods.iter().any(|pod| judgement.named_pods.includes(pod))
+        };
+        self.dirty.extend(self.observers.iter().filter_map(|it| self.positions.get(it)).filter(is_affected));
     }
 }
 

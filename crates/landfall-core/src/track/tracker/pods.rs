@@ -7,11 +7,11 @@ use crate::track::{Discoveries, ObjectFilter, Tracked};
 impl Tracker {
     /// The pods that the followed objects own, at any depth. Where none is a workload, a Service's count too.
     pub fn pods(&self) -> impl Iterator<Item = &Object> {
-        let objects = || self.objects.iter().filter_map(|tracked| tracked.latest.as_deref());
+        let objects = || self.objects.iter().filter_map(|tracked| tracked.latest.as_ref());
         let has_workload = objects().any(Object::is_workload);
         let services: Vec<&Object> = objects().filter(|object| !has_workload && object.is_service()).collect();
         let is_followed = |position: &usize| self.objects[*position].is_followed();
-        self.cache.of_kind("", "Pod").map(|pod| &**pod).filter(move |pod| {
+        self.cache.of_kind("", "Pod").filter(move |pod| {
             self.cache.lineage(pod).iter().filter_map(|owner| self.positions.get(owner)).any(is_followed)
                 || self.objects.iter().any(|tracked| {
                     tracked.judgement.named_pods.includes(pod)
@@ -25,7 +25,7 @@ impl Tracker {
     pub fn pods_of<'a>(&'a self, tracked: &'a Tracked) -> Vec<&'a Object> {
         let Tracked { reference, judgement, latest, .. } = tracked;
         let pod = |name: &str| self.cache.pod(reference.namespace.as_deref(), name);
-        let mut pods: Vec<&Object> = match (&judgement.named_pods, latest.as_deref()) {
+        let mut pods: Vec<&Object> = match (&judgement.named_pods, latest.as_ref()) {
             (_, Some(own)) if own.group_kind() == ("", "Pod") => vec![own],
             (named, _) if named.has_main => Vec::from_iter(named.main.as_deref().and_then(pod)),
             (_, owner) => {
@@ -45,7 +45,7 @@ impl Tracker {
         let tracked = self.get(object)?;
         let members =
             tracked.judgement.members.iter().filter_map(|it| self.cache.pod(it.namespace.as_deref(), &it.name));
-        let pods = members.chain(tracked.live().map(|own| &**own).filter(|own| own.kind() == "Pod"));
+        let pods = members.chain(tracked.live().map(|own| own).filter(|own| own.kind() == "Pod"));
         pods.filter(|pod| pod.condition_with("Ready", "True").is_some()).max_by_key(|pod| pod.created())
     }
 

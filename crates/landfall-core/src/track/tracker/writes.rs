@@ -1,7 +1,5 @@
 //! Records the operation's writes, and what blocks them.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 
 use super::Tracker;
@@ -17,12 +15,12 @@ use crate::track::{Action, Target};
 
 impl Tracker {
     /// Starts to follow an expected object, from the response to its write.
-    pub fn written(&mut self, before: Option<Arc<Object>>, after: Object, action: Action, now: Timestamp) {
+    pub fn written(&mut self, before: Option<Object>, after: Object, action: Action, now: Timestamp) {
         if action != Action::Unchanged {
             self.context.stale_until = Timestamp::MAX;
             self.changed_at = Some(duration::whole_second(now));
         }
-        let after = Arc::new(trimmed(after));
+        let after = trimmed(after);
         let Some(tracked) = self.get_mut(&after.reference()) else { return };
         // The watch may have been faster than the response.
         if !tracked.latest.as_ref().is_some_and(|latest| is_newer(latest, after.resource_version())) {
@@ -69,9 +67,9 @@ impl Tracker {
     pub fn adopt(&mut self, target: &Target, now: Timestamp) {
         let object = &target.object;
         self.untrack(&object.reference());
-        let seen = self.cache.get(&Identity::from(&**object)).filter(|seen| seen.uid() == object.uid()).cloned();
+        let seen = self.cache.get(&Identity::from(object)).filter(|seen| seen.uid() == object.uid()).cloned();
         self.expect(target, seen);
-        self.written(None, Arc::unwrap_or_clone(object.clone()), Action::Unchanged, now);
+        self.written(None, object.clone(), Action::Unchanged, now);
     }
 
     /// Records the exit that the gate in one of a Job's pods has reported. The pod's status shows it only later.

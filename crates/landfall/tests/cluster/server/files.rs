@@ -129,3 +129,17 @@ fn links_and_overlapping_paths_come_back_and_each_attempt_has_the_time_limit() {
     large.end().exits(125).says("larger than the limit");
     run("--download a --profile strict", "true").end().exits(125).says("runAsUser");
 }
+
+#[test]
+fn a_job_that_is_deleted_says_so_if_its_result_is_lost_too() {
+    let site = Site::with_sqlite("files: {maxSize: 4MB}");
+    let server = site.serve();
+    let (ann, home) = (site.user(&server, &["ann"]), TempDir::new().unwrap());
+    let script = "trap exit TERM; dd if=/dev/zero of=a bs=1M count=5; echo saved; sleep 1000 & wait";
+    let mut run = ann.remote(home.path(), &[&RUN[..], &["--download", "a", "--", "sh", "-c", script]].concat());
+    run.wait_for("saved");
+    let id = latest(&ann);
+    ann.running(&id);
+    site.namespace.kubectl(&["delete", "job", &format!("lf-{id}"), "--cascade=foreground", "--wait=false"]);
+    run.end().exits(125).says("deleted").says("its results cannot be kept");
+}

@@ -85,7 +85,7 @@ fn may_have_been_resumed(case: &Case<'_>) -> bool {
     case.write.is_some_and(|write| {
         let is_kept =
             |before: &Object| before.at("metadata.annotations").is_part_of(write.after.at("metadata.annotations"));
-        write.before.as_deref().is_some_and(|before| !is_kept(before))
+        write.before.as_ref().is_some_and(|before| !is_kept(before))
             && case.object.at("status") == write.after.at("status")
     })
 }

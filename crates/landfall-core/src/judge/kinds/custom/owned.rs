@@ -9,7 +9,7 @@ use crate::status::State;
 /// Whether its workloads may decide. They may not if the operator has a word for ready, and does not use it now.
 pub(super) fn may_decide(case: &mut Case<'_>, rule: Option<&Rule>, reading: &Reading, pods: &[&Object]) -> bool {
     case.memory.custom.has_said_ready |= reading.state == State::Ready;
-    let before = case.write.and_then(|write| write.before.as_deref());
+    let before = case.write.and_then(|write| write.before.as_ref());
     reading.defers_to_workloads
         && case.context.is_live
         && !case.memory.custom.has_said_ready

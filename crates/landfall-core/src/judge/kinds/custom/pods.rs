@@ -22,10 +22,8 @@ pub(super) fn find<'a>(case: &Case<'a>, named: &NamedPods) -> Vec<&'a Object> {
     let mut pods = cache.descendants(object);
     pods.retain(|member| member.group_kind() == ("", "Pod"));
     if !named.is_empty() {
-        let others = cache
-            .of_kind("", "Pod")
-            .map(|pod| &**pod)
-            .filter(|pod| pod.namespace() == object.namespace() && named.includes(pod));
+        let others =
+            cache.of_kind("", "Pod").filter(|pod| pod.namespace() == object.namespace() && named.includes(pod));
         // A pod of that name may be left over from an earlier object.
         pods.extend(others.filter(|pod| pod.created() >= object.created() || pod.created().is_none()));
     }
@@ -74,7 +72,7 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
         let descendants = cache.descendants(case.object);
         let owners = descendants.iter().filter(|member| member.is_workload() && lacks_pods(cache, member));
         owners.for_each(|owner| creation::examine(case, owner, &cache.owned(owner, "Pod")));
-        let remembered = case.memory.last_failure.iter_mut().map(|(_, failure)| failure);
+        let remembered = case.memory.last_failure.iter_mut().map(|failure| &mut failure.1);
         remembered
             .chain(&mut case.judgement.findings)
             .flat_map(|finding| &mut finding.log)
@@ -86,7 +84,7 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
 
 /// Reports the last failure until a replacement pod runs, so that its log is fetched in time.
 fn report_last_failure(case: &mut Case<'_>, pods: &[&Object]) {
-    let Some((time, failure)) = case.memory.last_failure.clone() else { return };
+    let Some((time, failure)) = case.memory.last_failure.as_deref().cloned() else { return };
     let is_replaced = pods.iter().any(|pod| replicas::is_active(pod) && pod.created() >= time && pod::runs(pod));
     if case.judgement.findings.iter().all(|known| known.pod != failure.pod) && !is_replaced {
         // With `restartPolicy: Never`, a pod that cannot start is only ever seen as failed.

@@ -1,7 +1,5 @@
 //! Custom resources over time, with a simulated operator and clock.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -20,8 +18,8 @@ fn time(second: i64) -> Timestamp {
 
 /// `kind` is like `example.com/v1/Db`. The object is old, unless `rest` says otherwise.
 fn object(kind: &str, name: &str, rest: Value) -> Object {
-    let (mut object, (api_version, kind)) = (Object(rest), kind.rsplit_once('/').unwrap());
-    (object.0["apiVersion"], object.0["kind"]) = (api_version.into(), kind.into());
+    let (mut object, (api_version, kind)) = (Object::new(rest), kind.rsplit_once('/').unwrap());
+    (object.json_mut()["apiVersion"], object.json_mut()["kind"]) = (api_version.into(), kind.into());
     let created = object.created().unwrap_or(time(-999)).to_string();
     for (key, value) in [("name", name), ("namespace", "shop"), ("uid", name), ("creationTimestamp", &created)] {
         object.set(&["metadata", key], value);
@@ -55,7 +53,7 @@ fn pod(owner: &Object, name: &str, image: &str, created: i64, is_ready: bool) ->
 
 fn target(object: &Object) -> Target {
     let resource = Resource::built_in(object.api_version(), object.kind(), "", true);
-    Target::new(Arc::new(object.clone()), resource, &Policy::default())
+    Target::new(object.clone(), resource, &Policy::default())
 }
 
 fn spec(object: &Object) -> WatchSpec {
@@ -73,7 +71,7 @@ impl Operation {
 
     /// An apply that has written `after` over `before`, while the cluster holds `others`.
     fn apply(before: &Object, after: &Object, others: &[Object]) -> Self {
-        let (mut tracker, before) = (Tracker::new(Policy::default(), time(0)), Some(Arc::new(before.clone())));
+        let (mut tracker, before) = (Tracker::new(Policy::default(), time(0)), Some(before.clone()));
         tracker.expect(&target(after), before.clone());
         others.iter().for_each(|other| tracker.observe(&spec(other), WatchEvent::Stored(other.clone())));
         tracker.written(before, after.clone(), Action::Changed, time(0));
@@ -235,7 +233,7 @@ fn a_status_with_no_known_word_lands_once_what_it_owns_has_stayed_ready() {
     assert_eq!((apply.at(0), apply.at(30)), (None, None));
     assert_eq!((apply.see(31, pod(&afloat, "db-1", "pg:1", 31, true)), apply.at(39)), (None, None));
     let mut unprobed = pod(&afloat, "db-2", "pg:1", 40, true);
-    unprobed.0["spec"]["containers"][0]["readinessProbe"] = Value::Null;
+    unprobed.json_mut()["spec"]["containers"][0]["readinessProbe"] = Value::Null;
     assert_eq!((apply.see(40, unprobed), apply.at(45), apply.at(54), apply.at(55)), (None, None, None, LANDED));
     assert!(apply.report().notes.iter().any(|note| note.contains("all the workloads that it owns are")));
 }
