@@ -62,7 +62,7 @@ impl Cache {
         let mut lineage = vec![Identity::from(object)];
         let mut next = parent_of(object);
         while let Some(parent) = next.filter(|parent| !lineage.contains(parent)) {
-            next = self.get(&parent).and_then(|parent| parent_of(parent));
+            next = self.get(&parent).and_then(parent_of);
             lineage.push(parent);
         }
         lineage

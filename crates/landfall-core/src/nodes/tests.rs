@@ -120,7 +120,7 @@ impl World {
                 }
                 let stored = self.jobs.entry(job.name().to_owned()).or_insert(job).clone();
                 tracker.forget(&stored.reference());
-                tracker.expect(&Target::new(stored.clone().into(), Resource::jobs(), tracker.policy()), None);
+                tracker.expect(&Target::new(stored.clone(), Resource::jobs(), tracker.policy()), None);
                 tracker.written(None, stored, Action::Created, self.now());
             }
         }

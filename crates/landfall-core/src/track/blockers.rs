@@ -29,7 +29,7 @@ pub fn old_object_remains(tracker: &mut Tracker, old: &Object) -> bool {
     let live = tracker.get(&reference).and_then(Tracked::live).filter(|live| live.uid() == old.uid());
     let sets = cache.owned(old, "ReplicaSet");
     let pods = sets.iter().copied().chain([old]).flat_map(|owner| cache.pods_of(owner));
-    let remains: Vec<&Object> = live.map(|live| live).into_iter().chain(pods).collect();
+    let remains: Vec<&Object> = live.into_iter().chain(pods).collect();
     let finalizers = (remains.iter().filter(|object| object.is_terminating()))
         .flat_map(|object| object.at("metadata.finalizers").items().chain(object.at("spec.finalizers").items()))
         .map(|name| name.text())

@@ -66,7 +66,7 @@ fn add_rolling(pass: &Pass<'_>, items: &mut [Item], decisions: &mut [Decision], 
     let configs = items.iter().zip(&*decisions).filter(|(_, decision)| decision.changes_config);
     let changed: HashMap<ObjectRef, Stage> = configs.map(|(item, _)| (item.object().reference(), item.stage)).collect();
     for (item, decision) in items.iter_mut().zip(decisions).filter(|(item, _)| restart::is_restartable(item.object())) {
-        let Some(owed) = item.existing().map(|live| Restart::owed(live)) else { continue };
+        let Some(owed) = item.existing().map(Restart::owed) else { continue };
         let used = restart::config_of(item.object()).into_iter();
         let reasons: BTreeSet<ObjectRef> = used.filter(|config| changed.contains_key(config)).collect();
         if reasons.is_empty() && owed.is_none() || exempt.contains(&item.object().reference()) {

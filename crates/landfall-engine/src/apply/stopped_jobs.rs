@@ -25,7 +25,7 @@ pub(super) async fn find(pass: &Pass<'_>, items: &[Item]) -> Result<HashSet<Stri
             .is_some_and(|entry| entry.has_succeeded_once())
     };
     let jobs = items.iter().filter(|item| is_job(item.object()) && !is_remembered(item));
-    let jobs: Vec<&Object> = jobs.filter_map(|item| Some(item.existing()?)).filter(|job| is_complete(job)).collect();
+    let jobs: Vec<&Object> = jobs.filter_map(|item| item.existing()).filter(|job| is_complete(job)).collect();
     let (client, mut stopped) = (&pass.session.client, HashSet::new());
     for namespace in jobs.iter().map(|job| job.namespace()).collect::<BTreeSet<_>>() {
         let is_theirs = |pod: Object| {

@@ -132,7 +132,7 @@ impl<'a> Write<'a> {
     }
 
     async fn read(&self) -> Result<Option<Object>, Error> {
-        Ok(self.session.client.get(&self.item.resource, self.item.object()).await?)
+        self.session.client.get(&self.item.resource, self.item.object()).await
     }
 
     fn desired(&self, live: Option<&Object>, is_dry_run: bool) -> Object {

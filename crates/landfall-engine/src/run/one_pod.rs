@@ -69,7 +69,7 @@ impl Attempt<'_> {
     async fn follow(&mut self, job: Object, container: &str, console: Option<Console>) -> Result<(), Stop> {
         let (session, name, follower) = (self.session, &self.job, &mut self.runner.follower);
         follower.is_reporting = true;
-        follower.watch(watch_specs([&Target::new(job.clone().into(), Resource::jobs(), follower.tracker.policy())]));
+        follower.watch(watch_specs([&Target::new(job.clone(), Resource::jobs(), follower.tracker.policy())]));
         let check = CommandJobs::check(session, &self.run.command, container, self.stdio, &job);
         let (synced, checked) = tokio::join!(follower.sync(Importance::Required), check);
         let (jobs, began, runner) = (synced.and(checked)?, Instant::now(), &mut self.runner);

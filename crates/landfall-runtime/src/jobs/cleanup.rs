@@ -129,7 +129,7 @@ impl Runner {
 
     fn set_goal(&mut self, name: &ObjectRef, goal: Goal) {
         // After a restart, the controller follows Jobs that it has not created.
-        let found = self.follower.tracker.find(name).map(|job| identity_of(job));
+        let found = self.follower.tracker.find(name).map(identity_of);
         let job = self.jobs.entry(name.clone()).or_insert_with(|| super::Job { stored: found, ..Default::default() });
         let new = Cleanup { wanted: goal, sent: None, is_stopped: false, output_deadline: None };
         let cleanup = job.cleanup.get_or_insert(new);
@@ -177,7 +177,7 @@ impl Runner {
         let has_exited = tracker.get(&name).is_some_and(|tracked| {
             tracked.exit().is_some() && matches!(tracked.report.state, State::Succeeded | State::Failed)
         });
-        if has_exited || tracker.find(&name).is_none_or(|job| has_ended(job)) {
+        if has_exited || tracker.find(&name).is_none_or(has_ended) {
             return self.record_write(WriteResult::Stopped(name));
         }
         // Only a deadline on the pod stops it and keeps its log. A DaemonJob does not need that: its status has the

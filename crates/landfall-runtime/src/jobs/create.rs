@@ -78,7 +78,7 @@ impl Runner {
     /// Creates a Job in the background, and follows it. With a console, its command's output is relayed.
     pub fn create(&mut self, mut object: Object, console: Option<Console>) {
         let (name, cancel) = (object.reference(), CancellationToken::new());
-        let mut target = Target::new(object.clone().into(), Resource::jobs(), self.follower.tracker.policy());
+        let mut target = Target::new(object.clone(), Resource::jobs(), self.follower.tracker.policy());
         let mut job = Job { creating: Some(cancel.clone()), ..Job::default() };
         match &self.kind {
             JobKind::Recorded { .. } => hold(&mut object),

@@ -37,7 +37,7 @@ impl Fixture {
         let stdio = StdioMode { gate: (kind == Kind::Gated).then_some(1), ..StdioMode::default() };
         let job = run::job("shop", "task", command.pod(&Template::bare(), stdio), Lifetime::default());
         let mut runner = Runner::new(&session, &policy.clone().into(), ObjectFilter::of([&job]));
-        runner.follower.watch(watch_specs([&Target::new(job.clone().into(), Resource::jobs(), &policy)]));
+        runner.follower.watch(watch_specs([&Target::new(job.clone(), Resource::jobs(), &policy)]));
         runner.follower.sync(Importance::Optional).await.unwrap();
         if kind != Kind::Recorded {
             runner

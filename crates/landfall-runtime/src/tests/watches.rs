@@ -43,7 +43,7 @@ impl Wait {
         api.put(Object::new(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"},
             "status": {"conditions": [{"type": "Ready", "status": "True"}]}})));
         let (pod, policy) = (api.put(pod(&session, state(&session))), Policy::default());
-        let target = Target::new(pod.clone().into(), Resource::pods(), &policy);
+        let target = Target::new(pod.clone(), Resource::pods(), &policy);
         let mut follower = Follower::of_existing(&session, &policy.into(), &[target]);
         follower.sync(Importance::Optional).await.unwrap();
         Self { api, session, operation, follower, pod, began: Instant::now() }

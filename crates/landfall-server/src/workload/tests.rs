@@ -30,7 +30,7 @@ fn observe(job: Object, pod: Option<Object>, confirmed_until: Option<Timestamp>)
     let (mut tracker, main) = (Tracker::new(Policy::default(), NOW), job.reference());
     let pods = WatchSpec::of_all(Resource::pods(), None, Importance::Required);
     pod.into_iter().for_each(|pod| tracker.observe(&pods, WatchEvent::Stored(pod)));
-    tracker.adopt(&Target::new(job.into(), Resource::jobs(), &Policy::default()), NOW);
+    tracker.adopt(&Target::new(job, Resource::jobs(), &Policy::default()), NOW);
     tracker.advance(NOW);
     tracker.set_synced(Synced { listed_at: confirmed_until, is_complete: true, looked_up_at: None });
     Observation::of(&tracker, &main).unwrap()

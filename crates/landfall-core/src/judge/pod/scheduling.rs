@@ -129,7 +129,7 @@ pub(in crate::judge) fn share_scale_up(case: &mut Case<'_>) {
 
 /// Whether the cached events have used up Karpenter's burst, and it has not retried yet.
 fn is_karpenter_throttled(case: &mut Case<'_>) -> bool {
-    let events = case.cache.of_kind("", "Event").map(|event| Event(event));
+    let events = case.cache.of_kind("", "Event").map(Event);
     let nominations = events.filter(|event| event.reason() == "Nominated").filter_map(Event::time);
     let mut times: Vec<_> = nominations.collect();
     times.sort_unstable();

@@ -172,7 +172,7 @@ impl NodePlan {
             job.controller().is_some_and(|controller| controller.key("uid").text() == owner)
                 && node.is_none_or(|node| node.job.name != job.name())
         };
-        let strays: Vec<&Object> = tracker.cache().of_kind("batch", "Job").map(|job| job).filter(is_stray).collect();
+        let strays: Vec<&Object> = tracker.cache().of_kind("batch", "Job").filter(is_stray).collect();
         let stray_nodes = strays.iter().filter_map(|job| node_of(job)).map(str::to_owned).collect();
         self.strays = (!strays.is_empty()).then_some(stray_nodes);
         strays.into_iter().filter(|job| !job.is_terminating()).cloned().collect()
@@ -288,7 +288,7 @@ fn waits_for_its_node(tracker: &mut Tracker, name: &ObjectRef, node: &str, job: 
         return false;
     };
     if !is_tracked {
-        tracker.expect(&Target::new(job().into(), Resource::jobs(), tracker.policy()), None);
+        tracker.expect(&Target::new(job(), Resource::jobs(), tracker.policy()), None);
     }
     tracker.block(name, finding);
     true

@@ -151,7 +151,7 @@ fn a_controller_has_its_time_from_the_write_even_in_a_late_stage() {
         object("apiregistration.k8s.io/v1", "APIService", "api", json!({"spec": {"port": port}, "status": status}))
     };
     let mut play = Play::following(&[]);
-    play.tracker.expect(&target(&service(2)), Some(service(1).into()));
-    play.tracker.written(Some(service(1).into()), service(2), Action::Changed, time(100));
+    play.tracker.expect(&target(&service(2)), Some(service(1)));
+    play.tracker.written(Some(service(1)), service(2), Action::Changed, time(100));
     assert_eq!((play.at(109), play.at(110)), (None, LANDED));
 }

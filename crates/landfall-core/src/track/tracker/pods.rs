@@ -45,7 +45,7 @@ impl Tracker {
         let tracked = self.get(object)?;
         let members =
             tracked.judgement.members.iter().filter_map(|it| self.cache.pod(it.namespace.as_deref(), &it.name));
-        let pods = members.chain(tracked.live().map(|own| own).filter(|own| own.kind() == "Pod"));
+        let pods = members.chain(tracked.live().filter(|own| own.kind() == "Pod"));
         pods.filter(|pod| pod.condition_with("Ready", "True").is_some()).max_by_key(|pod| pod.created())
     }
 
