@@ -1,11 +1,12 @@
 //! `landfall apply`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use landfall_engine::{ApplyOptions, Cluster, Faults, Operation, Verdict};
+use landfall_engine::{ApplyOptions, Cluster, Faults};
 
 use super::confirm::Prompt;
-use super::{operation, plan_file};
+use super::operation::{self, EarlyExit};
+use super::plan_file;
 use crate::args::{AutoRollbackArgs, ChartArgs, Global, Input, PlanArgs, RolloutArgs};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -33,32 +34,21 @@ pub(crate) struct Args {
     plan: PlanArgs,
 }
 
-pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let prompt = match args.rollout.confirm.then(|| Prompt::for_confirmation(args.input.reads_stdin())).transpose() {
-        Ok(prompt) => prompt,
-        Err(faults) => return operation::exit_with(faults, output),
-    };
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
+    let prompt = args.rollout.confirm.then(|| Prompt::for_confirmation(args.input.reads_stdin())).transpose()?;
     let options = |base| {
         let options = args.auto_rollback.options(args.rollout.options(args.plan.options(base))?);
         Ok(options.delete_on_failure(args.delete_on_failure).test(args.test))
     };
     output.has_logs = args.rollout.logs || args.test;
     let started = match &args.saved {
-        Some(path) => apply_saved(path, options(ApplyOptions::default()), global).await,
-        None => operation::apply(&args.input, &args.chart, options, global).await,
+        Some(path) => {
+            let options = options(ApplyOptions::default())?;
+            let plan = plan_file::read(path).map_err(Faults::from)?;
+            let connection = global.connection().namespace(global.namespace.as_deref().unwrap_or(plan.namespace()));
+            Cluster::connect(connection).await?.apply_plan(plan, options)
+        }
+        None => operation::apply(&args.input, &args.chart, options, global).await?,
     };
-    match started {
-        Ok(started) => operation::run_to_verdict(started, prompt, output).await,
-        Err(verdict) => operation::exit_with(*verdict, output),
-    }
-}
-
-async fn apply_saved(
-    path: &Path,
-    options: Result<ApplyOptions, Faults>,
-    global: &Global,
-) -> Result<Operation, Box<Verdict>> {
-    let (plan, options) = options.and_then(|options| Ok((plan_file::read(path)?, options))).map_err(Verdict::from)?;
-    let connection = global.connection().namespace(global.namespace.as_deref().unwrap_or(plan.namespace()));
-    Ok(Cluster::connect(connection).await.map_err(Verdict::from)?.apply_plan(plan, options))
+    Ok(operation::run_to_verdict(started, prompt, output).await)
 }

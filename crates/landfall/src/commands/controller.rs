@@ -8,7 +8,8 @@ use landfall_engine::{Event, Fault, Faults, Manifests, Outcome};
 use landfall_runtime::api::Api;
 use tokio::net::TcpListener;
 
-use super::{listener, operation};
+use super::listener;
+use super::operation::{self, EarlyExit};
 use crate::args::{Global, listen_address};
 use crate::exit::Exit;
 use crate::output::{self, ControllerLog, Output, Progress};
@@ -61,7 +62,7 @@ impl Command {
                 let mut installation = Installation::new(image).group(api_group.group).own_namespace(own_namespace);
                 installation = global.namespace.iter().fold(installation, Installation::namespace);
                 let objects = installation.manifests().and_then(|manifests: Manifests| manifests.render(None));
-                objects.map(|objects| super::render::print(objects, output))
+                Ok(super::render::print(objects, output))
             }
         };
         result.unwrap_or_else(|faults| output.refuse(faults))
@@ -89,7 +90,7 @@ async fn run_controller(
     }
     let api = match Api::connect(&global.connection()).await {
         Ok(api) => api,
-        Err(error) => return Ok(operation::exit_with(error, output)),
+        Err(error) => return Ok(EarlyExit::from(error).report(output)),
     };
     let operation = landfall_controller::run(&api, group, probes.clone());
     let finished = operation::follow(operation, Box::new(ProbesAndLog(probes, ControllerLog)), None, output).await;

@@ -6,7 +6,7 @@ use landfall_core::duration;
 use landfall_engine::{Cluster, DeleteOptions};
 
 use super::confirm::Prompt;
-use super::operation;
+use super::operation::{self, EarlyExit};
 use crate::args::{Global, Targets, Timeout, target_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -39,12 +39,9 @@ pub(crate) struct Args {
     targets: Targets,
 }
 
-pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
     let asks = !args.yes && !args.dry_run;
-    let prompt = match asks.then(|| Prompt::for_deletion(args.targets.input.reads_stdin())).transpose() {
-        Ok(prompt) => prompt,
-        Err(faults) => return operation::exit_with(faults, output),
-    };
+    let prompt = asks.then(|| Prompt::for_deletion(args.targets.input.reads_stdin())).transpose()?;
     let selection = args.targets.selection();
     let options = args
         .grace_period
@@ -56,8 +53,6 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
         .delete_data(args.delete_data)
         .dry_run(args.dry_run)
         .confirm(asks);
-    match Cluster::connect(global.connection()).await {
-        Ok(cluster) => operation::run_to_verdict(cluster.delete(selection, options), prompt, output).await,
-        Err(error) => operation::exit_with(error, output),
-    }
+    let cluster = Cluster::connect(global.connection()).await?;
+    Ok(operation::run_to_verdict(cluster.delete(selection, options), prompt, output).await)
 }

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use landfall_engine::{Cluster, Faults, Operation, Outcome, Verdict};
+use landfall_engine::{Cluster, Faults, Operation, Outcome};
 
-use super::{operation, plan_file};
+use super::operation::{self, EarlyExit};
+use super::plan_file;
 use crate::args::{ChartArgs, Global, Input, PlanArgs, Range, RulesArgs, Timeout};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -30,38 +31,25 @@ pub(crate) struct Args {
     plan: PlanArgs,
 }
 
-pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let started = match start(&args, global).await {
-        Ok(started) => started,
-        Err(verdict) => return operation::exit_with(*verdict, output),
-    };
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
+    let started = start(&args, global).await?;
     let finished = operation::follow(started, output.notes_progress(), None, output).await;
-    if let Some(Err(fault)) =
-        args.save.zip(finished.verdict.saved_plan.as_ref()).map(|(path, plan)| plan_file::write(&path, plan))
-    {
-        return operation::exit_with(Faults::from(fault), output);
+    if let Some((path, plan)) = args.save.zip(finished.verdict.saved_plan.as_ref()) {
+        plan_file::write(&path, plan).map_err(Faults::from)?;
     }
-    match finished.plan {
-        Some(plan) if finished.verdict.outcome == Outcome::Succeeded => {
-            if plan.is_empty() {
-                Exit::Succeeded
-            } else {
-                Exit::Failed
-            }
-        }
-        _ => {
+    match finished.plan.filter(|_| finished.verdict.outcome == Outcome::Succeeded) {
+        Some(plan) if plan.is_empty() => Ok(Exit::Succeeded),
+        Some(_) => Ok(Exit::Failed),
+        None => {
             output.verdict(&finished.verdict);
-            finished.exit
+            Ok(finished.exit)
         }
     }
 }
 
-async fn start(args: &Args, global: &Global) -> Result<Operation, Box<Verdict>> {
+async fn start(args: &Args, global: &Global) -> Result<Operation, EarlyExit> {
     if let Some((Range(from, to), release)) = args.revisions.zip(args.plan.release.as_ref()) {
-        return Ok(Cluster::connect(global.connection())
-            .await
-            .map_err(Verdict::from)?
-            .compare_revisions(release, from, to));
+        return Ok(Cluster::connect(global.connection()).await?.compare_revisions(release, from, to));
     }
     let options = |base| {
         let options = args.plan.options(base).dry_run(true).wait(args.rules.options()?.timeout(args.timeout.0));

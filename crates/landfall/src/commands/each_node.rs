@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use landfall_engine::{Cluster, EachNode, Fault, Faults, OnFailure, Outcome, Parallelism, Run, Toleration};
 
 use super::confirm::Prompt;
-use super::operation::{self, Finished};
+use super::operation::{self, EarlyExit, Finished};
 use crate::args::{Global, Timeout};
 use crate::exit::Exit;
 use crate::output::{EachNodeProgress, Output};
@@ -79,24 +79,23 @@ impl Args {
     }
 }
 
-pub(super) async fn run(args: &Args, run: Run, is_detached: bool, global: &Global, output: &mut Output) -> Exit {
-    let prepared =
-        args.options().and_then(|each| Ok((each, EachNodeProgress::new(output, args.output_dir.as_deref())?)));
-    let (each, mut progress) = match prepared {
-        Ok(prepared) => prepared,
-        Err(faults) => return operation::exit_with(faults, output),
-    };
-    let cluster = match Cluster::connect(global.connection()).await {
-        Ok(cluster) => cluster,
-        Err(error) => return operation::exit_with(error, output),
-    };
+pub(super) async fn run(
+    args: &Args,
+    run: Run,
+    is_detached: bool,
+    global: &Global,
+    output: &mut Output,
+) -> Result<Exit, EarlyExit> {
+    let each = args.options()?;
+    let mut progress = EachNodeProgress::new(output, args.output_dir.as_deref())?;
+    let cluster = Cluster::connect(global.connection()).await?;
     let operation = cluster.run_on_each_node(run, each.detach(is_detached).whole_characters(output.is_json()));
     let Finished { verdict, exit, .. } =
         operation::follow_without_closing(operation, &mut progress, Some(Prompt::StandardInput), output).await;
     let is_output_saved = progress.end(&verdict, output);
     if verdict.outcome == Outcome::Succeeded && (!is_output_saved || output.has_failed()) {
-        Exit::Unknown
+        Ok(Exit::Unknown)
     } else {
-        exit
+        Ok(exit)
     }
 }

@@ -1,6 +1,6 @@
 //! `landfall judge`
 
-use super::operation;
+use super::operation::EarlyExit;
 use crate::args::{Input, JudgeArgs, input_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -17,12 +17,8 @@ pub(crate) struct Args {
     judge: JudgeArgs,
 }
 
-pub(super) fn run(args: &Args, output: &mut Output) -> Exit {
-    match args.judge.options().and_then(|options| args.input.read().judge(&options.explain(args.explain))) {
-        Ok(reports) => {
-            output.reports(&reports);
-            Exit::Succeeded
-        }
-        Err(faults) => operation::exit_with(faults, output),
-    }
+pub(super) fn run(args: &Args, output: &mut Output) -> Result<Exit, EarlyExit> {
+    let options = args.judge.options()?.explain(args.explain);
+    output.reports(&args.input.read().judge(&options)?);
+    Ok(Exit::Succeeded)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use landfall_core::duration;
 use landfall_engine::{Cluster, LogOptions, Outcome, Selection};
 
-use super::operation::{self, Finished};
+use super::operation::{self, EarlyExit, Finished};
 use crate::args::Global;
 use crate::exit::Exit;
 use crate::output::Output;
@@ -44,16 +44,18 @@ pub(crate) struct Options {
     timestamps: bool,
 }
 
-pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
     let selection = args.targets.iter().fold(Selection::default(), Selection::target);
     show(args.selector.iter().fold(selection, Selection::labels), &args.options, global, output).await
 }
 
-pub(super) async fn show(selection: Selection, args: &Options, global: &Global, output: &mut Output) -> Exit {
-    let cluster = match Cluster::connect(global.connection()).await {
-        Ok(cluster) => cluster,
-        Err(error) => return operation::exit_with(error, output),
-    };
+pub(super) async fn show(
+    selection: Selection,
+    args: &Options,
+    global: &Global,
+    output: &mut Output,
+) -> Result<Exit, EarlyExit> {
+    let cluster = Cluster::connect(global.connection()).await?;
     let options = LogOptions::default().follow(args.follow).previous(args.previous);
     let options = args.since.into_iter().fold(options, LogOptions::since);
     // -1 means all lines, as in kubectl.
@@ -62,10 +64,10 @@ pub(super) async fn show(selection: Selection, args: &Options, global: &Global, 
     let Finished { verdict, exit, .. } =
         operation::follow(cluster.logs(selection, options), output.logs_progress(args.timestamps), None, output).await;
     match verdict.outcome {
-        _ if output.has_failed() => return Exit::Refused,
-        _ if output.is_output_closed() => return Exit::Succeeded,
+        _ if output.has_failed() => return Ok(Exit::Refused),
+        _ if output.is_output_closed() => return Ok(Exit::Succeeded),
         Outcome::Succeeded | Outcome::Interrupted => {}
         _ => output.verdict(&verdict),
     }
-    exit
+    Ok(exit)
 }

@@ -129,14 +129,14 @@ impl Command {
                 | Self::History(_)
                 | Self::Completions(_)
         );
-        let exit = match self {
+        let result = match self {
             Self::Logs(args) => logs::run(args, &global, &mut output).await,
             Self::Run(args) => run::run(*args, &global, &mut output).await,
             Self::App(command) => command.run(&global, &mut output).await,
-            Self::Controller(command) => command.run(&global, &mut output).await,
-            Self::Serve(args) => serve::run(args, &global, &mut output).await,
-            Self::Remote(command) => command.run(&mut output).await,
-            Self::Token(command) => command.run(&mut output).await,
+            Self::Controller(command) => Ok(command.run(&global, &mut output).await),
+            Self::Serve(args) => Ok(serve::run(args, &global, &mut output).await),
+            Self::Remote(command) => Ok(command.run(&mut output).await),
+            Self::Token(command) => Ok(command.run(&mut output).await),
             Self::Apply(args) => apply::run(args, &global, &mut output).await,
             Self::Diff(args) => diff::run(args, &global, &mut output).await,
             Self::Test(args) => test::run(args, &global, &mut output).await,
@@ -146,11 +146,12 @@ impl Command {
             Self::Delete(args) => delete::run(args, &global, &mut output).await,
             Self::Wait(args) => wait::run(args, &global, &mut output).await,
             Self::Status(args) => status::run(args, &global, &mut output).await,
-            Self::Completions(args) => manual::completions(&args, &mut output),
-            Self::Man(args) => manual::man(&args),
+            Self::Completions(args) => Ok(manual::completions(&args, &mut output)),
+            Self::Man(args) => Ok(manual::man(&args)),
             Self::Judge(args) => judge::run(&args, &mut output),
-            Self::Render(args) => render::run(&args, &global, &mut output),
+            Self::Render(args) => Ok(render::run(&args, &global, &mut output)),
         };
+        let exit = result.unwrap_or_else(|early| early.report(&mut output));
         output.flush();
         if (only_prints || prints_manifests) && output.has_failed() { Exit::Refused } else { exit }
     }

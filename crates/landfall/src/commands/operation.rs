@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::future::OptionFuture;
-use landfall_engine::{ApplyOptions, Cluster, Event, Faults, Manifests, Operation, Outcome, Plan, Revision, Verdict};
+use landfall_engine::{ApplyOptions, Cluster, Event, Faults, Operation, Outcome, Plan, Revision, Verdict};
 
 use super::confirm::Prompt;
 use crate::args::{ChartArgs, Global, Input};
@@ -22,11 +22,19 @@ pub(super) struct Finished {
     pub(super) answers: Vec<Event>,
 }
 
-/// If connecting fails, reports faults in the input instead, if there are any: they are more useful.
-pub(super) async fn connect_for(manifests: Manifests, global: &Global) -> Result<(Cluster, Manifests), Box<Verdict>> {
-    match Cluster::connect(global.connection()).await {
-        Ok(cluster) => Ok((cluster, manifests)),
-        Err(error) => Err(Box::new(manifests.check().map_or_else(Verdict::from, |()| error.into()))),
+/// A verdict that is reached without an operation, such as bad input or a connection error.
+pub(super) struct EarlyExit(Box<Verdict>);
+
+impl<T: Into<Verdict>> From<T> for EarlyExit {
+    fn from(verdict: T) -> Self {
+        Self(Box::new(verdict.into()))
+    }
+}
+
+impl EarlyExit {
+    pub(super) fn report(self, output: &mut Output) -> Exit {
+        output.verdict(&self.0);
+        Exit::of(&self.0, None)
     }
 }
 
@@ -36,13 +44,19 @@ pub(super) async fn apply(
     chart: &ChartArgs,
     options_of: impl FnOnce(ApplyOptions) -> Result<ApplyOptions, Faults>,
     global: &Global,
-) -> Result<Operation, Box<Verdict>> {
-    let options = options_of(ApplyOptions::default().message_from_git(chart.checkout(input))).map_err(Verdict::from)?;
-    match chart.chart(input).map_err(Verdict::from)? {
-        Some(chart) => {
-            Ok(Cluster::connect(global.connection()).await.map_err(Verdict::from)?.apply_chart(chart, options))
+) -> Result<Operation, EarlyExit> {
+    let options = options_of(ApplyOptions::default().message_from_git(chart.checkout(input)))?;
+    if let Some(chart) = chart.chart(input)? {
+        return Ok(Cluster::connect(global.connection()).await?.apply_chart(chart, options));
+    }
+    let manifests = input.read();
+    match Cluster::connect(global.connection()).await {
+        Ok(cluster) => Ok(cluster.apply(manifests, options)),
+        Err(error) => {
+            // Faults in the input are more useful than the connection error.
+            manifests.check()?;
+            Err(error.into())
         }
-        None => connect_for(input.read(), global).await.map(|(cluster, manifests)| cluster.apply(manifests, options)),
     }
 }
 
@@ -54,13 +68,6 @@ pub(super) async fn run_to_verdict(operation: Operation, prompt: Option<Prompt>,
         output.verdict(&verdict);
     }
     exit
-}
-
-/// Prints a verdict that was reached without an operation, such as a connection error.
-pub(super) fn exit_with(verdict: impl Into<Verdict>, output: &mut Output) -> Exit {
-    let verdict = verdict.into();
-    output.verdict(&verdict);
-    Exit::of(&verdict, None)
 }
 
 /// Prints the events, and leaves the verdict to the caller.

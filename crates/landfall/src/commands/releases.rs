@@ -2,7 +2,7 @@
 
 use landfall_engine::{Cluster, Event, Operation, Outcome};
 
-use super::operation;
+use super::operation::{self, EarlyExit};
 use crate::args::Global;
 use crate::exit::Exit;
 use crate::output::{Output, Scope};
@@ -25,14 +25,14 @@ pub(crate) struct HistoryArgs {
     show_secrets: bool,
 }
 
-pub(super) async fn list(args: ListArgs, global: &Global, output: &mut Output) -> Exit {
+pub(super) async fn list(args: ListArgs, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
     match args.all_namespaces {
         true => show(Cluster::all_releases, Scope::Cluster, global, output).await,
         false => show(Cluster::releases, Scope::Namespace, global, output).await,
     }
 }
 
-pub(super) async fn history(args: HistoryArgs, global: &Global, output: &mut Output) -> Exit {
+pub(super) async fn history(args: HistoryArgs, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
     let start = |cluster: &Cluster| match args.revision {
         Some(number) => cluster.revision(&args.name, number, args.show_secrets),
         None => cluster.history(&args.name),
@@ -40,11 +40,13 @@ pub(super) async fn history(args: HistoryArgs, global: &Global, output: &mut Out
     show(start, Scope::Release, global, output).await
 }
 
-async fn show(start: impl FnOnce(&Cluster) -> Operation, scope: Scope, global: &Global, output: &mut Output) -> Exit {
-    let cluster = match Cluster::connect(global.connection()).await {
-        Ok(cluster) => cluster,
-        Err(error) => return operation::exit_with(error, output),
-    };
+async fn show(
+    start: impl FnOnce(&Cluster) -> Operation,
+    scope: Scope,
+    global: &Global,
+    output: &mut Output,
+) -> Result<Exit, EarlyExit> {
+    let cluster = Cluster::connect(global.connection()).await?;
     let finished = operation::follow(start(&cluster), output.notes_progress(), None, output).await;
     output.revisions(&finished.revisions, scope);
     if finished.verdict.outcome != Outcome::Succeeded {
@@ -54,5 +56,5 @@ async fn show(start: impl FnOnce(&Cluster) -> Operation, scope: Scope, global: &
     } else if finished.revisions.is_empty() {
         output.info("there are no releases");
     }
-    finished.exit
+    Ok(finished.exit)
 }

@@ -1,6 +1,6 @@
 //! `landfall render`
 
-use landfall_engine::Rendered;
+use landfall_engine::{Faults, Rendered};
 
 use crate::args::{ChartArgs, Global, Input};
 use crate::exit::Exit;
@@ -23,14 +23,13 @@ pub(super) fn run(args: &Args, global: &Global, output: &mut Output) -> Exit {
         Some(chart) => chart.render(&args.release, namespace),
         None => args.input.read().render(namespace),
     });
-    let objects = match rendered {
-        Ok(objects) => objects,
-        Err(faults) => return output.refuse(faults),
-    };
-    print(objects, output)
+    print(rendered, output)
 }
 
-pub(super) fn print(objects: Vec<Rendered>, output: &mut Output) -> Exit {
-    output.manifests(objects);
+pub(super) fn print(rendered: Result<Vec<Rendered>, Faults>, output: &mut Output) -> Exit {
+    match rendered {
+        Ok(objects) => output.manifests(objects),
+        Err(faults) => return output.refuse(faults),
+    }
     Exit::Succeeded
 }

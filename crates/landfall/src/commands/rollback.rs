@@ -3,7 +3,7 @@
 use landfall_engine::{ApplyOptions, Cluster};
 
 use super::confirm::Prompt;
-use super::operation;
+use super::operation::{self, EarlyExit};
 use crate::args::{Global, OverrideArgs, RolloutArgs};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -20,20 +20,10 @@ pub(crate) struct Args {
     overrides: OverrideArgs,
 }
 
-pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let prompt = match args.rollout.confirm.then(|| Prompt::for_confirmation(false)).transpose() {
-        Ok(prompt) => prompt,
-        Err(faults) => return operation::exit_with(faults, output),
-    };
-    let options = match args.rollout.options(args.overrides.options(ApplyOptions::default())) {
-        Ok(options) => options,
-        Err(faults) => return operation::exit_with(faults, output),
-    };
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
+    let prompt = args.rollout.confirm.then(|| Prompt::for_confirmation(false)).transpose()?;
+    let options = args.rollout.options(args.overrides.options(ApplyOptions::default()))?;
     output.has_logs = args.rollout.logs;
-    match Cluster::connect(global.connection()).await {
-        Ok(cluster) => {
-            operation::run_to_verdict(cluster.rollback(&args.name, args.revision, options), prompt, output).await
-        }
-        Err(error) => operation::exit_with(error, output),
-    }
+    let cluster = Cluster::connect(global.connection()).await?;
+    Ok(operation::run_to_verdict(cluster.rollback(&args.name, args.revision, options), prompt, output).await)
 }

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, IsTerminal};
 use landfall_engine::{Cluster, Console, Cpu, Memory, Outcome, PatienceRule, Run, Verdict};
 
 use super::each_node;
-use super::operation::{self, Finished};
+use super::operation::{self, EarlyExit, Finished};
 use crate::args::{EnvVar, Global, Pair, Timeout};
 use crate::exit::Exit;
 use crate::output::{self, Output, Spool};
@@ -118,11 +118,11 @@ impl Options {
     }
 }
 
-pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
     if args.nodes.each_node {
         return each_node::run(&args.nodes, args.run(), args.options.detach, global, output).await;
     }
-    run_once(args.run(), &args.options, global, output).await
+    Ok(run_once(args.run(), &args.options, global, output).await)
 }
 
 async fn run_once(run: Run, args: &Options, global: &Global, output: &mut Output) -> Exit {

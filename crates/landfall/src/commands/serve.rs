@@ -11,8 +11,9 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
+use super::listener;
+use super::operation::{self, EarlyExit};
 use super::token::DatabaseArgs;
-use super::{listener, operation};
 use crate::args::{Global, listen_address};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -70,17 +71,14 @@ pub(super) async fn run(mut args: Args, global: &Global, output: &mut Output) ->
             .unwrap_or_else(|error| super::token::report_error(error, output));
     };
     let installation = Installation { image, namespace: global.namespace.clone(), database_secret, env_secret, config };
-    match installation.manifests().and_then(|manifests| manifests.render(None)) {
-        Ok(objects) => super::render::print(objects, output),
-        Err(faults) => output.refuse(faults),
-    }
+    super::render::print(installation.manifests().and_then(|manifests| manifests.render(None)), output)
 }
 
 async fn serve(args: &Args, config: Config, global: &Global, output: &mut Output) -> Result<Exit, OpenError> {
     let database = args.database.resolve()?;
     let api = match Api::connect(&global.connection()).await {
         Ok(api) => api,
-        Err(error) => return Ok(operation::exit_with(error, output)),
+        Err(error) => return Ok(EarlyExit::from(error).report(output)),
     };
     let (listener, address) = listener::bind(args.listen).await?;
     let server = Server::open(&database, config).await?.dial_pods(args.dial_pods);

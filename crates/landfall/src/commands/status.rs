@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use landfall_engine::{Cluster, Outcome};
 
-use super::operation::{self, Finished};
+use super::operation::{self, EarlyExit, Finished};
 use crate::args::{Global, JudgeArgs, Targets, Timeout};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -28,16 +28,10 @@ pub(crate) struct Args {
     judge: JudgeArgs,
 }
 
-pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let options = match args.judge.options() {
-        Ok(options) => options,
-        Err(faults) => return operation::exit_with(faults, output),
-    };
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
+    let options = args.judge.options()?;
     let selection = args.targets.selection();
-    let cluster = match Cluster::connect(global.connection()).await {
-        Ok(cluster) => cluster,
-        Err(error) => return operation::exit_with(error, output),
-    };
+    let cluster = Cluster::connect(global.connection()).await?;
     let timeout = args.timeout.map_or((!args.watch).then_some(DEFAULT_TIMEOUT), |timeout| timeout.0);
     let options = options.timeout(timeout).explain(args.explain);
     let operation = if args.watch { cluster.watch(selection, options) } else { cluster.status(selection, options) };
@@ -51,9 +45,9 @@ pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exi
             output.releases(&revisions);
             output.reports(&verdict.objects);
         }
-        Outcome::TimedOut if args.watch => return Exit::Succeeded,
+        Outcome::TimedOut if args.watch => return Ok(Exit::Succeeded),
         Outcome::Interrupted => {}
         _ => output.verdict(&verdict),
     }
-    exit
+    Ok(exit)
 }

@@ -2,7 +2,7 @@
 
 use landfall_engine::Cluster;
 
-use super::operation;
+use super::operation::{self, EarlyExit};
 use crate::args::{Global, JudgeArgs, Timeout};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -18,14 +18,9 @@ pub(crate) struct Args {
     judge: JudgeArgs,
 }
 
-pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
-    let options = match args.judge.options() {
-        Ok(options) => options.timeout(args.timeout.0),
-        Err(faults) => return operation::exit_with(faults, output),
-    };
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
+    let options = args.judge.options()?.timeout(args.timeout.0);
     output.has_logs = true;
-    match Cluster::connect(global.connection()).await {
-        Ok(cluster) => operation::run_to_verdict(cluster.test(&args.name, options), None, output).await,
-        Err(error) => operation::exit_with(error, output),
-    }
+    let cluster = Cluster::connect(global.connection()).await?;
+    Ok(operation::run_to_verdict(cluster.test(&args.name, options), None, output).await)
 }

@@ -2,7 +2,7 @@
 
 use landfall_engine::Cluster;
 
-use super::operation;
+use super::operation::{self, EarlyExit};
 use crate::args::{Global, JudgeArgs, Targets, Timeout, UntilArgs, target_is_required};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -24,15 +24,10 @@ pub(crate) struct Args {
     until: UntilArgs,
 }
 
-pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Exit {
+pub(super) async fn run(args: Args, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
     let selection = args.targets.selection();
-    let options = match args.judge.options() {
-        Ok(options) => args.until.options(options).timeout(args.timeout.0).logs(args.logs),
-        Err(faults) => return operation::exit_with(faults, output),
-    };
+    let options = args.until.options(args.judge.options()?).timeout(args.timeout.0).logs(args.logs);
     output.has_logs = args.logs;
-    match Cluster::connect(global.connection()).await {
-        Ok(cluster) => operation::run_to_verdict(cluster.wait(selection, options), None, output).await,
-        Err(error) => operation::exit_with(error, output),
-    }
+    let cluster = Cluster::connect(global.connection()).await?;
+    Ok(operation::run_to_verdict(cluster.wait(selection, options), None, output).await)
 }

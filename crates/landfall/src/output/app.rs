@@ -29,8 +29,8 @@ impl Output {
         };
         let (scheduled, processes): (Vec<&Process>, Vec<_>) = processes.iter().partition(|it| it.schedule.is_some());
         let titles = ["TYPE", "POD", "STATE", "REVISION", "NODE", "RESTARTS", "AGE", "CAUSE"];
-        if !self.is_json && !processes.is_empty() {
-            self.result(&grid::lines(&titles, processes.into_iter().map(row), palette).concat());
+        if !processes.is_empty() {
+            self.table(&titles, processes.into_iter().map(row));
         }
         let row = |run: &Process| {
             let when = run.schedule.as_ref().map(|it| format!("{} {}", it.cron, it.time_zone));
@@ -65,10 +65,8 @@ impl Output {
         };
         if apps.is_empty() {
             self.info("there are no apps");
-        } else if !self.is_json {
-            self.result(
-                &grid::lines(&["APP", "IMAGE", "REPLICAS", "URL"], apps.iter().map(row), Palette::of_stdout()).concat(),
-            );
+        } else {
+            self.table(&["APP", "IMAGE", "REPLICAS", "URL"], apps.iter().map(row));
         }
     }
 
@@ -111,9 +109,8 @@ impl Output {
         };
         if app.schedules.is_empty() {
             self.info("no command is scheduled");
-        } else if !self.is_json {
-            let titles = ["SCHEDULED", "WHEN", "TIME ZONE", "COMMAND"];
-            self.result(&grid::lines(&titles, app.schedules.iter().map(row), Palette::of_stdout()).concat());
+        } else {
+            self.table(&["SCHEDULED", "WHEN", "TIME ZONE", "COMMAND"], app.schedules.iter().map(row));
         }
     }
 
@@ -129,10 +126,7 @@ impl Output {
                 sanitize(kind.command.as_deref().unwrap_or("the image's own")),
             ]
         };
-        if !self.is_json {
-            let titles = ["TYPE", "COUNT", "MEMORY", "CPU", "COMMAND"];
-            self.result(&grid::lines(&titles, app.types.iter().map(row), Palette::of_stdout()).concat());
-        }
+        self.table(&["TYPE", "COUNT", "MEMORY", "CPU", "COMMAND"], app.types.iter().map(row));
     }
 
     pub(crate) fn placement(&mut self, app: &AppView) {
@@ -167,7 +161,7 @@ fn count(kind: &ProcessType) -> String {
 }
 
 fn first_cause(process: &Process) -> String {
-    process.causes.first().map(|cause| format!("{}: {}", cause.code, cause::headline(cause))).unwrap_or_default()
+    process.causes.first().map(cause::with_code).unwrap_or_default()
 }
 
 /// Quotes a value so that `config import` reads it back unchanged.

@@ -15,6 +15,16 @@ pub(super) fn headline(cause: &Cause) -> String {
     sanitize(cause.message.lines().next().unwrap_or_default())
 }
 
+/// `code: headline`.
+pub(super) fn with_code(cause: &Cause) -> String {
+    format!("{}: {}", cause.code, headline(cause))
+}
+
+/// Whether its patience is a time limit, running or paused.
+pub(super) fn has_time_limit(cause: &Cause) -> bool {
+    matches!(cause.patience, Outlook::Timed { .. } | Outlook::Paused { .. })
+}
+
 /// How much patience is left, if it is running out at all.
 pub(super) fn patience(cause: &Cause) -> Option<String> {
     match &cause.patience {

@@ -55,7 +55,8 @@ pub(crate) struct Output {
 
 impl Output {
     pub(crate) fn open(global: &Global) -> Result<Self, String> {
-        let create = |path| File::create(path).map_err(|error| format!("cannot write the report {path:?}: {error}"));
+        let cannot_write = |path: &PathBuf, error: io::Error| format!("cannot write the report {path:?}: {error}");
+        let create = |path| File::create(path).map_err(|error| cannot_write(path, error));
         let is_manifest = |path: &&PathBuf| {
             path.exists() && path.extension().is_some_and(|end| ["yaml", "yml", "j2"].iter().any(|it| end == *it))
         };
@@ -64,8 +65,7 @@ impl Output {
         }
         if let Some(path) = &global.junit {
             // An earlier run's report must not be mistaken for this one's.
-            std::fs::write(path, junit::document(&[]))
-                .map_err(|error| format!("cannot write the report {path:?}: {error}"))?;
+            std::fs::write(path, junit::document(&[])).map_err(|error| cannot_write(path, error))?;
         }
         Ok(Self {
             junit: global.junit.clone(),
@@ -165,6 +165,13 @@ impl Output {
     pub(crate) fn result(&mut self, text: &str) {
         self.write(text);
         self.flush();
+    }
+
+    /// Prints nothing with `-o json`.
+    fn table(&mut self, titles: &[&str], rows: impl Iterator<Item = Vec<String>>) {
+        if !self.is_json {
+            self.result(&grid::lines(titles, rows, Palette::of_stdout()).concat());
+        }
     }
 
     pub(crate) fn is_json(&self) -> bool {

@@ -49,7 +49,7 @@ impl Plain {
         let name = sanitize(&report.object.to_string());
         let mut paragraphs = vec![(vec![format!("{name} {}", status(report))], None)];
         for cause in &report.causes {
-            let headline = format!("{name}: {}: {}", cause.code, cause::headline(cause));
+            let headline = format!("{name}: {}", cause::with_code(cause));
             paragraphs.push(([vec![headline], cause::quotation(cause)].concat(), cause::patience(cause)));
             // The verdict is about to show the log of a cause that ends the wait.
             let is_due = self.is_the_result || cause.patience != Outlook::Spent;

@@ -3,12 +3,11 @@
 use landfall_engine::{Change, Plan, Step, Warning};
 
 use super::palette::Palette;
+use super::table;
 use super::text::sanitize;
 
 pub(super) fn render(plan: &Plan, palette: Palette) -> String {
-    let mut namespaces = plan.changes.iter().filter_map(|change| change.object.namespace.as_ref());
-    let first = namespaces.next();
-    let shows_namespace = namespaces.any(|namespace| Some(namespace) != first);
+    let shows_namespace = table::spans_namespaces(plan.changes.iter().map(|change| &change.object));
     let mut lines = Vec::new();
     for change in &plan.changes {
         lines.push(heading(change, shows_namespace, palette));
@@ -29,13 +28,8 @@ fn heading(change: &Change, shows_namespace: bool, palette: Palette) -> String {
         Step::Keep => palette.faint("= keep"),
         step => palette.warning(&format!("~ {step}")),
     };
-    let namespace =
-        change.object.namespace.as_ref().filter(|_| shows_namespace).map(|namespace| format!(" in {namespace}"));
     let reason = change.reason.as_ref().map(|reason| format!(": {}", sanitize(reason))).unwrap_or_default();
-    format!(
-        "{step} {}{reason}",
-        palette.strong(&sanitize(&format!("{}{}", change.object, namespace.unwrap_or_default())))
-    )
+    format!("{step} {}{reason}", palette.strong(&table::name(&change.object, shows_namespace)))
 }
 
 pub(super) fn diff_line(line: &str, palette: Palette) -> String {

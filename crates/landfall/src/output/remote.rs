@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::palette::Palette;
 use super::text::sanitize;
-use super::{Output, cause, grid, is_interactive, print_error, to_stderr};
+use super::{Output, cause, is_interactive, print_error, to_stderr};
 
 const BAR_WIDTH: u64 = 24;
 const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
@@ -63,8 +63,8 @@ impl Output {
         let titles = &["USER", "ID", "NAME", "KIND", "PHASE", "AGE", "DETAIL"][usize::from(!shows_users)..];
         if workloads.is_empty() {
             self.info("there are no workloads");
-        } else if !self.is_json {
-            self.result(&grid::lines(titles, workloads.iter().map(row), Palette::of_stdout()).concat());
+        } else {
+            self.table(titles, workloads.iter().map(row));
         }
     }
 
@@ -83,11 +83,7 @@ impl Output {
             .waiting
             .as_ref()
             .map(|waiting| format!("number {} in your queue: {}", waiting.position, waiting.reason));
-        let status = queued.or(workload
-            .causes
-            .first()
-            .filter(|it| !is_an_exit(it))
-            .map(|it| format!("{}: {}", it.code, cause::headline(it))));
+        let status = queued.or(workload.causes.first().filter(|it| !is_an_exit(it)).map(cause::with_code));
         if status.is_some() && std::mem::replace(shown, status.clone()) != status {
             self.info(status.as_deref().unwrap_or_default());
         }

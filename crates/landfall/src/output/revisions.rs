@@ -3,7 +3,7 @@
 use landfall_engine::{Outcome, Revision};
 
 use super::palette::Palette;
-use super::text::sanitize;
+use super::text::{sanitize, utc};
 use super::{cause, grid};
 
 const MAX_IMAGES: usize = 5;
@@ -29,24 +29,25 @@ pub(super) fn table(revisions: &[Revision], scope: Scope, palette: Palette) -> S
             [skipped..]
             .to_vec()
     };
-    let lines = grid::lines(&titles[skipped..], revisions.iter().map(cells), palette);
-    let mut text = String::new();
-    for (line, revision) in lines.iter().zip([None].into_iter().chain(revisions.iter().map(Some))) {
-        text += line;
-        text.extend(revision.filter(|_| scope == Scope::Release).map(|revision| shipped(revision, palette)));
-        for cause in revision.filter(|_| scope == Scope::Release).iter().flat_map(|revision| &revision.causes) {
-            text +=
-                &format!("    {}: {}: {}\n", sanitize(&cause.object.to_string()), cause.code, cause::headline(cause));
-            text.extend(cause::log(cause, palette).last().map(|line| format!("{line}\n")));
+    let mut lines = grid::lines(&titles[skipped..], revisions.iter().map(cells), palette).into_iter();
+    let mut text = lines.next().unwrap_or_default();
+    for (line, revision) in lines.zip(revisions) {
+        text += &line;
+        if scope == Scope::Release {
+            text += &images_and_message(revision, palette);
+            for cause in &revision.causes {
+                text += &format!("    {}: {}\n", sanitize(&cause.object.to_string()), cause::with_code(cause));
+                text.extend(cause::log(cause, palette).last().map(|line| format!("{line}\n")));
+            }
         }
-        let restored = revision.and_then(|revision| revision.rolled_back_to);
+        let restored = revision.rolled_back_to;
         text.extend(restored.map(|number| format!("    rolled back to {number}, which needed no change\n")));
     }
     text
 }
 
 /// The lines with its message, and with the images that its summary does not name.
-fn shipped(revision: &Revision, palette: Palette) -> String {
+fn images_and_message(revision: &Revision, palette: Palette) -> String {
     let is_named = |image: &&String| revision.summary.split(' ').any(|word| image.split('@').next() == Some(word));
     // A digest is cut to 12 digits.
     let short = |image: &String| {
@@ -86,5 +87,5 @@ fn verdict(revision: &Revision, palette: Palette) -> String {
 }
 
 fn when(revision: &Revision) -> String {
-    jiff::Timestamp::try_from(revision.time).unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+    utc(jiff::Timestamp::try_from(revision.time).unwrap_or_default())
 }

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use landfall_core::duration;
-use landfall_engine::{Cause, CauseCode, Event, Outcome, Outlook, Verdict};
+use landfall_engine::{Cause, CauseCode, Event, Outcome, Verdict};
 
 use super::palette::Palette;
 use super::spool::Spool;
@@ -55,7 +55,7 @@ impl Output {
         for cause in verdict.causes.iter().filter(should_print).filter(|_| verdict.outcome != Outcome::Succeeded) {
             let mut cause = cause.clone();
             cause.log.retain(|_| verdict.outcome == Outcome::Failed && verdict.exit_code.is_none());
-            lines.push(format!("{} {}: {}", palette.bad("✗"), cause.code, cause::headline(&cause)));
+            lines.push(format!("{} {}", palette.bad("✗"), cause::with_code(&cause)));
             lines.extend(cause::evidence(&cause, palette));
         }
         lines.extend(match verdict.outcome {
@@ -94,12 +94,10 @@ impl Progress for RunProgress {
             Event::State(report) => {
                 let first = report.causes.first();
                 self.status = first.map_or_else(|| sanitize(&report.summary), cause::headline);
-                let is_counting_down =
-                    |cause: &&Cause| matches!(cause.patience, Outlook::Timed { .. } | Outlook::Paused { .. });
-                for cause in report.causes.iter().filter(is_counting_down) {
+                for cause in report.causes.iter().filter(|cause| cause::has_time_limit(cause)) {
                     if self.printed.insert(cause::headline(cause)) {
                         let patience = cause::patience(cause).unwrap_or_default();
-                        self.print(&format!("{}: {}; {patience}", cause.code, cause::headline(cause)));
+                        self.print(&format!("{}; {patience}", cause::with_code(cause)));
                     }
                 }
             }

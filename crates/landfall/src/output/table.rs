@@ -18,9 +18,7 @@ pub(super) struct Columns {
 
 impl Columns {
     pub(super) fn of<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> Self {
-        let mut namespaces = reports.clone().filter_map(|report| report.object.namespace.as_ref());
-        let first = namespaces.next();
-        let shows_namespace = namespaces.any(|namespace| Some(namespace) != first);
+        let shows_namespace = spans_namespaces(reports.clone().map(|report| &report.object));
         let widest = |cell: &dyn Fn(&Report) -> String| {
             reports.clone().map(|report| measure_text_width(&cell(report))).max().unwrap_or(0)
         };
@@ -112,7 +110,13 @@ fn action(report: &Report) -> String {
     report.action.map(|action| action.to_string()).unwrap_or_default()
 }
 
-fn name(object: &ObjectRef, shows_namespace: bool) -> String {
+pub(super) fn spans_namespaces<'a>(objects: impl Iterator<Item = &'a ObjectRef>) -> bool {
+    let mut namespaces = objects.filter_map(|object| object.namespace.as_ref());
+    let first = namespaces.next();
+    namespaces.any(|namespace| Some(namespace) != first)
+}
+
+pub(super) fn name(object: &ObjectRef, shows_namespace: bool) -> String {
     match object.namespace.as_ref().filter(|_| shows_namespace) {
         Some(namespace) => sanitize(&format!("{} in {namespace}", object)),
         None => sanitize(&object.to_string()),

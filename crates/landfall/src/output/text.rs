@@ -1,4 +1,4 @@
-//! Sanitizes untrusted text, such as logs and event messages, for terminals and CI.
+//! Sanitizes untrusted text, such as logs and event messages, for terminals and CI, and formats times.
 
 use std::fmt::Write as _;
 
@@ -46,6 +46,10 @@ pub(crate) fn sanitize_json(json: &str) -> String {
         }
         out
     })
+}
+
+pub(super) fn utc(time: jiff::Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
 
 #[cfg(test)]

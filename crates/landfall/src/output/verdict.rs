@@ -1,6 +1,7 @@
 //! The verdict as text.
 
 use landfall_core::duration;
+use landfall_core::wording::counted;
 use landfall_engine::{Action, Cause, Fault, Outcome, Outlook, Report, State, Verdict};
 
 use super::palette::Palette;
@@ -242,5 +243,5 @@ fn writes(verdict: &Verdict) -> String {
 }
 
 fn objects(count: usize) -> String {
-    format!("{count} object{}", if count == 1 { "" } else { "s" })
+    counted(count, "object")
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use landfall_core::app::read_dotenv;
 use landfall_engine::{AppChange, Fault, Faults};
 
-use super::{AppRolloutArgs, Context};
+use super::{AppRolloutArgs, Context, EarlyExit};
 use crate::args::EnvVar;
 use crate::exit::Exit;
 
@@ -13,7 +13,7 @@ use crate::exit::Exit;
 #[command(subcommand_value_name = "ACTION", subcommand_help_heading = "Actions", disable_help_subcommand = true)]
 pub(crate) struct Args {
     /// The app's name
-    pub(super) name: String,
+    name: String,
     #[command(subcommand)]
     action: Option<Action>,
 }
@@ -59,17 +59,17 @@ enum Action {
 }
 
 impl Args {
-    pub(super) async fn run(&self, mut app: Context<'_>) -> Exit {
+    pub(super) async fn run(&self, mut app: Context<'_>) -> Result<Exit, EarlyExit> {
         let set = |variables: Vec<(String, String)>| {
             AppChange::config(variables.into_iter().map(|(name, value)| (name, Some(value))))
         };
         match &self.action {
             Some(Action::Set { variables, rollout }) => {
                 let variables = variables.iter().map(|EnvVar(name, value)| (name.clone(), value.clone()));
-                app.change(Ok(set(variables.collect())), rollout).await
+                app.change(&self.name, set(variables.collect()), rollout).await
             }
             Some(Action::Unset { names, rollout }) => {
-                app.change(Ok(AppChange::config(names.iter().map(|name| (name.clone(), None)))), rollout).await
+                app.change(&self.name, AppChange::config(names.iter().map(|name| (name.clone(), None))), rollout).await
             }
             Some(Action::Import { file, rollout }) => {
                 let variables = app.read_file(file, |name, bytes| match read_dotenv(name, bytes)? {
@@ -78,15 +78,15 @@ impl Args {
                     }
                     variables => Ok(variables),
                 });
-                app.change(variables.map(set), rollout).await
+                app.change(&self.name, set(variables?), rollout).await
             }
             Some(Action::Unknown(_)) => {
                 let fault = Fault::new("the app's name must be followed by set, unset, import or list");
-                super::operation::exit_with(Faults::from(fault.with_hint("write it like: set KEY=VALUE")), app.output)
+                Err(Faults::from(fault.with_hint("write it like: set KEY=VALUE")).into())
             }
             list => {
                 let shows_values = matches!(list, Some(Action::List { show_values: true }));
-                app.show(|output, app| output.config(app, shows_values)).await
+                app.show(&self.name, |output, app| output.config(app, shows_values)).await
             }
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use landfall_core::app::read_dotenv;
 use landfall_engine::{AppChange, AppDeploy, Disk, Fault, Faults, Procfile, Tls};
 
-use super::{AppRolloutArgs, Context};
+use super::{AppRolloutArgs, Context, EarlyExit};
 use crate::args::{EnvVar, OrNone, Pair};
 use crate::exit::Exit;
 
@@ -14,7 +14,7 @@ const ROUTING: &str = "Routing";
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The app's name
-    pub(super) name: String,
+    name: String,
     /// The image [default: the previous one, with its tag resolved again]
     #[arg(long)]
     image: Option<String>,
@@ -71,10 +71,10 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(&self, mut app: Context<'_>) -> Exit {
-        let deploy = self.deploy(&mut app);
+    pub(super) async fn run(&self, mut app: Context<'_>) -> Result<Exit, EarlyExit> {
+        let deploy = self.deploy(&mut app)?;
         app.options = app.options.message_from_git(".").rerun(self.rerun);
-        app.change(deploy.map(AppChange::deploy), &self.rollout).await
+        app.change(&self.name, AppChange::deploy(deploy), &self.rollout).await
     }
 
     fn deploy(&self, app: &mut Context<'_>) -> Result<AppDeploy, Faults> {

@@ -15,7 +15,7 @@ use landfall_engine::{
 };
 
 use super::confirm::Prompt;
-use super::operation::{self, Finished};
+use super::operation::{self, EarlyExit, Finished};
 use super::{logs, run};
 use crate::args::{AutoRollbackArgs, Global, RolloutArgs};
 use crate::exit::Exit;
@@ -124,7 +124,6 @@ struct AppRolloutArgs {
 }
 
 struct Context<'a> {
-    name: &'a str,
     global: &'a Global,
     output: &'a mut Output,
     has_read_stdin: bool,
@@ -136,40 +135,19 @@ impl Command {
         matches!(self, Self::Export(_))
     }
 
-    fn name(&self) -> &str {
+    pub(super) async fn run(self, global: &Global, output: &mut Output) -> Result<Exit, EarlyExit> {
+        let app = Context { global, output, has_read_stdin: false, options: ApplyOptions::default() };
         match self {
-            Self::Deploy(args) => &args.name,
-            Self::Scale(settings::Scale { name, .. })
-            | Self::Limits(settings::Limits { name, .. })
-            | Self::Placement(settings::Placement { name, .. })
-            | Self::Restart(settings::Restart { name, .. })
-            | Self::Config(config::Args { name, .. })
-            | Self::Stop(StopStartArgs { name, .. })
-            | Self::Start(StopStartArgs { name, .. })
-            | Self::Schedule(schedule::Args { name, .. })
-            | Self::Logs { name, .. }
-            | Self::Run { name, .. }
-            | Self::Info(NameArgs { name })
-            | Self::Ps(NameArgs { name })
-            | Self::Export(NameArgs { name }) => name,
-            Self::List => "",
-        }
-    }
-
-    pub(super) async fn run(self, global: &Global, output: &mut Output) -> Exit {
-        let name = self.name().to_owned();
-        let app = Context { name: &name, global, output, has_read_stdin: false, options: ApplyOptions::default() };
-        match self {
-            Self::List => app.query(|cluster, _| cluster.apps(), |output, apps, _| output.apps(apps)).await,
-            Self::Info(_) => app.show(Output::app_info).await,
-            Self::Logs { kind, options, .. } => {
+            Self::List => app.query(Cluster::apps, |output, apps, _| output.apps(apps)).await,
+            Self::Info(args) => app.show(&args.name, Output::app_info).await,
+            Self::Logs { name, kind, options } => {
                 let selection = match kind {
                     Some(kind) => Selection::default().labels(selector_of_type(&name, &kind)),
                     None => Selection::default().target(&name),
                 };
                 logs::show(selection, &options, global, app.output).await
             }
-            Self::Run { options, .. } => options.run_in_app(&name, global, app.output).await,
+            Self::Run { name, options } => Ok(options.run_in_app(&name, global, app.output).await),
             Self::Schedule(args) => args.run(app).await,
             Self::Deploy(args) => args.run(app).await,
             Self::Scale(args) => args.run(app).await,
@@ -177,53 +155,44 @@ impl Command {
             Self::Placement(args) => args.run(app).await,
             Self::Config(args) => args.run(app).await,
             Self::Restart(args) => args.run(app).await,
-            Self::Stop(args) => app.change(Ok(AppChange::stop()), &args.rollout).await,
-            Self::Start(args) => app.change(Ok(AppChange::start()), &args.rollout).await,
-            Self::Ps(_) => {
-                app.query(Cluster::processes, |output, apps, all| {
-                    apps.iter().for_each(|app| output.processes(app, all))
-                })
-                .await
+            Self::Stop(args) => app.change(&args.name, AppChange::stop(), &args.rollout).await,
+            Self::Start(args) => app.change(&args.name, AppChange::start(), &args.rollout).await,
+            Self::Ps(args) => {
+                let print = |output: &mut Output, apps: &[AppView], processes: &[Process]| {
+                    apps.iter().for_each(|app| output.processes(app, processes))
+                };
+                app.query(|cluster| cluster.processes(&args.name), print).await
             }
-            Self::Export(_) => app.show(|output, app| output.manifests(app.manifests())).await,
+            Self::Export(args) => app.show(&args.name, |output, app| output.manifests(app.manifests())).await,
         }
     }
 }
 
 impl Context<'_> {
-    async fn change(self, change: Result<AppChange, Faults>, args: &AppRolloutArgs) -> Exit {
-        let prompt = args.rollout.confirm.then(|| Prompt::for_confirmation(self.has_read_stdin)).transpose();
+    async fn change(self, name: &str, change: AppChange, args: &AppRolloutArgs) -> Result<Exit, EarlyExit> {
+        let prompt = args.rollout.confirm.then(|| Prompt::for_confirmation(self.has_read_stdin)).transpose()?;
         let options =
             self.options.delete_data(args.delete_data).adopt(args.adopt).force_conflicts(args.force_conflicts);
-        let options = args.rollout.options(args.auto_rollback.options(options.replace_running(args.replace_running)));
-        let (change, prompt, options) = match change.and_then(|change| Ok((change, prompt?, options?))) {
-            Ok(all) => all,
-            Err(faults) => return operation::exit_with(faults, self.output),
-        };
+        let options =
+            args.rollout.options(args.auto_rollback.options(options.replace_running(args.replace_running)))?;
         self.output.has_logs = args.rollout.logs;
-        match Cluster::connect(self.global.connection()).await {
-            Ok(cluster) => {
-                operation::run_to_verdict(cluster.change_app(self.name, change, options), prompt, self.output).await
-            }
-            Err(error) => operation::exit_with(error, self.output),
-        }
+        let cluster = Cluster::connect(self.global.connection()).await?;
+        Ok(operation::run_to_verdict(cluster.change_app(name, change, options), prompt, self.output).await)
     }
 
-    async fn show(self, print: impl FnOnce(&mut Output, &AppView)) -> Exit {
-        self.query(Cluster::app, |output, apps, _| apps.first().map_or((), |app| print(output, app))).await
+    async fn show(self, name: &str, print: impl FnOnce(&mut Output, &AppView)) -> Result<Exit, EarlyExit> {
+        self.query(|cluster| cluster.app(name), |output, apps, _| apps.first().map_or((), |app| print(output, app)))
+            .await
     }
 
     async fn query(
         self,
-        start: fn(&Cluster, &str) -> Operation,
+        start: impl FnOnce(&Cluster) -> Operation,
         print: impl FnOnce(&mut Output, &[AppView], &[Process]),
-    ) -> Exit {
-        let cluster = match Cluster::connect(self.global.connection()).await {
-            Ok(cluster) => cluster,
-            Err(error) => return operation::exit_with(error, self.output),
-        };
+    ) -> Result<Exit, EarlyExit> {
+        let cluster = Cluster::connect(self.global.connection()).await?;
         let Finished { verdict, exit, answers, .. } =
-            operation::follow(start(&cluster, self.name), self.output.notes_progress(), None, self.output).await;
+            operation::follow(start(&cluster), self.output.notes_progress(), None, self.output).await;
         let (mut apps, mut processes) = (Vec::new(), Vec::new());
         for answer in answers {
             match answer {
@@ -236,7 +205,7 @@ impl Context<'_> {
             Outcome::Succeeded => print(self.output, &apps, &processes),
             _ => self.output.verdict(&verdict),
         }
-        if self.output.has_failed() { Exit::Refused } else { exit }
+        Ok(if self.output.has_failed() { Exit::Refused } else { exit })
     }
 
     /// Reads standard input for `-`. `parse` gets the file's name and contents.

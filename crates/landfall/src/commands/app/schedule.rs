@@ -2,7 +2,7 @@
 
 use landfall_engine::{AppChange, Schedule};
 
-use super::{AppRolloutArgs, Context};
+use super::{AppRolloutArgs, Context, EarlyExit};
 use crate::exit::Exit;
 use crate::output::Output;
 
@@ -10,7 +10,7 @@ use crate::output::Output;
 #[command(group = clap::ArgGroup::new("change").args(["cron", "remove"]).requires("schedule"))]
 pub(crate) struct Args {
     /// The app's name
-    pub(super) name: String,
+    name: String,
     /// The scheduled command's name [default: list them]
     #[arg(requires = "change")]
     schedule: Option<String>,
@@ -31,10 +31,10 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(&self, app: Context<'_>) -> Exit {
-        let Some(name) = &self.schedule else { return app.show(Output::schedules).await };
+    pub(super) async fn run(&self, app: Context<'_>) -> Result<Exit, EarlyExit> {
+        let Some(name) = &self.schedule else { return app.show(&self.name, Output::schedules).await };
         let schedule = self.cron.as_ref().zip(self.command.as_ref()).filter(|_| !self.remove);
         let schedule = schedule.map(|(cron, command)| Schedule::new(cron, &self.time_zone, command));
-        app.change(Ok(AppChange::schedule(name, schedule)), &self.rollout).await
+        app.change(&self.name, AppChange::schedule(name, schedule), &self.rollout).await
     }
 }

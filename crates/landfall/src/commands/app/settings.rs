@@ -2,9 +2,9 @@
 
 use std::str::FromStr;
 
-use landfall_engine::{AppChange, Cpu, Fault, Limit, Memory};
+use landfall_engine::{AppChange, Cpu, Fault, Faults, Limit, Memory};
 
-use super::{AppRolloutArgs, Context};
+use super::{AppRolloutArgs, Context, EarlyExit};
 use crate::args::{OrNone, Pair, Range};
 use crate::exit::Exit;
 use crate::output::Output;
@@ -12,7 +12,7 @@ use crate::output::Output;
 #[derive(clap::Args)]
 pub(crate) struct Scale {
     /// The app's name
-    pub(super) name: String,
+    name: String,
     /// Replicas of a process type, like web=3, or web=2..10 to autoscale
     #[arg(value_name = "TYPE=COUNT")]
     counts: Vec<Pair<Count>>,
@@ -29,7 +29,7 @@ pub(crate) struct Scale {
 #[derive(clap::Args)]
 pub(crate) struct Limits {
     /// The app's name
-    pub(super) name: String,
+    name: String,
     /// Memory per pod, like web=512MB or web=none
     #[arg(value_name = "TYPE=SIZE")]
     memory: Vec<Pair<OrNone<Memory>>>,
@@ -43,7 +43,7 @@ pub(crate) struct Limits {
 #[derive(clap::Args)]
 pub(crate) struct Placement {
     /// The app's name
-    pub(super) name: String,
+    name: String,
     /// A node label to require, like disk=ssd; disk- removes it
     #[arg(value_name = "KEY=VALUE")]
     labels: Vec<Label>,
@@ -54,7 +54,7 @@ pub(crate) struct Placement {
 #[derive(clap::Args)]
 pub(crate) struct Restart {
     /// The app's name
-    pub(super) name: String,
+    name: String,
     /// The process types to restart [default: all]
     #[arg(value_name = "TYPE")]
     types: Vec<String>,
@@ -95,46 +95,47 @@ impl FromStr for Label {
 }
 
 impl Scale {
-    pub(super) async fn run(&self, app: Context<'_>) -> Exit {
+    pub(super) async fn run(&self, app: Context<'_>) -> Result<Exit, EarlyExit> {
         if self.counts.is_empty() {
-            return app.show(Output::process_types).await;
+            return app.show(&self.name, Output::process_types).await;
         }
         let scale = |count: Count| match count {
             Count::One(count) if self.fixed => landfall_engine::Scale::Fixed(count),
             Count::One(count) => landfall_engine::Scale::Count(count),
             Count::Between(Range(min, max)) => landfall_engine::Scale::Between(min, max, self.cpu_target),
         };
-        let change = match self.cpu_target.is_some() && self.counts.iter().all(|it| matches!(it.1, Count::One(_))) {
-            true => Err(Fault::new("--cpu-target needs a range").with_hint("write it like web=2..10").into()),
-            false => Ok(AppChange::scale_to(self.counts.iter().map(|Pair(kind, count)| (kind.clone(), scale(*count))))),
-        };
-        app.change(change, &self.rollout).await
+        if self.cpu_target.is_some() && self.counts.iter().all(|it| matches!(it.1, Count::One(_))) {
+            let fault = Fault::new("--cpu-target needs a range").with_hint("write it like web=2..10");
+            return Err(Faults::from(fault).into());
+        }
+        let change = AppChange::scale_to(self.counts.iter().map(|Pair(kind, count)| (kind.clone(), scale(*count))));
+        app.change(&self.name, change, &self.rollout).await
     }
 }
 
 impl Limits {
-    pub(super) async fn run(&self, app: Context<'_>) -> Exit {
+    pub(super) async fn run(&self, app: Context<'_>) -> Result<Exit, EarlyExit> {
         if self.memory.is_empty() && self.cpu.is_empty() {
-            return app.show(Output::process_types).await;
+            return app.show(&self.name, Output::process_types).await;
         }
         let memory = self.memory.iter().map(|Pair(kind, memory)| (kind.clone(), Limit::Memory(memory.0)));
         let cpu = self.cpu.iter().map(|Pair(kind, cpu)| (kind.clone(), Limit::Cpu(cpu.0)));
-        app.change(Ok(AppChange::limits(memory.chain(cpu))), &self.rollout).await
+        app.change(&self.name, AppChange::limits(memory.chain(cpu)), &self.rollout).await
     }
 }
 
 impl Placement {
-    pub(super) async fn run(&self, app: Context<'_>) -> Exit {
+    pub(super) async fn run(&self, app: Context<'_>) -> Result<Exit, EarlyExit> {
         if self.labels.is_empty() {
-            return app.show(Output::placement).await;
+            return app.show(&self.name, Output::placement).await;
         }
         let labels = self.labels.iter().map(|Label(key, value)| (key.clone(), value.clone()));
-        app.change(Ok(AppChange::placement(labels)), &self.rollout).await
+        app.change(&self.name, AppChange::placement(labels), &self.rollout).await
     }
 }
 
 impl Restart {
-    pub(super) async fn run(&self, app: Context<'_>) -> Exit {
-        app.change(Ok(AppChange::restart(self.types.clone())), &self.rollout).await
+    pub(super) async fn run(&self, app: Context<'_>) -> Result<Exit, EarlyExit> {
+        app.change(&self.name, AppChange::restart(self.types.clone()), &self.rollout).await
     }
 }

@@ -12,15 +12,16 @@ use crate::output::TransferBar;
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// What has been printed, so that following can be interrupted and taken up again.
+#[derive(Default)]
 pub(super) struct Seen {
     /// `None` if the log is not shown.
     offset: Option<u64>,
     status: Option<String>,
 }
 
-impl From<Option<u64>> for Seen {
-    fn from(offset: Option<u64>) -> Self {
-        Self { offset, status: None }
+impl Seen {
+    pub(super) fn with_log() -> Self {
+        Self { offset: Some(0), status: None }
     }
 }
 

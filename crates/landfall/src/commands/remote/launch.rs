@@ -10,6 +10,7 @@ use landfall_runtime::session::random_id;
 use serde_json::{Map, Value, json};
 
 use super::Remote;
+use super::follow::Seen;
 use crate::args::{EnvVar, Pair};
 use crate::commands::operation::signal;
 use crate::exit::Exit;
@@ -118,7 +119,8 @@ impl StartArgs {
             remote.output.workload_result(&workload, &workload.id);
             return Ok(Exit::Succeeded);
         }
-        workload = remote.follow(&workload.id, &mut None.into(), |it| it.phase == "running" || it.has_ended()).await?;
+        workload =
+            remote.follow(&workload.id, &mut Seen::default(), |it| it.phase == "running" || it.has_ended()).await?;
         if workload.has_ended() {
             remote.output.workload_ending(&workload, false);
             return Ok(Exit::Failed);
@@ -145,7 +147,7 @@ impl RunArgs {
             remote.output.workload_result(&launched, &launched.id);
             return Ok(Exit::Succeeded);
         }
-        let (id, mut seen) = (launched.id.as_str(), Some(0).into());
+        let (id, mut seen) = (launched.id.as_str(), Seen::with_log());
         let mut ended = None;
         if signalled.is_none() {
             tokio::select! {

@@ -12,6 +12,7 @@ use landfall_client::{Client, Error, Login, Workload};
 use landfall_engine::Fault;
 use tokio::time::Instant;
 
+use self::follow::Seen;
 use crate::exit::Exit;
 use crate::output::{self, Output};
 
@@ -93,7 +94,7 @@ impl Command {
         };
         result.unwrap_or_else(|error| {
             let exit = if matches!(error, Error::Unavailable(_)) { Exit::Unknown } else { Exit::Refused };
-            output.remote_error(&in_the_flags_words(error));
+            output.remote_error(&with_flag_names(error));
             if is_a_run { Exit::NotRun } else { exit }
         })
     }
@@ -111,12 +112,12 @@ impl Command {
             }
             Self::Logs { target, follow } => {
                 let workload = remote.find(target).await?;
-                remote.follow(&workload.id, &mut Some(0).into(), |workload| !follow || workload.has_ended()).await?;
+                remote.follow(&workload.id, &mut Seen::with_log(), |workload| !follow || workload.has_ended()).await?;
             }
             Self::Stop(target) => {
                 let id = remote.find(target).await?.id;
                 remote.ask(async |client| client.stop(&id).await).await?;
-                let workload = remote.follow(&id, &mut None.into(), Workload::has_ended).await?;
+                let workload = remote.follow(&id, &mut Seen::default(), Workload::has_ended).await?;
                 remote.output.workload_result(&workload, &workload.phase);
             }
             Self::Open(target) => {
@@ -182,7 +183,8 @@ fn browse(url: &str) {
     }
 }
 
-fn in_the_flags_words(error: Error) -> Fault {
+/// Names the flag where the server's message names a field of the request.
+fn with_flag_names(error: Error) -> Fault {
     match error {
         Error::Local(fault) => fault,
         Error::Refused { status: 401, detail, .. } => {

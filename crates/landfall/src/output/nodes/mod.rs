@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use console::{Term, truncate_str};
 use landfall_core::duration;
-use landfall_engine::{Event, Faults, NodeResult, NodeState, Outcome, Outlook, Verdict};
+use landfall_engine::{Event, Faults, NodeResult, NodeState, Outcome, Verdict};
 
 use self::outputs::Outputs;
 pub(super) use self::results::table;
@@ -90,12 +90,8 @@ impl EachNodeProgress {
             let why = why.map(|cause| format!(": {}", cause::headline(cause))).unwrap_or_default();
             self.print(&format!("{node} {}{why}", result.state));
         }
-        for cause in result
-            .causes
-            .iter()
-            .filter(|cause| matches!(cause.patience, Outlook::Timed { .. } | Outlook::Paused { .. }))
-        {
-            let line = format!("{node}: {}: {}", cause.code, cause::headline(cause));
+        for cause in result.causes.iter().filter(|cause| cause::has_time_limit(cause)) {
+            let line = format!("{node}: {}", cause::with_code(cause));
             if self.printed.insert(line.clone()) {
                 self.print(&format!("{line}; {}", cause::patience(cause).unwrap_or_default()));
             }

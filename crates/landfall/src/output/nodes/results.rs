@@ -1,6 +1,7 @@
 //! The results table and the verdict of `run --each-node`.
 
 use landfall_core::duration;
+use landfall_core::wording::counted;
 use landfall_engine::{NodeResult, NodeState, Outcome, Verdict};
 
 use crate::output::palette::Palette;
@@ -14,8 +15,7 @@ pub(in crate::output) fn table(nodes: &[NodeResult], palette: Palette) -> Vec<St
         .sort_by_key(|result| (result.state != NodeState::Skipped, result.state != NodeState::Succeeded, &result.node));
     let row = |result: &&NodeResult| {
         let state = result.state.to_string();
-        let why = result.causes.first().map(|cause| format!("{}: {}", cause.code, cause::headline(cause)));
-        let time = result.elapsed;
+        let why = result.causes.first().map(cause::with_code);
         vec![
             sanitize(&result.node),
             match result.state {
@@ -25,7 +25,7 @@ pub(in crate::output) fn table(nodes: &[NodeResult], palette: Palette) -> Vec<St
                 _ => state,
             },
             result.exit_code.map(|code| code.to_string()).unwrap_or_default(),
-            time.map(duration::display).unwrap_or_default(),
+            result.elapsed.map(duration::display).unwrap_or_default(),
             palette.faint(&why.or(result.reason.as_deref().map(sanitize)).unwrap_or_default()),
         ]
     };
@@ -50,11 +50,7 @@ pub(super) fn render(verdict: &Verdict, has_shown: impl Fn(&str) -> bool, palett
         .filter(|state| count(*state) > 0)
         .map(|state| format!(", {} {state}", count(state)))
         .collect();
-    let tally = format!(
-        "{} of {targets} node{} succeeded{others}",
-        count(NodeState::Succeeded),
-        if targets == 1 { "" } else { "s" }
-    );
+    let tally = format!("{} of {} succeeded{others}", count(NodeState::Succeeded), counted(targets, "node"));
     let elapsed = duration::display(verdict.elapsed);
     lines.push(String::new());
     lines.push(match verdict.outcome {
