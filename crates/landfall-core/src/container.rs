@@ -25,8 +25,7 @@ pub fn reserve(container: &mut Value, memory: Option<Memory>, cpu: Option<Cpu>) 
 }
 
 /// An existing variable keeps its position, since later ones may refer to it.
-pub(crate) fn set_variable(container: &mut Value, name: &str, source: Value) {
-    let mut variable = source;
+pub(crate) fn set_variable(container: &mut Value, name: &str, mut variable: Value) {
     variable["name"] = name.into();
     if !container["env"].is_array() {
         container["env"] = json!([]);

@@ -1,4 +1,6 @@
-//! Name validation.
+//! Name validation, and the hashes that go into names.
+
+use sha2::{Digest, Sha256};
 
 use crate::fault::InvalidValue;
 
@@ -11,4 +13,9 @@ pub fn dns_label(what: &str, name: &str, max_len: usize) -> Result<(), InvalidVa
     Err(InvalidValue::new(format!(
         "{name:?} is not a valid {what} name: use up to {max_len} lower-case letters, digits and inner dashes"
     )))
+}
+
+/// The first hexadecimal digits of the SHA-256. `digits` must be even.
+pub(crate) fn short_hash(data: impl AsRef<[u8]>, digits: usize) -> String {
+    Sha256::digest(data).iter().take(digits / 2).map(|byte| format!("{byte:02x}")).collect()
 }

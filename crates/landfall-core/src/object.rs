@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::field::{self, Field};
 
@@ -61,6 +61,23 @@ impl Object {
         // A shared object is not copied for a field that it lacks.
         path.iter().try_fold(self.json(), |value, key| value.get(*key))?;
         field::remove(self.json_mut(), path)
+    }
+
+    pub(crate) fn set_or_remove(&mut self, path: &[&str], value: Option<impl Into<Value>>) {
+        match value {
+            Some(value) => self.set(path, value),
+            None => drop(self.remove(path)),
+        }
+    }
+
+    /// The items of the list at a JSON pointer.
+    pub(crate) fn items_mut(&mut self, pointer: &str) -> impl Iterator<Item = &mut Value> + use<'_> {
+        self.json_mut().pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
+    }
+
+    /// The map at a JSON pointer.
+    pub(crate) fn map_mut(&mut self, pointer: &str) -> Option<&mut Map<String, Value>> {
+        self.json_mut().pointer_mut(pointer)?.as_object_mut()
     }
 
     pub fn api_version(&self) -> &str {

@@ -112,7 +112,7 @@ impl Resource {
     /// Adds what only the CRD has to a resource from discovery.
     #[must_use]
     pub fn with_crd(self, crd: &Object) -> Self {
-        match Self::defined_by(crd, &ObjectRef::new(&self.api_version, &self.kind, None, "")) {
+        match Self::defined_by(crd, &self.reference(None, "")) {
             Some(Self { declares_status, rule, .. }) => Self { declares_status, rule, ..self },
             None => Self { rule: CrdRule::of(crd), ..self },
         }
@@ -120,8 +120,7 @@ impl Resource {
 
     /// A kind with a rule counts as having a status, and as an operator's. So others get none.
     fn with_inferred_rule(self, schema: Field<'_>, columns: Field<'_>) -> Self {
-        let is_daemon_job =
-            crate::job::is_daemon_job(&Object::named(&ObjectRef::new(&self.api_version, &self.kind, None, "")));
+        let is_daemon_job = crate::job::is_daemon_job(&Object::named(&self.reference(None, "")));
         if self.rule.is_some() || !self.declares_status || is_daemon_job {
             return self;
         }

@@ -39,10 +39,8 @@ pub fn mask(object: &mut Object) {
     if !is_secret(object) {
         return;
     }
-    for section in ["data", "stringData"] {
-        if let Some(Value::Object(entries)) = object.json_mut().get_mut(section) {
-            entries.values_mut().for_each(|value| *value = MASK.into());
-        }
+    for section in ["/data", "/stringData"] {
+        object.map_mut(section).into_iter().flatten().for_each(|(_, value)| *value = MASK.into());
     }
     if object.annotation(LAST_APPLIED).is_some() {
         object.set(&["metadata", "annotations", LAST_APPLIED], MASK);

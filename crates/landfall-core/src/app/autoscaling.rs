@@ -36,7 +36,7 @@ pub enum Scale {
 impl App {
     /// Returns a description for the summary.
     pub(super) fn scale(&mut self, kind: &str, scale: Scale) -> Result<String, Fault> {
-        let count = self.counts.get(kind).copied().unwrap_or(Count::Wanted(0));
+        let count = self.count(kind);
         let process = self.process(kind)?;
         let (count, text) = match (scale, process.autoscaling) {
             (Scale::Count(_), Some(Autoscaling { min, max, .. })) => {

@@ -35,13 +35,14 @@ impl Count {
 
     pub(super) fn write(self, deployment: &mut Object) {
         deployment.set(&["spec", "replicas"], self.running());
-        match self {
-            Self::Stopped(number) => deployment.set(&["metadata", "annotations", STOPPED], number.to_string()),
-            Self::Wanted(_) => drop(deployment.remove(&["metadata", "annotations", STOPPED])),
-        }
+        deployment.set_or_remove(&["metadata", "annotations", STOPPED], self.if_stopped().map(|it| it.to_string()));
     }
 
-    fn number(self) -> u32 {
+    pub(super) fn if_stopped(self) -> Option<u32> {
+        if let Self::Stopped(number) = self { Some(number) } else { None }
+    }
+
+    pub(super) fn number(self) -> u32 {
         let (Self::Wanted(number) | Self::Stopped(number)) = self;
         number
     }

@@ -192,11 +192,9 @@ impl App {
             self.counts.insert(kind.clone(), if is_stopped { count.stopped() } else { count });
             notes.extend((kind != WEB).then(|| format!("landfall app scale {} {kind}=1 starts a {kind}", self.name)));
         }
-        notes.extend(
-            is_stopped.then(|| {
-                format!("the app is stopped, so the image is not tried until landfall app start {}", self.name)
-            }),
-        );
+        if is_stopped {
+            notes.push(format!("the app is stopped, so the image is not tried until landfall app start {}", self.name));
+        }
     }
 
     fn set_port(&mut self, named: Option<Option<u16>>, info: Option<&ImageInfo>, notes: &mut Vec<String>) {

@@ -88,10 +88,8 @@ impl App {
     }
 
     pub(super) fn disk_faults(&self) -> impl Iterator<Item = Fault> {
-        let is_replicated = |kind: &&str| {
-            self.settings.processes[*kind].autoscaling.is_some()
-                || self.counts.get(*kind).is_some_and(|count| count.started().running() > 1)
-        };
+        let is_replicated =
+            |kind: &&str| self.settings.processes[*kind].autoscaling.is_some() || self.count(kind).number() > 1;
         self.disks().map(|(kind, _)| kind).filter(is_replicated).map(|kind| {
             Fault::new(format!("{kind} cannot have both a disk and more than one replica"))
                 .with_hint(format!("scale it to 1, or deploy with --disk {kind}=none"))

@@ -115,11 +115,8 @@ impl App {
             Edit::Config(variables) => {
                 let names =
                     |is_set| variables.iter().filter(move |(_, value)| value.is_some() == is_set).map(|(name, _)| name);
-                notes.extend(
-                    names(false)
-                        .filter(|name| !self.config.contains_key(*name))
-                        .map(|name| format!("{name} is not set")),
-                );
+                let absent = names(false).filter(|name| !self.config.contains_key(*name));
+                notes.extend(absent.map(|name| format!("{name} is not set")));
                 for (verb, names) in [("set", listed(names(true))), ("unset", listed(names(false)))] {
                     parts.extend((!names.is_empty()).then(|| format!("{verb} {names}")));
                 }

@@ -149,6 +149,10 @@ impl App {
         Ok(Some(Self { name: name.to_owned(), settings, config, counts }))
     }
 
+    fn count(&self, kind: &str) -> Count {
+        self.counts.get(kind).copied().unwrap_or(Count::Wanted(0))
+    }
+
     pub fn is_stopped(&self) -> bool {
         counts::are_stopped(&self.counts)
     }

@@ -1,14 +1,14 @@
 //! Generates an app's Kubernetes objects.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::command_line::command;
 use super::pinning::pinned;
-use super::{App, Count, Process, WEB, holds_settings, write_settings};
+use super::{App, Process, WEB, holds_settings, write_settings};
 use crate::container::reserve;
+use crate::name::short_hash;
 use crate::object::Object;
-use crate::plan::{STAGE, restart, unmark};
+use crate::plan::{STAGE, drop_empty_metadata, restart, unmark};
 use crate::secrets;
 
 pub const APP: &str = "landfall.dev/app";
@@ -65,8 +65,7 @@ impl App {
         process.disk.iter().for_each(|disk| self.mount(&mut template, (kind, disk)));
         // Another crate in the build may enable serde_json's `preserve_order`.
         template.json_mut().sort_all_objects();
-        let fingerprint: String =
-            Sha256::digest(template.json().to_string())[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+        let fingerprint = short_hash(template.json().to_string(), 12);
         template.set(&["metadata", "annotations", FINGERPRINT], fingerprint);
         // Two versions must not write to one disk at once.
         let strategy = match process.disk {
@@ -84,7 +83,7 @@ impl App {
         if let Some(check) = self.settings.check.as_deref().filter(|_| kind == WEB) {
             deployment.set(&["metadata", "annotations", crate::smoke_test::CHECK], check);
         }
-        self.counts.get(kind).copied().unwrap_or(Count::Wanted(0)).write(&mut deployment);
+        self.count(kind).write(&mut deployment);
         deployment
     }
 
@@ -126,10 +125,9 @@ impl App {
         for (key, value) in &settings.placement {
             template.set(&["spec", "nodeSelector", key], value.as_str());
         }
-        settings
-            .pull_secret
-            .iter()
-            .for_each(|name| template.set(&["spec", "imagePullSecrets"], json!([{"name": name}])));
+        if let Some(name) = &settings.pull_secret {
+            template.set(&["spec", "imagePullSecrets"], json!([{"name": name}]));
+        }
         template
     }
 }
@@ -179,11 +177,7 @@ pub fn exported(app: &App) -> Vec<Object> {
         for key in [FINGERPRINT, RESTART] {
             object.remove(&["spec", "template", "metadata", "annotations", key]);
         }
-        for path in [&["metadata", "annotations"][..], &["spec", "template", "metadata", "annotations"]] {
-            if object.at(&path.join(".")).entries().next().is_none() {
-                object.remove(path);
-            }
-        }
+        drop_empty_metadata(object);
     }
     objects
 }

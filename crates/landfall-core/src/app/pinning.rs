@@ -94,11 +94,7 @@ pub(super) fn find_same<'a>(objects: &'a [Object], object: &Object) -> Option<&'
 pub(super) fn copy_template(from: &Object, to: &mut Object) {
     to.set(&["spec", "template", "spec"], from.at("spec.template.spec").0.clone());
     for key in [FINGERPRINT, IMAGE_DIGEST] {
-        let path = ["spec", "template", "metadata", "annotations", key];
-        match annotation(from, key) {
-            Some(value) => to.set(&path, value),
-            None => drop(to.remove(&path)),
-        }
+        to.set_or_remove(&["spec", "template", "metadata", "annotations", key], annotation(from, key));
     }
 }
 

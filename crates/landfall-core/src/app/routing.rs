@@ -85,11 +85,9 @@ impl App {
             _ if hosts.is_empty() => {}
             Some(gateway) => {
                 let mut parent = json!({"name": gateway.name});
-                gateway
-                    .namespace
-                    .filter(|it| !it.is_empty())
-                    .into_iter()
-                    .for_each(|it| parent["namespace"] = it.into());
+                if let Some(namespace) = gateway.namespace.filter(|it| !it.is_empty()) {
+                    parent["namespace"] = namespace.into();
+                }
                 let spec = json!({"parentRefs": [parent], "hostnames": hosts, "rules": [{"backendRefs": [{"name": name, "port": 80}]}]});
                 objects.push(self.object(GATEWAY_API, "HTTPRoute", name, json!({"spec": spec})));
             }

@@ -60,16 +60,12 @@ impl App {
             if let Err(error) = dns_label("scheduled command", name, room) {
                 Some(Fault::new(error.to_string()))
             } else if name == RELEASE || self.settings.processes.keys().any(|kind| slug(kind) == *name) {
-                Some(
-                    Fault::new(format!("{name:?} cannot name both a scheduled command and a process type"))
-                        .with_hint("rename one"),
-                )
+                let fault = Fault::new(format!("{name:?} cannot name both a scheduled command and a process type"));
+                Some(fault.with_hint("rename one"))
+            } else if schedule.command.trim().is_empty() {
+                Some(Fault::new(format!("the scheduled command {name:?} is empty")))
             } else {
-                schedule
-                    .command
-                    .trim()
-                    .is_empty()
-                    .then(|| Fault::new(format!("the scheduled command {name:?} is empty")))
+                None
             }
         })
     }

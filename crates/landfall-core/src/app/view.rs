@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::{App, Autoscaling, Count, Disk, Schedule, Tls, exported};
+use super::{App, Autoscaling, Disk, Schedule, Tls, exported};
 use crate::object::Object;
 use crate::rendered::{Rendered, rendered};
 use crate::status::{Cause, CauseCode, State};
@@ -124,12 +124,12 @@ impl fmt::Debug for AppView {
 
 pub fn of_app(app: App, urls: Vec<String>) -> AppView {
     let describe = |(name, process): (&String, &super::Process)| {
-        let count = app.counts.get(name).copied().unwrap_or(Count::Wanted(0));
+        let count = app.count(name);
         ProcessType {
             name: name.clone(),
             command: process.command.clone(),
             count: count.running(),
-            stopped_count: if let Count::Stopped(count) = count { Some(count) } else { None },
+            stopped_count: count.if_stopped(),
             memory: process.memory.map(|memory| memory.to_string()),
             cpu: process.cpu.map(|cpu| cpu.to_string()),
             disk: process.disk.clone(),

@@ -29,7 +29,7 @@ pub fn read_output(text: &str, suffix: &str, is_wanted: impl Fn(&str) -> bool) -
 /// Helm 3 creates a key without a value as an empty one, where a server-side apply would leave it out.
 pub fn fill_null_data(object: &mut Object, live: Option<&Object>) {
     if matches!(object.group_kind(), ("", "ConfigMap" | "Secret")) {
-        let entries = object.json_mut().get_mut("data").and_then(|data| data.as_object_mut()).into_iter().flatten();
+        let entries = object.map_mut("/data").into_iter().flatten();
         let is_empty = |key: &str| live.is_none_or(|live| *live.at("data").key(key).0 == "");
         entries.filter(|(key, value)| value.is_null() && is_empty(key)).for_each(|(_, value)| *value = "".into());
     }

@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::crds::is_in_crds;
 use super::{Occasion, SOURCE, read_output};
@@ -216,6 +216,6 @@ impl HelmRelease {
 
     pub fn set_status(&mut self, status: &str, description: Option<String>) {
         self.0.set(&["info", "status"], status);
-        description.into_iter().for_each(|text| self.0.set(&["info", "description"], Value::from(text)));
+        description.into_iter().for_each(|text| self.0.set(&["info", "description"], text));
     }
 }

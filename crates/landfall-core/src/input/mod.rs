@@ -218,5 +218,5 @@ fn is_list(value: Field<'_>) -> bool {
     let has_items = value.0.get("items").is_some_and(|items| items.is_array() || items.is_null());
     // A custom kind may be called `AllowList`, but it has a name.
     let kind = value.key("kind").text();
-    kind == "List" && has_items || kind.ends_with("List") && has_items && !value.at("metadata.name").exists()
+    has_items && (kind == "List" || kind.ends_with("List") && !value.at("metadata.name").exists())
 }

@@ -111,15 +111,14 @@ pub fn without_colours(text: &str) -> std::borrow::Cow<'_, str> {
         return text.into();
     }
     let mut chunks = text.split("\x1b[");
-    let first = chunks.next().unwrap_or_default().to_owned();
-    let add = |out: String, chunk: &str| match chunk
-        .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
-        .strip_prefix('m')
-    {
-        Some(rest) => out + rest,
-        None => out + "\x1b[" + chunk,
-    };
-    chunks.fold(first, add).into()
+    let mut plain = chunks.next().unwrap_or_default().to_owned();
+    for chunk in chunks {
+        match chunk.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m') {
+            Some(rest) => plain += rest,
+            None => plain.extend(["\x1b[", chunk]),
+        }
+    }
+    plain.into()
 }
 
 #[cfg(test)]

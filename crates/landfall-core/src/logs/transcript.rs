@@ -52,28 +52,20 @@ impl Transcript {
     }
 
     /// Starts to match the log, read from its beginning. No output was delivered after the time `lost`.
-    pub fn resume(self, lost: Timestamp) -> Continuation {
-        let (unmatched, is_searching) = (counts(self.lines.iter()), !self.lines.is_empty());
-        let first_lines = if self.is_truncated { [None; 2] } else { self.first_lines };
-        let limit = duration::after(lost, CLOCK_SLACK);
-        Continuation {
-            lines: self.lines,
-            first_lines,
-            partial_lines: self.partial_lines,
-            unmatched,
-            is_searching,
-            limit,
-            has_gap: false,
+    pub fn resume(mut self, lost: Timestamp) -> Continuation {
+        if self.is_truncated {
+            self.first_lines = [None; 2];
         }
+        let (unmatched, is_searching) = (counts(self.lines.iter()), !self.lines.is_empty());
+        let limit = duration::after(lost, CLOCK_SLACK);
+        Continuation { delivered: self, unmatched, is_searching, limit, has_gap: false }
     }
 }
 
 /// Filters the output that was already delivered out of a log.
 #[derive(Debug)]
 pub struct Continuation {
-    lines: VecDeque<u64>,
-    first_lines: [Option<u64>; 2],
-    partial_lines: [Vec<u8>; 2],
+    delivered: Transcript,
     /// Delivered lines not yet seen in the log. Unordered, because the log may interleave the streams differently.
     unmatched: HashMap<u64, usize>,
     /// The log's position in the transcript is not known yet.
@@ -89,10 +81,10 @@ impl Continuation {
             self.give_up();
         }
         let line = fingerprint(&entry.bytes);
-        if self.is_searching && !std::mem::take(&mut self.first_lines).contains(&Some(line)) {
+        if self.is_searching && !std::mem::take(&mut self.delivered.first_lines).contains(&Some(line)) {
             // Only a line that is unique in the transcript identifies the position.
             if self.unmatched.get(&line) == Some(&1) {
-                self.unmatched = counts(self.lines.iter().rev().take_while(|later| **later != line));
+                self.unmatched = counts(self.delivered.lines.iter().rev().take_while(|later| **later != line));
                 self.is_searching = false;
             }
             return &[];
@@ -102,7 +94,8 @@ impl Continuation {
             self.unmatched.extend((count > 1).then_some((line, count - 1)));
             return &[];
         }
-        let begun = self.partial_lines.iter_mut().find(|start| !start.is_empty() && entry.bytes.starts_with(start));
+        let mut partial_lines = self.delivered.partial_lines.iter_mut();
+        let begun = partial_lines.find(|start| !start.is_empty() && entry.bytes.starts_with(start));
         &entry.bytes[begun.map_or(0, |start| std::mem::take(start).len())..]
     }
 

@@ -146,9 +146,8 @@ fn prepared(mut pod: Object) -> Object {
     // A restart by the kubelet would not count as a retry, and would lose the previous attempt's log.
     pod.set(&["spec", "restartPolicy"], "Never");
     placement::add_daemon_set_tolerations(&mut pod.json_mut()["spec"]);
-    for list in ["initContainers", "containers"] {
-        let containers = pod.json_mut()["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        containers.filter(|container| container.is_object()).for_each(add_node_name_variable);
+    for list in ["/spec/initContainers", "/spec/containers"] {
+        pod.items_mut(list).filter(|container| container.is_object()).for_each(add_node_name_variable);
     }
     pod
 }

@@ -67,11 +67,8 @@ pub(super) fn add_daemon_set_tolerations(spec: &mut Value) {
 /// Pins the pod by node affinity. Unlike with `nodeName`, the scheduler still checks that it fits.
 pub(super) fn pin(spec: &mut Value, node: &str) {
     field::remove(spec, &["nodeName"]);
-    field::set(
-        spec,
-        &REQUIRED_TERMS,
-        json!([{"matchFields": [{"key": NAME_FIELD, "operator": "In", "values": [node]}]}]),
-    );
+    let terms = json!([{"matchFields": [{"key": NAME_FIELD, "operator": "In", "values": [node]}]}]);
+    field::set(spec, &REQUIRED_TERMS, terms);
 }
 
 /// Why the node is not eligible for the pod. A node that is merely down is still eligible.
@@ -83,7 +80,7 @@ pub(super) fn exclusion_reason(spec: Field<'_>, node: &Object) -> Option<String>
     if let Some((key, value)) = selector.find(|(key, value)| node.label(key) != Some(value.text())) {
         return Some(format!("it lacks the label {key}={}", value.text()));
     }
-    let terms = required_terms(spec);
+    let terms = REQUIRED_TERMS.into_iter().fold(spec, Field::key);
     if terms.exists() && !terms.items().any(|term| matches_term(term, node)) {
         return Some("it does not match the node affinity".to_owned());
     }
@@ -95,10 +92,6 @@ pub(super) fn exclusion_reason(spec: Field<'_>, node: &Object) -> Option<String>
     let taint = node.at("spec.taints").items().find(is_blocking)?;
     let value = taint.key("value").nonempty().map(|value| format!("={value}")).unwrap_or_default();
     Some(format!("its taint {}{value}:{} is not tolerated", taint.key("key").text(), taint.key("effect").text()))
-}
-
-fn required_terms(spec: Field<'_>) -> Field<'_> {
-    REQUIRED_TERMS.into_iter().fold(spec, Field::key)
 }
 
 /// An empty term matches no node.

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Serialize;
-use serde_json::Value;
 use similar::TextDiff;
 
 use super::exported::content;
@@ -126,16 +125,11 @@ impl Plan {
     pub fn summary(&self) -> String {
         let steps: BTreeSet<Step> = self.changes.iter().map(|change| change.step).collect();
         let describe = |step: Step| {
-            let objects: Vec<String> = self
-                .changes
-                .iter()
-                .filter(|change| change.step == step)
-                .map(|change| change.object.to_string())
-                .collect();
-            if objects.len() > 3 {
-                format!("{step} {} objects", objects.len())
-            } else {
-                format!("{step} {}", objects.join(", "))
+            let changes = self.changes.iter().filter(|change| change.step == step);
+            let objects: Vec<String> = changes.map(|change| change.object.to_string()).collect();
+            match objects.len() {
+                count @ 4.. => format!("{step} {count} objects"),
+                _ => format!("{step} {}", objects.join(", ")),
             }
         };
         if steps.is_empty() {
@@ -177,20 +171,14 @@ fn differing_paths(old: Field<'_>, new: Field<'_>, path: &str, paths: &mut Vec<S
 }
 
 /// Tools keep copies of a Secret in its annotations, so those are masked too.
-fn mask_secret(mut old: Option<&mut Object>, mut new: Option<&mut Object>) {
-    fn entries<'a>(
-        object: &'a mut Option<&mut Object>,
-        pointer: &str,
-    ) -> Option<&'a mut serde_json::Map<String, Value>> {
-        object.as_mut()?.json_mut().pointer_mut(pointer)?.as_object_mut()
-    }
+fn mask_secret(mut old: Option<&mut Object>, new: &mut Object) {
     for pointer in ["/data", "/metadata/annotations"] {
-        let before = entries(&mut old, pointer).map(|entries| entries.clone()).unwrap_or_default();
-        entries(&mut old, pointer).into_iter().flatten().for_each(|(_, value)| *value = MASK.into());
-        for (key, value) in entries(&mut new, pointer).into_iter().flatten() {
-            let is_changed = before.get(key).is_some_and(|before| before != value);
+        let before = old.as_mut().and_then(|old| old.map_mut(pointer));
+        for (key, value) in new.map_mut(pointer).into_iter().flatten() {
+            let is_changed = before.as_ref().and_then(|before| before.get(key)).is_some_and(|before| before != value);
             *value = if is_changed { format!("{MASK} (changed)") } else { MASK.to_owned() }.into();
         }
+        before.into_iter().flatten().for_each(|(_, value)| *value = MASK.into());
     }
 }
 
@@ -201,14 +189,14 @@ pub fn with_difference(change: Change, before: Option<&Object>, after: &Object) 
 }
 
 pub(super) fn with_context(mut change: Change, before: Option<&Object>, after: &Object, lines: usize) -> Change {
-    let [mut old, mut new] = [before, Some(after)].map(|object| object.map(for_diff));
-    if let (Some(old), Some(new)) = (&old, &new) {
+    let (mut old, mut new) = (before.map(for_diff), for_diff(after));
+    if let Some(old) = &old {
         differing_paths(old.root(), new.root(), "", &mut change.paths);
     }
     if secrets::is_secret(after) {
-        mask_secret(old.as_mut(), new.as_mut());
+        mask_secret(old.as_mut(), &mut new);
     }
-    let [old, new] = [old, new].map(|object| object.map(|object| to_yaml(object.json())).unwrap_or_default());
+    let (old, new) = (old.map(|old| to_yaml(old.json())).unwrap_or_default(), to_yaml(new.json()));
     change.diff = TextDiff::from_lines(&old, &new).unified_diff().context_radius(lines).to_string();
     change
 }

@@ -79,7 +79,7 @@ pub(super) fn content(stored: &Object) -> Object {
     object
 }
 
-pub(super) fn drop_empty_metadata(object: &mut Object) {
+pub(crate) fn drop_empty_metadata(object: &mut Object) {
     for path in [
         "metadata.annotations",
         "metadata.labels",

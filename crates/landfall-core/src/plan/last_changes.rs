@@ -56,8 +56,7 @@ fn pod_of(workload: &Object) -> Object {
 fn comparable(object: &Object) -> Object {
     let mut object = object.clone();
     for pointer in ["/metadata/labels", "/spec/template/metadata/annotations"] {
-        let map = object.json_mut().pointer_mut(pointer).and_then(Value::as_object_mut);
-        map.into_iter().for_each(|map| map.retain(|key, _| !key.starts_with("landfall.dev/")));
+        object.map_mut(pointer).into_iter().for_each(|map| map.retain(|key, _| !key.starts_with("landfall.dev/")));
     }
     object.remove(&["type"]);
     object

@@ -46,10 +46,7 @@ impl ReleaseName {
             desired.set(&["metadata", "labels", RELEASE], self.name.as_str());
             desired.set(&["metadata", "annotations", RELEASE_NAMESPACE], self.namespace.as_str());
         }
-        desired.remove(&["metadata", "annotations", OPERATION]);
-        if let Some(operation) = live.and_then(created_by) {
-            mark_created_by(desired, operation);
-        }
+        desired.set_or_remove(&["metadata", "annotations", OPERATION], live.and_then(created_by));
     }
 }
 

@@ -23,6 +23,7 @@ mod usage;
 mod wave;
 
 pub use self::change::{Change, Plan, Step, Warning, with_difference};
+pub(crate) use self::exported::drop_empty_metadata;
 pub use self::exported::{is_same_content, strip_server_fields, would_change};
 pub use self::fields::FieldPath;
 pub(crate) use self::fields::project;

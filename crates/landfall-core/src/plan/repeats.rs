@@ -1,22 +1,17 @@
 //! Duplicate environment variables in a container. The API allows them, but server-side apply does not.
 
-use serde_json::Value;
-
 use crate::field::Field;
 use crate::object::Object;
 
 /// Keeps only the last duplicate, which is the effective one, unless another variable refers to the name. Returns the
 /// names dropped.
 pub fn drop_repeated_variables(object: &mut Object) -> Vec<String> {
-    let specs = ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
-    let has_pods = object.is_workload() || object.group_kind() == ("batch", "CronJob");
     let mut dropped = Vec::new();
-    for pointer in specs
-        .iter()
-        .filter(|_| has_pods)
-        .flat_map(|spec| ["containers", "initContainers"].map(|list| format!("{spec}/{list}")))
-    {
-        let containers = object.json_mut().pointer_mut(&pointer).and_then(Value::as_array_mut).into_iter().flatten();
+    if !object.is_workload() && object.group_kind() != ("batch", "CronJob") {
+        return dropped;
+    }
+    for list in ["containers", "initContainers"] {
+        let containers = object.items_mut(&format!("/{}/{list}", object.pod_spec_path().join("/")));
         for variables in containers.filter_map(|container| container.get_mut("env")?.as_array_mut()) {
             let all = variables.clone();
             let mut later = all.iter().map(Field);

@@ -1,6 +1,6 @@
 //! Leaving a replica count to the autoscaler that manages it.
 
-use super::ownership::is_from_manifest;
+use super::ownership::{entries, is_from_manifest};
 use crate::field::Field;
 use crate::object::{Object, group_of};
 
@@ -68,5 +68,5 @@ pub fn scales(autoscaler: &Object, workload: &Object) -> bool {
 }
 
 fn owners(live: &Object) -> impl Iterator<Item = Field<'_>> {
-    live.at("metadata.managedFields").items().filter(|entry| entry.at("fieldsV1.f:spec.f:replicas").exists())
+    entries(live).filter(|entry| entry.at("fieldsV1.f:spec.f:replicas").exists())
 }

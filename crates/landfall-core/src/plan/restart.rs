@@ -58,11 +58,7 @@ pub fn token(workload: &Object) -> Option<&str> {
 }
 
 pub fn set_token(workload: &mut Object, token: Option<&str>) {
-    let path = ["spec", "template", "metadata", "annotations", TOKEN];
-    match token {
-        Some(token) => workload.set(&path, token),
-        None => drop(workload.remove(&path)),
-    }
+    workload.set_or_remove(&["spec", "template", "metadata", "annotations", TOKEN], token);
 }
 
 fn opts_out(object: &Object) -> bool {

@@ -19,13 +19,12 @@ pub fn stays_headless(manifest: &Manifest, live: &Object) -> Option<Fault> {
         let theirs = union_of(entries(live).filter(|entry| !is_from_manifest(live, *entry)));
         FieldPath::of_keys(&["spec", "clusterIP"]).is_in(&theirs)
     };
-    (live.is_service() && live.at("spec.clusterIP").text() == "None" && wants_cluster_ip && !is_set_by_another()).then(
-        || {
-            manifest
-                .fault("spec.clusterIP", "the Service is headless, and cannot be given a cluster IP in place")
-                .with_hint("keep clusterIP: None, or pass --replace to delete and recreate the object")
-        },
-    )
+    let is_headless = live.is_service() && live.at("spec.clusterIP").text() == "None";
+    (is_headless && wants_cluster_ip && !is_set_by_another()).then(|| {
+        manifest
+            .fault("spec.clusterIP", "the Service is headless, and cannot be given a cluster IP in place")
+            .with_hint("keep clusterIP: None, or pass --replace to delete and recreate the object")
+    })
 }
 
 /// Sets the default `ipFamilyPolicy` explicitly when the manifest drops another, since the server would keep the old

@@ -99,23 +99,20 @@ pub struct Record {
 }
 
 pub fn new_revision(release: &ReleaseName, number: u32, user: String, time: Timestamp, summary: String) -> Revision {
-    let (release, namespace) = (release.name.clone(), release.namespace.clone());
-    let time = crate::duration::whole_second(time).into();
-    let (message, images, outcome, causes, restores, rolled_back_to, is_unjudged) = Default::default();
     Revision {
-        release,
-        namespace,
+        release: release.name.clone(),
+        namespace: release.namespace.clone(),
         number,
         user,
-        time,
+        time: crate::duration::whole_second(time).into(),
         summary,
-        message,
-        images,
-        outcome,
-        causes,
-        restores,
-        rolled_back_to,
-        is_unjudged,
+        message: None,
+        images: Vec::new(),
+        outcome: None,
+        causes: Vec::new(),
+        restores: None,
+        rolled_back_to: None,
+        is_unjudged: false,
     }
 }
 

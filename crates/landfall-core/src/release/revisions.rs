@@ -55,11 +55,6 @@ pub fn expired(revisions: &[Known]) -> Vec<u32> {
     let good = || revisions.iter().rev().filter(|known| known.is_good);
     let shipped = good().filter(|known| !known.own.as_ref().is_some_and(|head| head.is_rollback)).take(REVISIONS_KEPT);
     let kept: Vec<u32> = shipped.chain(good().next()).chain(current(revisions)).map(|known| known.number).collect();
-    revisions
-        .iter()
-        .rev()
-        .skip(REVISIONS_KEPT)
-        .map(|known| known.number)
-        .filter(|number| !kept.contains(number))
-        .collect()
+    let older = revisions.iter().rev().skip(REVISIONS_KEPT).map(|known| known.number);
+    older.filter(|number| !kept.contains(number)).collect()
 }

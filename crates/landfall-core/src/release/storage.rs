@@ -5,19 +5,17 @@
 
 use std::io::{Read, Write};
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD as BASE64;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::{Inventory, Record, Revision};
 use crate::fault::Fault;
 use crate::helm::is_hook;
+use crate::name::short_hash;
 use crate::object::Object;
 use crate::wording::shell_word;
 use crate::{input, secrets};
@@ -51,9 +49,9 @@ struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Body<Manifests, Owned> {
-    manifests: Manifests,
-    inventory: Owned,
+struct Body {
+    manifests: Vec<Object>,
+    inventory: Inventory,
 }
 
 /// The metadata of one of a record's Secrets.
@@ -82,8 +80,9 @@ pub struct Head {
 impl Head {
     /// Reads the labels of a Secret that [`selector`] matched.
     pub fn read(secret: &Object) -> Result<Self, Fault> {
-        let number = |label| secret.label(label).and_then(|text| text.parse::<u32>().ok());
-        match (number(FORMAT_LABEL), number(REVISION_LABEL)) {
+        let owner = secret.at("metadata.ownerReferences").find("kind", "Secret");
+        let number_in = |label| secret.label(label).and_then(|text| text.parse::<u32>().ok());
+        match (number_in(FORMAT_LABEL), number_in(REVISION_LABEL)) {
             (Some(format), _) if format > FORMAT => Err(too_new(secret, format)),
             (Some(_), Some(number)) => Ok(Self {
                 secret: secret.name().to_owned(),
@@ -92,14 +91,11 @@ impl Head {
                 is_good: secret.label(VERDICT_LABEL) == Some("succeeded") && secret.label(UNJUDGED_LABEL).is_none(),
                 is_unjudged: secret.label(UNJUDGED_LABEL).is_some(),
                 is_rollback: secret.label(ROLLBACK_LABEL).is_some(),
-                rolled_back_to: secret.label(ROLLED_BACK_LABEL).and_then(|text| text.parse().ok()),
+                rolled_back_to: number_in(ROLLED_BACK_LABEL),
                 is_part: secret.label(PART_LABEL).is_some(),
                 version: secret.resource_version().to_owned(),
                 created: secret.created(),
-                owner: secret
-                    .at("metadata.ownerReferences")
-                    .find("kind", "Secret")
-                    .map(|it| it.key("uid").text().into()),
+                owner: owner.map(|it| it.key("uid").text().into()),
             }),
             _ => Err(damaged(secret, "its labels are not Landfall's")),
         }
@@ -124,11 +120,11 @@ pub struct Stored {
 impl Record {
     pub fn pack(&self) -> std::io::Result<Stored> {
         let mut encoder = std::io::BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
-        let manifests: Vec<&Object> = self.manifests.iter().chain(&self.hooks).collect();
-        serde_json::to_writer(&mut encoder, &Body { manifests, inventory: &self.inventory })?;
+        let manifests = self.manifests.iter().chain(&self.hooks).cloned().collect();
+        serde_json::to_writer(&mut encoder, &Body { manifests, inventory: self.inventory.clone() })?;
         encoder.flush()?;
         let body = encoder.into_inner()?.finish()?;
-        let mut chunks = body.chunks(PART_SIZE).map(|chunk| BASE64.encode(chunk));
+        let mut chunks = body.chunks(PART_SIZE).map(secrets::encode);
         let first = chunks.next().unwrap_or_default();
         let format = if self.revision.rolled_back_to.is_some() { FORMAT } else { 1 };
         let header = Header { format, revision: self.revision.clone(), digest: digest(&body), parts: chunks.len() };
@@ -144,16 +140,12 @@ impl Record {
             .zip(chunks)
             .map(|(name, chunk)| secret(name, (PART_LABEL, "true".to_owned()), json!({"body": chunk})));
         let verdict = self.revision.outcome.map_or_else(|| "pending".to_owned(), |outcome| outcome.to_string());
-        let data = json!({"header": BASE64.encode(serde_json::to_vec(&header)?), "body": first});
+        let data = json!({"header": secrets::encode(&serde_json::to_vec(&header)?), "body": first});
         let mut head = secret(header.name(), (VERDICT_LABEL, verdict), data);
-        if self.revision.is_unjudged {
-            head.set(&["metadata", "labels", UNJUDGED_LABEL], "true");
-        }
-        for (label, number) in
-            [(ROLLBACK_LABEL, self.revision.restores), (ROLLED_BACK_LABEL, self.revision.rolled_back_to)]
-        {
-            number.iter().for_each(|number| head.set(&["metadata", "labels", label], number.to_string()));
-        }
+        let mut label = |key, value: Option<String>| head.set_or_remove(&["metadata", "labels", key], value);
+        label(UNJUDGED_LABEL, self.revision.is_unjudged.then(|| "true".to_owned()));
+        label(ROLLBACK_LABEL, self.revision.restores.map(|number| number.to_string()));
+        label(ROLLED_BACK_LABEL, self.revision.rolled_back_to.map(|number| number.to_string()));
         Ok(Stored { parts: parts.collect(), head })
     }
 }
@@ -190,11 +182,8 @@ pub fn part_names(head: &Object) -> Result<Vec<String>, Fault> {
 
 pub fn unpack(head: &Object, parts: &[Object]) -> Result<Record, Fault> {
     let header = Header::read(head)?;
-    let chunks = [head]
-        .into_iter()
-        .chain(parts)
-        .map(|secret| secrets::decode(secret.at("data.body").text()).unwrap_or_default());
-    let body = chunks.collect::<Vec<_>>().concat();
+    let chunk = |secret: &Object| secrets::decode(secret.at("data.body").text()).unwrap_or_default();
+    let body = [head].into_iter().chain(parts).map(chunk).collect::<Vec<_>>().concat();
     if digest(&body) != header.digest {
         return Err(damaged(head, "its content is incomplete, or has been changed"));
     }
@@ -206,7 +195,7 @@ pub fn unpack(head: &Object, parts: &[Object]) -> Result<Record, Fault> {
     Ok(Record { revision: header.revision, manifests, hooks, helm: None, inventory })
 }
 
-fn read_body(compressed: &[u8]) -> Option<Body<Vec<Object>, Inventory>> {
+fn read_body(compressed: &[u8]) -> Option<Body> {
     let mut json = Vec::new();
     GzDecoder::new(compressed).take(MAX_BODY_SIZE).read_to_end(&mut json).ok()?;
     let mut deserializer = serde_json::Deserializer::from_slice(&json);
@@ -216,7 +205,7 @@ fn read_body(compressed: &[u8]) -> Option<Body<Vec<Object>, Inventory>> {
 }
 
 pub(super) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    short_hash(bytes, 32)
 }
 
 fn damaged(secret: &Object, why: &str) -> Fault {

@@ -73,8 +73,8 @@ pub fn borrow(workload: &Object, container: Option<&str>, services: Option<&[Obj
         None => position(metadata.key("annotations").key(DEFAULT_CONTAINER).text()).unwrap_or(0),
     };
     let mut main = containers.remove(chosen);
-    let server_fields = ["startupProbe", "lifecycle", "restartPolicy", "restartPolicyRules"];
-    remove_fields(&mut main, &[&server_fields[..], &["terminationMessagePath", "terminationMessagePolicy"]].concat());
+    remove_fields(&mut main, &["startupProbe", "lifecycle", "restartPolicy", "restartPolicyRules"]);
+    remove_fields(&mut main, &["terminationMessagePath", "terminationMessagePolicy"]);
 
     // As native sidecars, the other containers neither keep the pod running nor affect its result.
     containers.iter_mut().for_each(|sidecar| sidecar["restartPolicy"] = "Always".into());

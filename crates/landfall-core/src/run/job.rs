@@ -77,11 +77,8 @@ impl Command {
             set_variable(container, name, json!({"value": literal(value)}));
         }
         for (name, _) in &self.variables {
-            set_variable(
-                container,
-                name,
-                json!({"valueFrom": {"secretKeyRef": {"name": SECRET_PLACEHOLDER, "key": name}}}),
-            );
+            let source = json!({"valueFrom": {"secretKeyRef": {"name": SECRET_PLACEHOLDER, "key": name}}});
+            set_variable(container, name, source);
         }
         reserve(container, self.memory, self.cpu);
         container["stdin"] = (stdio != StdioMode::default()).into();
@@ -120,8 +117,7 @@ pub fn name(workload: Option<&str>, random: &str) -> String {
 
 pub fn job(namespace: &str, name: &str, mut pod: Object, lifetime: Lifetime) -> Object {
     pod.set(&["metadata", "labels", RUN], name);
-    let variables =
-        pod.json_mut().pointer_mut("/spec/containers/0/env").and_then(Value::as_array_mut).into_iter().flatten();
+    let variables = pod.items_mut("/spec/containers/0/env");
     let sources = variables.filter_map(|variable| variable.pointer_mut("/valueFrom/secretKeyRef/name"));
     sources.filter(|source| **source == SECRET_PLACEHOLDER).for_each(|source| *source = name.into());
     let seconds = |duration: Duration| duration.as_millis().div_ceil(1000).min(i32::MAX as u128) as u64;

@@ -2,7 +2,6 @@
 
 use minijinja::value::Kwargs;
 use minijinja::{Error, State, Value};
-use sha2::{Digest, Sha256};
 
 use super::builtins::{Builtin, table};
 use super::meter::View::{Filled, Top, Typed};
@@ -13,7 +12,7 @@ use super::{invalid, spelled};
 use crate::input::limits::Budget;
 use crate::input::parse_documents;
 use crate::input::scalar::Scalars;
-use crate::name::dns_label;
+use crate::name::{dns_label, short_hash};
 use crate::secrets;
 
 const MAX_NAME_LEN: usize = 63;
@@ -100,6 +99,5 @@ pub fn dns_name(text: &str) -> String {
         stem.insert(0, 'n');
     }
     stem.truncate(MAX_NAME_LEN - HASH_LENGTH - 2);
-    let hash: String = Sha256::digest(text)[..HASH_LENGTH / 2].iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("{}-x{hash}", stem.trim_end_matches('-'))
+    format!("{}-x{}", stem.trim_end_matches('-'), short_hash(text, HASH_LENGTH))
 }

@@ -12,15 +12,12 @@ pub(super) fn origins(source: &str, output: &str) -> Vec<u32> {
     }
     let (open, close, mut last) = (OPEN.to_string(), CLOSE.to_string(), 0);
     let origin = |line: &str| {
-        if let Some(numbers) =
-            (!line.trim().is_empty()).then(|| line_numbers.get(&strip_between(line, &open, &close))).flatten()
+        if !line.trim().is_empty()
+            && let Some(numbers) = line_numbers.get(&strip_between(line, &open, &close))
         {
             // If there is no match further down, a loop has started its next iteration.
-            last = numbers
-                .get(numbers.partition_point(|number| *number <= last))
-                .or(numbers.last())
-                .copied()
-                .unwrap_or(last);
+            let next = numbers.partition_point(|number| *number <= last);
+            last = numbers.get(next).or(numbers.last()).copied().unwrap_or(last);
         }
         last.max(1)
     };
@@ -29,10 +26,7 @@ pub(super) fn origins(source: &str, output: &str) -> Vec<u32> {
 
 fn strip_between(line: &str, open: &str, close: &str) -> String {
     let mut pieces = line.split(open);
-    let first = pieces.next().into_iter();
-    first
-        .chain(pieces.map(|piece| piece.split_once(close).map_or("", |(_, after)| after)))
-        .collect::<String>()
-        .trim()
-        .to_owned()
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    kept.extend(pieces.map(|piece| piece.split_once(close).map_or("", |(_, after)| after)));
+    kept.trim().to_owned()
 }

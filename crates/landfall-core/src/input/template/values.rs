@@ -49,10 +49,8 @@ impl Values {
         };
         let raw: &RawValue = serde_json::from_str(json).map_err(to_fault)?;
         let document = json::document(raw, 1, Scalars::Spelled, &mut Budget::default());
-        self.put(
-            name,
-            document.map_err(|fault| Fault { line: None, ..duplicate_keys::prefix_path(name, fault) })?.value,
-        )
+        let document = document.map_err(|fault| Fault { line: None, ..duplicate_keys::prefix_path(name, fault) })?;
+        self.put(name, document.value)
     }
 
     /// Merges in the values of a YAML or JSON map. `file` is only the name to show in faults.

@@ -22,7 +22,7 @@ impl NodePlan {
         recorded: Option<Recorded>,
     ) -> Self {
         let (nodes, changed, strays) = (BTreeMap::new(), BTreeSet::new(), Some(BTreeSet::new()));
-        let mut plan = Self { policy, job_template, nodes, changed, strays, has_quiet_changes: false };
+        let mut plan = Self { policy, job_template, nodes, changed, strays, has_minor_changes: false };
         match recorded {
             Some(recorded) => plan.restore(tracker, recorded),
             None => tracker.cache().of_kind("", "Node").for_each(|node| plan.evaluate_node(node, true)),
@@ -58,7 +58,7 @@ impl NodePlan {
         };
         let gone: Vec<_> =
             self.nodes.extract_if(.., |name, node| may_be_dropped(node) && has_left(name, node)).collect();
-        self.has_quiet_changes |= !gone.is_empty();
+        self.has_minor_changes |= !gone.is_empty();
         for (_, node) in gone.iter().filter(|(_, node)| node.phase != Phase::Excluded) {
             tracker.forget(&node.job);
             self.strays.get_or_insert_default();

@@ -31,7 +31,7 @@ pub struct NodePlan {
     job_template: JobTemplate,
     nodes: BTreeMap<String, Node>,
     changed: BTreeSet<String>,
-    has_quiet_changes: bool,
+    has_minor_changes: bool,
     /// The nodes that still have a stray: a Job of the same owner that is not part of this run. `None` once there are
     /// no strays to look for.
     strays: Option<BTreeSet<String>>,
@@ -43,7 +43,7 @@ struct Node {
     uid: String,
     job: ObjectRef,
     /// Overrides the run's pod template.
-    pod: Option<Box<Object>>,
+    pod: Option<Object>,
     phase: Phase,
     since: Option<Timestamp>,
     /// A finished node holds its parallelism slot until its pods have ended, but no longer than this.
@@ -88,11 +88,10 @@ pub enum Progress {
 impl NodePlan {
     /// Updates the plan from the tracker's current state.
     pub fn advance(&mut self, tracker: &mut Tracker) -> Actions {
-        let mut actions = Actions::default();
         self.sync_nodes(tracker);
-        actions.strays = self.find_strays(tracker);
+        let strays = self.find_strays(tracker);
         let failing = self.update_active_results(tracker);
-        actions.wake = self.drain(tracker, tracker.now());
+        let wake = self.drain(tracker);
         let counts = self.counts();
         let failed = counts.of(NodeState::Failed);
         let (limit, stops) = match self.policy.on_failure {
@@ -104,32 +103,32 @@ impl NodePlan {
             self.give_up(&format!("the run stopped after {}", counted(failed, "failure")), false);
         }
         let may_start = !self.policy.is_suspended && failed + failing < limit;
-        self.start_nodes(tracker, may_start.then_some(counts.targets()), &mut actions);
-        actions
+        let jobs = self.start_nodes(tracker, may_start.then_some(counts.targets()));
+        Actions { jobs, strays, wake }
     }
 
-    /// Starts waiting nodes while there are free slots. `targets` counts the run's nodes; `None` starts none.
-    fn start_nodes(&mut self, tracker: &mut Tracker, targets: Option<usize>, actions: &mut Actions) {
-        let count = |phases: &[Phase]| self.nodes.values().filter(|node| phases.contains(&node.phase)).count();
+    /// Returns Jobs for waiting nodes while there are free slots. `targets` counts the run's nodes; `None` starts none.
+    fn start_nodes(&mut self, tracker: &mut Tracker, targets: Option<usize>) -> Vec<Object> {
         let parallelism = targets.map_or(0, |all| self.policy.parallelism.map_or(usize::MAX, |limit| limit.of(all)));
         let is_limited = targets.is_some_and(|all| parallelism < all);
         let slots = parallelism.min(self.policy.capacity.unwrap_or(usize::MAX));
         let draining =
             self.nodes.values().filter(|node| node.phase == Phase::Done && node.drains_until.is_some()).count();
         let strays = self.strays.iter().flatten().filter(|node| tracker.cache().is_node_ready(node)).count();
-        let free_slots = slots.saturating_sub(count(&[Phase::Active, Phase::Stopping]) + draining + strays);
+        let free_slots =
+            slots.saturating_sub(self.active_jobs().count() + self.unstopped().count() + draining + strays);
         let creating = self.active_jobs().filter(|(_, job)| tracker.get(job).is_some_and(Tracked::is_queued)).count();
         let mut free_slots = free_slots.min(MAX_CREATING.saturating_sub(creating));
-        let (mut down, mut has_queue) = (Vec::new(), targets.is_none());
+        let (mut jobs, mut down, mut has_queue) = (Vec::new(), Vec::new(), targets.is_none());
         for (name, node) in self.nodes.iter_mut().filter(|(_, node)| node.phase == Phase::Waiting) {
-            let job = || self.job_template.job(&node.job.name, name, node.pod.as_deref(), &self.policy, is_limited);
+            let job = || self.job_template.job(&node.job.name, name, node.pod.as_ref(), &self.policy, is_limited);
             let has_stray = self.strays.as_ref().is_some_and(|strays| strays.contains(name));
             if waits_for_its_node(tracker, &node.job, name, job) {
                 down.push(name.clone());
                 continue;
             }
             if free_slots > 0 && !has_stray {
-                actions.jobs.push(job());
+                jobs.push(job());
                 (node.phase, node.since, free_slots) = (Phase::Active, Some(tracker.now()), free_slots - 1);
             } else {
                 has_queue = true;
@@ -144,16 +143,17 @@ impl NodePlan {
         for name in down {
             self.update_result(&name, tracker, !has_queue);
         }
+        jobs
     }
 
     /// Frees the slots of nodes whose pods have ended. Returns the next drain timeout.
-    fn drain(&mut self, tracker: &Tracker, now: Timestamp) -> Option<Timestamp> {
+    fn drain(&mut self, tracker: &Tracker) -> Option<Timestamp> {
         for (name, node) in &mut self.nodes {
             let has_active_pod =
                 || tracker.cache().pods_of(&Object::named(&node.job)).into_iter().any(|pod| !pod_has_ended(pod));
             node.drains_until = node
                 .drains_until
-                .filter(|until| now < *until && tracker.cache().is_node_ready(name) && has_active_pod());
+                .filter(|until| tracker.now() < *until && tracker.cache().is_node_ready(name) && has_active_pod());
         }
         self.nodes.values().filter_map(|node| node.drains_until).min()
     }
@@ -192,13 +192,13 @@ impl NodePlan {
     }
 
     pub fn progress(&self) -> Progress {
-        let has = |phases: &[Phase]| self.nodes.values().any(|node| phases.contains(&node.phase));
+        let has = |phase| self.in_phase(phase).next().is_some();
         let counts = self.counts();
         let (failed, succeeded) = (counts.of(NodeState::Failed), counts.of(NodeState::Succeeded));
         match self.policy.on_failure {
-            _ if has(&[Phase::Active, Phase::Stopping]) => Progress::Running,
-            _ if !has(&[Phase::Waiting]) && succeeded > 0 && succeeded == counts.targets() => Progress::Succeeded,
-            _ if !has(&[Phase::Waiting]) => Progress::Failed,
+            _ if has(Phase::Active) || has(Phase::Stopping) => Progress::Running,
+            _ if !has(Phase::Waiting) && succeeded > 0 && succeeded == counts.targets() => Progress::Succeeded,
+            _ if !has(Phase::Waiting) => Progress::Failed,
             OnFailure::Pause(limit) if failed >= limit.max(1) as usize => Progress::Paused,
             _ if self.policy.is_suspended => Progress::Suspended,
             _ => Progress::Running,
@@ -217,7 +217,7 @@ impl NodePlan {
 
     /// Whether a node was dropped or got its log since the last call. [`Self::take_changes`] reports neither.
     pub fn take_minor_changes(&mut self) -> bool {
-        std::mem::take(&mut self.has_quiet_changes)
+        std::mem::take(&mut self.has_minor_changes)
     }
 
     pub fn result(&self, node: &str) -> Option<&NodeResult> {

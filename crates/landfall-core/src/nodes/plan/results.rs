@@ -16,7 +16,7 @@ impl NodePlan {
     pub fn retry_with_template(&mut self, name: &str, pod: Object) -> bool {
         let node = self.nodes.get_mut(name).filter(|node| node.phase == Phase::Active && node.pod.is_none());
         let Some(node) = node else { return false };
-        (node.job, node.pod) = (self.job_template.job_name(name, node.key, true), Some(Box::new(pod)));
+        (node.job, node.pod) = (self.job_template.job_name(name, node.key, true), Some(pod));
         (node.phase, node.since) = (Phase::Waiting, None);
         true
     }
@@ -26,7 +26,7 @@ impl NodePlan {
         if let Some(node) = self.nodes.get_mut(name) {
             node.result.log = lines;
         }
-        self.has_quiet_changes = true;
+        self.has_minor_changes = true;
     }
 
     /// Returns how many nodes have a failure that is not confirmed yet.
