@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use landfall_runtime::api::{Api, ConnectError, Connection};
 use landfall_runtime::jobs::Console;
 use landfall_runtime::operation::{self, Operation};
+use landfall_runtime::session::{Session, Stop};
 
 use crate::deploy::{self, Source};
 use crate::observe::{self, Goal};
@@ -14,6 +16,9 @@ use crate::release::{self, Listing};
 use crate::run::{each_node, one_pod};
 use crate::select::Selection;
 use crate::{AppChange, Chart, EachNode, LogOptions, Manifests, Run, SavedPlan, app, delete, hooks, logs};
+
+const RELEASE_QUERY_TIMEOUT: Duration = Duration::from_secs(60);
+const APP_QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A cluster, a namespace in it, and the credentials for it. Clones share their connections.
 ///
@@ -80,14 +85,14 @@ impl Cluster {
 
     /// Emits a revision's manifests and values as an [`crate::Event::Content`].
     pub fn revision(&self, release: &str, number: u32, shows_secrets: bool) -> Operation {
-        operation::start(&self.api, |session| {
+        self.query(RELEASE_QUERY_TIMEOUT, |session| {
             release::show_revision(session, release.to_owned(), number, shows_secrets)
         })
     }
 
     /// Emits the changes between two revisions as an [`crate::Event::Plan`].
     pub fn compare_revisions(&self, release: &str, from: u32, to: u32) -> Operation {
-        operation::start(&self.api, |session| release::compare_revisions(session, release.to_owned(), [from, to]))
+        self.query(RELEASE_QUERY_TIMEOUT, |session| release::compare_revisions(session, release.to_owned(), [from, to]))
     }
 
     /// Emits the latest revision of each release in the namespace as an [`crate::Event::Revision`].
@@ -150,21 +155,35 @@ impl Cluster {
 
     /// Emits an app as an [`crate::Event::App`].
     pub fn app(&self, name: &str) -> Operation {
-        operation::start(&self.api, |session| app::show(session, name.to_owned()))
+        self.query(APP_QUERY_TIMEOUT, |session| app::show(session, name.to_owned()))
     }
 
     /// Emits each app in the namespace as an [`crate::Event::App`], without its config.
     pub fn apps(&self) -> Operation {
-        operation::start(&self.api, app::list)
+        self.query(APP_QUERY_TIMEOUT, app::list)
     }
 
     /// As [`Self::app`], and then each of its processes as an [`crate::Event::Process`].
     pub fn processes(&self, name: &str) -> Operation {
-        operation::start(&self.api, |session| app::list_processes(session, name.to_owned()))
+        self.query(APP_QUERY_TIMEOUT, |session| app::list_processes(session, name.to_owned()))
     }
 
     fn list_revisions(&self, listing: Listing) -> Operation {
-        operation::start(&self.api, |session| release::list(session, listing))
+        self.query(RELEASE_QUERY_TIMEOUT, |session| release::list(session, listing))
+    }
+
+    /// Starts an operation that emits what it reads, and whose verdict has no objects.
+    fn query<Work>(&self, timeout: Duration, work: impl FnOnce(Arc<Session>) -> Work) -> Operation
+    where
+        Work: Future<Output = Result<(), Stop>> + Send + 'static,
+    {
+        operation::start(&self.api, |session| {
+            let work = work(session.clone());
+            async move {
+                session.set_timeout(Some(timeout));
+                session.verdict(session.with_timeout(work).await, Vec::new())
+            }
+        })
     }
 
     fn observe(&self, selection: Selection, options: WaitOptions, goal: Goal) -> Operation {

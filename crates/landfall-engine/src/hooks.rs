@@ -22,7 +22,7 @@ use landfall_runtime::session::{Session, Stop};
 
 use crate::release::{self, History, View};
 use crate::remover::Remover;
-use crate::{DeleteOptions, WaitOptions};
+use crate::{DeleteOptions, WaitOptions, lookup};
 
 /// The delete policies apply after a timeout too, so they have their own.
 const DELETION_TIMEOUT: Duration = Duration::from_secs(90);
@@ -65,11 +65,7 @@ pub(crate) async fn resolve(
     hook: &mut Object,
 ) -> Result<Option<Resource>, Error> {
     let resource = discovery.kind_of(&hook.reference()).await?;
-    if resource.as_ref().is_some_and(|resource| !resource.is_namespaced) {
-        hook.remove(&["metadata", "namespace"]);
-    } else if hook.namespace().is_none() {
-        hook.set(&["metadata", "namespace"], session.api.namespace());
-    }
+    lookup::set_namespace(hook, resource.as_ref(), session.api.namespace());
     Ok(resource)
 }
 

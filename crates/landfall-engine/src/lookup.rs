@@ -74,19 +74,24 @@ pub(crate) async fn resolve(
     for (mut manifest, kind) in manifests.into_iter().zip(kinds) {
         let Some((resource, is_served)) = kind else { continue };
         // For a chart, `-n` is only the default, as in Helm.
-        if !resource.is_namespaced {
-            manifest.object.remove(&["metadata", "namespace"]);
-        } else if let Some(fault) = namespace_fault(&manifest, session.api.explicit_namespace())
-            .filter(|_| manifest.is_new_input() && manager_of(&manifest.object) != HELM)
-        {
+        let is_checked = resource.is_namespaced && manifest.is_new_input() && manager_of(&manifest.object) != HELM;
+        if is_checked && let Some(fault) = namespace_fault(&manifest, session.api.explicit_namespace()) {
             faults.push(fault);
             continue;
-        } else if manifest.object.namespace().is_none() {
-            manifest.object.set(&["metadata", "namespace"], session.api.namespace());
         }
+        set_namespace(&mut manifest.object, Some(&resource), session.api.namespace());
         items.push(Resolved { is_served, ..Resolved::new(manifest, resource) });
     }
     Ok(drop_duplicates(items, |item| &item.manifest, faults))
+}
+
+/// Removes a cluster-scoped object's namespace, and defaults any other's. An unknown kind counts as namespaced.
+pub(crate) fn set_namespace(object: &mut Object, resource: Option<&Resource>, default: &str) {
+    if resource.is_some_and(|resource| !resource.is_namespaced) {
+        object.remove(&["metadata", "namespace"]);
+    } else if object.namespace().is_none() {
+        object.set(&["metadata", "namespace"], default);
+    }
 }
 
 /// Sets each item's `live`. Returns a fault for each that the user has no permission to read.

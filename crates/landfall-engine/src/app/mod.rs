@@ -7,7 +7,6 @@ mod processes;
 mod registry;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use landfall_core::app::{self, App, Edit, Previous, view};
 use landfall_core::fault::Fault;
@@ -18,15 +17,13 @@ use landfall_core::release::{Outcome, Record, Revision};
 use landfall_core::resource::Resource;
 use landfall_core::secrets::is_secret;
 use landfall_runtime::api::{Error, Request};
-use landfall_runtime::event::{Event, Verdict};
+use landfall_runtime::event::Event;
 use landfall_runtime::session::{Session, Stop};
 
 pub use self::options::{AppChange, AppDeploy};
 pub(crate) use self::processes::list as list_processes;
 use crate::apply::Strategy;
 use crate::release::{self, History, Release};
-
-const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The release's next revision.
 pub(crate) struct Revised {
@@ -179,33 +176,27 @@ async fn list_labelled(session: &Session, kind: Resource, selector: &str) -> Res
     session.client.list(&kind, request, Some).await
 }
 
-pub(crate) async fn show(session: Arc<Session>, name: String) -> Verdict {
-    session.set_timeout(Some(READ_TIMEOUT));
-    let show = async { emit(&session, open(&session, &name).await?.0).await };
-    session.verdict(session.with_timeout(show).await, Vec::new())
+pub(crate) async fn show(session: Arc<Session>, name: String) -> Result<(), Stop> {
+    emit(&session, open(&session, &name).await?.0).await
 }
 
 /// Reads the settings from the cluster and not from the records, which would cost a request for each app.
-pub(crate) async fn list(session: Arc<Session>) -> Verdict {
-    session.set_timeout(Some(READ_TIMEOUT));
-    let list = async {
-        let settings = list_labelled(&session, Resource::config_maps(), app::APP);
-        let (settings, deployments) = futures::try_join!(settings, list_deployments(&session, app::APP))?;
-        if settings.is_empty() {
-            session.client.check_namespace(session.api.namespace()).await?;
+pub(crate) async fn list(session: Arc<Session>) -> Result<(), Stop> {
+    let settings = list_labelled(&session, Resource::config_maps(), app::APP);
+    let (settings, deployments) = futures::try_join!(settings, list_deployments(&session, app::APP))?;
+    if settings.is_empty() {
+        session.client.check_namespace(session.api.namespace()).await?;
+    }
+    for config_map in settings {
+        let name = config_map.label(app::APP).unwrap_or_default().to_owned();
+        let own: Vec<Object> = deployments.iter().filter(|it| it.label(app::APP) == Some(&name)).cloned().collect();
+        match App::of(&name, &[config_map], &own) {
+            Ok(Some(app)) => emit(&session, app).await?,
+            Ok(None) => {}
+            Err(fault) => session.events.warn(format!("{name} is left out: {fault}")),
         }
-        for config_map in settings {
-            let name = config_map.label(app::APP).unwrap_or_default().to_owned();
-            let own: Vec<Object> = deployments.iter().filter(|it| it.label(app::APP) == Some(&name)).cloned().collect();
-            match App::of(&name, &[config_map], &own) {
-                Ok(Some(app)) => emit(&session, app).await?,
-                Ok(None) => {}
-                Err(fault) => session.events.warn(format!("{name} is left out: {fault}")),
-            }
-        }
-        Ok(())
-    };
-    session.verdict(session.with_timeout(list).await, Vec::new())
+    }
+    Ok(())
 }
 
 async fn emit(session: &Session, app: App) -> Result<(), Stop> {

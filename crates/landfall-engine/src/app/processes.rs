@@ -7,31 +7,26 @@ use landfall_core::app::{has_same_template, latest_run, process_type, selector};
 use landfall_core::object::Object;
 use landfall_core::resource::Resource;
 use landfall_core::track::{Importance, Target};
-use landfall_runtime::event::{Event, Verdict};
+use landfall_runtime::event::Event;
 use landfall_runtime::follow::Follower;
 use landfall_runtime::session::{Session, Stop};
 
 use crate::WaitOptions;
 use crate::release::History;
 
-pub(crate) async fn list(session: Arc<Session>, name: String) -> Verdict {
-    session.set_timeout(Some(super::READ_TIMEOUT));
-    session.verdict(session.with_timeout(emit_processes(&session, &name)).await, Vec::new())
-}
-
-async fn emit_processes(session: &Arc<Session>, name: &str) -> Result<(), Stop> {
-    let (app, deployments, history) = super::open(session, name).await?;
+pub(crate) async fn list(session: Arc<Session>, name: String) -> Result<(), Stop> {
+    let (app, deployments, history) = super::open(&session, &name).await?;
     session.events.masker.learn(&app.objects());
     let options = WaitOptions::default();
     let target = |object: &Object, resource| Target::new(object.clone(), resource, &options.policy);
     let jobs = match app.settings.schedules.is_empty() {
         true => Vec::new(),
-        false => super::list_labelled(session, Resource::jobs(), &selector(name)).await?,
+        false => super::list_labelled(&session, Resource::jobs(), &selector(&name)).await?,
     };
     let runs: Vec<Option<&Object>> = app.settings.schedules.keys().map(|name| latest_run(name, &jobs)).collect();
     let targets = deployments.iter().map(|object| target(object, Resource::deployments()));
     let targets: Vec<Target> = targets.chain(runs.iter().flatten().map(|job| target(job, Resource::jobs()))).collect();
-    let mut follower = Follower::of_existing(session, &options.follow(), &targets);
+    let mut follower = Follower::of_existing(&session, &options.follow(), &targets);
     follower.is_reporting = false;
     follower.sync(Importance::Optional).await?;
     let is_of_a_job = |pod: &Object| pod.at("metadata.ownerReferences").find("kind", "Job").is_some();
@@ -42,7 +37,7 @@ async fn emit_processes(session: &Arc<Session>, name: &str) -> Result<(), Stop> 
     let (of_types, of_pods) = reports.split_at(targets.len());
 
     let revisions = revisions(&history, &pods).await?;
-    let urls = super::lookups::urls(session, &app).await?;
+    let urls = super::lookups::urls(&session, &app).await?;
     let view = view::of_app(app, urls);
     let mut processes = Vec::new();
     for kind in &view.types {

@@ -83,7 +83,7 @@ impl<'a> DryRun<'a> {
         };
         match answer {
             Ok((result, removed)) => {
-                let conflicting = removed.iter().filter(|field| !field.may_be_removed && !write.is_forced);
+                let conflicting = removed.iter().filter(|field| !field.may_be_removed && !write.is_forced());
                 let faults = conflicting.map(|field| takeover::conflict(&item.manifest, field)).collect();
                 Ok(DryRunResult { faults, removed, ..self.accepted(item, result).await? })
             }
@@ -98,8 +98,7 @@ impl<'a> DryRun<'a> {
         };
         // What a controller has written since the lookup must not show up in the diff.
         if live.resource_version() != result.resource_version() && !is_same_content(&live, &result) {
-            let request = Request::object(&item.resource, live.namespace(), live.name());
-            let fresh = self.pass.session.client.find(request).await?;
+            let fresh = self.pass.session.client.get(&item.resource, &live).await?;
             live = fresh.filter(|fresh| fresh.uid() == live.uid()).unwrap_or(live);
         }
         Ok(DryRunResult { result: Some(result), live: Some(live), ..DryRunResult::default() })

@@ -289,12 +289,12 @@ impl Execution {
 
     /// An unfinished prune does not change the verdict: the objects stay in the inventory for the next one.
     async fn prune(&self, pass: &Pass<'_>, draft: Option<&mut Draft>, pruned: &mut Pruned) -> Result<(), Stop> {
-        let Planned { items, untouched, obsolete, .. } = &self.planned;
+        let obsolete = self.planned.obsolete();
         let Some(draft) = draft.filter(|_| !obsolete.is_empty() || !pass.strategy.own_namespaces.is_empty()) else {
             return Ok(());
         };
-        let guard = prune::guard(pass, items, untouched);
-        let (session, prune) = (pass.session, prune::run(pass, guard, obsolete, &mut draft.record.inventory, pruned));
+        let guard = prune::guard(pass, &self.planned.items, &self.planned.untouched);
+        let (session, prune) = (pass.session, prune::run(pass, guard, &obsolete, &mut draft.record.inventory, pruned));
         match session.without_timeout(session.clean_up(PRUNE_TIMEOUT.max(session.time_left()), prune)).await {
             Err(stop @ (Stop::Interrupted | Stop::LeaseLost(_))) => return Err(stop),
             Err(stop) => pass.warn(format!("the prune is not finished (the next apply fixes this): {stop}")),
@@ -329,13 +329,12 @@ impl Execution {
         let jobs = jobs.filter_map(|(_, report)| self.follower.tracker.find(&report.object));
         Effects {
             jobs: jobs.filter(|job| !has_ended(job)).cloned().collect(),
-            created: Vec::new(),
-            can_roll_back: false,
             originals: written().filter_map(|(item, _)| item.original.clone()).collect(),
             overwritten: written()
                 .filter_map(|(item, _)| Some((item.overwritten.clone()?, item.resource.clone())))
                 .collect(),
             namespaces: created.map(|(item, _)| item.object().name().to_owned()).collect(),
+            ..Effects::default()
         }
     }
 }

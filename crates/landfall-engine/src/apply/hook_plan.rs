@@ -48,13 +48,13 @@ impl HookPlan {
         if let Some(occasion) = own.failed_occasion(pass).await?.filter(|_| !is_new) {
             (own.occasion, is_new) = (occasion, true);
         }
-        let has_hooks = own.events().iter().any(|event| !hooks_for(&own.hooks, *event).is_empty());
+        let has_hooks = !own.hooks_of(own.occasion).is_empty();
         own.runs = is_new && has_hooks && !pass.options.flags.skips_hooks;
         own.needs_revision = own.runs || is_new && pass.strategy.helm.is_some();
         if own.runs {
             own.spare_secrets_in_use(pass, items).await?;
             faults.extend(own.dry_run(pass, items).await?);
-            let [before, after] = own.events().map(|event| {
+            let [before, after] = [HookEvent::Pre(own.occasion), HookEvent::Post(own.occasion)].map(|event| {
                 Vec::from_iter(hooks::planned(&own.runnable, event).map(|change| {
                     let hook = own.hooks.iter().map(|hook| &hook.object).find(|hook| hook.reference() == change.object);
                     match hook.filter(|_| pass.options.review.shows_plan()) {
@@ -68,12 +68,10 @@ impl HookPlan {
         Ok(own)
     }
 
-    pub(super) fn events(&self) -> [HookEvent; 2] {
-        [HookEvent::Pre(self.occasion), HookEvent::Post(self.occasion)]
-    }
-
-    fn due(&self) -> impl Iterator<Item = &Manifest> {
-        self.events().into_iter().flat_map(|event| hooks_for(&self.hooks, event))
+    /// The pre hooks and then the post hooks.
+    fn hooks_of(&self, occasion: Occasion) -> Vec<Manifest> {
+        let events = [HookEvent::Pre(occasion), HookEvent::Post(occasion)];
+        events.into_iter().flat_map(|event| hooks_for(&self.hooks, event)).cloned().collect()
     }
 
     /// The objects of a failed install may have run for long, and encrypted data with a key that an install hook made.
@@ -81,15 +79,10 @@ impl HookPlan {
         if self.occasion != Occasion::Install || pass.latest().is_none() || !exists(items) {
             return Ok(());
         }
-        let upgrades = [HookEvent::Pre(Occasion::Upgrade), HookEvent::Post(Occasion::Upgrade)]
-            .map(|event| hooks_for(&self.hooks, event))
-            .concat();
+        let upgrades = self.hooks_of(Occasion::Upgrade);
         for hook in self.hooks.iter().map(|hook| &hook.object).filter(|hook| is_secret(hook)).collect::<Vec<_>>() {
-            let request = Request::object(
-                &Resource::secrets(),
-                hook.namespace().or(Some(pass.session.api.namespace())),
-                hook.name(),
-            );
+            let namespace = hook.namespace().unwrap_or(pass.session.api.namespace());
+            let request = Request::object(&Resource::secrets(), Some(namespace), hook.name());
             if upgrades.iter().all(|other| other.object != *hook) && pass.session.client.find(request).await?.is_some()
             {
                 pass.note(format!("{} stays as the failed install has made it", hook.reference()));
@@ -105,7 +98,10 @@ impl HookPlan {
         latest.revision.outcome != Some(Outcome::Succeeded)
             || match &pass.strategy.helm {
                 Some(helm) => latest.helm.as_ref().is_none_or(|old| !old.has_same_content(helm)),
-                None => self.due().any(|hook| recorded(pass, &hook.object).as_ref() != Some(&hook.object)),
+                None => self
+                    .hooks_of(self.occasion)
+                    .iter()
+                    .any(|hook| recorded(pass, &hook.object).as_ref() != Some(&hook.object)),
             }
     }
 
@@ -113,11 +109,9 @@ impl HookPlan {
     async fn failed_occasion(&self, pass: &Pass<'_>) -> Result<Option<Occasion>, Error> {
         let mut discovery = Discovery::new(pass.session);
         for occasion in [Occasion::Upgrade, Occasion::Install].into_iter().filter(|_| pass.release.is_none()) {
-            let hooks =
-                [HookEvent::Pre(occasion), HookEvent::Post(occasion)].map(|event| hooks_for(&self.hooks, event));
-            for mut hook in
-                hooks.concat().into_iter().map(|hook| hook.object.clone()).filter(runs_once).collect::<Vec<_>>()
-            {
+            let mut hooks = self.hooks_of(occasion);
+            hooks.retain(|hook| runs_once(&hook.object));
+            for Manifest { object: mut hook, .. } in hooks {
                 let Some(resource) = hooks::resolve(pass.session, &mut discovery, &mut hook).await? else { continue };
                 let live = pass.session.client.get(&resource, &hook).await?;
                 if live.is_some_and(|live| has_failed(&live) || live.at("status.phase").text() == "Failed") {
@@ -131,10 +125,10 @@ impl HookPlan {
     /// Finds the hooks that are invalid. Whether the others are admitted may depend on the hooks before them.
     async fn dry_run(&self, pass: &Pass<'_>, items: &[Item]) -> Result<Vec<Fault>, Error> {
         let (mut discovery, mut faults) = (Discovery::new(pass.session), Vec::new());
-        for mut hook in self.due().cloned().collect::<Vec<_>>() {
+        for mut hook in self.hooks_of(self.occasion) {
             let Some(resource) = hooks::resolve(pass.session, &mut discovery, &mut hook.object).await? else {
-                let objects = items.iter().map(Item::object).chain(self.hooks.iter().map(|hook| &hook.object));
-                let is_defined = objects.into_iter().any(|crd| crd.defines(&hook.object.reference()));
+                let mut objects = items.iter().map(Item::object).chain(self.hooks.iter().map(|hook| &hook.object));
+                let is_defined = objects.any(|crd| crd.defines(&hook.object.reference()));
                 faults.extend((!is_defined).then(|| hook.fault("kind", "the cluster does not serve this kind")));
                 continue;
             };

@@ -42,14 +42,13 @@ pub(super) struct Item {
 
 impl Item {
     pub(super) fn new(Resolved { manifest, resource, is_served, live }: Resolved) -> Self {
-        let stage = Stage::Main(0);
         Self {
             manifest,
             resource,
             is_served,
             has_changed_crd: false,
             live,
-            stage,
+            stage: Stage::Main(0),
             is_recorded: false,
             step: None,
             changes_template: false,
@@ -76,7 +75,7 @@ impl Item {
         self.live.as_ref().filter(|live| self.step.is_some_and(|step| step.recreates() || live.is_terminating()))
     }
 
-    /// They are most of a live object's memory, and once the step is known only some writes need them.
+    /// Managed fields are most of a live object's memory, and once the step is known only some writes need them.
     pub(super) fn trim_managed_fields(&mut self) {
         let desired = &self.manifest.object;
         let is_unneeded = |live: &&mut Object| self.takeover.is_none() && !would_change_replicas(desired, live);

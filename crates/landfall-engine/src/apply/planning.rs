@@ -34,8 +34,7 @@ pub(crate) struct Planned {
     /// Adopted objects that cannot be restored. They only lose the release's marks.
     pub(super) disowned: Vec<Item>,
     pub(super) autoscalers: Autoscalers,
-    /// The objects that have left the release: those to prune, and those that the guard keeps.
-    pub(super) obsolete: Vec<ObjectRef>,
+    /// The objects that have left the release, and that the guard keeps.
     pub(super) kept: Vec<Kept>,
     /// Recorded objects that the release no longer owns.
     pub(super) lost: Vec<ObjectRef>,
@@ -53,6 +52,12 @@ impl Planned {
     pub(crate) fn live_objects(&self) -> Vec<Object> {
         let changed = self.items.iter().filter(|item| item.step.is_some()).filter_map(|item| item.live.as_ref());
         changed.chain(self.pruned.iter().map(Deletion::object)).cloned().collect()
+    }
+
+    /// The objects that have left the release: those to prune, and those that the guard keeps.
+    pub(super) fn obsolete(&self) -> Vec<ObjectRef> {
+        let pruned = self.pruned.iter().map(|deletion| deletion.object().reference());
+        pruned.chain(self.kept.iter().map(|kept| kept.object.clone())).collect()
     }
 
     /// Takes out the objects that have faults, so that the others can still be applied.
@@ -99,7 +104,6 @@ async fn plan_exactly(
 ) -> Result<Planned, Stop> {
     let (session, options) = (pass.session, pass.options);
     let is_input_complete = faults.is_empty();
-    let is_from_crds = |object: &Object| is_from_crds(pass, object);
     let (hooks, manifests) = prepared(pass, manifests);
     let mut resolved = lookup::resolve(session, discovery, manifests, faults).await?;
     let (is_input_complete, given) = (is_input_complete && faults.is_empty(), resolved.len());
@@ -110,7 +114,7 @@ async fn plan_exactly(
     faults.extend(lookup::find_live(session, &mut resolved).await?);
     let mut items: Vec<Item> = resolved.into_iter().map(Item::new).collect();
     for item in &mut items[..given] {
-        item.is_recorded = pass.release.is_some() && !pass.strategy.only_amends() && !is_from_crds(item.object());
+        item.is_recorded = pass.release.is_some() && !pass.strategy.only_amends() && !is_from_crds(pass, item.object());
         item.stage = stage(pass, &item.manifest, faults);
     }
     items[given..].iter_mut().for_each(|namespace| namespace.stage = Stage::First);
@@ -164,11 +168,6 @@ async fn plan_exactly(
     resolve_service_conflicts(pass, &mut items, &deletions, faults);
     faults.extend(delete::dry_run(session, &deletions).await?);
     let unchanged = items.iter().filter(|item| item.step.is_none()).count() + untouched.len();
-    let obsolete = deletions
-        .iter()
-        .map(|deletion| deletion.object().reference())
-        .chain(kept.iter().map(|kept| kept.object.clone()))
-        .collect();
     changes.extend(
         deletions.iter().map(Deletion::object).map(|object| Change::new(object.reference(), Step::Prune, None)),
     );
@@ -186,7 +185,6 @@ async fn plan_exactly(
         untouched,
         disowned,
         autoscalers,
-        obsolete,
         kept,
         lost,
         references,
@@ -223,7 +221,7 @@ fn prepared(pass: &Pass<'_>, mut manifests: Vec<Manifest>) -> (Vec<Manifest>, Ve
     manifests.into_iter().partition(|manifest| helm::is_hook(&manifest.object))
 }
 
-/// They are among a chart's manifests only in a dry run.
+/// The objects of `crds/` are among a chart's manifests only in a dry run.
 fn is_from_crds(pass: &Pass<'_>, object: &Object) -> bool {
     pass.strategy.helm.is_some() && helm::crds::installer(object).is_some()
 }

@@ -9,7 +9,7 @@ use landfall_runtime::api::Error;
 
 use super::write::Write;
 
-/// Each costs a dry run or two.
+/// Each field costs a dry run or two.
 const MAX_FOREIGN_FIELDS: usize = 64;
 
 /// Returns the resulting object, and the other managers' fields that must be removed to get it.

@@ -8,9 +8,7 @@ use landfall_core::plan::{
     Autoscalers, ForeignField, Takeover, applied, is_earlier_tool, is_scalable, leave_replicas_to_autoscaler,
     may_override, predict, scales, service,
 };
-use landfall_core::rules::Rulebook;
 use landfall_runtime::api::{Error, Reply, Request};
-use landfall_runtime::session::Session;
 use landfall_runtime::write;
 use serde_json::{Value, json};
 
@@ -20,30 +18,20 @@ const MAX_CONFLICT_RETRIES: usize = 8;
 const REPLICAS: &str = ".spec.replicas";
 
 pub(super) struct Write<'a> {
-    session: &'a Session,
-    rules: &'a Rulebook,
+    pass: &'a Pass<'a>,
     pub(super) item: &'a Item,
     autoscalers: &'a Autoscalers,
-    pub(super) is_forced: bool,
-    /// Helm 3 overwrites what others have set, and charts rely on that for fields which a hook patches.
-    is_as_in_helm_3: bool,
     /// See [`Request::fail_if_webhook_down`].
     pub(super) fails_if_webhook_down: bool,
 }
 
 impl<'a> Write<'a> {
-    pub(super) fn new(pass: &'a Pass<'_>, item: &'a Item, autoscalers: &'a Autoscalers) -> Self {
-        let (rules, is_forced) = (pass.rules(), pass.options.flags.forces_conflicts);
-        let is_as_in_helm_3 = pass.strategy.helm.as_ref().is_some_and(|helm| !helm.is_applied_server_side());
-        Self {
-            session: pass.session,
-            rules,
-            item,
-            autoscalers,
-            is_forced,
-            is_as_in_helm_3,
-            fails_if_webhook_down: false,
-        }
+    pub(super) fn new(pass: &'a Pass<'a>, item: &'a Item, autoscalers: &'a Autoscalers) -> Self {
+        Self { pass, item, autoscalers, fails_if_webhook_down: false }
+    }
+
+    pub(super) fn is_forced(&self) -> bool {
+        self.pass.options.flags.forces_conflicts
     }
 
     /// What the object would be after the write.
@@ -72,7 +60,7 @@ impl<'a> Write<'a> {
             .filter(|path| predicted.json().pointer(path) != live.json().pointer(path))
             .map(|path| json!({"op": "add", "path": path, "value": predicted.json().pointer(path)}))
             .collect();
-        self.session.client.call(Request::patch(&self.item.resource, live, &steps).dry_run()).await?.object()
+        self.pass.session.client.call(Request::patch(&self.item.resource, live, &steps).dry_run()).await?.object()
     }
 
     /// Writes the object, and returns it as it is stored.
@@ -87,13 +75,12 @@ impl<'a> Write<'a> {
         let generation = |object: &Object| object.at("metadata.generation").int();
         let is_changed = self.item.existing().is_some_and(|live| generation(live) < generation(stored));
         let resource = &self.item.resource;
-        let rule = self.rules.find(stored.group_kind(), resource.rule.as_ref()).ok().flatten().filter(|_| is_changed);
+        let rule =
+            self.pass.rules().find(stored.group_kind(), resource.rule.as_ref()).ok().flatten().filter(|_| is_changed);
         if let Some((key, mark)) = rule.and_then(|rule| rule.previous_run_annotation(stored)) {
             let patch = json!({"metadata": {"annotations": {key: mark}}});
-            self.session
-                .client
-                .find(Request::merge(resource, stored, &patch).managed_by("run-marker.landfall.dev"))
-                .await?;
+            let request = Request::merge(resource, stored, &patch).managed_by("run-marker.landfall.dev");
+            self.pass.session.client.find(request).await?;
         }
         Ok(())
     }
@@ -110,7 +97,7 @@ impl<'a> Write<'a> {
             let error = match self.attempt(live.as_ref(), is_dry_run).await {
                 Ok(reply) => {
                     for warning in &reply.warnings {
-                        self.session.events.warn(format!("{}: warning: {warning}", object.reference()));
+                        self.pass.warn(format!("{}: warning: {warning}", object.reference()));
                     }
                     return reply.object();
                 }
@@ -132,14 +119,14 @@ impl<'a> Write<'a> {
     }
 
     async fn read(&self) -> Result<Option<Object>, Error> {
-        self.session.client.get(&self.item.resource, self.item.object()).await
+        self.pass.session.client.get(&self.item.resource, self.item.object()).await
     }
 
     fn desired(&self, live: Option<&Object>, is_dry_run: bool) -> Object {
         let mut desired = self.item.object().clone();
         if let Some(live) = live {
-            if let Some(note) = leave_replicas_to_autoscaler(&mut desired, live, self.autoscalers, self.is_forced) {
-                self.session.events.note(note);
+            if let Some(note) = leave_replicas_to_autoscaler(&mut desired, live, self.autoscalers, self.is_forced()) {
+                self.pass.note(note);
             }
             service::reset_ip_families(&mut desired, live);
         }
@@ -160,18 +147,20 @@ impl<'a> Write<'a> {
             && let Some(takeover) = Takeover::of(&desired, live, also)
         {
             let request = Request::patch(&self.item.resource, live, &takeover.patch(live));
-            self.session.client.call(request.fail_if_webhook_down(self.fails_if_webhook_down)).await?;
+            self.pass.session.client.call(request.fail_if_webhook_down(self.fails_if_webhook_down)).await?;
         }
         let request = |is_forced| {
             let request = Request::apply(&self.item.resource, &desired, is_forced);
             if is_dry_run { request.dry_run() } else { request }.fail_if_webhook_down(self.fails_if_webhook_down)
         };
         let loses_hpa = self.autoscalers.leaving.iter().any(|autoscaler| scales(autoscaler, &desired));
+        // Helm 3 overwrites what others have set, and charts rely on that for fields which a hook patches.
+        let is_as_in_helm_3 = self.pass.strategy.helm.as_ref().is_some_and(|helm| !helm.is_applied_server_side());
         let overrides = |conflict: &Conflict| {
             may_override(&conflict.manager)
                 || live.is_some_and(|live| is_earlier_tool(live, &conflict.manager))
-                || if conflict.field == REPLICAS { loses_hpa } else { self.is_as_in_helm_3 }
+                || if conflict.field == REPLICAS { loses_hpa } else { is_as_in_helm_3 }
         };
-        write::apply(&self.session.client, request, self.is_forced, overrides).await
+        write::apply(&self.pass.session.client, request, self.is_forced(), overrides).await
     }
 }

@@ -52,8 +52,7 @@ struct Deploy<'a> {
 pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault>, options: ApplyOptions) -> Verdict {
     session.set_timeout(options.wait.timeout);
     session.set_start_timeout(options.wait.start_timeout);
-    let pass = Pass { session: &session, options: &options, release: None, strategy: Strategy::default() };
-    let mut deploy = Deploy::new(pass, source);
+    let mut deploy = Deploy::new(&session, &options, source);
     if let Some(verdict) =
         deploy.fetch_chart().await.unwrap_or_else(|stop| Some(session.verdict(Err(stop), Vec::new())))
     {
@@ -83,7 +82,8 @@ pub(crate) async fn run(session: Arc<Session>, source: Source, faults: Vec<Fault
 }
 
 impl<'a> Deploy<'a> {
-    fn new(pass: Pass<'a>, source: Source) -> Self {
+    fn new(session: &'a Arc<Session>, options: &'a ApplyOptions, source: Source) -> Self {
+        let pass = Pass { session, options, release: None, strategy: Strategy::default() };
         Self { pass, source, renderer: None, app_before: None, urls: Vec::new(), saved_plan: None }
     }
 
@@ -108,8 +108,7 @@ impl<'a> Deploy<'a> {
         let (count, wait) = (crds.len(), options.wait.clone());
         let options =
             ApplyOptions { wait, review: options.review, ..ApplyOptions::default() }.adopt(options.flags.adopts);
-        let pass = Pass { session, options: &options, release: None, strategy: Strategy::default() };
-        let mut deploy = Deploy::new(pass, Source::Manifests(crds));
+        let mut deploy = Deploy::new(session, &options, Source::Manifests(crds));
         let Some(execution) = deploy.prepare(Vec::new()).await? else { return Ok(None) };
         let (verdict, _) = execution.run(&mut deploy.pass).await;
         if verdict.outcome == Outcome::Succeeded {

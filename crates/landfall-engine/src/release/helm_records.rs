@@ -11,9 +11,10 @@ use landfall_runtime::lock;
 use landfall_runtime::session::Stop;
 
 use super::History;
+use crate::lookup;
 
 impl History {
-    pub(super) async fn read_helms(&self, head: &HelmHead) -> Result<HelmRelease, Stop> {
+    pub(super) async fn read_helm_record(&self, head: &HelmHead) -> Result<HelmRelease, Stop> {
         Ok(HelmRelease::unpack(&self.get(&head.secret).await?.ok_or_else(|| self.not_kept(head.number))?)?)
     }
 
@@ -45,7 +46,7 @@ impl History {
             }
             let Some(head) = known.helm.filter(|head| head.status != "uninstalled") else { break };
             if index > 0 && !(is_pruned && head.was_deployed()) {
-                let (_, objects) = self.objects_of(&self.read_helms(&head).await?, discovery).await?;
+                let (_, objects) = self.objects_of(&self.read_helm_record(&head).await?, discovery).await?;
                 names.extend(objects.iter().map(Object::reference));
             }
             is_pruned |= head.was_deployed();
@@ -68,11 +69,8 @@ impl History {
         let mut objects: Vec<Object> = manifests.into_iter().map(|manifest| manifest.object).collect();
         discovery.learn(objects.iter().map(|object| object.api_version().to_owned()).collect()).await?;
         for object in objects.iter_mut().filter(|object| !is_hook(object)) {
-            if discovery.kind_in_any_version(&object.reference()).await?.is_some_and(|kind| !kind.is_namespaced) {
-                object.remove(&["metadata", "namespace"]);
-            } else if object.namespace().is_none() {
-                object.set(&["metadata", "namespace"], self.release.namespace.as_str());
-            }
+            let resource = discovery.kind_in_any_version(&object.reference()).await?;
+            lookup::set_namespace(object, resource.as_ref(), &self.release.namespace);
             strip_server_fields(object);
             secrets::fold_string_data(object);
             drop_repeated_variables(object);
@@ -83,15 +81,15 @@ impl History {
     }
 
     /// Creates Helm's record of this revision, unless it exists.
-    pub(super) async fn begin_helms(&mut self, number: u32, helm: &HelmRelease) -> Result<HelmHead, Stop> {
+    pub(super) async fn begin_helm_record(&mut self, number: u32, helm: &HelmRelease) -> Result<HelmHead, Stop> {
         match self.helm_secrets.iter().find(|head| head.number == number).cloned() {
             Some(head) => Ok(head),
-            None => self.put_helms(helm, None).await,
+            None => self.put_helm_record(helm, None).await,
         }
     }
 
     /// Gives a pending record the revision's verdict, once there is one.
-    pub(super) async fn end_helms(
+    pub(super) async fn end_helm_record(
         &mut self,
         head: &HelmHead,
         helm: &HelmRelease,
@@ -105,17 +103,17 @@ impl History {
         let failure = (outcome != Outcome::Succeeded).then(|| cut(&cause.unwrap_or_else(|| outcome.to_string()), 300));
         let deployed = self.helm_secrets.iter().filter(|other| failure.is_none() && other.status == "deployed");
         for other in deployed.cloned().collect::<Vec<_>>() {
-            let mut earlier = self.read_helms(&other).await?;
+            let mut earlier = self.read_helm_record(&other).await?;
             earlier.set_status("superseded", None);
             let _ = earlier.shrink();
-            self.put_helms(&earlier, Some(&other)).await?;
+            self.put_helm_record(&earlier, Some(&other)).await?;
         }
         let mut helm = helm.clone();
         helm.end(failure.as_deref());
-        self.put_helms(&helm, Some(head)).await.map(drop)
+        self.put_helm_record(&helm, Some(head)).await.map(drop)
     }
 
-    async fn put_helms(&mut self, helm: &HelmRelease, known: Option<&HelmHead>) -> Result<HelmHead, Stop> {
+    async fn put_helm_record(&mut self, helm: &HelmRelease, known: Option<&HelmHead>) -> Result<HelmHead, Stop> {
         let stored = self.put(&helm.pack(self.session.now()), known.map(|head| &*head.version)).await;
         let stored = stored.map_err(|error| self.refused("recorded for Helm", error))?;
         let head =

@@ -130,7 +130,8 @@ impl History {
     pub(crate) async fn read(&self, number: u32) -> Result<Record, Stop> {
         let Known { own, helm, .. } = self.find(number)?;
         let own = OptionFuture::from(own.as_ref().map(|head| self.read_own(head)));
-        let (own, helm) = futures::join!(own, OptionFuture::from(helm.as_ref().map(|head| self.read_helms(head))));
+        let (own, helm) =
+            futures::join!(own, OptionFuture::from(helm.as_ref().map(|head| self.read_helm_record(head))));
         match (own.transpose()?, helm.transpose()?) {
             (Some(record), helm) => Ok(Record { helm, ..record }),
             (None, Some(helm)) => self.record_of(number, helm).await,
@@ -152,7 +153,7 @@ impl History {
                 self.read_own(&head).await.map(|it| (it.revision, [it.manifests, it.hooks].concat()))?
             }
             Known { helm: Some(head), .. } => {
-                let helm = self.read_helms(&head).await?;
+                let helm = self.read_helm_record(&head).await?;
                 (
                     revision_of(&self.release, number, &helm),
                     helm.manifests("a").0.into_iter().map(|it| it.object).collect(),
@@ -220,11 +221,11 @@ impl History {
             self.save_own(record, None).await?;
             return self.forget_failed_conversion().await;
         };
-        let owner = self.begin_helms(number, helm).await?;
+        let owner = self.begin_helm_record(number, helm).await?;
         if !self.secrets.iter().any(|head| head.number == number && head.owner.is_none()) {
             self.save_own(record, Some(&owner)).await?;
         }
-        self.end_helms(&owner, helm, &record.revision).await
+        self.end_helm_record(&owner, helm, &record.revision).await
     }
 
     async fn save_own(&mut self, record: &Record, owner: Option<&HelmHead>) -> Result<(), Stop> {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::iter::repeat;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::StreamExt;
 use landfall_core::fault::Faults;
@@ -11,13 +10,11 @@ use landfall_core::object::Object;
 use landfall_core::plan::ReleaseName;
 use landfall_core::release::{Known, Record, content_of, difference, release_of};
 use landfall_runtime::client::CONCURRENCY;
-use landfall_runtime::event::{Event, Verdict};
+use landfall_runtime::event::Event;
 use landfall_runtime::session::{Session, Stop};
 
 use super::View;
 use super::history::{History, find_secrets};
-
-const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) enum Listing {
     /// Every revision of one release.
@@ -27,32 +24,23 @@ pub(crate) enum Listing {
     Cluster,
 }
 
-pub(crate) async fn list(session: Arc<Session>, listing: Listing) -> Verdict {
-    session.set_timeout(Some(TIMEOUT));
-    let result = session.with_timeout(emit_revisions(&session, listing)).await;
-    session.verdict(result, Vec::new())
+pub(crate) async fn show_revision(
+    session: Arc<Session>,
+    name: String,
+    number: u32,
+    shows_secrets: bool,
+) -> Result<(), Stop> {
+    let record = read(&open(&session, &name).await?, number).await?;
+    session.events.emit(Event::Content(content_of(record, shows_secrets)));
+    Ok(())
 }
 
-pub(crate) async fn show_revision(session: Arc<Session>, name: String, number: u32, shows_secrets: bool) -> Verdict {
-    session.set_timeout(Some(TIMEOUT));
-    let show = async {
-        let record = read(&open(&session, &name).await?, number).await?;
-        session.events.emit(Event::Content(content_of(record, shows_secrets)));
-        Ok(())
-    };
-    session.verdict(session.with_timeout(show).await, Vec::new())
-}
-
-pub(crate) async fn compare_revisions(session: Arc<Session>, name: String, [from, to]: [u32; 2]) -> Verdict {
-    session.set_timeout(Some(TIMEOUT));
-    let compare = async {
-        let history = open(&session, &name).await?;
-        let (from, to) = futures::try_join!(read(&history, from), read(&history, to))?;
-        let [from, to] = [from, to].map(|record| [record.manifests, record.hooks].concat());
-        session.events.emit(Event::Plan(difference(&from, &to)));
-        Ok(())
-    };
-    session.verdict(session.with_timeout(compare).await, Vec::new())
+pub(crate) async fn compare_revisions(session: Arc<Session>, name: String, [from, to]: [u32; 2]) -> Result<(), Stop> {
+    let history = open(&session, &name).await?;
+    let (from, to) = futures::try_join!(read(&history, from), read(&history, to))?;
+    let [from, to] = [from, to].map(|record| [record.manifests, record.hooks].concat());
+    session.events.emit(Event::Plan(difference(&from, &to)));
+    Ok(())
 }
 
 async fn open(session: &Arc<Session>, name: &str) -> Result<History, Stop> {
@@ -68,17 +56,17 @@ async fn read(history: &History, number: u32) -> Result<Record, Stop> {
 }
 
 /// A record that cannot be read is a fault, and does not hide the others.
-async fn emit_revisions(session: &Arc<Session>, listing: Listing) -> Result<(), Stop> {
+pub(crate) async fn list(session: Arc<Session>, listing: Listing) -> Result<(), Stop> {
     let mut faults = Vec::new();
     let mut wanted: Vec<(Arc<History>, u32)> = Vec::new();
     if let Listing::History(name) = &listing {
-        let history = settled(History::open(session, super::name(session, name)?, View::WithHelm).await?).await;
+        let history = settled(History::open(&session, super::name(&session, name)?, View::WithHelm).await?).await;
         wanted.extend(history.heads().map(|head| (history.clone(), head.number)));
         faults.extend(wanted.is_empty().then(|| history.not_found()));
     } else {
         let namespace = matches!(listing, Listing::Namespace).then(|| session.api.namespace());
         let mut releases: BTreeMap<(String, String), [Vec<Object>; 2]> = BTreeMap::new();
-        let (own, helms) = find_secrets(session, namespace, None, View::WithHelm).await?;
+        let (own, helms) = find_secrets(&session, namespace, None, View::WithHelm).await?;
         for (secret, is_helms) in own.into_iter().zip(repeat(false)).chain(helms.into_iter().zip(repeat(true))) {
             let name = if is_helms { secret.label("name").unwrap_or_default() } else { release_of(&secret) };
             let key = (secret.namespace().unwrap_or_default().to_owned(), name.to_owned());
@@ -88,7 +76,7 @@ async fn emit_revisions(session: &Arc<Session>, listing: Listing) -> Result<(), 
             session.client.check_namespace(namespace).await?;
         }
         for ((namespace, name), [own, helms]) in releases {
-            match History::of(session, ReleaseName { name, namespace }, &own, &helms) {
+            match History::of(&session, ReleaseName { name, namespace }, &own, &helms) {
                 Ok(history) => {
                     let history = settled(history).await;
                     let is_installed =

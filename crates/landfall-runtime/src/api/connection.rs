@@ -11,6 +11,7 @@ use super::credentials;
 
 /// Which cluster to use, and as whom. What is not set comes from the kubeconfig, or from the pod that this runs in.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Connection {
     kubeconfig: Option<PathBuf>,
     context: Option<String>,
@@ -34,25 +35,21 @@ pub enum ConnectError {
 
 impl Connection {
     /// Reads this file, instead of those in `KUBECONFIG` or `~/.kube/config`.
-    #[must_use]
     pub fn kubeconfig(self, path: impl Into<PathBuf>) -> Self {
         Self { kubeconfig: Some(path.into()), ..self }
     }
 
     /// Uses this context of the kubeconfig, instead of the current one.
-    #[must_use]
     pub fn context(self, name: impl Into<String>) -> Self {
         Self { context: Some(name.into()), ..self }
     }
 
     /// Uses this namespace. An input object that names another one is refused.
-    #[must_use]
     pub fn namespace(self, name: impl Into<String>) -> Self {
         Self { namespace: Some(name.into()), ..self }
     }
 
     /// Impersonates this user, like `kubectl --as`.
-    #[must_use]
     pub fn impersonate(self, user: impl Into<String>) -> Self {
         Self { user: Some(user.into()), ..self }
     }

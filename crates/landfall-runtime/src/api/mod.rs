@@ -126,17 +126,16 @@ impl Api {
     ) -> Result<Arc<Self>, ConnectError> {
         let build_client: BuildClient = Arc::new(build_client);
         let client = Arc::new(build(build_client.clone()).await?).into();
-        let ((renewal, refresh_state, has_answered), clock) = (Default::default(), Clock::start());
         Ok(Arc::new(Self {
             server,
             namespace,
             is_namespace_explicit,
             build_client,
             client,
-            renewal,
-            refresh_state,
-            has_answered,
-            clock,
+            renewal: Default::default(),
+            refresh_state: Default::default(),
+            has_answered: AtomicBool::new(false),
+            clock: Clock::start(),
         }))
     }
 

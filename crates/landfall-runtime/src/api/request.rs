@@ -1,7 +1,5 @@
 //! Building requests. Every name is escaped here, so none can change the path or add a parameter.
 
-use std::borrow::Cow;
-
 use bytes::Bytes;
 use http::Method;
 use landfall_core::object::Object;
@@ -19,7 +17,7 @@ pub struct Request {
     method: Method,
     path: String,
     query: Vec<(&'static str, String)>,
-    accept: Cow<'static, str>,
+    accept: String,
     body: Option<(&'static str, Bytes)>,
     waits_for_webhooks: bool,
 }
@@ -31,7 +29,7 @@ impl Request {
             method: Method::GET,
             path: path.to_owned(),
             query: Vec::new(),
-            accept: "application/json, */*".into(),
+            accept: "application/json, */*".to_owned(),
             body: None,
             waits_for_webhooks: true,
         }
@@ -102,14 +100,11 @@ impl Request {
     }
 
     pub(crate) fn accepting(self, media_types: &str) -> Self {
-        Self { accept: media_types.to_owned().into(), ..self }
+        Self { accept: media_types.to_owned(), ..self }
     }
 
     pub fn metadata_list(self) -> Self {
-        Self {
-            accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json".into(),
-            ..self
-        }
+        self.accepting("application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json")
     }
 
     pub fn below(mut self, segment: &str) -> Self {
@@ -133,7 +128,7 @@ impl Request {
     }
 
     pub fn metadata_only(self) -> Self {
-        Self { accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json".into(), ..self }
+        self.accepting("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json")
     }
 
     fn of(resource: &Resource, object: &Object) -> Self {
@@ -147,7 +142,7 @@ impl Request {
     pub(super) fn to_http(&self) -> Result<http::Request<kube::client::Body>, Error> {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
         let uri = if query.is_empty() { self.path.clone() } else { format!("{}?{query}", self.path) };
-        let mut builder = http::Request::builder().method(&self.method).uri(uri).header("accept", &*self.accept);
+        let mut builder = http::Request::builder().method(&self.method).uri(uri).header("accept", &self.accept);
         builder = builder.header("user-agent", concat!("landfall/", env!("CARGO_PKG_VERSION")));
         let built = match &self.body {
             Some((content_type, body)) => builder.header("content-type", *content_type).body(body.clone().into()),

@@ -145,17 +145,10 @@ async fn pvc_owners(session: &Arc<Session>, objects: &[(Object, Resource)]) -> R
     }
     let (mut owners, mut discovery) = (HashSet::new(), Discovery::new(session));
     while let Some(dependent) = dependents.pop() {
-        let text = |owner: &serde_json::Value, key: &str| owner[key].as_str().unwrap_or_default().to_owned();
-        let references: Vec<serde_json::Value> =
-            dependent.at("metadata.ownerReferences").items().map(|owner| owner.0.clone()).collect();
-        for owner in references {
-            let reference = ObjectRef::new(
-                &text(&owner, "apiVersion"),
-                &text(&owner, "kind"),
-                dependent.namespace(),
-                &text(&owner, "name"),
-            );
-            if owners.insert(text(&owner, "uid"))
+        for owner in dependent.at("metadata.ownerReferences").items() {
+            let text = |key| owner.key(key).text();
+            let reference = ObjectRef::new(text("apiVersion"), text("kind"), dependent.namespace(), text("name"));
+            if owners.insert(text("uid").to_owned())
                 && let Some(resource) = discovery.kind_in_any_version(&reference).await?
             {
                 let request = Request::object(&resource, dependent.namespace(), &reference.name).metadata_only();

@@ -192,15 +192,20 @@ impl Runner {
 async fn delete(session: &Arc<Session>, job: Object, killed: Vec<Object>) -> Result<(), Error> {
     // Foreground deletion also waits for a pod that is being created now.
     let reason = if killed.is_empty() { DeleteReason::Deletion } else { DeleteReason::Prune };
-    let guard = Guard { deletes_data: true, kills_jobs: true, ..Guard::new(reason) };
-    delete::all(session, &delete::check(session, guard, vec![(job, Resource::jobs())]).await?.0).await?;
-    kill_pods(session, killed).await
+    delete_for(session, reason, job, killed).await
 }
 
-pub(super) async fn kill_pods(session: &Arc<Session>, killed: Vec<Object>) -> Result<(), Error> {
-    let guard = Guard { deletes_data: true, kills_jobs: true, ..Guard::new(DeleteReason::Prune) };
-    let (pods, _) =
-        delete::check(session, guard, killed.into_iter().map(|pod| (pod, Resource::pods())).collect()).await?;
+/// As [`delete`]. The `reason` chooses the propagation policy: a prune deletes in the background.
+pub(super) async fn delete_for(
+    session: &Arc<Session>,
+    reason: DeleteReason,
+    job: Object,
+    killed: Vec<Object>,
+) -> Result<(), Error> {
+    let guard = |reason| Guard { deletes_data: true, kills_jobs: true, ..Guard::new(reason) };
+    delete::all(session, &delete::check(session, guard(reason), vec![(job, Resource::jobs())]).await?.0).await?;
+    let pods = killed.into_iter().map(|pod| (pod, Resource::pods())).collect();
+    let (pods, _) = delete::check(session, guard(DeleteReason::Prune), pods).await?;
     // Without permission to delete pods, they still go with their Job.
     delete::each(session, &Vec::from_iter(pods.into_iter().map(|pod| pod.with_grace_period(0)))).await;
     Ok(())

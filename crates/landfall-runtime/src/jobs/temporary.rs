@@ -5,13 +5,12 @@
 use std::sync::Arc;
 
 use landfall_core::object::Object;
-use landfall_core::plan::{DeleteReason, Guard};
+use landfall_core::plan::DeleteReason;
 use landfall_core::resource::Resource;
 use serde_json::json;
 
 use super::heartbeat::Heartbeat;
 use crate::api::Error;
-use crate::delete;
 use crate::session::Session;
 use crate::write::{self, CreateOptions};
 
@@ -40,9 +39,6 @@ impl TemporaryObjects {
 
     /// Deletes them all in the background. The pods among `killed` get no grace period.
     pub async fn delete(&self, killed: Vec<Object>) -> Result<(), Error> {
-        let guard = Guard { deletes_data: true, kills_jobs: true, ..Guard::new(DeleteReason::Prune) };
-        let owner = vec![(self.owner.clone(), Resource::jobs())];
-        delete::all(&self.session, &delete::check(&self.session, guard, owner).await?.0).await?;
-        super::cleanup::kill_pods(&self.session, killed).await
+        super::cleanup::delete_for(&self.session, DeleteReason::Prune, self.owner.clone(), killed).await
     }
 }
