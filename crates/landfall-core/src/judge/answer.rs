@@ -36,14 +36,13 @@ pub(super) fn open_warning<'a>(case: &Case<'a>) -> Option<Event<'a>> {
 pub(super) fn warning<'a>(case: &mut Case<'a>) -> Option<Event<'a>> {
     let warning = open_warning(case).filter(|warning| is_after_the_change(case, *warning))?;
     let repeated_at = warning.time().filter(|_| case.context.is_live && warning.count() > 1);
-    (!repeated_at.is_some_and(|time| case.has_passed(duration::after(time, MAX_BACKOFF)))).then_some(warning)
+    (!repeated_at.is_some_and(|time| case.has_elapsed(time, MAX_BACKOFF))).then_some(warning)
 }
 
 /// Whether the event came after the object, or its status, was last written. Times are whole seconds.
 pub(super) fn is_after_the_change(case: &Case<'_>, event: Event<'_>) -> bool {
     // A write that changes only labels resolves no warning.
-    let earlier =
-        case.write.filter(|write| !is_changed_here(case) && write.after.at("status") == case.object.at("status"));
+    let earlier = case.write.filter(|_| !is_changed_here(case) && case.is_status_unchanged());
     let object = earlier.and_then(|write| write.before.as_ref()).unwrap_or(case.object);
     let own = is_changed_here(case).then_some(case.since);
     let written = last_written(object, false).or(own).or(object.created()).max(last_written(object, true));
@@ -61,7 +60,7 @@ pub(super) fn is_after_the_spec(case: &Case<'_>, event: Event<'_>) -> bool {
 pub(super) fn unanswered_since(case: &Case<'_>) -> Option<Timestamp> {
     let object = case.object;
     match case.write {
-        Some(write) => (is_changed_here(case) && write.after.at("status") == object.at("status")).then_some(case.since),
+        Some(_) => (is_changed_here(case) && case.is_status_unchanged()).then_some(case.since),
         // `landfall wait` may follow a change that another tool has just applied.
         None if case.context.awaits_verdict() => last_written(object, false)
             .filter(|time| Some(*time) > last_written(object, true))

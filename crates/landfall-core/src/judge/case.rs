@@ -19,7 +19,7 @@ pub(super) const CONTROLLER_GRACE: Duration = Duration::from_secs(10);
 pub(super) const SKIP_THE_WAIT: &str = "the annotation landfall.dev/wait: \"false\" skips the wait for this object";
 
 /// What is the same for every object of an operation.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Context {
     pub(crate) now: Timestamp,
     pub(crate) began: Timestamp,
@@ -36,9 +36,14 @@ impl Context {
         self.stale_until > self.began
     }
 
+    /// Whether something happened since the operation began. The API's times are whole seconds.
+    pub(super) fn is_new(&self, time: Option<Timestamp>) -> bool {
+        time >= Some(duration::whole_second(self.began))
+    }
+
     /// Whether something that happened at `time` predates the operation, and is ignored for now.
     pub(crate) fn is_stale(&self, time: Timestamp) -> bool {
-        time < duration::whole_second(self.began) && self.now < self.stale_until
+        !self.is_new(Some(time)) && self.now < self.stale_until
     }
 }
 
@@ -176,6 +181,10 @@ impl<'a> Case<'a> {
         has_passed
     }
 
+    pub(super) fn has_elapsed(&mut self, since: Timestamp, length: Duration) -> bool {
+        self.has_passed(duration::after(since, length))
+    }
+
     /// A success that is certain only once the pod and event watches have caught up.
     pub(super) fn succeed_once_confirmed(&mut self, ended: Option<Timestamp>) -> Assessment {
         let seen_at = *self.memory.succeeded_at.get_or_insert(self.context.now);
@@ -190,14 +199,21 @@ impl<'a> Case<'a> {
             Some(created) if !self.has_new_spec() && self.context.is_live => created,
             created => created.map_or(self.since, |created| created.max(self.since)),
         };
-        self.has_passed(duration::after(since, CONTROLLER_GRACE))
+        self.has_elapsed(since, CONTROLLER_GRACE)
     }
 
-    /// Whether the operation changed the spec of an existing object.
+    /// Whether the operation changed the field at `path` of an existing object.
+    pub(super) fn has_changed(&self, path: &str) -> bool {
+        self.write.is_some_and(|write| write.before.as_ref().is_some_and(|old| old.at(path) != write.after.at(path)))
+    }
+
     pub(super) fn has_new_spec(&self) -> bool {
-        self.write.is_some_and(|Write { before, after }| {
-            before.as_ref().is_some_and(|before| before.at("metadata.generation") != after.at("metadata.generation"))
-        })
+        self.has_changed("metadata.generation")
+    }
+
+    /// Whether the operation wrote the object, and its status has not changed since.
+    pub(super) fn is_status_unchanged(&self) -> bool {
+        self.write.is_some_and(|write| write.after.at("status") == self.object.at("status"))
     }
 
     pub(super) fn was_created_or_changed(&self) -> bool {

@@ -103,7 +103,7 @@ impl Finding {
         Self { weight, ..self }
     }
 
-    pub(super) fn topic(self, topic: impl Into<String>) -> Self {
+    pub(crate) fn topic(self, topic: impl Into<String>) -> Self {
         Self { topic: topic.into(), ..self }
     }
 

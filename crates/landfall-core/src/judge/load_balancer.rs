@@ -7,7 +7,6 @@ use super::assessment::Assessment;
 use super::case::CONTROLLER_GRACE;
 use super::event::Event;
 use super::{Case, Finding, answer};
-use crate::duration;
 use crate::object::Object;
 use crate::status::{CauseCode, State};
 
@@ -59,7 +58,7 @@ pub(super) fn with_address(case: &mut Case<'_>, address: &str, on_warning: Findi
             None if case.object.at("metadata.finalizers").items().next().is_some() => CONTROLLER_GRACE,
             None => PROXY_GRACE,
         };
-    match case.has_passed(duration::after(changed, grace)) {
+    match case.has_elapsed(changed, grace) {
         true => State::Ready.with(address),
         false => State::Progressing.with("waiting for its controller"),
     }

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use super::pod::History;
 use super::{Cache, Finding};
 use crate::gate::Exit;
-use crate::object::{Identity, Object};
+use crate::object::Object;
 
 /// History that the cluster does not keep. A judgement with an empty memory is valid too.
 #[derive(Debug, Default)]
 pub(crate) struct Memory {
     /// By pod and container.
-    containers: HashMap<(String, String), ContainerMemory>,
+    pub(super) containers: HashMap<(String, String), ContainerMemory>,
     /// A Job's or a pod's last failure and when it was: a pod may be deleted before its owner gives up.
     pub(super) last_failure: Option<Box<(Option<Timestamp>, Finding)>>,
     /// The pods of the current revision that have failed since the operation began.
@@ -51,8 +51,7 @@ impl Memory {
 
     /// Records the pods that were cached before the Job was followed.
     pub(super) fn record_pods_of(&mut self, job: &Object, cache: &Cache) {
-        let pods = cache.owned(job, "Pod").into_iter().filter_map(|pod| cache.get(&Identity::from(pod)));
-        pods.for_each(|pod| self.record_pod(pod));
+        cache.pods_of(job).into_iter().for_each(|pod| self.record_pod(pod));
     }
 
     pub(super) fn history_of(&self, pod: &Object) -> History {
@@ -66,13 +65,5 @@ impl Memory {
             let owner = history.pod.controller().map_or("", |owner| owner.key("uid").text());
             owner == job.uid() || owner.is_empty() || job.uid().is_empty()
         })
-    }
-
-    pub(super) fn container(&self, pod: &str, container: &str) -> Option<ContainerMemory> {
-        self.containers.get(&(pod.to_owned(), container.to_owned())).copied()
-    }
-
-    pub(super) fn remember(&mut self, pod: &str, container: &str, memory: ContainerMemory) {
-        self.containers.insert((pod.to_owned(), container.to_owned()), memory);
     }
 }

@@ -61,10 +61,9 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object]) -> PodCounts {
 }
 
 fn examine_failed(case: &mut Case<'_>, pods: &[&Object]) {
-    let began = duration::whole_second(case.context.began);
     // A pod that is deleted or drained away also ends as `Failed`, but without a reason.
     let has_failed = |pod: &&&Object| pod::has_ended(pod) && pod.at("status.reason").exists();
-    for pod in pods.iter().filter(has_failed).filter(|pod| pod.created() >= Some(began)) {
+    for pod in pods.iter().filter(has_failed).filter(|pod| case.context.is_new(pod.created())) {
         if !case.memory.failed_pods.iter().any(|uid| uid == pod.uid()) {
             case.memory.failed_pods.push(pod.uid().to_owned());
             case.memory.last_failure = Some(Box::new((None, pod::failure(case.cache, pod))));
@@ -84,7 +83,7 @@ pub(super) fn pause_for_rollout(case: &mut Case<'_>, counts: PodCounts, all: &[&
     let has_old_pods = all.iter().filter(|pod| is_active(pod)).count() > counts.active as usize;
     // A pod's deletion timestamp is the end of its grace period.
     let leaving = all.iter().filter_map(|pod| pod.at("metadata.deletionTimestamp").time()).max();
-    let is_leaving = leaving.is_some_and(|end| !case.has_passed(duration::after(end, TERMINATION_SLACK)));
+    let is_leaving = leaving.is_some_and(|end| !case.has_elapsed(end, TERMINATION_SLACK));
     pause_for_capacity(case, (is_leaving || has_old_pods && counts.starting > 0).then_some("while old pods make room"));
 }
 
@@ -96,8 +95,7 @@ pub(super) fn pause_for_capacity(case: &mut Case<'_>, reason: Option<&'static st
     }
     let is_unscheduled = case.judgement.findings.iter().any(|finding| finding.code == CauseCode::Unschedulable);
     let capacity_freed_at = case.memory.capacity_freed_at.filter(|_| is_unscheduled && reason.is_none());
-    let is_backing_off =
-        capacity_freed_at.is_some_and(|time| !case.has_passed(duration::after(time, SCHEDULER_BACKOFF)));
+    let is_backing_off = capacity_freed_at.is_some_and(|time| !case.has_elapsed(time, SCHEDULER_BACKOFF));
     let lacks_capacity = [CauseCode::Unschedulable, CauseCode::VolumeUnavailable, CauseCode::PodRejected];
     for finding in case.judgement.findings.iter_mut().filter(|finding| lacks_capacity.contains(&finding.code)) {
         // A controller whose pod was rejected backs off, and is not notified when quota is freed.

@@ -5,7 +5,6 @@ use serde::Serialize;
 use super::assessment::Assessment;
 use super::pod::{self, Phase, Retry};
 use super::{Case, Weight};
-use crate::duration;
 use crate::object::{Object, is_custom_group};
 use crate::status::{CauseCode, State};
 
@@ -49,7 +48,7 @@ pub(super) fn examine(case: &mut Case<'_>, assessment: Assessment) -> Assessment
     let main = pods.first().copied();
     let pods_run = main.is_some_and(pod::runs) && pods.iter().all(|pod| pod::runs(pod) || pod::has_ended(pod));
     // With `until_running`, a pod that only prepares a custom resource does not count as that resource running.
-    case.judgement.has_started = assessment.state.has_landed() || pods_run || case.judgement.is_reported_running;
+    case.judgement.has_started = pods_run || case.judgement.is_reported_running;
     case.judgement.has_started &= !(is_custom && case.until_running);
     if !case.until_running {
         return assessment;
@@ -84,5 +83,5 @@ pub(super) fn examine(case: &mut Case<'_>, assessment: Assessment) -> Assessment
 
 fn has_waited(case: &mut Case<'_>, time: std::time::Duration) -> bool {
     let since = *case.memory.running_since.get_or_insert(case.context.now);
-    case.has_passed(duration::after(since, time))
+    case.has_elapsed(since, time)
 }

@@ -197,10 +197,9 @@ impl Examiner<'_> {
                 Some(Some((part, others))) if others.is_empty() => format!("{verb} {part} of {target}, which has none"),
                 Some(Some((part, others))) => format!("{verb} {part} of {target}, which has {others}"),
             };
-            let mut finding = Finding::new(CauseCode::BrokenReference, headline)
+            let finding = Finding::new(CauseCode::BrokenReference, headline)
                 .hint("correct the reference, or create what it names");
-            finding.topic = target.to_string();
-            self.report(object, finding);
+            self.report(object, finding.topic(target.to_string()));
         }
         self.outside_ingresses();
     }

@@ -46,14 +46,8 @@ impl KindSelector {
     pub(super) fn of(document: &Manifest) -> Result<Self, Fault> {
         let names = |key: &str, example: &str| {
             let field = document.object.at(key);
-            let names: Option<Vec<String>> = field
-                .0
-                .is_string()
-                .then_some(field)
-                .into_iter()
-                .chain(field.items())
-                .map(|name| name.nonempty().map(str::to_owned))
-                .collect();
+            let items = if field.0.is_string() { vec![field] } else { field.items().collect() };
+            let names: Option<Vec<String>> = items.iter().map(|name| name.nonempty().map(str::to_owned)).collect();
             names
                 .filter(|names| !names.is_empty())
                 .ok_or_else(|| document.fault(key, format!("must be a name or a list of names, like {example}")))
@@ -203,12 +197,8 @@ impl RuleParser<'_> {
     }
 
     fn expressions(&mut self, path: &str, map: Field<'_>) -> Vec<(String, Expression)> {
-        if map.exists()
-            && !map
-                .0
-                .as_object()
-                .is_some_and(|map| map.len() <= MAX_CLAUSES && map.values().all(|value| !value.is_null()))
-        {
+        let has_values = map.entries().all(|(_, value)| value.exists());
+        if map.exists() && !(map.0.is_object() && has_values && map.entries().count() <= MAX_CLAUSES) {
             self.report(path, &format!("must be a map of at most {MAX_CLAUSES} names to CEL expressions"));
             return Vec::new();
         }

@@ -108,12 +108,8 @@ impl Instrumenter {
     fn value(&mut self, node: &mut IdedExpr, depth: usize) -> Result<(), String> {
         if let Some(path) = self.field_path(node, depth)? {
             let root = path.split('.').next();
-            if self
-                .variables
-                .iter()
-                .rposition(|name| Some(name.as_str()) == root)
-                .is_some_and(|index| index < self.globals)
-            {
+            let innermost = self.variables.iter().rposition(|name| Some(name.as_str()) == root);
+            if innermost.is_some_and(|index| index < self.globals) {
                 self.paths.push(path.split(".*").next().unwrap_or_default().to_owned());
             }
             wrap(node, READ);

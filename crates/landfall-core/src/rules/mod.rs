@@ -16,8 +16,6 @@ mod rule;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
-
 pub use self::book::{ANNOTATION, CrdRule, Rulebook};
 pub use self::exception::root_exception;
 pub(crate) use self::generic::{StatusGeneration, is_behind_workload_ref, is_marked_as_paused, template_source};
@@ -70,14 +68,12 @@ impl Reading {
 
 /// Also returns the name of the rule that was used.
 pub(crate) fn read(rule: Option<&Rule>, object: &Object) -> (Reading, String) {
-    let object = &*without_untrusted_fields(rule, object);
-    if let Some((schema, rule)) = rule.and_then(|rule| rule.schema.as_ref()).zip(rule) {
-        return (generic::read(object, Some(schema)), rule.name().to_owned());
-    }
-    match rule.map(|rule| (rule.read(object), rule.name())) {
+    let object = &without_untrusted_fields(rule, object);
+    let schema = rule.and_then(|rule| rule.schema.as_ref());
+    match rule.filter(|_| schema.is_none()).map(|rule| (rule.read(object), rule.name())) {
         Some((Some(reading), name)) => (reading, name.to_owned()),
         Some((None, name)) => (generic::read(object, None), format!("the generic rule, as the fallback of {name}")),
-        None => (generic::read(object, None), GENERIC.to_owned()),
+        None => (generic::read(object, schema), GENERIC.to_owned()),
     }
 }
 
@@ -85,9 +81,11 @@ pub(crate) fn status_generation(rule: Option<&Rule>, object: &Object) -> StatusG
     generic::status_generation(&without_untrusted_fields(rule, object))
 }
 
-fn without_untrusted_fields<'a>(rule: Option<&Rule>, object: &'a Object) -> Cow<'a, Object> {
-    match rule.is_some_and(|rule| rule.generation_lags) {
-        true => generic::without_lagging_generation(object),
-        false => Cow::Borrowed(object),
+/// Removes a `status.observedGeneration` that is behind, if the rule says that it lags.
+fn without_untrusted_fields(rule: Option<&Rule>, object: &Object) -> Object {
+    let mut object = object.clone();
+    if rule.is_some_and(|rule| rule.generation_lags) && generic::is_behind(&object, object.at("status")) {
+        object.remove(&["status", "observedGeneration"]);
     }
+    object
 }

@@ -245,16 +245,13 @@ impl Tracked {
         let unwritten = match self.live() {
             None => State::Missing,
             Some(object) if object.is_terminating() => State::Terminating,
-            Some(_) => State::Progressing,
+            Some(_) => State::NotApplied,
         };
         self.judgement = match (&self.status, self.latest.as_ref()) {
-            (Status::Queued, _) if unwritten == State::Progressing => plain(State::NotApplied, ""),
+            (Status::Queued, _) if unwritten == State::NotApplied => plain(unwritten, ""),
             (Status::Queued, _) => plain(unwritten, NOT_APPLIED),
             (Status::Deleting, _) => plain(State::Terminating, "being deleted"),
-            (Status::Blocked(finding), _) => {
-                let state = if unwritten == State::Progressing { State::NotApplied } else { unwritten };
-                Judgement { findings: vec![(**finding).clone()], ..plain(state, "") }
-            }
+            (Status::Blocked(finding), _) => Judgement { findings: vec![(**finding).clone()], ..plain(unwritten, "") },
             (Status::Done, _) => plain(State::Succeeded, "earlier, and removed since; --rerun runs it again"),
             (Status::Followed(_), None) => plain(State::Missing, "not found"),
             (Status::Followed(since), Some(object)) => {
@@ -317,7 +314,7 @@ impl Tracked {
     /// Until when this object may pause the patience for others' crashes, if its kind can.
     pub(super) fn coming_up_until(&self) -> Option<Timestamp> {
         let (Status::Followed(since), Some(object)) = (&self.status, &self.latest) else { return None };
-        if object.group_kind() == ("batch", "Job") || crate::object::is_custom_group(object.group()) {
+        if is_job(object) || crate::object::is_custom_group(object.group()) {
             Some(duration::after(*since, MAX_JOB_STARTUP))
         } else {
             object.is_workload().then_some(Timestamp::MAX)

@@ -97,10 +97,8 @@ pub fn watch_specs<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Wat
         } else if target.has_an_operator() {
             // Other owner kinds are added as they are discovered. These may fail to create any pod, so are always
             // watched.
-            let owners = [("apps/v1", "ReplicaSet", "replicasets"), ("apps/v1", "StatefulSet", "statefulsets")];
-            let owners = owners.map(|(version, kind, plural)| Resource::built_in(version, kind, plural, true));
-            let kinds = owners.into_iter().chain([Resource::jobs(), Resource::pods(), pvcs]);
-            kinds.map(|kind| whole(kind, Importance::Optional)).chain([events, nodes]).for_each(&mut add);
+            let kinds = [Resource::replica_sets(), Resource::stateful_sets(), Resource::jobs(), Resource::pods(), pvcs];
+            kinds.map(|kind| whole(kind, Importance::Optional)).into_iter().chain([events, nodes]).for_each(&mut add);
             if let Some(source) = crate::rules::template_source(object) {
                 let kind = Resource::deployments();
                 add(WatchSpec { name: Some(source.name), ..whole(kind, Importance::Optional) });
@@ -114,8 +112,7 @@ pub fn watch_specs<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<Wat
     }
     // Only an event shows that a CronJob cannot create its Jobs.
     for target in others.iter().filter(|target| target.is_waited_for && target.object.kind() == "CronJob") {
-        let [events, ..] = WatchSpec::evidence(target.object.namespace());
-        add(events);
+        add(WatchSpec::of_all(Resource::events(), target.object.namespace(), Importance::Optional));
     }
     watch_specs.into_values().flat_map(|spec| narrowed(spec, &targets)).collect()
 }

@@ -1,19 +1,14 @@
 //! APIServices. One is unavailable for as long as the pods behind it take to start.
 
-use crate::duration;
 use crate::judge::assessment::Assessment;
 use crate::judge::case::CONTROLLER_GRACE;
-use crate::judge::{Case, Finding, Write};
+use crate::judge::{Case, Finding};
 use crate::status::{CauseCode, State};
 
 pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let service = case.object;
     // Its status has no `observedGeneration`, and does not change if the new spec works too.
-    let is_status_unchanged = case.write.is_some_and(|Write { before, after }| {
-        before.as_ref().is_some_and(|before| before.at("spec") != after.at("spec"))
-            && after.at("status") == service.at("status")
-    });
-    if is_status_unchanged && !case.has_passed(duration::after(case.since, CONTROLLER_GRACE)) {
+    if case.has_changed("spec") && case.is_status_unchanged() && !case.has_elapsed(case.since, CONTROLLER_GRACE) {
         return State::Progressing.with("waiting for its controller");
     }
     if service.condition_with("Available", "True").is_some() {

@@ -9,8 +9,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let accepted = crd.at("status.acceptedNames");
     let is_renamed = case.has_new_spec() && !crd.at("spec.names").is_part_of(accepted);
     if let Some(condition) = crd.condition_with("NamesAccepted", "False") {
-        let is_from_before =
-            case.has_new_spec() && case.write.is_some_and(|write| write.after.at("status") == crd.at("status"));
+        let is_from_before = case.has_new_spec() && case.is_status_unchanged();
         if !is_from_before || case.controller_is_overdue() {
             let finding = Finding::new(CauseCode::ResourceFailed, "its names are not accepted").quoting(condition);
             return case.fail(finding.hint("choose names that no other CRD in the group has"));

@@ -30,11 +30,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let explained = |code, headline: &str, hint: &str| Finding::new(code, headline).detail(message).hint(hint);
     let mut findings = match reason {
         "InvalidSpec" => {
-            vec![
-                Finding::new(CauseCode::ResourceFailed, "its specification is not valid")
-                    .detail(message)
-                    .cli_hint("correct it, and apply again"),
-            ]
+            let finding = Finding::new(CauseCode::ResourceFailed, "its specification is not valid").detail(message);
+            vec![finding.cli_hint("correct it, and apply again")]
         }
         "NoNodes" => vec![explained(
             CauseCode::Unschedulable,

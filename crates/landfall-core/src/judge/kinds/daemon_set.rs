@@ -23,7 +23,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let status = |name: &str| set.at("status").key(name).count();
     let desired = status("desiredNumberScheduled");
     let is_on_delete = set.at("spec.updateStrategy.type").text() == "OnDelete";
-    let all = cache.owned(set, "Pod");
+    let all = cache.pods_of(set);
     if all.is_empty() && !case.context.is_live {
         let updated = if is_on_delete { desired } else { status("updatedNumberScheduled") };
         let obstacle = replicas::unmet_counters(set, status("numberReady"), status("numberAvailable"), desired);

@@ -24,8 +24,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let status = |name: &str| deployment.at("status").key(name).count();
     let sets = cache.owned(deployment, "ReplicaSet");
     let current_set = current_set(case, &sets);
-    let all: Vec<&Object> = sets.iter().flat_map(|set| cache.owned(set, "Pod")).collect();
-    let current = current_set.map(|set| cache.owned(set, "Pod")).unwrap_or_default();
+    let all: Vec<&Object> = sets.iter().flat_map(|set| cache.pods_of(set)).collect();
+    let current = current_set.map(|set| cache.pods_of(set)).unwrap_or_default();
     let ready = status("readyReplicas").max(status("availableReplicas"));
     let old = status("replicas").saturating_sub(status("updatedReplicas"));
 
@@ -48,18 +48,16 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     } else {
         replicas::unmet_counters(deployment, ready.min(status("updatedReplicas")), status("availableReplicas"), wanted)
     };
-    let assessment = replicas::conclude(case, counts, wanted, obstacle);
-    match missed_deadline(case, current_set) {
-        Some(condition) if assessment.state != State::Ready && counts.ready + counts.soaking < wanted => {
-            let seconds = deployment.at("spec.progressDeadlineSeconds").count_or(600);
-            let finding = Finding::new(CauseCode::DeadlineExceeded, format!("it made no progress for {seconds} s"))
-                .detail(condition.key("message").text())
-                .hint("fix what keeps its pods from becoming ready, or raise progressDeadlineSeconds");
-            case.report(finding);
-            assessment
-        }
-        _ => assessment,
+    if let Some(condition) = missed_deadline(case, current_set)
+        && counts.ready + counts.soaking < wanted
+    {
+        let seconds = deployment.at("spec.progressDeadlineSeconds").count_or(600);
+        let finding = Finding::new(CauseCode::DeadlineExceeded, format!("it made no progress for {seconds} s"))
+            .detail(condition.key("message").text())
+            .hint("fix what keeps its pods from becoming ready, or raise progressDeadlineSeconds");
+        case.report(finding);
     }
+    replicas::conclude(case, counts, wanted, obstacle)
 }
 
 /// Matches by template, as the controller does. The revision annotation still names the old ReplicaSet while the

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use crate::duration;
 use crate::judge::assessment::Assessment;
-use crate::judge::{Case, Finding, Write};
+use crate::judge::{Case, Finding};
 use crate::object::group_of;
 use crate::status::{CauseCode, State};
 
@@ -14,14 +13,12 @@ const SYNC_PERIOD: Duration = Duration::from_secs(20);
 pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let hpa = case.object;
     // Its status has no `observedGeneration`, and does not change if the new target works too.
-    let has_old_status = case.write.is_some_and(|Write { before, after }| {
-        before.as_ref().is_some_and(|before| before.at("spec.scaleTargetRef") != after.at("spec.scaleTargetRef"))
-            && after.condition("AbleToScale") == hpa.condition("AbleToScale")
-    });
+    let has_old_status = case.has_changed("spec.scaleTargetRef")
+        && case.write.is_some_and(|write| write.after.condition("AbleToScale") == hpa.condition("AbleToScale"));
     if has_old_status && is_target_cached(case) {
         return State::Ready.with("");
     }
-    if has_old_status && !case.has_passed(duration::after(case.since, SYNC_PERIOD)) {
+    if has_old_status && !case.has_elapsed(case.since, SYNC_PERIOD) {
         return State::Progressing.with("waiting for its controller");
     }
     if let Some(condition) = hpa.condition_with("AbleToScale", "False") {

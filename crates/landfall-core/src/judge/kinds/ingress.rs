@@ -3,7 +3,6 @@
 //! Many controllers serve an Ingress and never publish an address, so its absence is no failure. Those that build a
 //! load balancer for each Ingress put a finalizer on it, and are waited for.
 
-use crate::duration;
 use crate::judge::assessment::Assessment;
 use crate::judge::case::{CONTROLLER_GRACE, SKIP_THE_WAIT};
 use crate::judge::{Case, Finding, answer, load_balancer};
@@ -31,5 +30,5 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
 }
 
 fn is_just_changed(case: &mut Case<'_>) -> bool {
-    answer::unanswered_since(case).is_some_and(|time| !case.has_passed(duration::after(time, CONTROLLER_GRACE)))
+    answer::unanswered_since(case).is_some_and(|time| !case.has_elapsed(time, CONTROLLER_GRACE))
 }

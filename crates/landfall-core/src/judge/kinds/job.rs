@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use crate::duration;
 use crate::judge::assessment::Assessment;
 use crate::judge::completion::{self, Completion};
 use crate::judge::pod::{self, History, Retry};
@@ -21,13 +20,13 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     let job = case.object;
     let (succeeded, failed) = (job.at("status.succeeded").count(), job.at("status.failed").count());
     case.count(succeeded, job.at("spec.completions").count_or(succeeded.max(1)));
-    let pods = case.cache.owned(job, "Pod");
+    let pods = case.cache.pods_of(job);
     case.judgement.members = pods.iter().filter(|pod| !pod.is_terminating()).map(|pod| pod.reference()).collect();
     note_interruption(case);
     if let Some(assessment) = super::command::rule(case) {
         return assessment;
     }
-    if job.condition_with("Complete", "True").is_some() {
+    if crate::job::is_complete(job) {
         return complete(case);
     }
     case.memory.was_incomplete = true;
@@ -94,15 +93,13 @@ fn suspended(case: &mut Case<'_>, why: &str) -> Assessment {
 
 fn complete(case: &mut Case<'_>) -> Assessment {
     let (job, cache, context) = (case.object, case.cache, case.context);
-    let is_seen_from_the_start = context.is_live
-        && context.outage.is_none()
-        && case.memory.was_incomplete
-        && job.created() >= Some(duration::whole_second(context.began));
+    let is_seen_from_the_start =
+        context.is_live && context.outage.is_none() && case.memory.was_incomplete && context.is_new(job.created());
     let completion = completion::examine(job, cache, case.memory, is_seen_from_the_start);
     if !matches!(completion, Completion::Proven) && case.memory.was_incomplete {
         let seen_at = *case.memory.succeeded_at.get_or_insert(context.now);
-        let is_behind = cache.owned(job, "Pod").into_iter().any(|pod| !pod::has_ended(pod));
-        if is_behind && !case.has_passed(duration::after(seen_at, WATCH_LAG)) {
+        let is_behind = cache.pods_of(job).into_iter().any(|pod| !pod::has_ended(pod));
+        if is_behind && !case.has_elapsed(seen_at, WATCH_LAG) {
             return State::Progressing.with("waiting for its pods' last status");
         }
     }
@@ -138,7 +135,7 @@ fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Assessment {
     let job = case.object;
     let finding = if reason == "DeadlineExceeded" {
         // Pods that never started are the likeliest reason.
-        for pod in case.cache.owned(job, "Pod").into_iter().filter(|pod| pod.at("status.phase").text() == "Pending") {
+        for pod in case.cache.pods_of(job).into_iter().filter(|pod| pod.at("status.phase").text() == "Pending") {
             pod::examine(case, pod, Retry::ByOwner);
         }
         let seconds = job.at("spec.activeDeadlineSeconds").count();
@@ -155,12 +152,10 @@ fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Assessment {
     let attempts: Vec<&History> = case.memory.pods_of(job).collect();
     case.judgement.is_fully_explained = attempts.len() > job.at("spec.backoffLimit").count_or(6) as usize
         && attempts.iter().all(|attempt| pod::has_ended(&attempt.pod) && !attempt.needs_events());
-    let has_no_log = finding.log.is_none();
-    case.fail(if has_no_log {
-        finding.or_cli_hint("its pods are gone; run it again to see their logs")
-    } else {
-        finding
-    })
+    if finding.log.is_none() {
+        finding = finding.or_cli_hint("its pods are gone; run it again to see their logs");
+    }
+    case.fail(finding)
 }
 
 /// A Job with a short TTL can finish and be deleted during an outage. Its events outlive it.

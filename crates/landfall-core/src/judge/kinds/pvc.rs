@@ -30,7 +30,6 @@ fn bound(case: &mut Case<'_>) -> Assessment {
         case.report(finding.hint("ask for a size or attributes that the storage class can give"));
         return State::Progressing.with("resizing");
     }
-    let is_resize_pending = pvc.condition_with("FileSystemResizePending", "True").is_some();
     let has_condition = |name| pvc.condition_with(name, "True").is_some();
     if has_condition("ModifyingVolume") || has_old_attributes(pvc) {
         let event = case.cache.latest_event(pvc, &["VolumeModifyFailed"]);
@@ -45,7 +44,7 @@ fn bound(case: &mut Case<'_>) -> Assessment {
         }
         return State::Progressing.with("waiting to be modified");
     }
-    if is_resize_pending {
+    if has_condition("FileSystemResizePending") {
         case.note("its file system grows when a pod next mounts it");
     } else if has_condition("Resizing") || is_too_small(pvc) {
         // `ExternalExpanding` only says that a resizer was asked for. One that fails may leave `Resizing` true.

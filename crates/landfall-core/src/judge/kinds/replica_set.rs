@@ -13,7 +13,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     }
     let wanted = set.at("spec.replicas").count_or(1);
     let status = |name: &str| set.at("status").key(name).count();
-    let pods = case.cache.owned(set, "Pod");
+    let pods = case.cache.pods_of(set);
     let counts = if pods.is_empty() && !case.context.is_live {
         PodCounts::reported(status("readyReplicas"))
     } else {

@@ -26,7 +26,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
         revision.is_none() || pod.label("controller-revision-hash") == revision
     };
 
-    let all = case.cache.owned(set, "Pod");
+    let all = case.cache.pods_of(set);
     let in_range = all.iter().copied().filter(|pod| index(pod).is_some_and(|index| index < wanted));
     let (current, outdated): (Vec<&Object>, Vec<&Object>) = in_range.partition(|pod| is_updated(pod));
     let (spared, due): (Vec<&Object>, Vec<&Object>) =

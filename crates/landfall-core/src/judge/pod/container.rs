@@ -118,6 +118,10 @@ impl<'a> Container<'a> {
         self.status.at("state.terminated").present().map(Run)
     }
 
+    pub(super) fn has_finished(self) -> bool {
+        !self.keeps_running() && self.terminated().is_some_and(|run| run.exit_code() == 0)
+    }
+
     pub(super) fn last_run(self) -> Option<Run<'a>> {
         self.terminated().or(self.status.at("lastState.terminated").present().map(Run))
     }

@@ -54,12 +54,9 @@ pub(super) fn is_ready(pod: &Object) -> bool {
 
 /// Whether the pod has an IP address, and each of its containers runs or has completed.
 pub(super) fn runs(pod: &Object) -> bool {
-    let has_finished = |container: Container<'_>| {
-        !container.keeps_running() && container.terminated().is_some_and(|run| run.exit_code() == 0)
-    };
     pod.at("status.phase").text() == "Running"
         && pod.at("status.podIP").exists()
-        && Container::all(pod).all(|container| container.is_running() || has_finished(container))
+        && Container::all(pod).all(|container| container.is_running() || container.has_finished())
 }
 
 /// Whether the pod's containers are meant to keep running.

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::container::Container;
 use super::keeps_running;
-use crate::duration;
 use crate::judge::case::CONTROLLER_GRACE;
 use crate::judge::event::Event;
 use crate::judge::{Case, Finding};
@@ -36,7 +35,7 @@ pub(super) fn examine_container(
         // RBAC may forbid reading events, and the kubelet throttles repeated ones.
         let seconds = u64::from(probe.key("initialDelaySeconds").count()) + 5;
         let seconds = seconds + 2 * u64::from(probe.key("periodSeconds").count_or(10));
-        let is_overdue = case.has_passed(duration::after(container.running_since()?, Duration::from_secs(seconds)));
+        let is_overdue = case.has_elapsed(container.running_since()?, Duration::from_secs(seconds));
         if !probe.exists() || !is_overdue {
             return None;
         }
@@ -58,5 +57,5 @@ pub(super) fn examine_gates(pod: &Object) -> Option<Finding> {
 fn examine_init(case: &mut Case<'_>, container: Container<'_>) -> Option<Finding> {
     let finding = Finding::new(CauseCode::NotReady, format!("{} has not finished", container.title()));
     let finding = Finding { log: Some(container.current_log()), ..finding };
-    case.has_passed(duration::after(container.running_since()?, CONTROLLER_GRACE)).then_some(finding)
+    case.has_elapsed(container.running_since()?, CONTROLLER_GRACE).then_some(finding)
 }

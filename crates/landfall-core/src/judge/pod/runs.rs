@@ -24,18 +24,18 @@ const TIME_RESOLUTION: Duration = Duration::from_secs(1);
 
 pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[Event<'_>], retry: Retry) -> Phase {
     let last_run = container.last_run();
-    let has_finished = container.terminated().is_some_and(|run| run.exit_code() == 0) && !container.keeps_running();
     // When a pod's work is done, the kubelet stops its sidecars.
     let is_pending = container.pod.at("status.phase").text() == "Pending";
     let is_stopped_sidecar =
         container.is_sidecar() && retry == Retry::ByOwner && container.restarts() == 0 && !is_pending;
     // No retry policy counts a sidecar that keeps such a pod from ever starting.
     let is_uncounted = container.is_sidecar() && is_pending && container.pod.at("spec.restartPolicy").text() == "Never";
-    if has_finished || is_stopped_sidecar && last_run.is_some() {
+    if container.has_finished() || is_stopped_sidecar && last_run.is_some() {
         return Phase::Ready;
     }
     let pod = if container.pod.uid().is_empty() { container.pod.name() } else { container.pod.uid() };
-    let known = case.memory.container(pod, container.name());
+    let key = (pod.to_owned(), container.name().to_owned());
+    let known = case.memory.containers.get(&key).copied();
     let mut memory = known.unwrap_or_else(|| ContainerMemory { ignored_runs: old_runs(container), up: None });
     if let Some(replaced) = replaced_run(case.write, container) {
         if container.restarts() <= replaced {
@@ -62,10 +62,10 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     } else {
         Phase::Soaking
     };
-    case.memory.remember(pod, container.name(), memory);
+    case.memory.containers.insert(key, memory);
     if let Some(run) = last_run.filter(|_| phase != Phase::Ready) {
         let ended = ended - memory.ignored_runs;
-        let is_new = container.pod.created().min(run.started()) >= Some(duration::whole_second(case.context.began));
+        let is_new = case.context.is_new(container.pod.created().min(run.started()));
         let weight = match retry {
             Retry::ByOwner if !is_uncounted => Weight::Evidence,
             _ => Weight::Runs { ended, last_started: run.started(), is_down: !container.is_running(), is_new },
@@ -85,7 +85,7 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
 /// Whether the current run has yet to outlast the previous one. Its failed probes are then a symptom of the crash.
 pub(super) fn may_end_as_before(case: &mut Case<'_>, container: Container<'_>) -> bool {
     let Some((since, before)) = container.running_since().zip(container.last_run()) else { return false };
-    before.length() < SHORT_RUN && !case.has_passed(duration::after(since, before.length() + REPORTING_DELAY))
+    before.length() < SHORT_RUN && !case.has_elapsed(since, before.length() + REPORTING_DELAY)
 }
 
 /// For a container that is seen for the first time: the exits from before the kubelet last reset its backoff.
@@ -137,7 +137,7 @@ fn has_lasted(
 /// the kubelet's delay, which is the same in reporting a start and an exit.
 fn up_since(case: &Case<'_>, container: Container<'_>) -> Timestamp {
     let (now, began) = (case.context.now, case.context.began);
-    let is_new_pod = case.context.is_live && container.pod.created() >= Some(duration::whole_second(began));
+    let is_new_pod = case.context.is_live && case.context.is_new(container.pod.created());
     let is_probed = case.is_soak_explicit && container.spec.key("readinessProbe").exists();
     let ready = container.pod.condition_with("Ready", "True").filter(|_| is_probed);
     match container.running_since().max(ready.and_then(|ready| ready.key("lastTransitionTime").time())) {
@@ -166,5 +166,5 @@ fn is_alive(case: &mut Case<'_>, container: Container<'_>, events: &[Event<'_>])
             .iter()
             .any(|event| event.reason() == "Killing" && event.concerns(container.name()) && event.time() >= failed);
     let wait = 2 * TIME_RESOLUTION + if is_being_killed { turn + grace } else { turn };
-    case.soak.is_zero() || failed.is_none_or(|time| case.has_passed(duration::after(time, wait)))
+    case.soak.is_zero() || failed.is_none_or(|time| case.has_elapsed(time, wait))
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use crate::duration;
 use crate::field::Field;
 use crate::judge::case::CONTROLLER_GRACE;
 use crate::judge::event::Event;
@@ -22,21 +21,15 @@ const KARPENTER_BURST: usize = 10;
 const KARPENTER_RETRY: Duration = Duration::from_secs(135);
 
 pub(super) fn examine(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
-    match pod.at("spec.nodeName").nonempty() {
-        Some(node) => examine_node(case.cache, node),
-        // The scheduler would only say that the one node that the pod may have is tainted.
-        None => {
-            pinned_to(pod).and_then(|node| examine_node(case.cache, node)).or_else(|| examine_unscheduled(case, pod))
-        }
-    }
+    // For a pending pod that is pinned to a node, the scheduler would only say that the node is tainted.
+    let on_its_node = pinned_to(pod).and_then(|node| examine_node(case.cache, node));
+    let is_scheduled = pod.at("spec.nodeName").nonempty().is_some();
+    if is_scheduled { on_its_node } else { on_its_node.or_else(|| examine_unscheduled(case, pod)) }
 }
 
 /// Whether the node is known not to be ready.
 pub(in crate::judge) fn node_is_down(cache: &Cache, name: &str) -> bool {
-    match cache.node(name) {
-        Some(node) => node.condition_with("Ready", "True").is_none(),
-        None => cache.has_nodes,
-    }
+    cache.node(name).map_or(cache.has_nodes, |node| node.condition_with("Ready", "True").is_none())
 }
 
 pub(crate) fn examine_node(cache: &Cache, name: &str) -> Option<Finding> {
@@ -80,7 +73,7 @@ fn examine_unscheduled(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
 
 /// The pod has no `PodScheduled: False` condition: its scheduler may be busy, binding a volume, or not running.
 fn examine_unanswered(case: &mut Case<'_>, pod: &Object) -> Option<Finding> {
-    if !case.context.is_live || !case.has_passed(duration::after(pod.created()?, CONTROLLER_GRACE)) {
+    if !case.context.is_live || !case.has_elapsed(pod.created()?, CONTROLLER_GRACE) {
         return None;
     }
     if unbound_pvcs(case.cache, pod).next().is_some() {
@@ -96,7 +89,7 @@ fn capacity_is_coming(case: &mut Case<'_>, pod: &Object) -> Option<&'static str>
         return Some("while the scheduler preempts other pods");
     }
     let event = autoscaler_event(case.cache, pod).filter(|event| SCALE_UP_REASONS.contains(&event.reason()))?;
-    let is_overdue = event.time().is_some_and(|time| case.has_passed(duration::after(time, SCALE_UP_TIME)));
+    let is_overdue = event.time().is_some_and(|time| case.has_elapsed(time, SCALE_UP_TIME));
     (!is_overdue).then_some(WHILE_SCALING_UP)
 }
 
@@ -134,7 +127,7 @@ fn is_karpenter_throttled(case: &mut Case<'_>) -> bool {
     let mut times: Vec<_> = nominations.collect();
     times.sort_unstable();
     let burst = times.iter().rev().nth(KARPENTER_BURST - 1);
-    burst.is_some_and(|time| !case.has_passed(duration::after(*time, KARPENTER_RETRY)))
+    burst.is_some_and(|time| !case.has_elapsed(*time, KARPENTER_RETRY))
 }
 
 fn examine_pvcs(cache: &Cache, pod: &Object, detail: &str) -> Finding {

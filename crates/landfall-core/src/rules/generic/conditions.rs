@@ -86,20 +86,13 @@ pub(super) fn signals(object: &Object, is_job_like: bool) -> Vec<Signal> {
         let (reason, message) = (condition.key("reason").text(), condition.key("message").text());
         let status =
             condition.key("status").0.as_str().map_or_else(|| condition.key("status").0.to_string(), str::to_owned);
-        let field = format!(
-            "condition {name} = {status}{}",
-            if reason.is_empty() { String::new() } else { format!(" ({reason})") }
-        );
+        let in_brackets = if reason.is_empty() { String::new() } else { format!(" ({reason})") };
+        let field = format!("condition {name} = {status}{in_brackets}");
         if !is_current(object, condition) {
             // An operator need not update a condition that a change does not affect.
             let is_awaited = name == "Ready" || OVERALL.contains(&name) && !has_ready_condition;
-            return is_awaited.then(|| {
-                Signal::new(
-                    Severity::NotReady,
-                    format!("{field}, of an earlier generation"),
-                    "waiting for its controller",
-                )
-            });
+            let field = format!("{field}, of an earlier generation");
+            return is_awaited.then(|| Signal::new(Severity::NotReady, field, "waiting for its controller"));
         }
         let text = [reason, message].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
         let text = if text.is_empty() { format!("{name} is {status}") } else { text };

@@ -126,13 +126,8 @@ fn field_signals<'a>(
         let word = word.or_else(|| value.items().next()?.nonempty().filter(|_| key == "errors"));
         let word = word.or_else(|| value.key("message").nonempty().filter(|_| ERROR_KEYS.contains(&key)));
         let severity = match (value.0.as_bool().or_else(|| word?.to_lowercase().parse().ok()), word) {
-            (Some(holds), _) if is_readiness_key => {
-                if holds {
-                    Severity::Ready
-                } else {
-                    Severity::NotReady
-                }
-            }
+            (Some(true), _) if is_readiness_key => Severity::Ready,
+            (Some(false), _) if is_readiness_key => Severity::NotReady,
             (None, Some(word)) if is_state_key => {
                 match severity(word, is_job_like, matches!(key, "phase" | "state" | "status")) {
                     Severity::Unrecognized if key == "health" => Severity::NotReady,
@@ -188,9 +183,9 @@ pub(super) fn replica_counts(object: &Object) -> Option<(Signal, Replicas)> {
             .then(|| ("no ready count".to_owned(), 0))
     };
     let (ready_path, ready) = in_status(&READY_KEYS).or_else(omitted)?;
-    let (path, least) = in_status(&UPDATED_KEYS).filter(|(_, updated)| *updated < ready).unwrap_or((ready_path, ready));
-    let has_old_pods =
-        in_status(&UPDATED_KEYS).is_some_and(|(_, updated)| object.at("status.replicas").count() > updated);
+    let updated = in_status(&UPDATED_KEYS);
+    let has_old_pods = updated.as_ref().is_some_and(|(_, updated)| object.at("status.replicas").count() > *updated);
+    let (path, least) = updated.filter(|(_, updated)| *updated < ready).unwrap_or((ready_path, ready));
     let severity = if least < wanted || has_old_pods { Severity::NotReady } else { Severity::LikelyReady };
     let signal =
         Signal::new(severity, format!("{path} = {least}, and {wanted_path} = {wanted}"), "waiting for its replicas");
@@ -211,7 +206,6 @@ pub(super) fn silent_success(object: &Object, is_job_like: bool) -> Option<Signa
     let status = object.at("status");
     let is_abnormal_if_true = |condition: Field<'_>| meaning(condition.key("type").text()).is_abnormal();
     let has_conditions = status.key("conditions").items().next().is_some();
-    let is_observed = observed_generation(status).is_some() && !super::generation::is_behind(object, status);
     let has_a_state = STATE_KEYS.iter().any(|key| status.key(key).exists());
     let is_normal = status
         .key("conditions")
@@ -220,8 +214,8 @@ pub(super) fn silent_success(object: &Object, is_job_like: bool) -> Option<Signa
     // As for a CronJob or an Ingress, there is no more to wait for than a first run or an address.
     let is_in_use =
         status.key("lastScheduleTime").exists() || status.at("loadBalancer.ingress").items().next().is_some();
-    let is_in_use = is_in_use && !super::generation::is_behind(object, status);
-    ((is_observed || has_conditions || is_in_use) && is_normal && !has_a_state && !is_job_like).then(|| {
+    let is_seen = (observed_generation(status).is_some() || is_in_use) && !super::generation::is_behind(object, status);
+    ((is_seen || has_conditions) && is_normal && !has_a_state && !is_job_like).then(|| {
         Signal::new(Severity::LikelyReady, "its controller has seen it, and reports nothing abnormal".to_owned(), "")
     })
 }

@@ -1,7 +1,5 @@
 //! Compares `observedGeneration` with the object's generation.
 
-use std::borrow::Cow;
-
 use crate::field::Field;
 use crate::object::{Object, ObjectRef};
 
@@ -27,15 +25,6 @@ pub(in crate::rules) fn status_generation(object: &Object) -> StatusGeneration {
     }
 }
 
-/// Removes `status.observedGeneration` if it is behind.
-pub(in crate::rules) fn without_lagging_generation(object: &Object) -> Cow<'_, Object> {
-    let mut object = Cow::Borrowed(object);
-    if is_behind(&object, object.at("status")) {
-        object.to_mut().remove(&["status", "observedGeneration"]);
-    }
-    object
-}
-
 /// The Deployment from which a custom resource, such as Argo's Rollout, takes its pod template.
 pub(crate) fn template_source(object: &Object) -> Option<ObjectRef> {
     let source = object.at("spec.workloadRef");
@@ -50,7 +39,7 @@ pub(crate) fn is_behind_workload_ref(object: &Object, source: &Object) -> bool {
 }
 
 /// `holder` is the status or one of its conditions.
-pub(super) fn is_behind(object: &Object, holder: Field<'_>) -> bool {
+pub(in crate::rules) fn is_behind(object: &Object, holder: Field<'_>) -> bool {
     observed_generation(holder).is_some_and(|observed| Some(observed) < object.at("metadata.generation").int())
 }
 

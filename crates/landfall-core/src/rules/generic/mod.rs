@@ -11,7 +11,7 @@ mod vocabulary;
 
 pub(super) use self::conditions::current_conditions;
 pub(crate) use self::generation::{StatusGeneration, is_behind_workload_ref, template_source};
-pub(super) use self::generation::{status_generation, without_lagging_generation};
+pub(super) use self::generation::{is_behind, status_generation};
 pub(super) use self::schema::StatusSchema;
 use super::Reading;
 use crate::object::Object;

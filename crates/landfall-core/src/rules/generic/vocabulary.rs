@@ -147,9 +147,7 @@ impl Meaning {
 /// Classifies a name like `ReconcileError`, `IN_PROGRESS` or `Cluster in healthy state` by its most severe word.
 pub(super) fn meaning(name: &str) -> Meaning {
     let words = words_of(name);
-    if words.is_empty() {
-        return Meaning::Unknown;
-    }
+    let Some(last) = words.last() else { return Meaning::Unknown };
     let is_after_negation = |index: usize| index > 0 && NEGATIONS.contains(&words[index - 1].as_str());
     let has = |is_one: &dyn Fn(&str) -> bool, is_negated: bool| {
         words.iter().enumerate().any(|(index, word)| is_one(word) && is_after_negation(index) == is_negated)
@@ -158,6 +156,9 @@ pub(super) fn meaning(name: &str) -> Meaning {
     let is_work = |word: &str| {
         word.len() > 5 && word.ends_with("ing") && (!STEADY.contains(&word) || word == "scaling" && words.len() < 3)
     };
+    let names_work = has(&is_work, false) || any_of(&IN_PROGRESS);
+    let ends_in_a_result =
+        words.len() > 1 && is_result(last) && !is_after_negation(words.len() - 1) && !is_waiting(&words);
     if has(&is_error, false)
         || words.ends_with(&["back", "off"].map(str::to_owned))
         || any_of(&["limit", "quota"]) && any_of(&["reached"])
@@ -166,15 +167,9 @@ pub(super) fn meaning(name: &str) -> Meaning {
         Meaning::Error
     } else if any_of(&PAUSED) || words == ["unmanaged"] {
         Meaning::Paused
-    } else if has(&is_error, true)
-        && !(has(&is_work, false) || any_of(&IN_PROGRESS) || has(&|word| HEALTHY.contains(&word), true))
-    {
+    } else if has(&is_error, true) && !names_work && !has(&|word| HEALTHY.contains(&word), true) {
         Meaning::Healthy
-    } else if (has(&is_work, false) || any_of(&IN_PROGRESS))
-        && !words.last().is_some_and(|last| {
-            words.len() > 1 && is_result(last) && !is_after_negation(words.len() - 1) && !is_waiting(&words)
-        })
-    {
+    } else if names_work && !ends_in_a_result {
         Meaning::InProgress
     } else if any_of(&UNREADY) || any_of(&ALERTS) || any_of(&NEGATIONS) {
         Meaning::Unready
@@ -186,12 +181,8 @@ pub(super) fn meaning(name: &str) -> Meaning {
         Meaning::Healthy
     } else if any_of(&STARTED) {
         Meaning::Started
-    } else if words.last().is_some_and(|last| last.len() > 4 && last.ends_with("ed")) {
-        if words.last().is_some_and(|last| last.starts_with("un") && last != "unchanged") {
-            Meaning::Unready
-        } else {
-            Meaning::StepDone
-        }
+    } else if last.len() > 4 && last.ends_with("ed") {
+        if last.starts_with("un") && last != "unchanged" { Meaning::Unready } else { Meaning::StepDone }
     } else {
         Meaning::Unknown
     }

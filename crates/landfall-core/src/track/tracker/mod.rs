@@ -28,7 +28,7 @@ use crate::status::State;
 const FRESH_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Follows the objects of one operation.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Tracker {
     policy: Policy,
     context: Context,
@@ -52,23 +52,8 @@ pub struct Tracker {
 impl Tracker {
     /// A tracker for an operation that begins `now`, by the cluster's clock.
     pub fn new(policy: Policy, now: Timestamp) -> Self {
-        Self {
-            policy,
-            context: Context { now, began: now, stale_until: now, is_live: true, outage: None },
-            cache: Cache::default(),
-            objects: Vec::new(),
-            positions: HashMap::new(),
-            observers: HashSet::new(),
-            dirty: BTreeSet::new(),
-            logs: Logs::default(),
-            fresh_after: None,
-            changed_at: None,
-            appeared_config: HashMap::new(),
-            synced: Synced::default(),
-            outage_detected_at: None,
-            tracks_everything: false,
-            judges_independently: false,
-        }
+        let context = Context { now, began: now, stale_until: now, is_live: true, outage: None };
+        Self { policy, context, ..Self::default() }
     }
 
     pub(super) fn for_saved(policy: Policy, now: Timestamp, objects: &[Object]) -> Self {

@@ -27,11 +27,7 @@ impl Tracker {
                 let (group, kind) = (spec.resource.group(), spec.resource.kind.as_str());
                 let listed: HashSet<(&str, &str)> =
                     objects.iter().map(|object| (object.name(), object.uid())).collect();
-                let own = self
-                    .objects
-                    .iter()
-                    .filter(|tracked| !tracked.is_gone)
-                    .filter_map(|tracked| tracked.latest.as_ref());
+                let own = self.objects.iter().filter_map(Tracked::live);
                 let known =
                     self.cache.of_kind(group, kind).chain(own.filter(|object| object.group_kind() == (group, kind)));
                 let has_gone = |object: &&Object| {

@@ -1,8 +1,7 @@
 //! Whether a custom resource's status describes its current spec.
 
-use crate::duration;
-use crate::judge::Case;
 use crate::judge::case::CONTROLLER_GRACE;
+use crate::judge::{Case, Write};
 use crate::object::Object;
 use crate::rules::{self, Reading, Rule, StatusGeneration};
 use crate::status::State;
@@ -22,8 +21,7 @@ pub(super) fn stale_reason(case: &mut Case<'_>, rule: Option<&Rule>, reading: &R
         // Some operators do not reconcile a paused object.
         if rules::is_marked_as_paused(object) {
             return None;
-        } else if may_have_been_resumed(case) && !case.has_passed(duration::after(case.context.began, CONTROLLER_GRACE))
-        {
+        } else if may_have_been_resumed(case) && !case.has_elapsed(case.context.began, CONTROLLER_GRACE) {
             return Some(UNCHANGED);
         }
     }
@@ -41,9 +39,8 @@ pub(super) fn stale_reason(case: &mut Case<'_>, rule: Option<&Rule>, reading: &R
     if let Some(last_run) = rule.and_then(|rule| rule.run_of(at_the_write)) {
         // A run that has succeeded does not fail afterwards.
         let is_new_failure = reading.state == State::Failed && earlier.state == State::Succeeded;
-        let is_status_unchanged = object.at("status") == at_the_write.at("status");
         let is_last_run =
-            (is_a_verdict || is_status_unchanged) && !is_new_failure && rule?.run_of(object) == Some(last_run);
+            (is_a_verdict || case.is_status_unchanged()) && !is_new_failure && rule?.run_of(object) == Some(last_run);
         case.memory.custom.has_answered |= !is_last_run;
         return is_last_run.then_some(OF_THE_LAST_RUN);
     }
@@ -69,7 +66,7 @@ fn is_an_answer(case: &mut Case<'_>, reading: &Reading, earlier: &Reading, at_th
         return true;
     }
     let is_grace_over = match memory.status_changed_at {
-        Some(time) => case.has_passed(duration::after(time, CONTROLLER_GRACE)),
+        Some(time) => case.has_elapsed(time, CONTROLLER_GRACE),
         None => case.controller_is_overdue(),
     };
     // A finished run's status is never taken for the next run's.
@@ -82,10 +79,6 @@ fn is_an_answer(case: &mut Case<'_>, reading: &Reading, earlier: &Reading, at_th
 
 /// Many kinds are paused by an annotation, and removing it does not change the generation.
 fn may_have_been_resumed(case: &Case<'_>) -> bool {
-    case.write.is_some_and(|write| {
-        let is_kept =
-            |before: &Object| before.at("metadata.annotations").is_part_of(write.after.at("metadata.annotations"));
-        write.before.as_ref().is_some_and(|before| !is_kept(before))
-            && case.object.at("status") == write.after.at("status")
-    })
+    let Some(Write { before: Some(before), after }) = case.write else { return false };
+    !before.at("metadata.annotations").is_part_of(after.at("metadata.annotations")) && case.is_status_unchanged()
 }

@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::duration;
 use crate::judge::assessment::Assessment;
 use crate::judge::case::{CONTROLLER_GRACE, SKIP_THE_WAIT};
 use crate::judge::{Case, Finding};
@@ -151,15 +150,10 @@ fn is_stable(case: &mut Case<'_>, needed: Duration) -> bool {
         return true;
     }
     let fields = case.judgement.explanation.as_ref().map(|explanation| explanation.fields.clone()).unwrap_or_default();
-    let since = case
-        .memory
-        .custom
-        .stable
-        .take()
-        .filter(|(known, _)| *known == fields)
-        .map_or(case.context.now, |(_, since)| since);
+    let unchanged = case.memory.custom.stable.take().filter(|(known, _)| *known == fields);
+    let since = unchanged.map_or(case.context.now, |(_, since)| since);
     case.memory.custom.stable = Some((fields, since));
-    case.has_passed(duration::after(since, needed))
+    case.has_elapsed(since, needed)
 }
 
 /// The operator's message with the last pod failure. An exception in either becomes the headline.

@@ -1,6 +1,5 @@
 //! The pods of a custom resource: all that it owns at any depth, and those that its rule names.
 
-use crate::duration;
 use crate::judge::pod::{self, Retry};
 use crate::judge::{Cache, Case, Finding, Weight, creation, replicas};
 use crate::object::Object;
@@ -56,11 +55,8 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
             let known = case.judgement.findings.len();
             // Where a rule says that the pods are the point, its operator will not notice a crash loop.
             let rests_on_pods = named.has_main || case.rule.is_ok_and(|rule| rule.is_some_and(|rule| rule.awaits_pods));
-            pod::examine(
-                case,
-                pod,
-                if rests_on_pods && pod::keeps_running(pod) { Retry::ByNode } else { Retry::ByOwner },
-            );
+            let retry = if rests_on_pods && pod::keeps_running(pod) { Retry::ByNode } else { Retry::ByOwner };
+            pod::examine(case, pod, retry);
             case.judgement.pods += 1;
             let findings = case.judgement.findings[known..].iter_mut();
             let tolerated =
@@ -71,7 +67,7 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
     if !has_landed {
         let descendants = cache.descendants(case.object);
         let owners = descendants.iter().filter(|member| member.is_workload() && lacks_pods(cache, member));
-        owners.for_each(|owner| creation::examine(case, owner, &cache.owned(owner, "Pod")));
+        owners.for_each(|owner| creation::examine(case, owner, &cache.pods_of(owner)));
         let remembered = case.memory.last_failure.iter_mut().map(|failure| &mut failure.1);
         remembered
             .chain(&mut case.judgement.findings)
@@ -94,9 +90,11 @@ fn report_last_failure(case: &mut Case<'_>, pods: &[&Object]) {
 }
 
 fn is_from_before(case: &Case<'_>, pod: &Object) -> bool {
-    case.memory.custom.old_pods.as_ref().is_some_and(|old| {
-        old.iter().any(|uid| uid == pod.uid()) || pod.created() < Some(duration::whole_second(case.context.began))
-    })
+    case.memory
+        .custom
+        .old_pods
+        .as_ref()
+        .is_some_and(|old| old.iter().any(|uid| uid == pod.uid()) || !case.context.is_new(pod.created()))
 }
 
 fn is_of_an_earlier_revision(cache: &Cache, pod: &Object) -> bool {
@@ -115,7 +113,7 @@ fn is_of_an_earlier_revision(cache: &Cache, pod: &Object) -> bool {
 }
 
 fn lacks_pods(cache: &Cache, workload: &Object) -> bool {
-    let active = cache.owned(workload, "Pod").into_iter().filter(|pod| replicas::is_active(pod)).count();
+    let active = cache.pods_of(workload).into_iter().filter(|pod| replicas::is_active(pod)).count();
     match workload.kind() {
         "ReplicaSet" | "StatefulSet" => active < workload.at("spec.replicas").count_or(1) as usize,
         "DaemonSet" => active < workload.at("status.desiredNumberScheduled").count() as usize,
