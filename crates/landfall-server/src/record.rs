@@ -48,23 +48,17 @@ pub(crate) struct Description {
     pub(crate) profile: Option<String>,
     pub(crate) template: Option<String>,
     pub(crate) namespace: String,
-    #[serde(default)]
     pub(crate) retries: Option<u8>,
-    #[serde(default)]
     pub(crate) port: Option<u16>,
-    #[serde(default)]
     pub(crate) time_limit: Option<String>,
     /// The id of the upload that the job starts in.
-    #[serde(default)]
     pub(crate) upload: Option<String>,
     /// The paths that are kept when the job ends.
     #[serde(default)]
     #[schema(required = true)]
     pub(crate) download: Vec<String>,
-    #[serde(default)]
     pub(crate) notebook: Option<String>,
     /// A notebook's parameters. A template's may be secret, and are not kept.
-    #[serde(default)]
     pub(crate) parameters: Option<BTreeMap<String, Value>>,
     /// The URL of a service. It depends on how the server is reached.
     pub(crate) url: Option<String>,
@@ -92,10 +86,8 @@ pub(crate) struct Status {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub(crate) finished_at: Option<Timestamp>,
     /// The size in bytes of the archive of its `download` paths, once that is stored.
-    #[serde(default)]
     pub(crate) result_size: Option<u64>,
     /// The exception that ended a notebook.
-    #[serde(default)]
     pub(crate) exception: Option<String>,
     /// When the server will stop it.
     #[schema(value_type = Option<String>, format = DateTime)]

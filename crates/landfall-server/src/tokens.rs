@@ -85,6 +85,10 @@ impl Token {
         }
     }
 
+    pub(crate) fn time_left(&self) -> Duration {
+        self.expires_at.map_or(Duration::MAX, |time| duration::between(record::now(), time))
+    }
+
     /// One with the same rights, which expires and is revoked no later than this one.
     pub(crate) fn child(&self, kind: TokenKind, hash: String, life: Duration) -> Self {
         let child = Self::new(kind, hash, &self.user, Some(life));

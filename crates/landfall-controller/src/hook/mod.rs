@@ -27,7 +27,7 @@ pub async fn serve_hook(listener: TcpListener, stop: impl Future<Output = ()> + 
     let others = || async { (StatusCode::METHOD_NOT_ALLOWED, "a sync request is a POST\n") };
     let routes = Router::new()
         .route("/healthz", post(answer).get("ok\n"))
-        .fallback_service(post(answer).fallback(others).layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES)))
+        .fallback_service(post(answer).fallback(others))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));
     let (stopping, stopped) = oneshot::channel();
     let server = axum::serve(listener, routes).with_graceful_shutdown(async {

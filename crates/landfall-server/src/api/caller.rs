@@ -6,7 +6,6 @@ use std::time::Duration;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
-use landfall_core::duration;
 
 use super::Api;
 use super::problem::Problem;
@@ -40,7 +39,7 @@ impl FromRequestParts<Api> for Caller {
 
     async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self, Problem> {
         let secret = bearer(&request.headers)
-            .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "send the header Authorization: Bearer TOKEN"))?;
+            .ok_or_else(|| Problem::unauthorized("send the header Authorization: Bearer TOKEN"))?;
         let caller = Self::with_hash(api, &hash_of(secret), &request.headers).await?;
         api.quotas.count_request(caller.as_ref().map(|caller| caller.token.user.as_str()))?;
         caller.ok_or_else(invalid)
@@ -88,17 +87,13 @@ impl Caller {
         let (context, token) = (self.context.clone(), self.token.clone());
         let mut changes = context.notifier.subscribe();
         async move {
-            let lifetime = token.expires_at.map_or(Duration::MAX, |time| duration::between(record::now(), time));
             let watch = async {
                 // During an outage of the database nothing can be revoked, and its end is a notification too.
-                while valid_token(&context, &token.hash)
-                    .await
-                    .map_or(true, |now| now.is_some_and(|now| now.admin >= token.admin))
-                {
+                while is_still_valid(&context, &token).await.unwrap_or(true) {
                     changes.next_revocation().await;
                 }
             };
-            context.shutdown.run_until_cancelled(tokio::time::timeout(lifetime, watch)).await;
+            context.shutdown.run_until_cancelled(tokio::time::timeout(token.time_left(), watch)).await;
         }
     }
 
@@ -140,8 +135,7 @@ impl Caller {
 impl Listener {
     /// Waits at most `timeout` for a change to a user's workloads or to tokens. Returns whether there was one.
     pub(super) async fn wait_for_change(&mut self, user: Option<&str>, timeout: Duration) -> Result<bool, Problem> {
-        let lifetime =
-            self.caller.token.expires_at.map_or(Duration::MAX, |time| duration::between(record::now(), time));
+        let lifetime = self.caller.token.time_left();
         let change = tokio::time::timeout(timeout.min(lifetime), self.changes.next(user));
         let woken = self.caller.context.shutdown.run_until_cancelled(change).await;
         let has_changed = woken.ok_or_else(|| Problem::unavailable("the server is shutting down"))?.is_ok();
@@ -153,12 +147,13 @@ impl Listener {
 
     /// Call this between reading and sending, so that nothing newer than a revocation is sent.
     pub(super) async fn check_token(&self) -> Result<(), Problem> {
-        valid_token(&self.caller.context, &self.caller.token.hash)
-            .await?
-            .filter(|now| now.admin >= self.caller.token.admin)
-            .map(drop)
-            .ok_or_else(invalid)
+        if is_still_valid(&self.caller.context, &self.caller.token).await? { Ok(()) } else { Err(invalid()) }
     }
+}
+
+/// A token that is no longer an administrator's does not count.
+async fn is_still_valid(context: &Context, token: &Token) -> Result<bool, Problem> {
+    Ok(valid_token(context, &token.hash).await?.is_some_and(|now| now.admin >= token.admin))
 }
 
 /// A provider's groups are judged by today's configuration, so that a change to it also applies to existing tokens.
@@ -174,5 +169,5 @@ async fn valid_token(context: &Context, hash: &str) -> Result<Option<Token>, Pro
 }
 
 pub(super) fn invalid() -> Problem {
-    Problem::new(StatusCode::UNAUTHORIZED, "the token is unknown, revoked or expired")
+    Problem::unauthorized("the token is unknown, revoked or expired")
 }

@@ -72,13 +72,8 @@ pub(super) async fn profiles(caller: Caller) -> Response {
     (status = "default", description = "An error", body = Problem, content_type = PROBLEM),
 ))]
 pub(super) async fn templates(caller: Caller) -> Response {
-    let items = caller
-        .context
-        .config
-        .templates
-        .iter()
-        .filter(|(_, it)| caller.may_use(&it.groups))
-        .map(|(name, template)| NamedTemplate { name, template });
+    let allowed = caller.context.config.templates.iter().filter(|(_, template)| caller.may_use(&template.groups));
+    let items = allowed.map(|(name, template)| NamedTemplate { name, template });
     Json(Templates { items: items.collect() }).into_response()
 }
 

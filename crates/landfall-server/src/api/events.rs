@@ -70,10 +70,9 @@ impl Reader {
         loop {
             let mut changes =
                 with_timeout(self.listener.caller.context.store.events_after(self.last, self.user.as_deref())).await?;
-            changes
-                .iter_mut()
-                .flat_map(|change| &mut change.record)
-                .for_each(|record| self.listener.caller.add_url(record));
+            for record in changes.iter_mut().flat_map(|change| &mut change.record) {
+                self.listener.caller.add_url(record);
+            }
             if let Some(last) = changes.last() {
                 self.last = last.number;
                 return self.listener.check_token().await.map(|()| changes);

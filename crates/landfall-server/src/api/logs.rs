@@ -49,7 +49,8 @@ pub(super) async fn logs(
     Id(id): Id,
     Parameters(query): Parameters<LogsQuery>,
 ) -> Result<Response, Problem> {
-    let (record, store) = (caller.record(&id).await?, &caller.context.store);
+    caller.record(&id).await?;
+    let store = &caller.context.store;
     if !store.keeps_log(&id).await? {
         return Err(Problem::new(StatusCode::GONE, "the log has expired and was deleted"));
     } else if let Some(position) = query.offset {
@@ -62,7 +63,7 @@ pub(super) async fn logs(
     }
     let listener = caller.listen()?;
     // It is read again, since it may have ended before the listener began.
-    let record = listener.caller.record(&record.description.id).await?;
+    let record = listener.caller.record(&id).await?;
     let may_grow = query.follow == Some(true) && !record.status.phase.is_final();
     let reader =
         Reader { listener, id, user: record.description.user, cursor: LogCursor::default(), may_grow, is_over: false };

@@ -105,14 +105,12 @@ pub(crate) async fn serve(context: Arc<Context>, listener: TcpListener) {
         .layer(middleware::from_fn_with_state(api.clone(), wrap_request))
         .with_state(api.clone());
     // A service's host serves nothing of the page or the API.
-    let by_host = async move |request: Request| match api
-        .context
-        .config
-        .services
-        .service_at(caller::host_in(request.headers()))
-    {
-        Some((id, wildcard)) => proxy::serve(&api, proxy::Site { id, wildcard }, request).await,
-        None => routes.oneshot(request).await.into_response(),
+    let by_host = async move |request: Request| {
+        let service = api.context.config.services.service_at(caller::host_in(request.headers()));
+        match service {
+            Some((id, wildcard)) => proxy::serve(&api, proxy::Site { id, wildcard }, request).await,
+            None => routes.oneshot(request).await.into_response(),
+        }
     };
     // Otherwise Nagle's algorithm delays small events.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -150,10 +148,7 @@ async fn wrap_request(State(api): State<Api>, request: Request, next: Next) -> R
         (header::HeaderName::from_static("x-accel-buffering"), "no"),
     ];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    api.context.metrics.count_request(
-        &route,
-        response.status().as_u16(),
-        (!waits && !is_transfer).then(|| began.elapsed()),
-    );
+    let latency = (!waits && !is_transfer).then(|| began.elapsed());
+    api.context.metrics.count_request(&route, response.status().as_u16(), latency);
     response
 }

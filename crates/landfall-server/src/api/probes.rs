@@ -17,11 +17,11 @@ pub(super) fn routes() -> Router<Api> {
 
 async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> {
     api.context.store.counters().await?;
-    api.context
-        .cluster
-        .is_reachable()
-        .then_some("ok\n")
-        .ok_or_else(|| Problem::unavailable("the cluster is unreachable"))
+    if api.context.cluster.is_reachable() {
+        Ok("ok\n")
+    } else {
+        Err(Problem::unavailable("the cluster is unreachable"))
+    }
 }
 
 async fn metrics(State(api): State<Api>) -> impl IntoResponse {

@@ -34,6 +34,10 @@ impl Problem {
         Self { field: Some(field.clone()), ..Self::new(status, format!("{field}: {message}")) }
     }
 
+    pub(super) fn unauthorized(detail: &str) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, detail)
+    }
+
     pub(super) fn unavailable(detail: &str) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     }

@@ -81,13 +81,12 @@ impl Cluster {
         let (client, owner) = (&self.session.client, object.label(WORKLOAD));
         let options =
             CreateOptions { is_strict: true, is_sent_once: is_sent_once(object), fails_if_webhook_down: true };
-        let created = async {
-            match if owner.is_none() { client.get(resource, object).await? } else { None } {
-                Some(shared) => Ok(shared),
-                None => write::create(client, resource, object, options).await,
-            }
+        let failed = |error| not_created(object, error);
+        let shared = if owner.is_none() { client.get(resource, object).await.map_err(failed)? } else { None };
+        let stored = match shared {
+            Some(shared) => shared,
+            None => write::create(client, resource, object, options).await.map_err(failed)?,
         };
-        let stored = created.await.map_err(|error| not_created(object, error))?;
         if stored.label(WORKLOAD) == owner {
             Ok(stored)
         } else {

@@ -57,11 +57,8 @@ impl Cluster {
     /// Keeps [`Self::is_reachable`] current. Returns only if watching Jobs is forbidden.
     pub(crate) async fn watch_health(&self) -> Result<Infallible, Stop> {
         let mut follower = Follower::new(&self.session, &self.options, ObjectFilter::default());
-        follower.watch(vec![WatchSpec::of_all(
-            Resource::jobs(),
-            Some(self.session.api.namespace()),
-            Importance::Required,
-        )]);
+        let namespace = self.session.api.namespace();
+        follower.watch(vec![WatchSpec::of_all(Resource::jobs(), Some(namespace), Importance::Required)]);
         follower.sync(Importance::Required).await?;
         loop {
             self.is_reachable.store(!follower.is_in_outage(), Ordering::Relaxed);

@@ -68,7 +68,7 @@ impl Cluster {
                 self.session.events.announce(format!("{} cannot be stopped: {error}", object.reference()));
                 Ok(false)
             }
-            patched => Ok(patched.map(|_| true)?),
+            patched => patched.map(|_| true),
         }
     }
 }

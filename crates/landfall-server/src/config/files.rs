@@ -1,10 +1,10 @@
 //! Where uploads and results are stored, and how large they may be.
 
+use landfall_engine::Memory;
 use serde::Deserialize;
 
 use super::Images;
 use crate::validation::{FieldError, Parsed};
-use landfall_engine::Memory;
 
 /// S3 takes 10,000 parts.
 const MAX_SIZE: u64 = 64 << 30;
@@ -29,12 +29,8 @@ impl Files {
     }
 
     pub(super) fn field_errors(&self) -> Vec<FieldError> {
-        let is_unknown = |storage: &&String| storage.contains("://") && !storage.starts_with("s3://");
-        let storage = self
-            .storage
-            .iter()
-            .find(is_unknown)
-            .map(|_| FieldError::new("storage", "must be a folder, or s3://BUCKET/PREFIX"));
+        let is_unknown = self.storage.as_ref().is_some_and(|url| url.contains("://") && !url.starts_with("s3://"));
+        let storage = is_unknown.then(|| FieldError::new("storage", "must be a folder, or s3://BUCKET/PREFIX"));
         let size = (self.max_size() > MAX_SIZE).then(|| FieldError::new("maxSize", "must be at most 64GB"));
         let image = Images(None).check(self.helper_image()).err().map(|why| FieldError::new("helperImage", why));
         storage.into_iter().chain(size).chain(image).collect()

@@ -127,34 +127,28 @@ impl Config {
     }
 
     fn field_errors(&self) -> Vec<FieldError> {
-        let within = |place: String, field_errors: Vec<FieldError>| {
-            field_errors
-                .into_iter()
-                .map(move |field_error| FieldError { field: format!("{place}.{}", field_error.field), ..field_error })
+        let mut errors = Vec::new();
+        let mut add = |place: &str, found: Vec<FieldError>| {
+            errors.extend(found.into_iter().map(|it| FieldError { field: format!("{place}.{}", it.field), ..it }));
         };
-        let mut field_errors = Vec::from_iter(within("services".to_owned(), self.services.field_errors()));
+        add("services", self.services.field_errors());
         for (name, profile) in &self.profiles {
-            field_errors.extend(within(
-                format!("profiles.{name}"),
-                [profile.field_errors(), profile.resources().field_errors(&self.limits)].concat(),
-            ));
+            add(&format!("profiles.{name}"), profile.field_errors());
+            add(&format!("profiles.{name}"), profile.resources().field_errors(&self.limits));
         }
         for (name, template) in &self.templates {
-            field_errors.extend(within(format!("templates.{name}"), template.field_errors(&self.allowed_images)));
-            field_errors
-                .extend(within(format!("templates.{name}.resources"), template.resources.field_errors(&self.limits)));
+            add(&format!("templates.{name}"), template.field_errors(&self.allowed_images));
+            add(&format!("templates.{name}.resources"), template.resources.field_errors(&self.limits));
         }
-        field_errors.extend(within("files".to_owned(), self.files.field_errors()));
-        field_errors.extend(within("oidc".to_owned(), self.oidc.iter().flat_map(Oidc::field_errors).collect()));
+        add("files", self.files.field_errors());
+        add("oidc", self.oidc.iter().flat_map(Oidc::field_errors).collect());
         if self.services.url.is_some() && self.url.is_none() {
-            field_errors
-                .push(FieldError::new("services.url", "needs url, the page's own, where a service's users sign in"));
+            errors.push(FieldError::new("services.url", "needs url, the page's own, where a service's users sign in"));
         }
         if self.page_url().is_some_and(|url| url.starts_with("https:"))
             && self.services.url.as_ref().is_some_and(|url| !url.0.is_https)
         {
-            field_errors
-                .push(FieldError::new("services.url", "must have https://, or tokens would travel without TLS"));
+            errors.push(FieldError::new("services.url", "must have https://, or tokens would travel without TLS"));
         }
         let is_usable = |prefix: &str| {
             prefix.starts_with(|c: char| c.is_ascii_lowercase())
@@ -164,8 +158,8 @@ impl Config {
         if !self.namespace_prefix.as_deref().is_none_or(is_usable) {
             let rule =
                 "must be at most 30 lowercase letters, digits and \"-\", start with a letter, and not with \"kube\"";
-            field_errors.push(FieldError::new("namespacePrefix", rule));
+            errors.push(FieldError::new("namespacePrefix", rule));
         }
-        field_errors
+        errors
     }
 }

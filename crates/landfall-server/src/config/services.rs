@@ -96,19 +96,15 @@ impl Services {
     pub(super) fn field_errors(&self) -> Vec<FieldError> {
         let is_a_path =
             |path: &str| path.starts_with('/') && path.chars().all(|c| c.is_ascii_alphanumeric() || "/_-.".contains(c));
-        let checks = [
-            (
-                "ingress",
-                self.ingress.is_none(),
-                "would let anyone use a service, and give all services one origin; replace it with \
-                 url: https://*.notebooks.example.com, and route that host to the server",
-            ),
-            (
-                "disk.path",
-                self.disk.as_ref().is_none_or(|disk| is_a_path(&disk.path) && disk.path != "/"),
-                "must be a path like /home/user",
-            ),
-        ];
-        checks.into_iter().filter(|(_, holds, _)| !holds).map(|(field, _, rule)| FieldError::new(field, rule)).collect()
+        let mut errors = Vec::new();
+        if self.ingress.is_some() {
+            let why = "would let anyone use a service, and give all services one origin; replace it with \
+                url: https://*.notebooks.example.com, and route that host to the server";
+            errors.push(FieldError::new("ingress", why));
+        }
+        if self.disk.as_ref().is_some_and(|disk| !is_a_path(&disk.path) || disk.path == "/") {
+            errors.push(FieldError::new("disk.path", "must be a path like /home/user"));
+        }
+        errors
     }
 }

@@ -192,31 +192,29 @@ impl Template {
 
 impl Parameter {
     fn check(&self, value: &Value, images: &Images) -> Result<(), String> {
-        let require =
-            |holds: bool, rule: &dyn Fn() -> String| if holds { Ok(()) } else { Err(format!("must {}", rule())) };
+        let require = |holds: bool, rule: String| if holds { Ok(()) } else { Err(format!("must {rule}")) };
         let (has_the_type, wanted) = match self.r#type {
             ParameterType::String | ParameterType::Image => (value.is_string(), "text"),
             ParameterType::Integer => (value.is_i64(), "a whole number"),
             ParameterType::Number => (value.is_number(), "a number"),
             ParameterType::Boolean => (value.is_boolean(), "true or false"),
         };
-        require(has_the_type, &|| format!("be {wanted}"))?;
+        require(has_the_type, format!("be {wanted}"))?;
         if let Some(choices) = &self.choices {
-            require(choices.contains(value), &|| format!("be one of {}", json!(choices)))?;
+            require(choices.contains(value), format!("be one of {}", json!(choices)))?;
         }
-        if let Some(number) = value.as_f64() {
-            self.minimum
-                .into_iter()
-                .try_for_each(|least| require(number >= least, &|| format!("be at least {least}")))?;
-            self.maximum.into_iter().try_for_each(|most| require(number <= most, &|| format!("be at most {most}")))?;
+        if let Some((number, least)) = value.as_f64().zip(self.minimum) {
+            require(number >= least, format!("be at least {least}"))?;
+        }
+        if let Some((number, most)) = value.as_f64().zip(self.maximum) {
+            require(number <= most, format!("be at most {most}"))?;
         }
         let Some(text) = value.as_str() else { return Ok(()) };
-        require(text.len() <= MAX_TEXT_BYTES && !text.contains('\0'), &|| {
-            format!("have at most {MAX_TEXT_BYTES} bytes, and no NUL")
-        })?;
+        let is_usable = text.len() <= MAX_TEXT_BYTES && !text.contains('\0');
+        require(is_usable, format!("have at most {MAX_TEXT_BYTES} bytes, and no NUL"))?;
         if let Some(pattern) = &self.pattern {
             let matches = Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|whole| whole.is_match(text));
-            require(matches, &|| format!("match {pattern}"))?;
+            require(matches, format!("match {pattern}"))?;
         }
         if self.r#type == ParameterType::Image { images.check(text) } else { Ok(()) }
     }

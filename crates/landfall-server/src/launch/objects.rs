@@ -44,12 +44,8 @@ impl ObjectBuilder<'_> {
         }
         pod["spec"]["restartPolicy"] = "Never".into();
         pod["spec"]["activeDeadlineSeconds"] = json!(time_limit.map(|limit| limit.as_secs()));
-        self.object(
-            "batch/v1",
-            "Job",
-            "spec",
-            json!({"backoffLimit": self.request.retries.unwrap_or(0), "template": pod}),
-        )
+        let spec = json!({"backoffLimit": self.request.retries.unwrap_or(0), "template": pod});
+        self.object("batch/v1", "Job", "spec", spec)
     }
 
     pub(super) fn deployment(&self, services: &Services, pvc: Option<&Object>) -> Object {

@@ -93,37 +93,22 @@ impl Request {
                 && !path.contains(char::is_control)
                 && inner_path(Path::new(path)).is_some()
         };
-        let (paths, notebook) = (self.download.as_deref().unwrap_or_default(), self.notebook.as_ref());
-        let rules = [
-            (
-                "upload",
-                self.upload.as_ref().is_none_or(|id| identifiers::is_hex(id, 32)),
-                "must be the id of an upload",
-            ),
-            ("download", paths.len() <= MAX_PATHS, "has more than the limit of 20 paths"),
-            (
-                "download",
-                paths.iter().all(is_inside),
-                "must be relative to the folder that the job starts in, like results",
-            ),
-            ("download", !paths.iter().any(|path| path.contains('*')), "takes no pattern; name the files' folder"),
-            (
-                "notebook",
-                notebook.is_none_or(|path| is_inside(path) && path.ends_with(".ipynb")),
-                "must be an .ipynb file in the upload",
-            ),
-            ("upload", notebook.is_none() || self.upload.is_some(), "is missing, and must hold the notebook"),
-            ("command", notebook.is_none() || self.command.is_none(), "does not go with a notebook"),
-            (
-                "parameters",
-                notebook.is_none() || json!(self.parameters).to_string().len() <= MAX_COMMAND_BYTES,
-                "are longer than the limit of 32 KiB",
-            ),
-        ];
-        rules
-            .into_iter()
-            .find(|(_, holds, _)| !holds)
-            .map_or(Ok(()), |(field, _, rule)| Err(FieldError::new(field, rule)))
+        let paths = self.download.as_deref().unwrap_or_default();
+        let require = |holds: bool, field, rule| if holds { Ok(()) } else { Err(FieldError::new(field, rule)) };
+        let is_an_id = self.upload.as_ref().is_none_or(|id| identifiers::is_hex(id, 32));
+        require(is_an_id, "upload", "must be the id of an upload")?;
+        require(paths.len() <= MAX_PATHS, "download", "has more than the limit of 20 paths")?;
+        let are_inside = paths.iter().all(is_inside);
+        require(are_inside, "download", "must be relative to the folder that the job starts in, like results")?;
+        require(!paths.iter().any(|path| path.contains('*')), "download", "takes no pattern; name the files' folder")?;
+
+        let Some(notebook) = &self.notebook else { return Ok(()) };
+        let is_a_notebook = is_inside(notebook) && notebook.ends_with(".ipynb");
+        require(is_a_notebook, "notebook", "must be an .ipynb file in the upload")?;
+        require(self.upload.is_some(), "upload", "is missing, and must hold the notebook")?;
+        require(self.command.is_none(), "command", "does not go with a notebook")?;
+        let size = json!(self.parameters).to_string().len();
+        require(size <= MAX_COMMAND_BYTES, "parameters", "are longer than the limit of 32 KiB")
     }
 
     fn check_command(&self) -> Result<(), &'static str> {

@@ -18,14 +18,8 @@ impl Store {
             "INSERT INTO files VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET kind = $3, created = $4",
         );
         let kind = if matches!(kind, FileKind::Upload) { "upload" } else { "result" };
-        Ok(insert
-            .bind(id)
-            .bind(user)
-            .bind(kind)
-            .bind(record::now().as_millisecond())
-            .execute(&self.writers)
-            .await
-            .map(drop)?)
+        let insert = insert.bind(id).bind(user).bind(kind).bind(record::now().as_millisecond());
+        Ok(insert.execute(&self.writers).await.map(drop)?)
     }
 
     pub(crate) async fn keeps_result(&self, id: &str) -> Result<bool, StoreError> {

@@ -51,11 +51,9 @@ impl Queue {
 
     /// What keeps the user's oldest queued workload from starting.
     fn obstacle(&self, user: &UserQueue, limits: &Limits) -> Option<String> {
-        if user.active >= i64::from(limits.running_per_user.get()) {
-            return Some(format!(
-                "you are running your limit of {}",
-                counted(limits.running_per_user.get(), "workload")
-            ));
+        let per_user = limits.running_per_user.get();
+        if user.active >= i64::from(per_user) {
+            return Some(format!("you are running your limit of {}", counted(per_user, "workload")));
         }
         let full = || format!("the server is running its limit of {}", counted(limits.running.get(), "workload"));
         limits
@@ -80,13 +78,8 @@ impl Queue {
                     "SELECT cpu, memory, gpu FROM duties JOIN workloads ON workload = id WHERE seq = $1",
                 );
                 let needed: Option<(i64, i64, i64)> = select.bind(head).fetch_optional(&mut *connection).await?;
-                *user = UserQueue {
-                    queued: count,
-                    head,
-                    last_admitted,
-                    needed: needed.unwrap_or_default().into(),
-                    ..*user
-                };
+                (user.queued, user.head, user.last_admitted) = (count, head, last_admitted);
+                user.needed = needed.unwrap_or_default().into();
             } else {
                 user.active += count;
                 user.used.iter_mut().zip([cpu, memory, gpu]).for_each(|(used, more)| *used += more);

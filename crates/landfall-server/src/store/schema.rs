@@ -48,13 +48,11 @@ async fn version(connection: &mut AnyConnection, database: &Database) -> Result<
         false => "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()",
     };
     let tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&mut *connection).await?;
-    if !tables.iter().any(|name| name == "landfall_format") {
+    if tables.is_empty() {
+        return Ok(0);
+    } else if !tables.iter().any(|name| name == "landfall_format") {
         let foreign = Fault::new(format!("the database ({database}) has tables that are not Landfall's"));
-        return if tables.is_empty() {
-            Ok(0)
-        } else {
-            Err(foreign.with_hint("give Landfall an empty one, or a schema of its own").into())
-        };
+        return Err(foreign.with_hint("give Landfall an empty one, or a schema of its own").into());
     }
     let version: i64 =
         sqlx::query_scalar("SELECT coalesce(max(version), 0) FROM landfall_format").fetch_one(connection).await?;

@@ -92,13 +92,8 @@ impl Store {
         let select = format!(
             "SELECT {COLUMNS} FROM tokens WHERE owner = coalesce($1, owner) AND kind = 'api' ORDER BY owner, created"
         );
-        sqlx::query_as(AssertSqlSafe(select))
-            .bind(user)
-            .fetch_all(&self.readers)
-            .await?
-            .into_iter()
-            .map(token)
-            .collect()
+        let rows = sqlx::query_as(AssertSqlSafe(select)).bind(user).fetch_all(&self.readers).await?;
+        rows.into_iter().map(token).collect()
     }
 
     /// Revokes them with all that they have made.

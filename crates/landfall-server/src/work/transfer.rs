@@ -84,10 +84,9 @@ impl Transfer {
             };
             tracing::warn!(workload = self.description.id, error = error.to_string(), "files cannot be moved");
             // The storage's own message names its address.
-            let why = if let ExecError::Storage(_) = error {
-                "the server's storage has failed".to_owned()
-            } else {
-                error.to_string()
+            let why = match error {
+                ExecError::Storage(_) => "the server's storage has failed".to_owned(),
+                other => other.to_string(),
             };
             if is_final || failures >= 3 && (self.worker.stop.is_cancelled() || self.helper.task == Task::Wait) {
                 return Err(format!("{what}: {why}"));

@@ -16,26 +16,22 @@ pub(super) fn adapt_for_user(cause: &Cause, pods: &[&Object]) -> Option<Cause> {
         return None;
     }
     let pod = pods.iter().copied().find(|pod| Some(pod.name()) == cause.pod.as_deref()).or(pods.last().copied());
-    let has = |path: &str, text: &str| pod.is_some_and(|pod| pod.at(path).text() == text);
     let mut cause = cause.clone();
-    cause.code = match cause.code {
-        // The time limit is set on the pod, and the Job knows only that the pod has failed.
-        CauseCode::JobFailed | CauseCode::PodFailed if has("status.reason", "DeadlineExceeded") => {
-            CauseCode::DeadlineExceeded
-        }
-        code => code,
-    };
+    // The time limit is set on the pod, and the Job knows only that the pod has failed.
+    let has_timed_out = pod.is_some_and(|pod| pod.at("status.reason").text() == "DeadlineExceeded");
+    if has_timed_out && matches!(cause.code, CauseCode::JobFailed | CauseCode::PodFailed) {
+        cause.code = CauseCode::DeadlineExceeded;
+    }
     // That hint is about a field which the user has not set.
     cause.hint.take_if(|_| cause.code == CauseCode::DeadlineExceeded);
-    let is_from_an_image = |pod: &&Object| pod.at("spec.containers").find("name", MAIN_CONTAINER).is_some();
-    if let Some((message, hint)) = pod.filter(is_from_an_image).and_then(|pod| in_the_requests_words(&cause, pod)) {
+    if let Some((message, hint)) = pod.and_then(|pod| user_facing_message(&cause, pod)) {
         (cause.message, cause.hint) = (message, hint.map(str::to_owned));
     }
     Some(cause)
 }
 
 /// The message and the hint, where the usual ones speak of Jobs, probes or limits.
-fn in_the_requests_words(cause: &Cause, pod: &Object) -> Option<(String, Option<&'static str>)> {
+fn user_facing_message(cause: &Cause, pod: &Object) -> Option<(String, Option<&'static str>)> {
     let main = pod.at("spec.containers").find("name", MAIN_CONTAINER)?;
     let state = pod.at("status.containerStatuses").find("name", MAIN_CONTAINER).map(|status| status.key("state"));
     let is_oom_killed = state.is_some_and(|state| state.at("terminated.reason").text() == "OOMKilled");
@@ -66,7 +62,7 @@ pub(crate) fn time_limit_reached(seconds: u64) -> String {
 }
 
 /// `apply` counts a suspended object as landed. Here it is the reason why nothing runs.
-pub(super) fn idle_cause(report: &Report) -> Option<Cause> {
+pub(super) fn suspension_cause(report: &Report) -> Option<Cause> {
     let message = match (report.state, report.replicas) {
         (State::Suspended, _) => "it is suspended or paused in the cluster",
         (State::Ready, Some(replicas)) if replicas.wanted == 0 => "it is scaled to zero in the cluster",

@@ -8,7 +8,7 @@ use landfall_core::object::{Object, ObjectRef, is_custom_group};
 use landfall_core::status::{Cause, CauseCode, Outlook, State};
 use landfall_core::track::{Decision, Ending, Tracked, Tracker};
 
-use super::causes::{adapt_for_user, idle_cause, interruption};
+use super::causes::{adapt_for_user, interruption, suspension_cause};
 use super::helper::{Helper, Task, is_helper};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -112,7 +112,7 @@ impl Observation {
                 .causes
                 .iter()
                 .filter_map(|cause| adapt_for_user(cause, &pods))
-                .chain(idle_cause(report))
+                .chain(suspension_cause(report))
                 .collect(),
             interruption: tracked.interruption().map(|stop| interruption(main, stop)),
             saw_pod_deletion: tracked.saw_pod_deletion(),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::http::{HeaderMap, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use serde_json::{Value, json};
 
@@ -53,12 +53,8 @@ pub(super) async fn admit(api: &Api, site: &Site, request: &Parts) -> Result<Cal
             return Ok(caller);
         }
     }
-    let unknown = || {
-        Problem::new(
-            StatusCode::UNAUTHORIZED,
-            "open this in a browser, or send Authorization: Bearer TOKEN with a valid token",
-        )
-    };
+    let unknown =
+        || Problem::unauthorized("open this in a browser, or send Authorization: Bearer TOKEN with a valid token");
     Err(to_page(&api.context, site, headers, &request.uri).map_or_else(|| refuse(unknown()), Box::new))
 }
 
@@ -95,23 +91,15 @@ async fn enter(api: &Api, site: &Site, request: &Parts) -> Result<Response, Prob
     api.quotas.count_request(None)?;
     let pairs = || form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
     let [ticket, path] = ["ticket", "path"].map(|name| pairs().find(|(key, _)| key == name).unwrap_or_default().1);
-    let stale = || {
-        Problem::new(
-            StatusCode::UNAUTHORIZED,
-            "this link has been used, or has expired; open the service from the page",
-        )
-    };
+    let stale = || Problem::unauthorized("this link has been used, or has expired; open the service from the page");
     let store = &api.context.store;
     let parent = with_timeout(store.redeem_ticket(&scoped_hash(TokenKind::Ticket, &site.id, &ticket)))
         .await?
         .ok_or_else(stale)?;
     let (parent, secret) =
         (Caller::with_hash(api, &parent, &request.headers).await?.ok_or_else(stale)?.token, identifiers::random(32)?);
-    let cookie = parent.child(
-        TokenKind::Cookie,
-        scoped_hash(TokenKind::Cookie, &site.id, &secret),
-        api.context.config.lifetimes.session.0.0,
-    );
+    let hash = scoped_hash(TokenKind::Cookie, &site.id, &secret);
+    let cookie = parent.child(TokenKind::Cookie, hash, api.context.config.lifetimes.session.0.0);
     with_timeout(store.add_token(&cookie)).await?;
     let path = Some(&*path)
         .filter(|path| path.starts_with('/') && path.bytes().all(|byte| byte.is_ascii_graphic()))
