@@ -184,6 +184,12 @@ impl Status {
         self.end(phase, observation.exit_code, now);
     }
 
+    /// Ends a workload that was stopping. A job that nobody has stopped has reached its time limit.
+    pub(crate) fn end_stopping(&mut self, kind: Kind, exit_code: Option<i32>, now: Timestamp) {
+        let has_timed_out = kind == Kind::Job && self.stopped_by.is_none();
+        self.end(if has_timed_out { Phase::Failed } else { Phase::Stopped }, exit_code, now);
+    }
+
     pub(crate) fn end(&mut self, phase: Phase, exit_code: Option<i32>, now: Timestamp) {
         (self.phase, self.exit_code) = (phase, exit_code);
         self.finished_at = Some(now).max(self.started_at);

@@ -88,7 +88,10 @@ impl Reconciler {
                     self.object = object
                 }
                 Ok(_) => return,
-                Err(error) => self.log(&format!("it cannot be read: {error}")),
+                Err(error) => {
+                    self.log(&format!("it cannot be read: {error}"));
+                    tokio::time::sleep(backoff.next_delay()).await;
+                }
             }
         }
     }

@@ -152,7 +152,7 @@ pub(super) async fn download(
 async fn one_file(chunks: Chunks, path: String) -> Result<(u64, Chunks), Problem> {
     let ((found, size), (sink, file)) = (oneshot::channel(), tokio::io::duplex(PIPE_BYTES));
     let (source, mut wanted) = (SyncIoBridge::new(StreamReader::new(chunks)), Some((found, SyncIoBridge::new(sink))));
-    tokio::task::spawn_blocking(move || {
+    let walk = tokio::task::spawn_blocking(move || {
         archive::walk(source, |entry, place| {
             let is_it = place.ok().map(|place| place.path) == inner_path(Path::new(&path))
                 && entry.header().entry_type().is_file();
@@ -162,7 +162,10 @@ async fn one_file(chunks: Chunks, path: String) -> Result<(u64, Chunks), Problem
             io::copy(entry, &mut sink).and(Err(io::ErrorKind::Interrupted.into()))
         })
     });
-    let size = size.await.map_err(|_| Problem::new(StatusCode::NOT_FOUND, "it has kept no such file"))?;
+    let Ok(size) = size.await else {
+        walk.await.map_err(io::Error::other).flatten().map_err(storage_failed)?;
+        return Err(Problem::new(StatusCode::NOT_FOUND, "it has kept no such file"));
+    };
     Ok((size, ReaderStream::with_capacity(file, 64 << 10).boxed()))
 }
 

@@ -63,11 +63,12 @@ pub(super) async fn create_token(
     let (store, longest) = (&caller.context.store, Span(caller.context.config.lifetimes.token.0.0));
     check_name(&request.name)?;
     let life = request.expires.map_or(longest, |life| life.0);
+    let is_valid = |token: &&Token| !token.time_left().is_zero();
     if life > longest {
         return Err(FieldError::new("expires", format!("must be at most {longest}")).into());
     } else if request.hash.as_ref().is_some_and(|hash| !identifiers::is_hex(hash, 64)) {
         return Err(FieldError::new("hash", "is incomplete; copy the whole link from the terminal").into());
-    } else if store.tokens(Some(&caller.token.user)).await?.len() >= MAX_TOKENS {
+    } else if store.tokens(Some(&caller.token.user)).await?.iter().filter(is_valid).count() >= MAX_TOKENS {
         return Err(Problem::new(
             StatusCode::CONFLICT,
             format!("you have the limit of {MAX_TOKENS} tokens; revoke some"),

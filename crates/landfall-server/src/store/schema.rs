@@ -12,7 +12,10 @@ const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("m
 const WAL_ATTEMPTS: u32 = 50;
 
 pub(super) async fn migrate(pool: &AnyPool, database: &Database) -> Result<(), OpenError> {
-    if version(&mut *pool.acquire().await?, database).await? < MIGRATIONS.len() {
+    let found = version(&mut *pool.acquire().await?, database).await?;
+    if found < MIGRATIONS.len() {
+        // An earlier server that is still running could not use the migrated file.
+        let _lock = if found > 0 { database.lock().await? } else { None };
         // Other replicas that are starting wait on this lock, and then find nothing to migrate.
         let begin = if database.is_sqlite() {
             "BEGIN IMMEDIATE"

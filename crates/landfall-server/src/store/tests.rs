@@ -427,3 +427,14 @@ async fn a_database_of_the_first_format_opens_whole(empty: Empty) {
     let objects = store.assignment(&lease(&queued.description.id, "r")).await.unwrap().objects;
     assert_eq!(objects.iter().map(|object| object.kind()).collect::<Vec<_>>(), ["Secret", "Job"]);
 }
+
+#[tokio::test]
+async fn a_file_that_an_earlier_server_is_using_is_not_migrated() {
+    let empty = Empty::sqlite();
+    let (path, old) = (empty.folder.path().join("a b?.db"), include_bytes!("../../fixtures/format-1.sqlite"));
+    std::fs::write(&path, old).unwrap();
+    let lock = std::fs::File::create(path.with_added_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    assert!(matches!(Store::open(&empty.url.parse().unwrap()).await, Err(OpenError::Refused(_))));
+    assert!(std::fs::read(&path).unwrap() == old);
+}

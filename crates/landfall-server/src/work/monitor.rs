@@ -148,11 +148,10 @@ impl<'a> Monitor<'a> {
             Some(_) => {}
         }
         self.catch_up().await?;
-        let (exit_code, is_job) = (self.observation.exit_code, self.record.description.kind == Kind::Job);
+        let (exit_code, kind) = (self.observation.exit_code, self.record.description.kind);
         self.end(|status| {
             status.causes.extend(leftover.map(|leftover| json!(leftover.cause)));
-            let has_timed_out = is_job && status.stopped_by.is_none();
-            status.end(if has_timed_out { Phase::Failed } else { Phase::Stopped }, exit_code, record::now());
+            status.end_stopping(kind, exit_code, record::now());
         })
         .await
     }

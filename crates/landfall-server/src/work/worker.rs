@@ -126,24 +126,25 @@ impl Worker {
     ) -> Result<(), WorkError> {
         let Assignment { inventory, mut objects, sent, uid, mut checkpoint, log_size } = assignment;
         let (Context { cluster, store, config, .. }, main) = (&*self.context, &inventory.main);
+        let kind = record.description.kind;
         let uid = match uid {
             Some(uid) => uid,
             None if record.status.phase == Phase::Stopping => {
-                return self.end_without_object(Observation::default()).await;
+                return self.end_without_object(kind, Observation::default()).await;
             }
             None => {
                 *unrecorded = Some(inventory.clone());
                 // A service that format 1 has queued would be open to anyone through its Service and Ingress.
                 let is_entrance = |object: &Object| matches!(object.kind(), "Service" | "Ingress");
-                objects.retain(|object| record.description.kind != Kind::Service || !is_entrance(object));
+                objects.retain(|object| kind != Kind::Service || !is_entrance(object));
                 let uid = match self.launch(main, objects, &sent).await {
                     Ok(uid) => uid,
-                    Err(error) => return self.record_create_error(error).await,
+                    Err(error) => return self.record_create_error(kind, error).await,
                 };
                 // A job's time counts from its start.
                 let limit = inventory
                     .seconds
-                    .filter(|_| record.description.kind != Kind::Job)
+                    .filter(|_| kind != Kind::Job)
                     .map(|seconds| duration::after(record::now(), Duration::from_secs(seconds)));
                 record =
                     self.update_status(Some(&uid), |status| status.expires_at = status.expires_at.or(limit)).await?;
@@ -153,7 +154,7 @@ impl Worker {
         };
         let is_stopping = record.status.phase == Phase::Stopping;
         // A template's Secrets are the administrator's and must be masked. A job's or service's are the user's own.
-        let masks_log = record.description.kind == Kind::Template;
+        let masks_log = kind == Kind::Template;
         if let Some(followed) = cluster.follow(&inventory, &uid, checkpoint.clone(), !is_stopping, masks_log).await? {
             return Monitor::new(self, &inventory, followed, record, log_size).run().await;
         }
@@ -162,12 +163,12 @@ impl Worker {
             with_timeout(store.append_log(&self.lease, log_size, &notice, &checkpoint, config.limits.log_size.0.0))
                 .await?;
         }
-        self.end_without_object(deleted).await
+        self.end_without_object(kind, deleted).await
     }
 
-    async fn record_create_error(&self, error: CreateError) -> Result<(), WorkError> {
+    async fn record_create_error(&self, kind: Kind, error: CreateError) -> Result<(), WorkError> {
         match error {
-            CreateError::Refused(causes) => self.end_without_object(Observation::failure(causes)).await,
+            CreateError::Refused(causes) => self.end_without_object(kind, Observation::failure(causes)).await,
             CreateError::Postponed(causes) => {
                 let waiting = Observation { causes, ..Observation::default() };
                 self.update_status(None, |status| status.observe(&waiting, record::now())).await?;
@@ -178,9 +179,9 @@ impl Worker {
         }
     }
 
-    async fn end_without_object(&self, failure: Observation) -> Result<(), WorkError> {
+    async fn end_without_object(&self, kind: Kind, failure: Observation) -> Result<(), WorkError> {
         let end = |status: &mut Status| match status.phase {
-            Phase::Stopping => status.end(Phase::Stopped, None, record::now()),
+            Phase::Stopping => status.end_stopping(kind, None, record::now()),
             _ => status.end_as(&failure, record::now()),
         };
         self.update_status(None, end).await.map(drop)

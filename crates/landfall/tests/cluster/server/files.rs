@@ -6,7 +6,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::harness::manifests::{GATE, open_gate};
-use crate::harness::process::eventually;
+use crate::harness::process::{eventually, landfall};
 use crate::harness::server::*;
 
 const RUN: [&str; 3] = ["run", "--image", "busybox:1.36"];
@@ -142,4 +142,31 @@ fn a_job_that_is_deleted_says_so_if_its_result_is_lost_too() {
     ann.running(&id);
     site.namespace.kubectl(&["delete", "job", &format!("lf-{id}"), "--cascade=foreground", "--wait=false"]);
     run.end().exits(125).says("deleted").says("its results cannot be kept");
+}
+
+#[test]
+fn a_job_that_is_out_of_time_has_failed_even_if_it_goes_while_no_server_runs() {
+    let site = Site::with_sqlite("");
+    let server = site.serve();
+    let ann = site.user(&server, &["ann"]);
+    let id = ann.launch(&with(job("trap '' TERM; sleep 1000"), json!({"download": ["a"], "timeLimit": "1s"})));
+    ann.once(&id, |record| record["phase"] == "stopping" || record["phase"] == "failed");
+    server.kill();
+    site.namespace.kubectl(&["delete", "job", &format!("lf-{id}"), "--ignore-not-found"]);
+    let server = site.serve();
+    assert_eq!(ann.at(&server).ends_as(&id, "failed")["causes"][0]["code"], "deadline-exceeded");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_written_is_no_success() {
+    let site = Site::with_sqlite("");
+    let server = site.serve();
+    let ann = site.user(&server, &["ann"]);
+    for flag in ["--detach", "--name=attached"] {
+        let mut command = landfall(&[&["remote"], &RUN[..], &[flag, "--", "echo", "hi"]].concat());
+        command.env("LANDFALL_SERVER", &ann.address).env("LANDFALL_TOKEN", &ann.token);
+        let ended = command.stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
+        assert_eq!(ended.status.code(), Some(125), "{ended:?}");
+    }
 }
