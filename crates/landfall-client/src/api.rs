@@ -118,17 +118,31 @@ impl Client {
         mut progress: impl FnMut(u64, u64) + Send + 'static,
     ) -> Result<String, Error> {
         let (size, mut sent) = (archive.metadata()?.len(), 0);
+        let (has_moved, mut moves) = tokio::sync::watch::channel(());
         archive.rewind()?;
         let chunks = ReaderStream::with_capacity(tokio::fs::File::from_std(archive.try_clone()?), 256 << 10)
             .inspect_ok(move |chunk| {
                 sent += chunk.len() as u64;
                 progress(sent, size);
+                has_moved.send_replace(());
             });
         let request = self
             .request(Method::POST, "uploads")
             .header("content-length", size)
             .header("content-type", "application/x-tar");
-        let answer: Value = send(request.body(Body::wrap_stream(chunks))).await?.json().await?;
+        let upload = async { Ok::<Value, Error>(send(request.body(Body::wrap_stream(chunks))).await?.json().await?) };
+        let stall = async {
+            while let Ok(moved) = tokio::time::timeout(STALL_TIMEOUT, moves.changed()).await {
+                // The whole body has been sent, and only the answer is missing.
+                if moved.is_err() {
+                    return tokio::time::sleep(STALL_TIMEOUT).await;
+                }
+            }
+        };
+        let answer = tokio::select! {
+            answer = upload => answer?,
+            () = stall => return Err(Error::Unavailable("the upload has stalled".to_owned())),
+        };
         answer["id"].as_str().map(str::to_owned).ok_or_else(not_landfall)
     }
 

@@ -302,6 +302,11 @@ fn a_report_overwrites_no_manifest_and_output_that_cannot_be_written_is_a_failur
     fs::write(&file, &manifest).unwrap();
     run(landfall(&["render", "-f", &file, "--report", &file]), "").exits(2).says("would overwrite");
     assert_eq!(fs::read_to_string(&file).unwrap(), manifest);
+    let values = folder.path().join("values.json").display().to_string();
+    fs::write(&values, "{}").unwrap();
+    run(landfall(&["render", "-f", &file, &format!("--values={values}"), "--junit", &values]), "").exits(2);
+    assert_eq!(fs::read_to_string(&values).unwrap(), "{}");
+    run(landfall(&["render", "-f", &file, "--report", &values]), "").exits(0);
     #[cfg(target_os = "linux")]
     for command in ["render", "judge"] {
         let full = landfall(&[command, "-f", &file]).stdout(fs::File::create("/dev/full").unwrap()).output();

@@ -14,12 +14,12 @@ const ENCRYPTED: &[u8] = b"age-encryption.org/";
 pub(super) fn clear(path: &Path) -> Result<(), Fault> {
     passphrase()?;
     match std::fs::read(path) {
-        Ok(bytes) if bytes.is_empty() || bytes.starts_with(ENCRYPTED) || SavedPlan::from_bytes(&bytes).is_ok() => {
-            if path.is_file() {
-                std::fs::remove_file(path).map_err(|error| fault(path, error))
-            } else {
-                Ok(())
-            }
+        Ok(bytes) if bytes.is_empty() || SavedPlan::from_bytes(&bytes).is_ok() || read(path).is_ok() => {
+            if path.is_file() { std::fs::remove_file(path).map_err(|error| fault(path, error)) } else { Ok(()) }
+        }
+        Ok(bytes) if bytes.starts_with(ENCRYPTED) => {
+            Err(fault(path, "it exists, and is not a plan with this passphrase")
+                .with_hint("name another file, or delete it"))
         }
         Ok(_) => Err(fault(path, "it exists, and is not a saved plan").with_hint("name another file")),
         Err(_) => Ok(()),

@@ -23,9 +23,10 @@ mod text;
 mod tokens;
 mod verdict;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use landfall_engine::{Event, Faults, Plan, Rendered, Report, Revision, RevisionContent, Verdict};
 use serde::Serialize;
@@ -57,11 +58,8 @@ impl Output {
     pub(crate) fn open(global: &Global) -> Result<Self, String> {
         let cannot_write = |path: &PathBuf, error: io::Error| format!("cannot write the report {path:?}: {error}");
         let create = |path| File::create(path).map_err(|error| cannot_write(path, error));
-        let is_manifest = |path: &&PathBuf| {
-            path.exists() && path.extension().is_some_and(|end| ["yaml", "yml", "j2"].iter().any(|it| end == *it))
-        };
-        if let Some(path) = global.report.iter().chain(&global.junit).find(is_manifest) {
-            return Err(format!("the report would overwrite {path:?}, which looks like a manifest: name another file"));
+        if let Some(path) = global.report.iter().chain(&global.junit).find(|path| may_be_input(path)) {
+            return Err(format!("the report would overwrite {path:?}, which looks like an input: name another file"));
         }
         if let Some(path) = &global.junit {
             // An earlier run's report must not be mistaken for this one's.
@@ -266,4 +264,17 @@ pub(crate) fn warn(message: &str) {
 fn to_stderr(text: &str) {
     // There is nowhere left to report a failure to.
     let _ = Stream::Stderr.write_all(text.as_bytes());
+}
+
+/// Whether the file is a manifest by its name, or another argument names it too.
+fn may_be_input(path: &Path) -> bool {
+    let Some(file) = path.canonicalize().ok().filter(|file| file.is_file()) else { return false };
+    let words = std::env::args_os().take_while(|word| word != "--");
+    let names_it = |word: &OsString| {
+        let word = word.to_string_lossy();
+        let values = [Some(&*word), word.rsplit('=').next(), word.strip_prefix("-f")];
+        values.into_iter().flatten().any(|value| Path::new(value).canonicalize().is_ok_and(|other| other == file))
+    };
+    path.extension().is_some_and(|end| ["yaml", "yml", "j2"].iter().any(|it| end == *it))
+        || words.filter(names_it).count() > 1
 }

@@ -55,10 +55,11 @@ fn an_encrypted_plan_of_a_chart_is_not_rendered_again_and_helm_goes_on_from_it()
         command.env("LANDFALL_PLAN_PASSPHRASE", passphrase);
         process::run(command, "")
     };
-    let shown = with("right", &["diff", "--release", "shop", "--chart", &chart.path(), "--save", &path]).exits(1);
+    let shown = with("right", &["diff", "--release", "shop", "--chart", chart.path(), "--save", &path]).exits(1);
     assert!(!String::from_utf8_lossy(&std::fs::read(&path).unwrap()).contains("ConfigMap"));
     namespace.landfall(&["apply", "--plan", &path]).exits(2).says("it is encrypted");
     with("wrong", &["apply", "--plan", &path]).exits(2).says("passphrase is wrong");
+    with("wrong", &["diff", "--release", "shop", "--chart", chart.path(), "--save", &path]).exits(2).says("it exists");
     with("", &["apply", "--plan", &path]).exits(2).says("is empty");
     with("right", &["apply", "--plan", &path]).exits(0);
     shown.says(namespace.get("configmap/id")["data"]["id"].as_str().unwrap());

@@ -92,11 +92,16 @@ impl Command {
             Self::Login(args) => args.run(output).await,
             _ => async { self.execute(Remote::new(Login::find()?, output)?).await }.await,
         };
-        result.unwrap_or_else(|error| {
-            let exit = if matches!(error, Error::Unavailable(_)) { Exit::Unknown } else { Exit::Refused };
-            output.remote_error(&with_flag_names(error));
-            if is_a_run { Exit::NotRun } else { exit }
-        })
+        let failure = match result {
+            Ok(Exit::Succeeded | Exit::BrokenPipe) if output.has_failed() => Exit::Refused,
+            Ok(exit) => return exit,
+            Err(error) => {
+                let exit = if matches!(error, Error::Unavailable(_)) { Exit::Unknown } else { Exit::Refused };
+                output.remote_error(&with_flag_names(error));
+                exit
+            }
+        };
+        if is_a_run { Exit::NotRun } else { failure }
     }
 
     async fn execute(&self, mut remote: Remote<'_>) -> Result<Exit, Error> {
@@ -131,7 +136,7 @@ impl Command {
                 remote.download(&workload.id, &workload.download, to).await?;
             }
         }
-        Ok(if remote.output.has_failed() { Exit::Refused } else { Exit::Succeeded })
+        Ok(Exit::Succeeded)
     }
 }
 
