@@ -18,6 +18,8 @@ pub(crate) struct Memory {
     pub(super) last_failure: Option<Box<(Option<Timestamp>, Finding)>>,
     /// The pods of the current revision that have failed since the operation began.
     pub(super) failed_pods: Vec<String>,
+    /// How many of those failed before the workload was last ready.
+    pub(super) overcome_failures: usize,
     /// When the workload's own pods last freed capacity; `Timestamp::MAX` while they are doing so.
     pub(super) capacity_freed_at: Option<Timestamp>,
     /// A Job's pods, or a bare pod itself, by UID and name.

@@ -69,7 +69,7 @@ fn examine_failed(case: &mut Case<'_>, pods: &[&Object]) {
             case.memory.last_failure = Some(Box::new((None, pod::failure(case.cache, pod))));
         }
     }
-    let failed = case.memory.failed_pods.len();
+    let failed = case.memory.failed_pods.len() - case.memory.overcome_failures;
     let is_failing_now = pods.iter().any(|pod| has_failed(&pod)) && case.judgement.findings.is_empty();
     if let Some((_, failure)) = case.memory.last_failure.as_deref().cloned() {
         let weight = if failed > FAILED_PODS_TOLERATED && is_failing_now { Weight::Ordinary } else { Weight::Evidence };
@@ -138,6 +138,7 @@ pub(super) fn conclude(case: &mut Case<'_>, counts: PodCounts, wanted: u32, obst
     } else if counts.ready < wanted {
         State::Progressing.with("making sure that it stays up")
     } else {
+        (case.memory.overcome_failures, case.memory.last_failure) = (case.memory.failed_pods.len(), None);
         if wanted == 0 {
             case.note("it wants no pod, so nothing was run");
         }

@@ -53,7 +53,8 @@ pub fn trial_pod(workload: &Object, name: &str, around: &Surroundings) -> Result
 
 fn check_second_pod(workload: &Object, around: &Surroundings) -> Result<(), String> {
     let (spec, surge) = (workload.pod_spec(), workload.at("spec.strategy.rollingUpdate.maxSurge"));
-    let mut ports = spec.key("containers").items().flat_map(|container| container.key("ports").items());
+    let containers = spec.key("containers").items().chain(spec.key("initContainers").items());
+    let mut ports = containers.flat_map(|container| container.key("ports").items());
     let pvcs = spec.key("volumes").items().filter_map(|it| it.at("persistentVolumeClaim.claimName").nonempty());
     Err(if workload.kind() != "Deployment" {
         format!("it is a {}", workload.kind())

@@ -16,10 +16,13 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
         return load_balancer::with_address(case, address, on_warning);
     }
     case.judgement.depends_on_pods = true;
-    if let Some(warning) = answer::open_warning(case) {
+    let is_claimed = ingress.at("metadata.finalizers").items().next().is_some();
+    // A controller that publishes no address may never take an old warning back either.
+    if let Some(warning) = answer::open_warning(case).filter(|it| is_claimed || answer::is_after_the_change(case, *it))
+    {
         load_balancer::report(case, warning, on_warning);
     } else if case.context.is_live && case.controller_is_overdue() && !is_just_changed(case) {
-        if ingress.at("metadata.finalizers").items().next().is_none() {
+        if !is_claimed {
             case.note("no controller has published an address for it, so Landfall cannot tell whether it is served");
             return State::Ready.with("");
         }

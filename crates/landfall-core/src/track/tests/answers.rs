@@ -155,3 +155,14 @@ fn a_controller_has_its_time_from_the_write_even_in_a_late_stage() {
     play.tracker.written(Some(service(1)), service(2), Action::Changed, time(100));
     assert_eq!((play.at(109), play.at(110)), (None, LANDED));
 }
+
+#[test]
+fn an_ingress_that_gets_no_address_is_not_held_up_by_a_warning_from_before_its_change() {
+    let [before, after] =
+        [("old", -600), ("new", 0)].map(|(it, second)| with(balanced(it, second)[0].clone(), "status", json!({})));
+    for (second, ending) in [(-30, LANDED), (1, None)] {
+        let mut play = Play::applying(Some(before.clone()), &after);
+        play.see(1, warning(&after, second, "Rejected", "the annotation is not valid"));
+        assert_eq!(play.at(20), ending);
+    }
+}

@@ -226,3 +226,18 @@ fn a_missed_deadline_from_before_the_change_proves_nothing() {
     assert_eq!(play.see(1, with_deadline(2, -50)), None);
     assert_eq!(play.see(600, with_deadline(2, 600)), Some(Ending::Failed));
 }
+
+#[test]
+fn evictions_fail_a_workload_only_if_it_was_not_ready_in_between() {
+    for recovers in [true, false] {
+        let status = json!({"replicas": 1, "readyReplicas": 1, "availableReplicas": 1});
+        let set = object("apps/v1", "ReplicaSet", "web", json!({"status": status}));
+        let (mut play, mut ending) = (Play::following(std::slice::from_ref(&set)), None);
+        for second in [100, 200, 300] {
+            let pod = owned_by(&set, pod(&format!("web-{second}"), running(second - 50, recovers)));
+            assert_eq!(play.see(second - 10, pod.clone()), recovers.then_some(Ending::Succeeded));
+            ending = play.see(second, with(pod, "status", json!({"phase": "Failed", "reason": "Evicted"})));
+        }
+        assert_eq!(ending, (!recovers).then_some(Ending::Failed));
+    }
+}

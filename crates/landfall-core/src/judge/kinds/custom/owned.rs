@@ -38,6 +38,7 @@ fn is_complete(owned: &Object) -> bool {
         ("apps", "Deployment" | "StatefulSet") => has(&["replicas", "readyReplicas", "updatedReplicas"], wanted),
         ("apps", "ReplicaSet") => has(&["readyReplicas"], wanted),
         ("apps", "DaemonSet") => has(&["numberReady", "updatedNumberScheduled"], count("desiredNumberScheduled")),
+        ("batch", "Job") if owned.controller().is_some_and(|owner| owner.key("kind").text() == "CronJob") => true,
         ("batch", "Job") => crate::job::is_complete(owned),
         ("", "PersistentVolumeClaim") => owned.at("status.phase").text() == "Bound",
         // A Job answers for its own pods.
