@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use landfall_core::fault::Faults;
 use landfall_core::object::ObjectRef;
 use landfall_core::plan::{DeleteReason, Guard, Wave};
 use landfall_core::resource::Resource;
@@ -59,7 +60,11 @@ impl<'a> Remover<'a> {
             if let Some(grace_override) = &mut grace_override {
                 grace_override.delete_pods(follower).await?;
             }
-            delete::all(session, &owners).await?;
+            let (accepted, faults) = delete::unless_refused(session, &owners).await?;
+            if !faults.is_empty() {
+                self.deleted.extend(accepted);
+                return Ok(Faults::check(faults)?);
+            }
             if let Some(grace_override) = &mut grace_override {
                 grace_override.delete_new_pods(follower).await?;
             }

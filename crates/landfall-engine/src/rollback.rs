@@ -87,14 +87,10 @@ pub(crate) async fn after_failure(
         session.events.warn("nothing is rolled back, since that would undo the other change too".to_owned());
         return verdict;
     }
-    let runs_once = |object: &&Object| {
-        pass.rules().find(object.group_kind(), None).ok().flatten().is_some_and(|rule| rule.runs_once(object))
-            || landfall_core::plan::runs_once(object)
-    };
-    for object in effects.originals.iter().filter(runs_once) {
-        session.events.warn(format!("{} is not restored, since that would run it again", object.reference()));
+    for object in &effects.run_once {
+        session.events.warn(format!("{object} is not restored, since that would run it again"));
     }
-    if good.is_none() && effects.originals.iter().all(|object| runs_once(&object)) {
+    if good.is_none() && effects.originals.len() == effects.run_once.len() {
         if pass.release.is_some() && !pass.options.deletes_on_failure {
             pass.warn("there is no good revision to go back to, so the objects are left for inspection".to_owned());
         }

@@ -172,7 +172,7 @@ fn differing_paths(old: Field<'_>, new: Field<'_>, path: &str, paths: &mut Vec<S
 
 /// Tools keep copies of a Secret in its annotations, so those are masked too.
 fn mask_secret(mut old: Option<&mut Object>, new: &mut Object) {
-    for pointer in ["/data", "/metadata/annotations"] {
+    for pointer in ["/data", "/stringData", "/metadata/annotations"] {
         let before = old.as_mut().and_then(|old| old.map_mut(pointer));
         for (key, value) in new.map_mut(pointer).into_iter().flatten() {
             let is_changed = before.as_ref().and_then(|before| before.get(key)).is_some_and(|before| before != value);

@@ -119,6 +119,17 @@ mod tests {
     }
 
     #[test]
+    fn string_data_is_masked_too() {
+        let [old, new] = ["pin1", "pin2"].map(|value| {
+            let mut objects = objects("v1", "c", "b2xk");
+            objects[1].set(&["stringData", "PIN"], value);
+            objects
+        });
+        let lines = changed_lines(&old, &new, false).concat();
+        assert!(lines.contains("(changed)") && !lines.contains("pin"), "{lines}");
+    }
+
+    #[test]
     fn a_live_objects_defaults_are_no_change() {
         let mut live = objects("v1", "c", "b2xk");
         live[0].set(&["spec", "revisionHistoryLimit"], 10);

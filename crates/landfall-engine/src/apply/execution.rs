@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::OptionFuture;
 use landfall_core::helm::HookEvent;
 use landfall_core::job::{has_ended, is_job};
-use landfall_core::object::{Object, is_custom_group};
+use landfall_core::object::{Object, ObjectRef, is_custom_group};
 use landfall_core::plan::{Change, Stage, Step, last_changes, runs_once, unmark_patch};
 use landfall_core::release::Outcome;
 use landfall_core::resource::Resource;
@@ -48,6 +48,8 @@ pub(crate) struct Effects {
     pub(crate) can_roll_back: bool,
     /// The manifests that restore the objects that existed and were written.
     pub(crate) originals: Vec<Object>,
+    /// Those of them that would run again if they were restored.
+    pub(crate) run_once: Vec<ObjectRef>,
     /// The values of other managers that it overwrote.
     pub(crate) overwritten: Vec<(Object, Resource)>,
     /// The namespaces that it created.
@@ -138,7 +140,7 @@ impl Execution {
             pruned.kept.clear();
         }
 
-        let mut effects = self.effects(&reports);
+        let mut effects = self.effects(pass, &reports);
         if pass.options.deletes_on_failure {
             effects.created = self.created(&reports);
         }
@@ -319,7 +321,7 @@ impl Execution {
         self.planned.items.iter().zip(reports).filter_map(created).collect()
     }
 
-    fn effects(&self, reports: &[Report]) -> Effects {
+    fn effects(&self, pass: &Pass<'_>, reports: &[Report]) -> Effects {
         let is_written = |report: &Report| report.action.is_some_and(|action| action != Action::Unchanged);
         let written = || self.planned.items.iter().zip(reports).filter(|(_, report)| is_written(report));
         let created = written().filter(|(item, report)| {
@@ -329,6 +331,10 @@ impl Execution {
         let jobs = jobs.filter_map(|(_, report)| self.follower.tracker.find(&report.object));
         Effects {
             jobs: jobs.filter(|job| !has_ended(job)).cloned().collect(),
+            run_once: written()
+                .filter(|(item, _)| item.original.as_ref().is_some_and(|it| item.runs_once(pass.rules(), it)))
+                .map(|(item, _)| item.object().reference())
+                .collect(),
             originals: written().filter_map(|(item, _)| item.original.clone()).collect(),
             overwritten: written()
                 .filter_map(|(item, _)| Some((item.overwritten.clone()?, item.resource.clone())))

@@ -3,8 +3,9 @@
 use landfall_core::input::Manifest;
 use landfall_core::object::Object;
 use landfall_core::plan::restart::Restart;
-use landfall_core::plan::{ForeignField, Stage, Step, Wave, would_change_replicas};
+use landfall_core::plan::{ForeignField, Stage, Step, Wave, runs_once, would_change_replicas};
 use landfall_core::resource::Resource;
+use landfall_core::rules::Rulebook;
 use landfall_core::track::{Target, trim_managed_fields};
 use landfall_runtime::delete::Deletion;
 
@@ -80,6 +81,12 @@ impl Item {
         let desired = &self.manifest.object;
         let is_unneeded = |live: &&mut Object| self.takeover.is_none() && !would_change_replicas(desired, live);
         self.live.iter_mut().filter(is_unneeded).for_each(trim_managed_fields);
+    }
+
+    /// Whether writing `manifest`, which is a version of this object, would run it again.
+    pub(super) fn runs_once(&self, rules: &Rulebook, manifest: &Object) -> bool {
+        let rule = rules.find(manifest.group_kind(), self.resource.rule.as_ref()).ok().flatten();
+        rule.map_or_else(|| runs_once(manifest), |rule| rule.runs_once(manifest))
     }
 
     pub(super) fn is_written(&self) -> bool {

@@ -9,8 +9,7 @@ use landfall_core::job::{has_ended, is_batch};
 use landfall_core::object::{Identity, Object, ObjectRef};
 use landfall_core::plan::{
     Autoscalers, Change, DeleteReason, Guard, Kept, Owner, Plan, ReleaseName, Stage, Step, drop_repeated_variables,
-    make_safe_to_restore, mark_created_by, restart, runs_once, scales, service, set_helm_as_manager,
-    strip_server_fields, unmark,
+    make_safe_to_restore, mark_created_by, restart, scales, service, set_helm_as_manager, strip_server_fields, unmark,
 };
 use landfall_core::references::Scope;
 use landfall_core::resource::Resource;
@@ -339,9 +338,7 @@ fn take_unrestorable(pass: &Pass<'_>, items: &mut Vec<Item>) -> Vec<Item> {
         {
             pass.warn(format!("{} has not ended, and is left running", item.object().reference()));
         }
-        let rule = pass.rules().find(item.object().group_kind(), item.resource.rule.as_ref());
-        let is_once =
-            rule.ok().flatten().map_or_else(|| runs_once(item.object()), |rule| rule.runs_once(item.object()));
+        let is_once = item.runs_once(pass.rules(), item.object());
         is_old && (is_once || !make_safe_to_restore(&mut item.manifest.object, live.as_ref()))
     };
     items.extract_if(.., is_unrestorable).collect()

@@ -4,7 +4,6 @@ mod delete_on_failure;
 pub(crate) mod saved_plan;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::OptionFuture;
 use futures::{FutureExt, TryFutureExt};
@@ -98,8 +97,7 @@ impl<'a> Deploy<'a> {
         if !renderer.has_crds() {
             return Ok(None);
         }
-        let release =
-            session.with_timeout(Release::open(session, name, View::WithHelm, Some(pending_timeout(options)))).await?;
+        let release = session.with_timeout(Release::open(session, name, View::WithHelm, Some(options))).await?;
         let crds = session.with_timeout(renderer.crds_to_write(&release, options.flags.adopts)).await?;
         if crds.is_empty() || options.review.is_dry_run {
             renderer.pending_crds = crds;
@@ -153,8 +151,7 @@ impl<'a> Deploy<'a> {
             .as_deref()
             .and_then(|name| release::name(session, name).map_err(|fault| faults.push(fault)).ok());
         // Helm does not render while a revision is pending, so even a dry run of a chart waits.
-        let waits = (faults.is_empty() && (!options.review.is_dry_run || self.renderer.is_some()))
-            .then(|| pending_timeout(options));
+        let waits = (faults.is_empty() && (!options.review.is_dry_run || self.renderer.is_some())).then_some(options);
         let view = match &self.source {
             Source::Chart(_) | Source::Revision(_) => View::WithHelm,
             Source::Plan(plan) if content_of_plan(plan).helm.is_some() => View::WithHelm,
@@ -195,8 +192,4 @@ impl<'a> Deploy<'a> {
         }
         Ok(planned)
     }
-}
-
-fn pending_timeout(options: &ApplyOptions) -> Duration {
-    options.helm_pending_timeout.unwrap_or(Duration::from_secs(15 * 60))
 }

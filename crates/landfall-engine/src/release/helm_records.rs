@@ -68,11 +68,11 @@ impl History {
         }
         let mut objects: Vec<Object> = manifests.into_iter().map(|manifest| manifest.object).collect();
         discovery.learn(objects.iter().map(|object| object.api_version().to_owned()).collect()).await?;
+        objects.iter_mut().for_each(secrets::fold_string_data);
         for object in objects.iter_mut().filter(|object| !is_hook(object)) {
             let resource = discovery.kind_in_any_version(&object.reference()).await?;
             lookup::set_namespace(object, resource.as_ref(), &self.release.namespace);
             strip_server_fields(object);
-            secrets::fold_string_data(object);
             drop_repeated_variables(object);
             set_helm_as_manager(object);
             self.release.mark(object, None);

@@ -21,10 +21,12 @@ use landfall_runtime::session::{Session, Stop};
 pub(crate) use self::history::{History, View};
 pub(crate) use self::listing::{Listing, compare_revisions, list, show_revision};
 pub(crate) use self::objects::{InventoryObjects, find_objects};
+use crate::options::ApplyOptions;
 
 /// The same limit as Helm's, which leaves room in derived names.
 const MAX_NAME_LENGTH: usize = 53;
 
+const PENDING_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const PENDING_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The release of this name in the session's namespace.
@@ -44,12 +46,12 @@ pub(crate) struct Release {
 
 impl Release {
     /// With `waits`, first waits for any other operation on the release. One of Helm's has no heartbeat, so it counts as
-    /// dead once it is that old.
+    /// dead at the age that those options give.
     pub(crate) async fn open(
         session: &Arc<Session>,
         name: ReleaseName,
         view: View,
-        waits: Option<Duration>,
+        waits: Option<&ApplyOptions>,
     ) -> Result<Self, Stop> {
         let (lock, mut has_noted) = (lock_of(&name), false);
         loop {
@@ -60,11 +62,18 @@ impl Release {
             }
             let mut history = history?;
             history.settle_if_abandoned().await?;
-            let Some((pending, limit)) = history.pending().zip(waits) else {
+            let Some((pending, options)) = history.pending().zip(waits) else {
                 return Ok(Self { latest: history.read_latest().await?, history });
             };
             let age = duration::between(pending.modified.unwrap_or_default(), session.now());
+            let limit = options.helm_pending_timeout.unwrap_or(PENDING_TIMEOUT);
             if !pending.is_from_landfall && age >= limit {
+                if options.review.is_dry_run {
+                    let fault = Fault::new(format!("Helm has left revision {} {}", pending.number, pending.status));
+                    return Err(fault
+                        .with_hint("wait for Helm, or close the revision with an apply or a rollback")
+                        .into());
+                }
                 history.settle(&pending).await?;
                 continue;
             } else if !pending.is_from_landfall && !std::mem::replace(&mut has_noted, true) {

@@ -37,9 +37,8 @@ pub async fn check(
     if !guard.deletes_data {
         (guard.pvc_owners, guard.has_seen_all_pvcs) = pvc_owners(session, &objects).await?;
         for namespace in guard.own_namespaces.clone() {
-            if let Some(foreign) = foreign_object_in(session, &namespace, &objects).await? {
-                let note = format!("the namespace {namespace} stays, since someone else has put {foreign} in it");
-                session.events.note(note);
+            if let Some(why) = why_namespace_stays(session, &namespace, &objects).await? {
+                session.events.note(format!("the namespace {namespace} stays, since {why}"));
                 guard.own_namespaces.remove(&namespace);
             }
         }
@@ -115,18 +114,29 @@ async fn send(session: &Session, deletions: &[Deletion], is_dry_run: bool) -> Ve
         .await
 }
 
+/// Deletes concurrently. Returns the objects whose deletion the API server has accepted, and its objections.
+pub async fn unless_refused(session: &Session, deletions: &[Deletion]) -> Result<(Vec<ObjectRef>, Vec<Fault>), Error> {
+    sort_out(deletions, each(session, deletions).await)
+}
+
 /// The API server's objections to these deletions.
 pub async fn dry_run(session: &Session, deletions: &[Deletion]) -> Result<Vec<Fault>, Error> {
-    let mut faults = Vec::new();
-    for (deletion, result) in deletions.iter().zip(send(session, deletions, true).await) {
+    Ok(sort_out(deletions, send(session, deletions, true).await)?.1)
+}
+
+fn sort_out(
+    deletions: &[Deletion],
+    results: Vec<Result<Option<Object>, Error>>,
+) -> Result<(Vec<ObjectRef>, Vec<Fault>), Error> {
+    let (mut accepted, mut faults) = (Vec::new(), Vec::new());
+    for (object, result) in deletions.iter().map(Deletion::object).zip(results) {
         match result {
-            Err(Error::Refused(refusal, _)) => {
-                faults.extend(refusal.faults(&Manifest::generated(deletion.object().clone())));
-            }
-            other => drop(other?),
+            Ok(_) => accepted.push(object.reference()),
+            Err(Error::Refused(refusal, _)) => faults.extend(refusal.faults(&Manifest::generated(object.clone()))),
+            Err(error) => return Err(error),
         }
     }
-    Ok(faults)
+    Ok((accepted, faults))
 }
 
 /// The UIDs of all direct and indirect owners of PVCs in the namespaces of `objects`, and whether all were readable.
@@ -162,12 +172,12 @@ async fn pvc_owners(session: &Arc<Session>, objects: &[(Object, Resource)]) -> R
     Ok((owners, is_complete))
 }
 
-/// A workload or PVC in the namespace that is neither in `own` nor created for one of those.
-async fn foreign_object_in(
+/// It stays if it may have a workload or a PVC that is neither in `own` nor created for one of those.
+async fn why_namespace_stays(
     session: &Session,
     namespace: &str,
     own: &[(Object, Resource)],
-) -> Result<Option<ObjectRef>, Error> {
+) -> Result<Option<String>, Error> {
     let is_own = |object: &Object| {
         // A StatefulSet's PVCs have no owner reference, but their names contain its name.
         let is_its_pvc =
@@ -176,14 +186,15 @@ async fn foreign_object_in(
             || object.is_terminating()
             || own.iter().any(|(known, _)| known.uid() == object.uid() || is_its_pvc(known))
     };
-    let kinds =
-        [Resource::pods(), Resource::jobs(), Resource::pvcs(), Resource::deployments(), Resource::stateful_sets()];
-    for kind in kinds {
+    let controllers =
+        [Resource::deployments(), Resource::stateful_sets(), Resource::daemon_sets(), Resource::cron_jobs()];
+    for kind in [Resource::pods(), Resource::jobs(), Resource::pvcs()].into_iter().chain(controllers) {
         let is_foreign = |object| (!is_own(&object)).then_some(object);
         let request = Request::collection(&kind, Some(namespace)).metadata_list();
-        let found = session.client.list_if_allowed(&kind, request, is_foreign).await?.unwrap_or_default();
-        if let Some(foreign) = found.first() {
-            return Ok(Some(foreign.reference()));
+        match session.client.list_if_allowed(&kind, request, is_foreign).await?.as_deref() {
+            None => return Ok(Some(format!("listing its {} is forbidden", kind.plural))),
+            Some([foreign, ..]) => return Ok(Some(format!("someone else has put {} in it", foreign.reference()))),
+            Some([]) => {}
         }
     }
     Ok(None)

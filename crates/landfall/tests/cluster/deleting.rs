@@ -3,6 +3,7 @@
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
 use crate::harness::process::Running;
+use crate::harness::proxy::{Answer, Proxy};
 
 #[test]
 fn a_release_is_deleted_only_with_consent_and_is_gone_with_its_pods() {
@@ -77,4 +78,16 @@ fn a_kind_and_a_name_as_kubectl_takes_them_delete_no_release() {
         namespace.landfall(&["delete", kind, "shop", "--yes"]).exits(2).says(&format!("{kind}/NAME"));
     }
     assert_eq!(namespace.config_maps(), ["a"]);
+}
+
+#[test]
+fn a_deletion_that_is_refused_after_its_dry_run_is_a_failure_that_names_what_is_deleted() {
+    let mut namespace = Namespace::new();
+    namespace.kubectl_apply(&empty_config_maps(&["a", "b"]));
+    let proxy = Proxy::before(&mut namespace);
+    let is_refused = |it: &str| it.starts_with("DELETE") && it.contains("/configmaps/b") && !it.contains("dryRun");
+    proxy.answer(move |request| if is_refused(request) { Answer::Status(403) } else { Answer::Pass });
+    let ended = namespace.landfall(&["delete", "configmap/a", "configmap/b", "--yes"]);
+    ended.exits(1).says("deleted configmap/a").says("the rest is not deleted");
+    assert_eq!(namespace.config_maps(), ["b"]);
 }

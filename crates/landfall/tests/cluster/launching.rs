@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
 use crate::harness::process::eventually;
+use crate::harness::proxy::{Answer, Proxy};
 
 fn kernel(change: impl FnOnce(&mut serde_json::Value)) -> String {
     let mut spec = pod_spec("sleep 600");
@@ -110,5 +111,16 @@ fn a_new_namespace_stays_if_another_launch_has_moved_in() {
     namespace.apply(&kernel(|_| {}), &["--until", "running"]).exits(0);
     open_gate(&namespace, "job/task");
     failing.end().exits(1).says("deleted job/task").says("someone else has put pod/");
+    assert_eq!(namespace.get(&format!("namespace/{}", namespace.name))["status"]["phase"], "Active");
+}
+
+#[test]
+fn a_new_namespace_stays_if_its_pvcs_may_not_be_listed() {
+    let mut namespace = Namespace::not_yet_made();
+    let proxy = Proxy::before(&mut namespace);
+    proxy
+        .answer(|request| if request.contains("/persistentvolumeclaims") { Answer::Status(403) } else { Answer::Pass });
+    let flags = ["--create-namespace", "--delete-on-failure"];
+    namespace.apply(&broken_deployment("web"), &flags).exits(1).says("listing its persistentvolumeclaims is forbidden");
     assert_eq!(namespace.get(&format!("namespace/{}", namespace.name))["status"]["phase"], "Active");
 }

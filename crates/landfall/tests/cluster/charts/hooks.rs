@@ -6,7 +6,7 @@ use super::{SETTINGS, hook};
 use crate::harness::helm::{Chart, Helm};
 use crate::harness::manifests::*;
 use crate::harness::namespace::{Namespace, kubectl};
-use crate::harness::process::Running;
+use crate::harness::process::{Running, eventually};
 
 const EVENTS: [&str; 9] = [
     "pre-install",
@@ -133,4 +133,22 @@ fn piped_hooks_run_on_their_own_occasions() {
         assert_eq!(namespace.config_maps(), ["main", "post-upgrade", "pre-install"]);
         assert_eq!(namespace.uid("configmap/pre-install"), installed);
     }
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_diff_shows_no_secret_of_a_hook_and_leaves_a_pending_revision_alone() {
+    let namespace = Namespace::new();
+    let hook = |manifest: &str| annotated(manifest, "helm.sh/hook", "pre-upgrade");
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "pin"}, "stringData": {"pin": "{{ .Values.pin }}"}});
+    let chart = Chart::new(&[&hook(&document(&secret)), &hook(&job("wait", "sleep 3600")), &empty_config_maps(&["a"])]);
+    let helm = Helm::new(4, &namespace);
+    helm.upgrade(&chart, &["--set", "pin=hunter22"]).exits(0);
+    helm.diff(&chart, &["--set", "pin=hunter33"]).exits(1).says("secret/pin").never_says("hunter");
+
+    let mut upgrading = helm.start_upgrade(&chart, &["--set", "pin=a"]);
+    eventually("the hook", || namespace.has("job/wait"));
+    upgrading.signal("KILL").end();
+    helm.diff(&chart, &["--set", "pin=a", "--helm-pending-timeout=0s"]).exits(2).says("revision 2 pending-upgrade");
+    assert_eq!(helm.history(), ["1 deployed", "2 pending-upgrade"]);
 }
