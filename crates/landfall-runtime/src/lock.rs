@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use landfall_core::duration;
 use landfall_core::object::{Object, ObjectRef};
-use landfall_core::plan::unchanged;
+use landfall_core::plan::version_precondition;
 use landfall_core::resource::Resource;
 use serde_json::json;
 
@@ -78,8 +78,7 @@ impl Lock {
                     if time_left(&lease, now).is_some() && holder_of(&lease) != holder {
                         return Ok(false);
                     }
-                    let patch =
-                        json!([unchanged(lease.resource_version()), {"op": "add", "path": "/spec", "value": spec}]);
+                    let patch = json!([version_precondition(lease.resource_version()), {"op": "add", "path": "/spec", "value": spec}]);
                     match client.call(Request::patch(&leases, &lease, &patch)).await {
                         Err(error) if matches!(error.code(), Some(404 | 409)) => continue,
                         reply => reply?,

@@ -114,7 +114,7 @@ impl Reconciler {
         match DaemonJob(&self.object).due(self.session.now())? {
             Due::Begin(run) => self.run(&run, None).await,
             Due::Resume(run, recorded) => self.run(&run, Some(recorded)).await,
-            Due::Rest => self.idle().await,
+            Due::Nothing => self.idle().await,
         }
     }
 

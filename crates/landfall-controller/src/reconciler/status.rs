@@ -31,7 +31,7 @@ impl Reconciler {
             return Ok(());
         }
         let guard = match condition {
-            Precondition::Unchanged => landfall_core::plan::unchanged(self.object.resource_version()),
+            Precondition::Unchanged => landfall_core::plan::version_precondition(self.object.resource_version()),
             Precondition::SameRun => json!({"op": "test", "path": "/status/run", "value": status["run"]}),
         };
         let patch = json!([guard, {"op": "add", "path": "/status", "value": status}]);

@@ -24,7 +24,7 @@ pub enum Due {
     Begin(RunRecord),
     Resume(RunRecord, Recorded),
     /// Nothing: the run has ended.
-    Rest,
+    Nothing,
 }
 
 impl DaemonJob<'_> {
@@ -34,7 +34,7 @@ impl DaemonJob<'_> {
         if !self.covers_new_nodes()
             && (self.is_metacontroller() && daemon_job_is_complete(self.0) || is_same && self.ended_at().is_some())
         {
-            return Ok(Due::Rest);
+            return Ok(Due::Nothing);
         }
         let record = |id, started| RunRecord { id, template_hash: self.template_hash(), started };
         let Some(id) = status.key("run").nonempty().filter(|_| is_same) else {

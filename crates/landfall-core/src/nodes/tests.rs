@@ -77,7 +77,7 @@ impl World {
         let (run, recorded) = match object.due(self.now()).unwrap() {
             Due::Begin(run) => (run, None),
             Due::Resume(run, recorded) => (run, Some(recorded)),
-            Due::Rest => return self.controller = None,
+            Due::Nothing => return self.controller = None,
         };
         let plan = NodePlan::new(object.job_template(&run).unwrap(), object.policy().unwrap(), &mut tracker, recorded);
         self.controller = Some((tracker, plan, run));

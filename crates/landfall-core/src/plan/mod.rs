@@ -40,6 +40,6 @@ pub use self::repeats::drop_repeated_variables;
 pub use self::replicas::{Autoscalers, is_scalable, leave_replicas_to_autoscaler, scales, would_change_replicas};
 pub(crate) use self::stage::STAGE;
 pub use self::stage::Stage;
-pub use self::takeover::{ForeignField, Takeover, predict, unchanged};
+pub use self::takeover::{ForeignField, Takeover, predict, version_precondition};
 pub use self::usage::{Usage, User, is_needed_by_pods, needs};
 pub use self::wave::Wave;

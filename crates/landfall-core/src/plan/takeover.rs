@@ -58,7 +58,7 @@ impl Takeover {
 
     /// A JSON patch that conflicts if `live` has changed.
     pub fn patch(&self, live: &Object) -> Value {
-        json!([{"op": "add", "path": "/metadata/managedFields", "value": self.0}, unchanged(live.resource_version())])
+        json!([{"op": "add", "path": "/metadata/managedFields", "value": self.0}, version_precondition(live.resource_version())])
     }
 
     /// `live` as it would be after the takeover.
@@ -123,6 +123,6 @@ pub fn predict(live: &Object, desired: &Object, merged: Option<Object>) -> Objec
 }
 
 /// A JSON patch operation that makes the patch conflict unless the object still has this `resourceVersion`.
-pub fn unchanged(version: &str) -> Value {
+pub fn version_precondition(version: &str) -> Value {
     json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version})
 }

@@ -15,6 +15,6 @@ mod tests;
 pub use self::content::{RevisionContent, content_of, difference, images_of};
 pub use self::inventory::{Entry, Inventory};
 pub use self::record::{Outcome, Record, Revision, end_revision, new_revision, revision_of};
-pub use self::revisions::{Known, current, expired, merge};
+pub use self::revisions::{StoredRevision, current, expired, merge};
 pub use self::saved_plan::{Basis, PlanContent, PlanFlags, SavedPlan, content_of_plan, save_plan};
 pub use self::storage::{Head, Stored, part_names, release_of, selector, unpack, unpack_revision};

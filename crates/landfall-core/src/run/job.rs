@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Template;
-use super::borrow::DEFAULT_CONTAINER;
+use super::template::DEFAULT_CONTAINER;
 use crate::container::{check_label, check_variable, literal, reserve, set_variable};
 use crate::fault::Fault;
 use crate::gate::{self, StdioMode};

@@ -1,11 +1,11 @@
 //! One-off commands, as Jobs.
 
-mod borrow;
 pub mod heartbeat;
 mod job;
+mod template;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::borrow::{DROPPED_POD_FIELDS, remove_fields};
-pub use self::borrow::{Template, borrow};
 pub use self::job::{Command, Lifetime, job, name};
+pub(crate) use self::template::{DROPPED_POD_FIELDS, remove_fields};
+pub use self::template::{Template, template_from};

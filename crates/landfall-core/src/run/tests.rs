@@ -30,7 +30,7 @@ fn deployment() -> Object {
 fn a_borrowed_pod_keeps_only_the_labels_that_nothing_selects_it_by() {
     let service = |selector: Value| Object::new(json!({"spec": {"selector": selector}}));
     let services = [service(json!({"tier": "front"})), service(json!({"db-access": "no"})), service(json!({}))];
-    let labels = |services| borrow(&deployment(), None, services).unwrap().pod.at("metadata.labels").0.clone();
+    let labels = |services| template_from(&deployment(), None, services).unwrap().pod.at("metadata.labels").0.clone();
     assert_eq!(labels(Some(&services)), json!({"db-access": "yes"}));
     assert_eq!(labels(None), Value::Null);
 }
@@ -38,7 +38,7 @@ fn a_borrowed_pod_keeps_only_the_labels_that_nothing_selects_it_by() {
 #[test]
 fn the_other_containers_become_sidecars_and_nothing_is_probed() {
     let command = Command { words: vec!["echo".into(), "$(A) $$".into()], ..Command::default() };
-    let pod = command.pod(&borrow(&deployment(), Some("app"), None).unwrap(), StdioMode::default());
+    let pod = command.pod(&template_from(&deployment(), Some("app"), None).unwrap(), StdioMode::default());
     assert_eq!(pod.at("spec.initContainers").0, &json!([{"name": "proxy", "restartPolicy": "Always"}]));
     assert_eq!(pod.at("spec.affinity").0, &json!({"nodeAffinity": {}}));
     let main = &pod.json()["spec"]["containers"][0];
@@ -54,7 +54,7 @@ fn variables_stand_only_in_a_secret_that_the_job_owns_and_take_the_place_of_the_
         plain_variables: pairs(&[("TERM", "$x"), ("PATH", "/bin")]),
         ..Command::default()
     };
-    let pod = command.pod(&borrow(&deployment(), Some("app"), None).unwrap(), StdioMode::default());
+    let pod = command.pod(&template_from(&deployment(), Some("app"), None).unwrap(), StdioMode::default());
     let mut job = job("shop", "run-1", pod, Lifetime::default());
     let own = |key: &str| json!({"name": key, "valueFrom": {"secretKeyRef": {"name": "run-1", "key": key}}});
     assert_eq!(

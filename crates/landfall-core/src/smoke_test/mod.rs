@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-pub use self::trial::{Surroundings, trial_pod};
+pub use self::trial::{NamespaceObjects, trial_pod};
 use crate::duration;
 use crate::fault::Fault;
 use crate::gate::StdioMode;
 use crate::input::Manifest;
 use crate::object::Object;
-use crate::run::{self, Command, Lifetime, borrow};
+use crate::run::{self, Command, Lifetime, template_from};
 
 pub(crate) const CHECK: &str = "landfall.dev/check";
 const IMAGE: &str = "landfall.dev/check-image";
@@ -54,14 +54,14 @@ impl SmokeTest {
     }
 
     /// The Job that runs the command against the pod at `host`.
-    pub fn job(&self, workload: &Object, name: &str, host: &str, around: &Surroundings) -> Result<Object, Fault> {
+    pub fn job(&self, workload: &Object, name: &str, host: &str, around: &NamespaceObjects) -> Result<Object, Fault> {
         let command = Command {
             words: vec!["/bin/sh".to_owned(), "-c".to_owned(), self.command.clone()],
             image: self.image.clone(),
             plain_variables: vec![("LANDFALL_HOST".to_owned(), host.to_owned())],
             ..Command::default()
         };
-        let mut pod = command.pod(&borrow(workload, None, around.services.as_deref())?, StdioMode::default());
+        let mut pod = command.pod(&template_from(workload, None, around.services.as_deref())?, StdioMode::default());
         pod.set(&["metadata", "labels", CHECKS], "true");
         for volume in pod.json_mut().pointer_mut("/spec/volumes").and_then(Value::as_array_mut).into_iter().flatten() {
             if volume["persistentVolumeClaim"]["claimName"].as_str().is_some_and(|pvc| !around.is_shareable(pvc)) {

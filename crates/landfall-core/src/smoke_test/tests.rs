@@ -9,13 +9,13 @@ fn deployment(change: impl FnOnce(&mut Value)) -> Object {
     Object::new(object)
 }
 
-fn around(selectors: &[Value], policies: &[(&str, Value)]) -> Surroundings {
+fn around(selectors: &[Value], policies: &[(&str, Value)]) -> NamespaceObjects {
     let service = |selector| Object::new(json!({"spec": {"selector": selector}}));
     let policy = |(namespace, spec): &(&str, Value)| {
         Object::new(json!({"kind": "NetworkPolicy", "metadata": {"name": "p", "namespace": namespace}, "spec": spec}))
     };
     let pvc = |(name, mode)| Object::new(json!({"metadata": {"name": name}, "spec": {"accessModes": [mode]}}));
-    Surroundings {
+    NamespaceObjects {
         services: Some(selectors.iter().map(service).collect()),
         network_policies: Some(policies.iter().map(policy).collect()),
         pvcs: [("one", "ReadWriteOnce"), ("many", "ReadWriteMany")].map(pvc).into(),
@@ -38,7 +38,7 @@ fn a_trial_pod_drops_the_fewest_labels_that_hide_it_from_services_and_not_from_n
     for (policy, is_safe) in [(("shop", local.clone()), false), (("db", local), true), (("db", remote), false)] {
         assert_eq!(labels(around(&[json!({"app": "web"})], &[policy])).is_ok(), is_safe);
     }
-    assert!(labels(Surroundings::default()).unwrap_err().contains("forbidden"));
+    assert!(labels(NamespaceObjects::default()).unwrap_err().contains("forbidden"));
 }
 
 #[test]

@@ -16,14 +16,14 @@ const MAX_SELECTED_LABELS: usize = 12;
 
 /// The namespace's objects, in the cluster and in the input. `None` where they cannot be listed.
 #[derive(Default)]
-pub struct Surroundings {
+pub struct NamespaceObjects {
     pub services: Option<Vec<Object>>,
     /// Those of other namespaces too, where they can be listed.
     pub network_policies: Option<Vec<Object>>,
     pub pvcs: Vec<Object>,
 }
 
-impl Surroundings {
+impl NamespaceObjects {
     /// Whether pods on several nodes can mount this PVC.
     pub(super) fn is_shareable(&self, name: &str) -> bool {
         let modes =
@@ -33,7 +33,7 @@ impl Surroundings {
 }
 
 /// The error says why a second pod is not safe, as a clause.
-pub fn trial_pod(workload: &Object, name: &str, around: &Surroundings) -> Result<Object, String> {
+pub fn trial_pod(workload: &Object, name: &str, around: &NamespaceObjects) -> Result<Object, String> {
     check_second_pod(workload, around)?;
     let mut spec = workload.pod_spec().0.clone();
     let peer_fields: Vec<&str> = DROPPED_POD_FIELDS.into_iter().filter(|field| *field != "nodeName").collect();
@@ -51,7 +51,7 @@ pub fn trial_pod(workload: &Object, name: &str, around: &Surroundings) -> Result
     Ok(Object::new(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})))
 }
 
-fn check_second_pod(workload: &Object, around: &Surroundings) -> Result<(), String> {
+fn check_second_pod(workload: &Object, around: &NamespaceObjects) -> Result<(), String> {
     let (spec, surge) = (workload.pod_spec(), workload.at("spec.strategy.rollingUpdate.maxSurge"));
     let containers = spec.key("containers").items().chain(spec.key("initContainers").items());
     let mut ports = containers.flat_map(|container| container.key("ports").items());
@@ -72,7 +72,7 @@ fn check_second_pod(workload: &Object, around: &Surroundings) -> Result<(), Stri
 }
 
 /// The template's labels, without the fewest that keep the Services and the Deployment from selecting the pod.
-fn labels(workload: &Object, around: &Surroundings) -> Result<Value, String> {
+fn labels(workload: &Object, around: &NamespaceObjects) -> Result<Value, String> {
     let services = around.services.as_ref().ok_or("listing Services is forbidden")?;
     let policies = around.network_policies.as_ref().ok_or("listing NetworkPolicies is forbidden")?;
     let (real, own) = (workload.pod_metadata().key("labels"), workload.at("spec.selector"));

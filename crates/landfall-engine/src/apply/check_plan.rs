@@ -7,7 +7,7 @@ use landfall_core::fault::Fault;
 use landfall_core::object::{Object, ObjectRef};
 use landfall_core::plan::{Stage, Step, Wave};
 use landfall_core::resource::Resource;
-use landfall_core::smoke_test::{self, SmokeTest, Surroundings, trial_pod};
+use landfall_core::smoke_test::{self, NamespaceObjects, SmokeTest, trial_pod};
 use landfall_runtime::api::{Error, Request};
 use landfall_runtime::session::Stop;
 
@@ -20,12 +20,12 @@ pub(super) struct PlannedCheck {
     pub(super) job: ObjectRef,
     /// `None` if it runs after the rollout.
     pub(super) trial: Option<Object>,
-    pub(super) around: Arc<Surroundings>,
+    pub(super) around: Arc<NamespaceObjects>,
 }
 
 pub(super) async fn plan(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault>) -> Result<Vec<PlannedCheck>, Stop> {
     let (session, mut checks) = (pass.session, Vec::new());
-    let mut namespaces: BTreeMap<Option<&str>, Arc<Surroundings>> = BTreeMap::new();
+    let mut namespaces: BTreeMap<Option<&str>, Arc<NamespaceObjects>> = BTreeMap::new();
     for item in items.iter().filter(|_| !pass.options.skips_checks) {
         let (workload, name) = (item.object(), item.object().reference());
         let Some(test) = SmokeTest::of(&item.manifest).ok().flatten().filter(|_| is_due(pass, item)) else { continue };
@@ -36,7 +36,7 @@ pub(super) async fn plan(pass: &Pass<'_>, items: &[Item], faults: &mut Vec<Fault
         }
         let around = match namespaces.get(&workload.namespace()) {
             Some(around) => around.clone(),
-            None => Arc::new(surroundings(pass, items, workload.namespace()).await?),
+            None => Arc::new(namespace_objects(pass, items, workload.namespace()).await?),
         };
         namespaces.insert(workload.namespace(), around.clone());
         let name_for = |role| smoke_test::name(workload.name(), role, &session.id);
@@ -85,7 +85,11 @@ fn is_due(pass: &Pass<'_>, item: &Item) -> bool {
     replicas(item).1 > 0 && !keeps_old_pods && (changes_pods(item) || is_due_again || pass.follows_a_failure())
 }
 
-async fn surroundings(pass: &Pass<'_>, items: &[Item], namespace: Option<&str>) -> Result<Surroundings, Error> {
+async fn namespace_objects(
+    pass: &Pass<'_>,
+    items: &[Item],
+    namespace: Option<&str>,
+) -> Result<NamespaceObjects, Error> {
     let list = async |kind: Resource, namespace: Option<&str>| {
         let live = pass.session.client.list_if_allowed(&kind, Request::collection(&kind, namespace), Some).await?;
         let own = items.iter().map(Item::object).filter(|object| object.group_kind() == (kind.group(), &kind.kind));
@@ -100,7 +104,7 @@ async fn surroundings(pass: &Pass<'_>, items: &[Item], namespace: Option<&str>) 
     };
     let (services, network_policies, pvcs) =
         futures::try_join!(list(Resource::services(), namespace), policies, list(Resource::pvcs(), namespace))?;
-    Ok(Surroundings { services, network_policies, pvcs: pvcs.unwrap_or_default() })
+    Ok(NamespaceObjects { services, network_policies, pvcs: pvcs.unwrap_or_default() })
 }
 
 /// Splits a stage into what its trial pods may need, and what must wait for their checks.

@@ -6,10 +6,10 @@ use futures::future::OptionFuture;
 use landfall_core::fault::{Fault, Faults};
 use landfall_core::helm::{self, HelmHead};
 use landfall_core::object::Object;
-use landfall_core::plan::{ReleaseName, unchanged};
+use landfall_core::plan::{ReleaseName, version_precondition};
 use landfall_core::release::{
-    Head, Known, Record, Revision, Stored, current, expired, images_of, merge, part_names, revision_of, selector,
-    unpack, unpack_revision,
+    Head, Record, Revision, Stored, StoredRevision, current, expired, images_of, merge, part_names, revision_of,
+    selector, unpack, unpack_revision,
 };
 use landfall_core::resource::Resource;
 use landfall_core::wording::listed;
@@ -73,12 +73,12 @@ impl History {
     }
 
     /// The stored revisions, oldest first.
-    pub(crate) fn heads(&self) -> std::vec::IntoIter<Known> {
+    pub(crate) fn heads(&self) -> std::vec::IntoIter<StoredRevision> {
         merge(&self.secrets, &self.helm_secrets).into_iter()
     }
 
     /// The revision that the cluster should match.
-    pub(crate) fn current(&self) -> Option<Known> {
+    pub(crate) fn current(&self) -> Option<StoredRevision> {
         current(self.heads().as_slice()).cloned()
     }
 
@@ -128,7 +128,7 @@ impl History {
     }
 
     pub(crate) async fn read(&self, number: u32) -> Result<Record, Stop> {
-        let Known { own, helm, .. } = self.find(number)?;
+        let StoredRevision { own, helm, .. } = self.find(number)?;
         let own = OptionFuture::from(own.as_ref().map(|head| self.read_own(head)));
         let (own, helm) =
             futures::join!(own, OptionFuture::from(helm.as_ref().map(|head| self.read_helm_record(head))));
@@ -149,10 +149,10 @@ impl History {
     /// The revision with all its images. Spares the work of resolving the objects of one of Helm's records.
     pub(crate) async fn read_revision(&self, number: u32) -> Result<Revision, Stop> {
         let (mut revision, objects) = match self.find(number)? {
-            Known { own: Some(head), .. } => {
+            StoredRevision { own: Some(head), .. } => {
                 self.read_own(&head).await.map(|it| (it.revision, [it.manifests, it.hooks].concat()))?
             }
-            Known { helm: Some(head), .. } => {
+            StoredRevision { helm: Some(head), .. } => {
                 let helm = self.read_helm_record(&head).await?;
                 (
                     revision_of(&self.release, number, &helm),
@@ -165,7 +165,7 @@ impl History {
         Ok(revision)
     }
 
-    fn find(&self, number: u32) -> Result<Known, Fault> {
+    fn find(&self, number: u32) -> Result<StoredRevision, Fault> {
         self.heads().find(|head| head.number == number).ok_or_else(|| self.not_kept(number))
     }
 
@@ -293,7 +293,7 @@ impl History {
             Some(version) => {
                 let set = |path, value| json!({"op": "replace", "path": path, "value": value});
                 let (labels, data) = (secret.at("metadata.labels").0, secret.at("data").0);
-                let steps = [unchanged(version), set("/metadata/labels", labels), set("/data", data)];
+                let steps = [version_precondition(version), set("/metadata/labels", labels), set("/data", data)];
                 Request::patch(&Resource::secrets(), secret, &json!(steps))
             }
         };

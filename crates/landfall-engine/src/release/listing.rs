@@ -8,7 +8,7 @@ use futures::StreamExt;
 use landfall_core::fault::Faults;
 use landfall_core::object::Object;
 use landfall_core::plan::ReleaseName;
-use landfall_core::release::{Known, Record, content_of, difference, release_of};
+use landfall_core::release::{Record, StoredRevision, content_of, difference, release_of};
 use landfall_runtime::client::CONCURRENCY;
 use landfall_runtime::event::Event;
 use landfall_runtime::session::{Session, Stop};
@@ -80,7 +80,7 @@ pub(crate) async fn list(session: Arc<Session>, listing: Listing) -> Result<(), 
                 Ok(history) => {
                     let history = settled(history).await;
                     let is_installed =
-                        |head: &Known| head.helm.as_ref().is_none_or(|helm| helm.status != "uninstalled");
+                        |head: &StoredRevision| head.helm.as_ref().is_none_or(|helm| helm.status != "uninstalled");
                     wanted.extend(history.current().filter(is_installed).map(|head| (history, head.number)));
                 }
                 Err(fault) => faults.push(fault),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use landfall_core::fault::{Fault, Faults};
 use landfall_core::object::Object;
 use landfall_core::resource::Resource;
-use landfall_core::run::{Template, borrow};
+use landfall_core::run::{Template, template_from};
 use landfall_core::wording::listed;
 use landfall_runtime::api::Request;
 use landfall_runtime::session::{Session, Stop};
@@ -28,7 +28,7 @@ pub(crate) async fn find(session: &Arc<Session>, run: &Run) -> Result<(Template,
     let kind = Resource::services();
     let services =
         session.client.list_if_allowed(&kind, Request::collection(&kind, workload.namespace()), Some).await?;
-    let mut template = borrow(&workload, run.container.as_deref(), services.as_deref())?;
+    let mut template = template_from(&workload, run.container.as_deref(), services.as_deref())?;
     template.notes.drain(..).for_each(|note| session.events.note(note));
     if run.drops_sidecars {
         template.drop_sidecars();

@@ -56,7 +56,11 @@ impl Template {
 }
 
 /// Copies the workload's pod template so that it receives no traffic. If `services` is unknown, all labels are dropped.
-pub fn borrow(workload: &Object, container: Option<&str>, services: Option<&[Object]>) -> Result<Template, Fault> {
+pub fn template_from(
+    workload: &Object,
+    container: Option<&str>,
+    services: Option<&[Object]>,
+) -> Result<Template, Fault> {
     let metadata = workload.pod_metadata();
     let mut containers: Vec<Value> = workload.pod_spec().key("containers").items().map(|spec| spec.0.clone()).collect();
     if containers.is_empty() {
