@@ -75,6 +75,7 @@ impl Log {
     async fn peek(&mut self) -> Result<Option<&Entry>, Stop> {
         while self.lines.is_empty() {
             match self.found.recv().await {
+                Some(LogEvent::Following) => {}
                 Some(LogEvent::Lines(lines)) => self.lines = lines.into(),
                 // The log of a terminating pod may vanish at any moment, which is no error.
                 Some(LogEvent::Removed(why)) if self.is_terminating => self.emitter.gap(why),

@@ -209,6 +209,7 @@ impl Relay {
                 && let Some(event) = events.recv().await
             {
                 let lines = match event {
+                    LogEvent::Following => continue,
                     LogEvent::Lines(lines) => lines,
                     LogEvent::Gap(why) | LogEvent::Removed(why) | LogEvent::Lost(why) => {
                         output.gap(why);

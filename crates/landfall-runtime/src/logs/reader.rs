@@ -23,6 +23,8 @@ const FINISHED_LOG_TIMEOUT: Duration = Duration::from_secs(20);
 const ROTATED: &str = "the log was rotated or replaced before all of it had been read";
 
 pub enum LogEvent {
+    /// A followed stream is open.
+    Following,
     Lines(Vec<Entry>),
     /// Lines may be missing here.
     Gap(String),
@@ -208,6 +210,9 @@ impl Reader {
     async fn read(&mut self, range: LogRange, crosses_gaps: bool) -> Result<End, Error> {
         let request = self.source.log(LogRange { since: self.cursor.since().or(range.since), ..range });
         let response = self.session.api.open(&request, REQUEST_TIMEOUT).await?;
+        if range.follows {
+            self.send(LogEvent::Following).await;
+        }
         let mut stream = Stream { response, is_open: true, decoder: Decoder::default(), reading: self.cursor.reread() };
         let end = self.consume(&mut stream, (!range.follows).then_some(REQUEST_TIMEOUT * 4), crosses_gaps).await?;
         self.last_stream = (range.follows && end != End::OtherLog).then_some(stream);

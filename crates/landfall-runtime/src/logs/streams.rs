@@ -155,6 +155,7 @@ impl LineEmitter {
         let mut max_age = MAX_AGE;
         while let Some(event) = events.recv().await {
             match event {
+                LogEvent::Following => {}
                 LogEvent::Lines(lines) => {
                     if let Some(secrets) = self.secrets.as_ref().filter(|_| !lines.is_empty()) {
                         self.session.read_secrets(secrets, std::mem::replace(&mut max_age, STREAM_MAX_AGE)).await;

@@ -36,16 +36,24 @@ pub(crate) struct LogRelay {
     logs: Vec<PodLog>,
     /// Keyed by [`PodLog::key`], as are the sets.
     reader_states: HashMap<String, watch::Sender<LogState>>,
+    followed: HashSet<String>,
     finished: HashSet<String>,
     /// The logs that a catch-up reads to their end for now, and that may still grow.
     cut_short: HashSet<String>,
     unreadable: HashSet<String>,
     readers: JoinSet<()>,
     events: SelectAll<ReaderEvents>,
-    is_catching_up: bool,
+    awaited: Option<Awaited>,
     has_begun: bool,
     /// The notice about a pod that was deleted before this relay started.
     loss_notice: Option<Vec<u8>>,
+}
+
+/// What makes [`LogRelay::next`] return `None`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Awaited {
+    End,
+    Streams,
 }
 
 impl LogRelay {
@@ -66,12 +74,13 @@ impl LogRelay {
             is_withheld: false,
             logs: Vec::new(),
             reader_states: HashMap::new(),
+            followed: HashSet::new(),
             finished: HashSet::new(),
             cut_short: HashSet::new(),
             unreadable: HashSet::new(),
             readers: JoinSet::new(),
             events: SelectAll::new(),
-            is_catching_up: false,
+            awaited: None,
             has_begun: false,
             loss_notice: None,
         }
@@ -89,7 +98,12 @@ impl LogRelay {
 
     /// Makes [`Self::next`] return `None` once it has returned everything logged so far.
     pub(crate) fn catch_up(&mut self) {
-        self.is_catching_up = true;
+        self.awaited = Some(Awaited::End);
+    }
+
+    /// Makes [`Self::next`] return `None` once each running container's log is being followed.
+    pub(crate) fn await_streams(&mut self) {
+        self.awaited = Some(Awaited::Streams);
     }
 
     /// The next chunk of the merged log. Cancel safe.
@@ -99,7 +113,14 @@ impl LogRelay {
                 return Ok(Some(text));
             }
             self.update_readers();
-            if self.events.is_empty() && std::mem::take(&mut self.is_catching_up) {
+            let is_opening = |log: &PodLog| {
+                log.state.is_running && self.reader_states.contains_key(&log.key) && !self.followed.contains(&log.key)
+            };
+            let is_reached = |awaited: &mut Awaited| match awaited {
+                Awaited::End => self.events.is_empty(),
+                Awaited::Streams => !self.logs.iter().any(is_opening),
+            };
+            if self.awaited.take_if(is_reached).is_some() {
                 self.finished = &self.finished - &std::mem::take(&mut self.cut_short);
                 return Ok(None);
             } else if self.events.is_empty() {
@@ -141,6 +162,10 @@ impl LogRelay {
 
     fn handle_event(&mut self, log: &PodLog, event: Option<LogEvent>) -> Option<Vec<u8>> {
         match event {
+            Some(LogEvent::Following) => {
+                self.followed.insert(log.key.clone());
+                None
+            }
             Some(LogEvent::Lines(entries)) if self.masker.is_some() => {
                 self.unmasked = Some((log.clone(), entries));
                 None
@@ -153,6 +178,7 @@ impl LogRelay {
             }
             None => {
                 self.reader_states.remove(&log.key);
+                self.followed.remove(&log.key);
                 self.finished.insert(log.key.clone());
                 while self.readers.try_join_next().is_some() {}
                 None
@@ -166,7 +192,7 @@ impl LogRelay {
         self.reader_states.retain(|key, _| logs.iter().any(|log| log.key == *key));
         let mut is_blocked = false;
         for log in &logs {
-            let state = LogState { is_final: log.state.is_final || self.is_catching_up, ..log.state };
+            let state = LogState { is_final: log.state.is_final || self.awaited == Some(Awaited::End), ..log.state };
             self.cut_short.extend((state.is_final && !log.state.is_final).then(|| log.key.clone()));
             match self.reader_states.get(&log.key) {
                 Some(reader_state) => reader::update_state(reader_state, state),

@@ -23,6 +23,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 const FLUSH_BYTES: usize = 256 << 10;
 /// A pod on a dead node stays until the Node is deleted, and must not keep its workload `stopping` forever.
 const STOP_TIMEOUT: Duration = Duration::from_secs(180);
+const STREAM_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(super) struct Monitor<'a> {
     worker: &'a Worker,
@@ -141,6 +142,10 @@ impl<'a> Monitor<'a> {
     }
 
     async fn stop(&mut self) -> Result<(), WorkError> {
+        // The node removes a log with its pod, so only a stream that is open by then gets the last lines.
+        let deadline = Instant::now() + STREAM_TIMEOUT;
+        self.log.await_streams();
+        while self.step(sleep_until(deadline)).await? == Step::Handled {}
         let leftover = self.worker.remove(self.inventory).await?;
         match &leftover {
             None => self.wait_for_pods(|observation| observation.is_gone).await?,

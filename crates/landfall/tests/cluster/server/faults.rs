@@ -214,3 +214,20 @@ fn what_starts_at_once_is_adopted_after_a_kill_and_is_never_sent_again() {
     assert!(record["causes"][0]["message"].as_str().unwrap().contains("is not known"), "{record}");
     assert_eq!(proxy.take_requests().iter().filter(|request| creates_a_pod(request)).count(), 2);
 }
+
+#[test]
+fn a_stop_keeps_the_last_words_even_if_the_log_is_slow_to_open() {
+    let mut site = Site::with_sqlite("");
+    let proxy = Proxy::before(&mut site.namespace);
+    let server = site.serve();
+    let ann = site.user(&server, &["ann"]);
+    let id = ann.launch(&job("trap 'echo bye; exit 0' TERM; echo hi; sleep 1000 & wait"));
+    eventually("the trap", || ann.log(&id) == "hi\n");
+    // The first request stores the log so far, and ends its stream.
+    let mut numbers = 0..;
+    let mut is_refused = move |request: &str| request.contains("/log?") && matches!(numbers.next(), Some(1..=4));
+    proxy.answer(move |request| if is_refused(request) { Answer::Status(429) } else { Answer::Pass });
+    ann.stop(&id);
+    ann.ends_as(&id, "stopped");
+    assert_eq!(ann.log(&id), "hi\nbye\n");
+}
