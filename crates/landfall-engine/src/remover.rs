@@ -7,7 +7,7 @@ use landfall_core::fault::Faults;
 use landfall_core::object::ObjectRef;
 use landfall_core::plan::{DeleteReason, Guard, Wave};
 use landfall_core::resource::Resource;
-use landfall_core::track::{Importance, ObjectFilter, Target, watch_specs};
+use landfall_core::track::{Importance, ObjectFilter, Target, old_object_remains, watch_specs};
 use landfall_runtime::delete::{self, Deletion};
 use landfall_runtime::follow::Follower;
 use landfall_runtime::session::{Session, Stop};
@@ -66,7 +66,7 @@ impl<'a> Remover<'a> {
                 return Ok(Faults::check(faults)?);
             }
             if let Some(grace_override) = &mut grace_override {
-                grace_override.delete_new_pods(follower).await?;
+                grace_override.delete_new_pods(follower, !self.options.skips_wait).await?;
             }
             if !self.options.skips_wait {
                 follower.wait_until_gone(wave.iter().map(Deletion::object).collect()).await;
@@ -98,16 +98,22 @@ impl GraceOverride<'_> {
         Ok(!pods.is_empty())
     }
 
-    /// Controllers can create more pods until the deletion has cascaded to them.
-    async fn delete_new_pods(&mut self, follower: &mut Follower) -> Result<(), Stop> {
+    /// Controllers can create more pods until they have seen the deletion, and the watch may show those later still.
+    async fn delete_new_pods(&mut self, follower: &mut Follower, waits: bool) -> Result<(), Stop> {
+        let mut is_listed = false;
         loop {
+            let remaining =
+                self.owners.iter().filter(|it| waits && old_object_remains(&mut follower.tracker, it.object()));
+            let is_awaited = remaining.count() > 0;
             let mut family = self.owners.iter().flat_map(|owner| follower.tracker.cache().descendants(owner.object()));
             let may_create_pods = family.any(|member| member.is_workload() && !member.is_terminating());
             drop(family);
             let has_found_some = self.delete_pods(follower).await?;
-            if may_create_pods {
+            if may_create_pods || is_awaited {
+                follower.advance();
                 follower.step().await;
-            } else if has_found_some {
+            } else if has_found_some || !is_listed {
+                is_listed = true;
                 follower.relist(Importance::Optional);
                 follower.sync(Importance::Optional).await?;
             } else {
