@@ -177,6 +177,8 @@ fn any_number_of_tabs_work_and_an_outage_a_new_line_and_a_cancel_leave_no_trace(
     assert_eq!(browser.evaluate("getSelection().toString()"), "first");
 
     server.kill();
+    // The banner moves the button, so a click that is aimed before it appears would miss.
+    browser.shows("#connection", "The server cannot be reached");
     browser.click("#stop");
     browser.shows(".error", "The server cannot be reached");
     server = site.serve_at(&address);
