@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use landfall_core::check::usual_api_version;
-use landfall_core::object::{Object, ObjectRef, is_custom_group};
+use landfall_core::object::{ObjectRef, is_custom_group};
 use landfall_core::resource::Resource;
 
 use crate::api::{Error, Request};
@@ -32,8 +32,7 @@ impl Discovery {
     /// The kind of `object`, if the cluster serves it in that version.
     pub async fn kind_of(&mut self, object: &ObjectRef) -> Result<Option<Resource>, Error> {
         self.learn(vec![object.api_version.clone()]).await?;
-        let resource = self.served(&object.api_version).find(|resource| resource.kind == object.kind).cloned();
-        match resource {
+        match self.served_kind(&object.api_version, &object.kind) {
             Some(resource) => self.with_crd(resource).await.map(Some),
             None => Ok(None),
         }
@@ -42,23 +41,28 @@ impl Discovery {
     /// For an object that was recorded earlier, whose API version may no longer be served.
     pub async fn kind_in_any_version(&mut self, object: &ObjectRef) -> Result<Option<Resource>, Error> {
         self.learn(vec![object.api_version.clone()]).await?;
-        let same = self.served(&object.api_version).find(|resource| resource.kind == object.kind).cloned();
-        match same {
-            Some(resource) => Ok(Some(resource)),
-            None => Ok(self.group(object.group()).await?.into_iter().find(|resource| resource.kind == object.kind)),
+        if let Some(resource) = self.served_kind(&object.api_version, &object.kind) {
+            return Ok(Some(resource));
         }
+        // A version that is down must not pass for a kind that is gone.
+        let versions = self.versions_of(object.group()).await?;
+        self.learn(versions.clone()).await?;
+        Ok(versions.iter().find_map(|version| self.served_kind(version, &object.kind)))
     }
 
-    /// The kinds in every version of a group, the preferred version's first.
+    /// The kinds in every version of a group, the preferred version's first. Versions that are down are skipped.
     pub async fn group(&mut self, group: &str) -> Result<Vec<Resource>, Error> {
-        let versions = if group.is_empty() {
-            vec!["v1".to_owned()]
-        } else {
-            let document = self.session.client.find(Request::at("/apis").below(group)).await?;
-            let versions = document.iter().flat_map(|document| document.at("versions").items());
-            versions.map(|version| version.key("groupVersion").text().to_owned()).collect()
-        };
+        let versions = self.versions_of(group).await?;
         self.kinds_in(versions).await
+    }
+
+    async fn versions_of(&self, group: &str) -> Result<Vec<String>, Error> {
+        if group.is_empty() {
+            return Ok(vec!["v1".to_owned()]);
+        }
+        let document = self.session.client.find(Request::at("/apis").below(group)).await?;
+        let versions = document.iter().flat_map(|document| document.at("versions").items());
+        Ok(versions.map(|version| version.key("groupVersion").text().to_owned()).collect())
     }
 
     /// The kinds in the preferred version of each group that `is_wanted`. Groups that are down are skipped.
@@ -102,6 +106,10 @@ impl Discovery {
         self.versions.get(api_version).into_iter().flatten()
     }
 
+    fn served_kind(&self, api_version: &str, kind: &str) -> Option<Resource> {
+        self.served(api_version).find(|resource| resource.kind == kind).cloned()
+    }
+
     async fn kinds_in(&mut self, versions: Vec<String>) -> Result<Vec<Resource>, Error> {
         self.fetch(versions.clone(), true).await?;
         Ok(versions.iter().flat_map(|version| self.served(version)).cloned().collect())
@@ -114,19 +122,17 @@ impl Discovery {
         let session = &self.session;
         let get = |version: String| async move {
             let request = Request::api_version("", &version);
-            let document =
+            let resources =
                 match session.client.call_unless(request, |error| may_be_down && error.code() == Some(503)).await {
-                    Err(error) if error.code() == Some(404) || may_be_down && error.code().is_some() => {
-                        Object::new(Default::default())
-                    }
-                    reply => reply?.object()?,
+                    Err(error) if error.code() == Some(404) => Vec::new(),
+                    Err(error) if may_be_down && error.code().is_some() => return Ok(None),
+                    reply => Resource::discovered(&version, reply?.object()?.root()),
                 };
-            Ok::<_, Error>((Resource::discovered(&version, document.root()), version))
+            Ok::<_, Error>(Some((version, resources)))
         };
         let results: Vec<_> = futures::stream::iter(versions).map(get).buffer_unordered(CONCURRENCY).collect().await;
         for result in results {
-            let (resources, version) = result?;
-            self.versions.insert(version, resources);
+            self.versions.extend(result?);
         }
         Ok(())
     }
@@ -142,9 +148,7 @@ impl Discovery {
     }
 
     async fn read_crd(&self, resource: Resource) -> Result<Resource, Error> {
-        let request =
-            Request::at("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").below(&resource.crd_name());
-        match self.session.client.find(request).await {
+        match self.session.client.find(Request::crd_of(&resource)).await {
             Ok(None) => Ok(resource),
             Ok(Some(crd)) => Ok(resource.with_crd(&crd)),
             // Without permission to read CRDs, use the OpenAPI schema, which almost every cluster lets anyone read.

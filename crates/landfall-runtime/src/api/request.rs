@@ -41,6 +41,11 @@ impl Request {
         api_version.splitn(2, '/').fold(Self::at(&format!("{prefix}/{root}")), Self::below)
     }
 
+    /// The CRD that defines `resource`.
+    pub fn crd_of(resource: &Resource) -> Self {
+        Self::at("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").below(&resource.crd_name())
+    }
+
     pub fn collection(resource: &Resource, namespace: Option<&str>) -> Self {
         let root = Self::api_version("", &resource.api_version);
         match namespace.filter(|_| resource.is_namespaced) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use landfall_core::check::Refusal;
-use landfall_core::object::Object;
+use landfall_core::object::{Object, is_custom_group};
 use landfall_core::track::{ObjectFilter, WatchEvent, WatchSpec};
 use serde::Deserialize;
 use tokio::sync::mpsc::Sender;
@@ -81,7 +81,9 @@ impl WatchTask {
             // Connections drop routinely, so it is no outage if the first retry works.
             let is_contact_overdue =
                 self.api.clock.now().duration_since(position.last_contact).unsigned_abs() > WATCH_TIMEOUT;
-            if !is_expired && (position.backoff.failures() > 1 || is_contact_overdue) {
+            if error.code() == Some(404) && self.list_nothing_if_crd_is_gone().await {
+                (position.version, position.last_contact) = (None, self.api.clock.now());
+            } else if !is_expired && (position.backoff.failures() > 1 || is_contact_overdue) {
                 position.is_failing = true;
                 self.send(Message::Failing(position.last_contact, error.to_string())).await;
             }
@@ -97,6 +99,17 @@ impl WatchTask {
         position.is_failing = false;
         self.send(Message::Listed(listing, asked_at)).await;
         Ok(())
+    }
+
+    /// The objects went with their CRD. Any other 404 may be an API server that does not serve the kind yet.
+    async fn list_nothing_if_crd_is_gone(&self) -> bool {
+        let (resource, asked_at) = (&self.spec.resource, self.api.clock.now());
+        let is_gone = is_custom_group(resource.group())
+            && self.api.call(&Request::crd_of(resource), REQUEST_TIMEOUT).await.is_err_and(|it| it.code() == Some(404));
+        if is_gone {
+            self.send(Message::Listed(Listing { objects: Vec::new(), version: String::new() }, asked_at)).await;
+        }
+        is_gone
     }
 
     async fn watch(&mut self, version: &str, position: &mut Position) -> Result<(), Error> {
