@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
+use landfall_core::object::ObjectRef;
 use landfall_core::status::{Cause, CauseCode, Outlook};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -87,6 +88,8 @@ pub(crate) struct Status {
     pub(crate) finished_at: Option<Timestamp>,
     /// The size in bytes of the archive of its `download` paths, once that is stored.
     pub(crate) result_size: Option<u64>,
+    /// The pod of the attempt that made that archive.
+    pub(crate) result_pod: Option<String>,
     /// The exception that ended a notebook.
     pub(crate) exception: Option<String>,
     /// When the server will stop it.
@@ -190,6 +193,19 @@ impl Status {
         self.end(if has_timed_out { Phase::Failed } else { Phase::Stopped }, exit_code, now);
     }
 
+    /// Adds a cause if the job has run, and what is kept is not its last attempt's result.
+    pub(crate) fn report_missing_result(&mut self, description: &Description, job: &ObjectRef) {
+        let why = match (self.result_size, &self.result_pod) {
+            _ if description.download.is_empty() || self.started_at.is_none() => return,
+            (None, _) => "its results cannot be kept: its pod has ended too soon".to_owned(),
+            (_, Some(pod)) if self.pod.as_ref() != Some(pod) => {
+                format!("its results are those of an earlier attempt, in pod {pod}: the last attempt has left none")
+            }
+            _ => return,
+        };
+        self.causes.push(json!(Cause::new(CauseCode::TransferFailed, job.clone(), why, None)));
+    }
+
     pub(crate) fn end(&mut self, phase: Phase, exit_code: Option<i32>, now: Timestamp) {
         (self.phase, self.exit_code) = (phase, exit_code);
         self.finished_at = Some(now).max(self.started_at);
@@ -222,5 +238,28 @@ impl Status {
 
     fn set_causes(&mut self, causes: &[Cause]) {
         self.causes = causes.iter().map(|cause| json!(cause)).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_that_is_missing_or_from_an_earlier_attempt_is_a_cause() {
+        let request = json!({"id": "a", "user": "ann", "kind": "job", "command": [], "envNames": [],
+            "namespace": "shop", "download": ["out"], "createdAt": now()});
+        let description = Description::deserialize(request).unwrap();
+        let job = ObjectRef::deserialize(json!({"apiVersion": "batch/v1", "kind": "Job", "name": "lf-a"})).unwrap();
+        let cause = |started_at, result_pod: Option<&str>| {
+            let (result_size, result_pod) = (result_pod.map(|_| 1), result_pod.map(str::to_owned));
+            let pod = Some("second".to_owned());
+            let mut status = Status { pod, started_at, result_size, result_pod, ..Status::default() };
+            status.report_missing_result(&description, &job);
+            status.moment(now()).message
+        };
+        assert_eq!([cause(None, None), cause(Some(now()), Some("second"))], [None, None]);
+        assert!(cause(Some(now()), None).unwrap().contains("cannot be kept"));
+        assert!(cause(Some(now()), Some("first")).unwrap().contains("earlier attempt, in pod first"));
     }
 }

@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 
 use super::Api;
 use super::problem::Problem;
-use super::quotas::{Quotas, StreamPermit};
+use super::quotas::{Quotas, RateKey, StreamPermit};
 use crate::Context;
 use crate::config::Groups;
 use crate::notifier::Subscription;
@@ -41,7 +41,8 @@ impl FromRequestParts<Api> for Caller {
         let secret = bearer(&request.headers)
             .ok_or_else(|| Problem::unauthorized("send the header Authorization: Bearer TOKEN"))?;
         let caller = Self::with_hash(api, &hash_of(secret), &request.headers).await?;
-        api.quotas.count_request(caller.as_ref().map(|caller| caller.token.user.as_str()))?;
+        let key = caller.as_ref().map_or(RateKey::InvalidToken, |caller| RateKey::User(caller.token.user.clone()));
+        api.quotas.count_request(&key)?;
         caller.ok_or_else(invalid)
     }
 }

@@ -14,9 +14,17 @@ use crate::Context;
 /// How many seconds' worth of requests may arrive at once.
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
 
+/// Whose rate a request counts against. A script with an expired token must not keep others from signing in.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum RateKey {
+    User(String),
+    InvalidToken,
+    SignIn,
+    Ticket,
+}
+
 pub(super) struct Quotas {
-    /// Requests without a valid token share the key `None`.
-    rate: DefaultKeyedRateLimiter<Option<String>>,
+    rate: DefaultKeyedRateLimiter<RateKey>,
     per_second: NonZeroU32,
     streams: Mutex<HashMap<String, u32>>,
     open: Gauge,
@@ -43,9 +51,9 @@ impl Quotas {
         }
     }
 
-    pub(super) fn count_request(&self, user: Option<&str>) -> Result<(), Problem> {
+    pub(super) fn count_request(&self, key: &RateKey) -> Result<(), Problem> {
         let refusal = |_| too_many(format!("the limit is {} requests a second", self.per_second));
-        self.rate.check_key(&user.map(str::to_owned)).map_err(refusal)
+        self.rate.check_key(key).map_err(refusal)
     }
 
     pub(super) fn acquire_stream(self: &Arc<Self>, user: &str) -> Result<StreamPermit, Problem> {

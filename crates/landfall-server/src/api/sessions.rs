@@ -11,6 +11,7 @@ use super::Api;
 use super::caller::{Caller, host_in, invalid};
 use super::extract::JsonBody;
 use super::problem::Problem;
+use super::quotas::RateKey;
 use crate::oidc::{Attempt, Identity, Provider};
 use crate::store::{Token, TokenKind};
 use crate::tokens::{hash_of, new_secret};
@@ -72,7 +73,7 @@ async fn finish(
 }
 
 async fn provider<'a>(api: &'a Api, headers: &HeaderMap) -> Result<Provider<'a>, Problem> {
-    api.quotas.count_request(None)?;
+    api.quotas.count_request(&RateKey::SignIn)?;
     let config = &api.context.config;
     let oidc =
         config.oidc.as_ref().ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "this server takes only tokens"))?;

@@ -164,12 +164,14 @@ impl<'a> Monitor<'a> {
     /// Stores the final phase, with a cause if the job has run and its results were not kept.
     async fn end(&mut self, end: impl FnOnce(&mut Status)) -> Result<(), WorkError> {
         let loss = self.transfers.loss().map(|why| json!(self.transfer_failed(why)));
-        let is_expected = !self.record.description.download.is_empty() && self.transfers.failure().is_none();
-        let unreached = json!(self.transfer_failed("its results cannot be kept: its pod has ended too soon"));
+        let has_cause = loss.is_some() || self.transfers.failure().is_some();
+        let (description, job) = (self.record.description.clone(), &self.inventory.main);
         self.update_status(|status| {
             end(status);
-            let is_missing = is_expected && status.started_at.is_some() && status.result_size.is_none();
-            status.causes.extend(loss.or(is_missing.then_some(unreached)));
+            status.causes.extend(loss);
+            if !has_cause {
+                status.report_missing_result(&description, job);
+            }
         })
         .await
     }

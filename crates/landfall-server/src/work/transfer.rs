@@ -115,8 +115,8 @@ impl Transfer {
             Err(_) => drop(archive.abort().await),
         }
         let exit = exit?;
-        let stored =
-            self.worker.update_status(None, |it| (it.result_size, it.exception) = (Some(exit.size), exception));
+        let result = (Some(exit.size), Some(self.helper.pod.clone()), exception);
+        let stored = self.worker.update_status(None, |it| (it.result_size, it.result_pod, it.exception) = result);
         stored.await.map_err(io::Error::other)?;
         exit.message.lines().filter(|_| exit.has_succeeded).for_each(|line| drop(self.notices.send(line.to_owned())));
         Ok(exit)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use landfall_core::duration;
-use landfall_core::object::Object;
+use landfall_core::object::{Object, ObjectRef};
 use landfall_runtime::api::Error;
 use landfall_runtime::retry::Backoff;
 use tokio::time::Instant;
@@ -130,7 +130,7 @@ impl Worker {
         let uid = match uid {
             Some(uid) => uid,
             None if record.status.phase == Phase::Stopping => {
-                return self.end_without_object(kind, Observation::default()).await;
+                return self.end_without_object(&record, main, Observation::default()).await;
             }
             None => {
                 *unrecorded = Some(inventory.clone());
@@ -139,7 +139,7 @@ impl Worker {
                 objects.retain(|object| kind != Kind::Service || !is_entrance(object));
                 let uid = match self.launch(main, objects, &sent).await {
                     Ok(uid) => uid,
-                    Err(error) => return self.record_create_error(kind, error).await,
+                    Err(error) => return self.record_create_error(&record, main, error).await,
                 };
                 // A job's time counts from its start.
                 let limit = inventory
@@ -163,12 +163,17 @@ impl Worker {
             with_timeout(store.append_log(&self.lease, log_size, &notice, &checkpoint, config.limits.log_size.0.0))
                 .await?;
         }
-        self.end_without_object(kind, deleted).await
+        self.end_without_object(&record, main, deleted).await
     }
 
-    async fn record_create_error(&self, kind: Kind, error: CreateError) -> Result<(), WorkError> {
+    async fn record_create_error(
+        &self,
+        record: &Record,
+        main: &ObjectRef,
+        error: CreateError,
+    ) -> Result<(), WorkError> {
         match error {
-            CreateError::Refused(causes) => self.end_without_object(kind, Observation::failure(causes)).await,
+            CreateError::Refused(causes) => self.end_without_object(record, main, Observation::failure(causes)).await,
             CreateError::Postponed(causes) => {
                 let waiting = Observation { causes, ..Observation::default() };
                 self.update_status(None, |status| status.observe(&waiting, record::now())).await?;
@@ -179,10 +184,18 @@ impl Worker {
         }
     }
 
-    async fn end_without_object(&self, kind: Kind, failure: Observation) -> Result<(), WorkError> {
-        let end = |status: &mut Status| match status.phase {
-            Phase::Stopping => status.end_stopping(kind, None, record::now()),
-            _ => status.end_as(&failure, record::now()),
+    async fn end_without_object(
+        &self,
+        record: &Record,
+        main: &ObjectRef,
+        failure: Observation,
+    ) -> Result<(), WorkError> {
+        let end = |status: &mut Status| {
+            match status.phase {
+                Phase::Stopping => status.end_stopping(record.description.kind, None, record::now()),
+                _ => status.end_as(&failure, record::now()),
+            }
+            status.report_missing_result(&record.description, main);
         };
         self.update_status(None, end).await.map(drop)
     }

@@ -17,6 +17,7 @@ use crate::api::Api;
 use crate::api::caller::{Caller, bearer, host_in, invalid};
 use crate::api::extract::Id;
 use crate::api::problem::Problem;
+use crate::api::quotas::RateKey;
 use crate::store::{TokenKind, with_timeout};
 use crate::tokens::{SECRET_PREFIX, hash_of, scoped_hash};
 use crate::{Context, identifiers};
@@ -88,7 +89,7 @@ fn is_from_own_origin(headers: &HeaderMap) -> bool {
 }
 
 async fn enter(api: &Api, site: &Site, request: &Parts) -> Result<Response, Problem> {
-    api.quotas.count_request(None)?;
+    api.quotas.count_request(&RateKey::Ticket)?;
     let pairs = || form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
     let [ticket, path] = ["ticket", "path"].map(|name| pairs().find(|(key, _)| key == name).unwrap_or_default().1);
     let stale = || Problem::unauthorized("this link has been used, or has expired; open the service from the page");
