@@ -17,6 +17,8 @@ use crate::wording::counted;
 const LONG_RUN: Duration = Duration::from_secs(600);
 /// After a run shorter than this, the next run must outlast it to count as ready.
 const SHORT_RUN: Duration = Duration::from_secs(60);
+/// By how much. A busy kubelet can report an exit some seconds later than it reported the start.
+const OUTLAST_MARGIN: Duration = Duration::from_secs(10);
 /// How long a busy kubelet may go on reporting a container that has ended as running.
 const REPORTING_DELAY: Duration = Duration::from_secs(20);
 /// The API's times are whole seconds.
@@ -116,7 +118,7 @@ fn has_lasted(
     let is_exempt = container.spec.key("readinessProbe").exists() && !case.is_soak_explicit;
     let soak = if is_exempt { Duration::ZERO } else { case.soak };
     let to_outlive = crash.map(Run::length).filter(|length| *length < SHORT_RUN && !case.soak.is_zero());
-    let needed = soak.max(to_outlive.map_or(Duration::ZERO, |length| length + 2 * TIME_RESOLUTION));
+    let needed = soak.max(to_outlive.map_or(Duration::ZERO, |length| length + OUTLAST_MARGIN));
     if needed.is_zero() {
         return true;
     }

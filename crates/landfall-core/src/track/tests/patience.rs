@@ -57,10 +57,10 @@ fn the_third_ended_run_in_a_row_ends_the_wait_and_a_healthy_run_breaks_the_row()
     let mut healthy = running(2, true);
     (healthy["restartCount"], healthy["lastState"]) = (2.into(), run(1, 0));
     play.see(2, pod("web", healthy));
-    play.at(6);
-    assert_eq!(play.see(7, pod("web", crashed(4, 7))), None);
+    play.at(12);
+    assert_eq!(play.see(13, pod("web", crashed(4, 13))), None);
     assert_eq!(play.outlook(), Outlook::Counted { runs: 1 });
-    assert_eq!(play.see(8, pod("web", crashed(5, 8))), Some(Ending::Failed));
+    assert_eq!(play.see(14, pod("web", crashed(5, 14))), Some(Ending::Failed));
 }
 
 #[test]
@@ -180,8 +180,8 @@ fn a_container_without_a_probe_must_stay_up_and_outlive_its_last_crash() {
 
     let mut again = running(10, true);
     (again["restartCount"], again["lastState"]) = (1.into(), run(1, 8));
-    assert_eq!((play.see(10, without_probe(pod("web", again))), play.at(19)), (None, None));
-    assert_eq!(play.at(20), Some(Ending::Succeeded));
+    assert_eq!((play.see(10, without_probe(pod("web", again))), play.at(27)), (None, None));
+    assert_eq!(play.at(28), Some(Ending::Succeeded));
 }
 
 #[test]
