@@ -10,6 +10,8 @@ use ignore::WalkBuilder;
 use landfall_core::archive::{self, inner_path, link_target};
 use landfall_core::fault::Fault;
 
+const TAR_TRAILER: u64 = 1024;
+
 pub struct Packed {
     /// A temporary file, so that its size is known and a transfer can be repeated.
     pub archive: File,
@@ -29,6 +31,10 @@ pub struct Unpacked {
 pub fn pack(source: &Path, limit: u64) -> Result<Packed, Fault> {
     let failed = |path: &Path, error: &dyn std::fmt::Display| {
         Fault::new(format!("it cannot be sent: {error}")).in_file(path.display().to_string())
+    };
+    let too_large = |path: &Path| {
+        let why = format!("with {}, it is past the server's limit of {} MB", path.display(), limit >> 20);
+        failed(source, &why).with_hint("name large files in .gitignore")
     };
     let root = source.canonicalize().map_err(|error| failed(source, &error))?;
     let base = root.parent().filter(|_| !root.is_dir()).unwrap_or(&root);
@@ -71,13 +77,9 @@ pub fn pack(source: &Path, limit: u64) -> Result<Packed, Fault> {
             ));
             continue;
         }
-        size += 512 + if metadata.is_file() { metadata.len() } else { 0 };
-        if size > limit {
-            let fault = failed(
-                source,
-                &format!("with {}, it is past the server's limit of {} MB", path.display(), limit >> 20),
-            );
-            return Err(fault.with_hint("name large files in .gitignore"));
+        // Checked before and after, so that a huge file is not copied, and tar's headers and padding count.
+        if metadata.is_file() && size + metadata.len() > limit {
+            return Err(too_large(path));
         }
         let appended = if metadata.is_dir() {
             // A read-only folder could not be filled.
@@ -88,7 +90,12 @@ pub fn pack(source: &Path, limit: u64) -> Result<Packed, Fault> {
         } else {
             builder.append_path_with_name(entry.path(), path)
         };
-        appended.map_err(|error| failed(entry.path(), &error))?;
+        size = appended
+            .and_then(|()| builder.get_mut().stream_position())
+            .map_err(|error| failed(entry.path(), &error))?;
+        if size + TAR_TRAILER > limit {
+            return Err(too_large(path));
+        }
         paths.push(path.to_owned());
     }
     if paths.is_empty() {
@@ -200,6 +207,14 @@ mod tests {
         let utf_16 = folder(&[(".env", "")]);
         std::fs::write(utf_16.path().join(".gitignore"), b"\xff\xfe.\0e\0n\0v\0\r\0\n\0").unwrap();
         assert!(pack(utf_16.path(), 1 << 20).err().unwrap().to_string().contains(".gitignore"));
+    }
+
+    #[test]
+    fn the_limit_is_on_the_archive_as_the_server_counts_it() {
+        let source = folder(&[("a", "1"), (&"long".repeat(40), "2")]);
+        let size = pack(source.path(), u64::MAX).unwrap().archive.metadata().unwrap().len();
+        assert!(pack(source.path(), size).is_ok());
+        assert!(pack(source.path(), size - 1).err().unwrap().message.contains("limit"));
     }
 
     #[test]

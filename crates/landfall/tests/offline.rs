@@ -109,6 +109,41 @@ fn a_broken_kubeconfig_is_not_quoted() {
         .never_says("hunter22");
 }
 
+/// A kubeconfig with this user, whose cluster is never reached.
+fn kubeconfig_of(user: serde_json::Value) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let config = json!({"current-context": "a", "clusters": [{"name": "a", "cluster": {"server": "http://127.0.0.1:1"}}],
+        "users": [{"name": "a", "user": user}], "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}]});
+    fs::write(&file, config.to_string()).unwrap();
+    file
+}
+
+#[test]
+fn a_release_name_or_a_context_that_cannot_be_used_is_refused() {
+    let file = kubeconfig_of(json!({}));
+    let apply = |flag, value| {
+        let command = landfall(&["apply", "-f", "-", "--kubeconfig", file.path().to_str().unwrap(), flag, value]);
+        run(command, config_map("a", json!({}))).exits(2)
+    };
+    apply("--release", "Not Valid").says("not a valid release name");
+    apply("--context", "absent").says("no context \"absent\"");
+}
+
+#[test]
+fn a_plugin_that_fails_or_is_missing_is_named_and_its_output_is_not_shown() {
+    let status = |command: &str, script: &str| {
+        let file = kubeconfig_of(json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1",
+            "command": command, "args": ["-c", script], "env": [{"name": "TOKEN", "value": "secret-token"}],
+            "interactiveMode": "IfAvailable", "installHint": "install the cloud's tools"}}));
+        run(landfall(&["status", "--kubeconfig", file.path().to_str().unwrap()]), "")
+            .exits(4)
+            .never_says("secret-token")
+    };
+    status("sh", "echo $TOKEN; echo log in $((6*7)) times >&2; exit 1").says("log in 42 times");
+    status("sh", "echo $TOKEN").says("ExecCredential");
+    status("no-such-cloud-plugin", "").says("no-such-cloud-plugin").says("install the cloud's tools");
+}
+
 #[test]
 fn credentials_that_cannot_be_used_are_not_quoted() {
     let plugin = |output: &str| json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "echo", "args": [output]}});
@@ -307,6 +342,12 @@ fn a_report_overwrites_no_manifest_and_output_that_cannot_be_written_is_a_failur
     run(landfall(&["render", "-f", &file, &format!("--values={values}"), "--junit", &values]), "").exits(2);
     assert_eq!(fs::read_to_string(&values).unwrap(), "{}");
     run(landfall(&["render", "-f", &file, "--report", &values]), "").exits(0);
+    let in_json = folder.path().join("b.json").display().to_string();
+    fs::write(&in_json, manifest.trim_end_matches("---\n")).unwrap();
+    run(landfall(&["render", "-f", folder.path().to_str().unwrap(), "--report", &in_json]), "").says("would overwrite");
+    for _ in ["first", "over the first"] {
+        run(landfall(&["judge", "-f", &file, "--report", &values]), "").exits(0);
+    }
     #[cfg(target_os = "linux")]
     for command in ["render", "judge"] {
         let full = landfall(&[command, "-f", &file]).stdout(fs::File::create("/dev/full").unwrap()).output();

@@ -23,12 +23,12 @@ mod text;
 mod tokens;
 mod verdict;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use landfall_engine::{Event, Faults, Plan, Rendered, Report, Revision, RevisionContent, Verdict};
+use landfall_engine::{Event, Faults, Manifests, Plan, Rendered, Report, Revision, RevisionContent, Verdict};
 use serde::Serialize;
 
 pub(crate) use self::controller_log::ControllerLog;
@@ -266,7 +266,7 @@ fn to_stderr(text: &str) {
     let _ = Stream::Stderr.write_all(text.as_bytes());
 }
 
-/// Whether the file is a manifest by its name, or another argument names it too.
+/// Whether the file is a manifest, which `-f FOLDER` would read, or another argument names it too.
 fn may_be_input(path: &Path) -> bool {
     let Some(file) = path.canonicalize().ok().filter(|file| file.is_file()) else { return false };
     let words = std::env::args_os().take_while(|word| word != "--");
@@ -275,6 +275,11 @@ fn may_be_input(path: &Path) -> bool {
         let values = [Some(&*word), word.rsplit('=').next(), word.strip_prefix("-f")];
         values.into_iter().flatten().any(|value| Path::new(value).canonicalize().is_ok_and(|other| other == file))
     };
-    path.extension().is_some_and(|end| ["yaml", "yml", "j2"].iter().any(|it| end == *it))
-        || words.filter(names_it).count() > 1
+    let is_manifest = match path.extension().map(OsStr::to_ascii_lowercase).as_deref().and_then(OsStr::to_str) {
+        Some("yaml" | "yml" | "j2") => true,
+        // An earlier report may be called so too.
+        Some("json") => Manifests::default().path(path).render(None).is_ok_and(|objects| !objects.is_empty()),
+        _ => false,
+    };
+    is_manifest || words.filter(names_it).count() > 1
 }
