@@ -10,6 +10,7 @@ use tower::{BoxError, ServiceBuilder};
 
 /// It blocks while a credential plugin runs.
 pub(super) fn client(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
+    install_tls_provider();
     // Only kube's default client supports proxies, and knows when a plugin's certificate expires.
     if config.proxy_url.is_some() {
         return config.try_into();
@@ -38,5 +39,8 @@ pub(super) fn client(mut config: kube::Config) -> Result<kube::Client, kube::Err
 /// Other HTTP clients panic without a crypto provider. This does not replace one that is already installed.
 pub fn install_tls_provider() {
     #[allow(deprecated, reason = "kube uses ring, and two providers in one program make rustls panic")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut provider = rustls::crypto::ring::default_provider();
+    // The default starts with P-384, which costs each side about a millisecond more for each connection.
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    let _ = provider.install_default();
 }
