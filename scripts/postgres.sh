@@ -10,7 +10,7 @@ start_postgres() {
   port=$(python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); print(s.getsockname()[1])')
   run_postgres initdb --username landfall --auth trust --encoding UTF8 --no-locale --no-sync >/dev/null
   run_postgres pg_ctl start --silent --log "$POSTGRES_FOLDER/log" \
-    --options "-p $port -h 127.0.0.1 -k $POSTGRES_FOLDER -c max_connections=300"
+    --options "-p $port -h 127.0.0.1 -k $POSTGRES_FOLDER -c max_connections=300 -c fsync=off"
   export LANDFALL_TEST_POSTGRES=postgres://landfall@127.0.0.1:$port PATH=$PATH:$POSTGRES_BIN
 }
 

@@ -69,7 +69,8 @@ impl Partition {
     }
 
     fn node_is_tainted() -> bool {
-        process::run(kubectl(&["get", "node/node3", "-o", "jsonpath={.spec.taints}"]), "").stdout.contains("NoSchedule")
+        let node = harness::api::request("GET", "/api/v1/nodes/node3", None).unwrap();
+        node["spec"]["taints"].to_string().contains("NoSchedule")
     }
 }
 

@@ -207,7 +207,7 @@ fn a_run_that_is_kept_has_its_pods_logs_after_an_interrupt() {
     let mut running =
         start_on_each_node(&namespace, &["--node=node1", "--keep", "--retries=3", "-ojson"], "echo begun; sleep 600");
     running.wait_for("begun");
-    eventually("the pod to show as running", || namespace.kubectl(&["get", "pods"]).contains("Running"));
+    eventually("the pod to show as running", || namespace.get("pods")["items"][0]["status"]["phase"] == "Running");
     running.signal("INT").end().exits(130).says("landfall delete -l");
     namespace.kubectl(&["wait", "jobs", "--all", "--for=condition=Failed", "--timeout=3m"]);
     namespace.landfall(&["logs", "-l", "landfall.dev/each-node"]).exits(0).says("node1 │ begun");

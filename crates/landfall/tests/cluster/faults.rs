@@ -180,7 +180,8 @@ fn vanishing_job(namespace: &Namespace, proxy: &Proxy, code: i32) -> Running {
     open_gate(namespace, "job/task");
     eventually("the Job to go", || !namespace.has("job/task"));
     eventually("its last event", || {
-        ["Completed", "Backoff"].iter().any(|reason| namespace.kubectl(&["get", "events"]).contains(reason))
+        let events = namespace.get("events").to_string();
+        ["Completed", "Backoff"].iter().any(|reason| events.contains(reason))
     });
     apply
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::harness::api;
 use crate::harness::manifests::*;
-use crate::harness::namespace::{Namespace, kubectl};
-use crate::harness::process::{Running, eventually, run};
+use crate::harness::namespace::Namespace;
+use crate::harness::process::{Running, eventually};
 use crate::harness::proxy::{Answer, Proxy, is_write};
 
 const RELEASE: [&str; 2] = ["--release", "shop"];
@@ -18,16 +19,16 @@ fn settings(names: &[&str], version: &str) -> String {
 }
 
 fn versions(namespace: &Namespace) -> String {
-    let template = "jsonpath={range .items[?(@.data.version)]}{.metadata.name}={.data.version} {end}";
-    namespace.kubectl(&["get", "configmaps", "-o", template]).trim().to_owned()
+    let version =
+        |map: &Value| Some(format!("{}={}", map["metadata"]["name"].as_str()?, map["data"]["version"].as_str()?));
+    namespace.get("configmaps")["items"].as_array().unwrap().iter().filter_map(version).collect::<Vec<_>>().join(" ")
 }
 
 /// Stands in for the 15 s that the next apply would wait.
 fn expire_lease(namespace: &Namespace) {
-    let patch = r#"{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}"#;
+    let patch = json!({"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}});
     // The killed apply's deletion of its Lease may still be under way.
-    let patched = run(kubectl(&["-n", &namespace.name, "patch", "lease/landfall.shop", "-p", patch]), "");
-    assert!(patched.code == Some(0) || patched.stderr.contains("NotFound"), "{}", patched.output());
+    api::request("PATCH", &api::path_of(&namespace.name, "lease/landfall.shop").unwrap(), Some(patch));
 }
 
 /// Kills an apply at its `nth` write, which may or may not arrive. Answers false if it has fewer.

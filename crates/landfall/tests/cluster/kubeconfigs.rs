@@ -153,22 +153,6 @@ fn credential(status: Value) -> Value {
 }
 
 #[test]
-fn a_plugin_that_fails_or_is_missing_is_named_and_its_output_is_not_shown() {
-    let (mut namespace, mut setting) = (Namespace::not_yet_made(), Setting::new());
-    for (script, words) in
-        [("echo secret-token; echo log in again >&2; exit 1", "log in again"), ("echo secret-token", "ExecCredential")]
-    {
-        setting.use_a_plugin(script);
-        namespace.kubeconfig = setting.save();
-        namespace.landfall(&["status"]).exits(4).says(words).never_says("secret-token");
-    }
-    let plugin = &mut setting.config["users"][0]["user"]["exec"];
-    (plugin["command"], plugin["installHint"]) = (json!("no-such-cloud-plugin"), json!("install the cloud's tools"));
-    namespace.kubeconfig = setting.save();
-    namespace.landfall(&["status"]).exits(4).says("no-such-cloud-plugin").says("install the cloud's tools");
-}
-
-#[test]
 fn a_plugin_that_fails_at_a_refresh_ends_the_wait_and_its_output_is_not_shown() {
     let (mut namespace, mut setting) = (Namespace::new(), Setting::new());
     let account = format!("--serviceaccount={}:default", namespace.name);

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::manifests::*;
 use crate::harness::namespace::{Namespace, kubectl};
 use crate::harness::process::eventually;
+use crate::harness::proxy::{Answer, Proxy};
 
 fn with_notes(rule: Option<&str>) -> Namespace {
     let mut namespace = Namespace::new();
@@ -29,15 +30,7 @@ fn stored(namespace: &Namespace, name: &str) -> Value {
 
 fn say(namespace: &Namespace, name: &str, status: Value) {
     stored(namespace, name);
-    let object = format!("notes.{}.example.com/{name}", namespace.name);
-    namespace.kubectl(&[
-        "patch",
-        &object,
-        "--subresource=status",
-        "--type=merge",
-        "-p",
-        &json!({"status": status}).to_string(),
-    ]);
+    namespace.patch_status(&format!("notes.{}.example.com/{name}", namespace.name), status);
 }
 
 fn make_below(namespace: &Namespace, owner: &Value, manifest: &str) {
@@ -187,4 +180,38 @@ fn a_kind_whose_status_has_no_fields_is_ready_once_stored_whoever_reads_its_sche
     let published = format!("/openapi/v3/apis/{}.example.com/v1", namespace.name);
     eventually("the published schema", || kubectl(&["get", "--raw", &published]).output().unwrap().status.success());
     namespace.apply(&note("without-rights", ""), &["--timeout=30s", "--as=dev"]).exits(0);
+}
+
+#[test]
+fn a_resource_that_went_unseen_with_its_crd_was_deleted() {
+    let mut namespace = with_notes(None);
+    let proxy = Proxy::before(&mut namespace);
+    let mut applying = namespace.start("apply", &note("db", ""), &["-o", "json"]);
+    say(&namespace, "db", json!({"phase": "Provisioning"}));
+    applying.wait_for("Provisioning");
+    proxy.answer(|_| Answer::Drop);
+    proxy.close_connections();
+    namespace.kubectl(&["delete", &DEFINITION.replace("$NS", &namespace.name)]);
+    proxy.answer(|_| Answer::Pass);
+    assert_eq!(applying.end().exits(1).verdict()["causes"][0]["code"], "deleted");
+}
+
+#[test]
+fn a_resource_whose_new_api_version_is_down_is_not_taken_for_gone() {
+    let mut namespace = with_notes(None);
+    namespace.release(&note("db", ""), &["--no-wait"]).exits(0);
+    let crd = DEFINITION.replace("$NS", &namespace.name);
+    let mut versions = [0, 1].map(|_| namespace.get(&crd)["spec"]["versions"][0].clone());
+    (versions[0]["served"], versions[1]["name"], versions[1]["storage"]) = (false.into(), "v2".into(), false.into());
+    namespace.kubectl(&["patch", &crd, "--type=merge", "-p", &json!({"spec": {"versions": versions}}).to_string()]);
+    let group = format!("/apis/{}.example.com", namespace.name);
+    eventually("the new version", || !namespace.kubectl(&["get", "--raw", &group]).contains("com/v1"));
+
+    let proxy = Proxy::before(&mut namespace);
+    let mut outage = 0..2;
+    proxy.answer(move |request| match request.contains(&format!("{group}/v2 ")) && outage.next().is_some() {
+        true => Answer::Status(503),
+        false => Answer::Pass,
+    });
+    namespace.diff(&empty_config_maps(&["a"]), &["--release", "shop", "--prune-all"]).exits(1).says("keep note/db");
 }

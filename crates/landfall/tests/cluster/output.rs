@@ -54,9 +54,14 @@ fn a_log_can_neither_drive_the_terminal_nor_show_a_secret() {
 
 #[test]
 fn a_value_that_the_runtime_quotes_is_cut_off() {
-    let namespace = Namespace::new();
-    let web =
-        deployment_with("web", SERVE, |object| container(object)["envFrom"] = json!([{"secretRef": {"name": "db"}}]));
+    let mut namespace = Namespace::new();
+    // runc refuses such a value, where crun cuts it short.
+    namespace.also_delete("runtimeclass/$NS");
+    namespace.kubectl_apply("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: $NS}, handler: runc}");
+    let web = deployment_with("web", SERVE, |object| {
+        container(object)["envFrom"] = json!([{"secretRef": {"name": "db"}}]);
+        object["spec"]["template"]["spec"]["runtimeClassName"] = "$NS".into();
+    });
     let input = web + &secret("db", json!({"KEY": "correct\u{0}horse"}));
     namespace.apply(&input, &["--patience", "invalid-container=0s"]).exits(1).says("KEY").never_says("correct");
 }

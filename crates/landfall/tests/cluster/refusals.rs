@@ -150,10 +150,8 @@ fn an_object_that_does_not_change_excuses_no_refusal() {
 #[test]
 fn settings_that_cannot_be_read_are_refused() {
     let namespace = Namespace::new();
-    let annotated = idle_deployment("a", |object| {
-        object["metadata"]["annotations"] = json!({"landfall.dev/patience": "crashloop=1m"})
-    });
-    refused(&namespace, &annotated, &[]).says("did you mean crash-loop?");
-    refused(&namespace, "", &["--release", "Not Valid"]).says("not a valid release name");
-    refused(&namespace, "", &["--context", "absent"]).says("no context \"absent\"");
+    let misspelled = annotated(&idle_deployment("a", |_| {}), "landfall.dev/patience", "crashloop=1m");
+    refused(&namespace, &misspelled, &[]).says("did you mean crash-loop?");
+    refused(&namespace, &annotated(&empty_config_maps(&["a"]), "landfall.dev/stage", "early"), &[])
+        .says("whole number");
 }

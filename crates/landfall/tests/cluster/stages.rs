@@ -20,12 +20,6 @@ fn a_stage_lands_before_the_next_is_written_and_a_failed_one_stops_it() {
 }
 
 #[test]
-fn a_stage_must_be_a_number() {
-    let early = annotated(&empty_config_maps(&["a"]), "landfall.dev/stage", "early");
-    Namespace::new().apply(&early, &[]).exits(2).says("whole number");
-}
-
-#[test]
 fn changed_config_restarts_the_workloads_that_use_it_once() {
     for flags in [&[][..], &["--release", "shop"]] {
         let namespace = Namespace::new();

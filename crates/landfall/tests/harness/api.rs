@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::namespace::kubeconfig;
 
 /// The API version, the plural, and the other names by which tests call each kind.
-const KINDS: [(&str, &str, &[&str]); 20] = [
+const KINDS: [(&str, &str, &[&str]); 22] = [
     ("v1", "configmaps", &[]),
     ("v1", "events", &[]),
     ("v1", "namespaces", &[]),
@@ -22,7 +22,9 @@ const KINDS: [(&str, &str, &[&str]); 20] = [
     ("v1", "services", &[]),
     ("apps/v1", "daemonsets", &[]),
     ("apps/v1", "deployments", &["deploy"]),
+    ("apps/v1", "replicasets", &[]),
     ("apps/v1", "statefulsets", &[]),
+    ("autoscaling/v2", "horizontalpodautoscalers", &["hpa"]),
     ("batch/v1", "cronjobs", &[]),
     ("batch/v1", "jobs", &[]),
     ("coordination.k8s.io/v1", "leases", &[]),
@@ -35,16 +37,24 @@ const KINDS: [(&str, &str, &[&str]); 20] = [
 /// The proxy ends when this process does, which closes its standard input.
 static PROXY: LazyLock<(String, ureq::Agent, Child)> = LazyLock::new(|| {
     let mut shell = Command::new("sh");
-    shell.args(["-c", "kubectl proxy --port=0 --address=127.0.0.1 2>/dev/null & read _; kill $!"]);
+    shell.args(["-c", "kubectl proxy --port=0 --address=127.0.0.1 --reject-paths=^$ 2>/dev/null & read _; kill $!"]);
     let mut child = shell.env("KUBECONFIG", kubeconfig()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
     let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
-    (format!("http://{}", line.rsplit(' ').next().unwrap()), agent, child)
+    (line.rsplit(' ').next().unwrap().to_owned(), agent, child)
 });
 
-/// The path of `KIND` or `KIND/NAME`, for the kinds that are known here.
+/// Where the API server can be reached in plain HTTP, without credentials.
+pub fn address() -> &'static str {
+    &PROXY.0
+}
+
+/// The path of `KIND` or `KIND/NAME`, for the kinds that are known here, and the tests' own `PLURAL.GROUP`.
 pub fn path_of(namespace: &str, object: &str) -> Option<String> {
     let (word, name) = object.split_at(object.find('/').unwrap_or(object.len()));
+    if let Some((plural, group)) = word.split_once('.').filter(|(_, group)| group.starts_with(namespace)) {
+        return Some(format!("/apis/{group}/v1/namespaces/{namespace}/{plural}{name}"));
+    }
     let is_called = |plural: &str| [Some(plural), plural.strip_suffix('s')].contains(&Some(word));
     let (version, plural, _) = KINDS.iter().find(|(_, plural, others)| is_called(plural) || others.contains(&word))?;
     let root = if version.contains('/') { "apis" } else { "api" };
@@ -57,9 +67,10 @@ pub fn path_of(namespace: &str, object: &str) -> Option<String> {
 #[track_caller]
 pub fn request(method: &str, path: &str, body: Option<Value>) -> Option<Value> {
     let (address, agent, _) = &*PROXY;
-    let request = ureq::http::Request::builder().method(method).uri(format!("{address}{path}"));
+    let request = ureq::http::Request::builder().method(method).uri(format!("http://{address}{path}"));
     let body = body.map(|body| body.to_string()).unwrap_or_default();
-    let mut answer = agent.run(request.header("content-type", "application/json").body(body).unwrap()).unwrap();
+    let format = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+    let mut answer = agent.run(request.header("content-type", format).body(body).unwrap()).unwrap();
     let (status, text) = (answer.status(), answer.body_mut().read_to_string().unwrap());
     assert!(status.is_success() || status == 404, "{method} {path}: {status} {text}");
     status.is_success().then(|| serde_json::from_str(&text).unwrap())

@@ -1,5 +1,6 @@
 //! Headless Chromium, through WebDriver.
 
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -9,6 +10,8 @@ use super::server::User;
 
 pub const TAB: &str = "\u{e004}";
 pub const ENTER: &str = "\u{e007}";
+/// Chromium without its user interface, which needs half the CPU.
+const HEADLESS_SHELL: &str = "/usr/bin/chromium-headless-shell";
 
 pub struct Browser {
     session: User,
@@ -34,7 +37,10 @@ impl Browser {
         args.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*, EXCLUDE *.localhost");
         args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
         let downloads = tempfile::TempDir::new().unwrap();
-        let wanted = json!({"capabilities": {"alwaysMatch": {"acceptInsecureCerts": true, "goog:chromeOptions": {"args": args, "prefs": {"download.default_directory": downloads.path()}}, "goog:loggingPrefs": {"browser": "SEVERE"}}}});
+        let mut wanted = json!({"capabilities": {"alwaysMatch": {"acceptInsecureCerts": true, "goog:chromeOptions": {"args": args, "prefs": {"download.default_directory": downloads.path()}}, "goog:loggingPrefs": {"browser": "SEVERE"}}}});
+        if Path::new(HEADLESS_SHELL).exists() {
+            wanted["capabilities"]["alwaysMatch"]["goog:chromeOptions"]["binary"] = HEADLESS_SHELL.into();
+        }
         let made = session.send("POST", "", &[], &wanted.to_string()).is(200).json();
         session.address = format!("{}/{}", session.address, made["value"]["sessionId"].as_str().unwrap());
         let browser = Self { session, downloads, _driver: driver };
@@ -154,11 +160,8 @@ impl Browser {
                     &base64::engine::general_purpose::STANDARD,
                     picture["value"].as_str().unwrap(),
                 );
-                std::fs::write(
-                    std::path::Path::new(&folder).join(format!("{name}-{width}-{scheme}.png")),
-                    picture.unwrap(),
-                )
-                .unwrap();
+                std::fs::write(Path::new(&folder).join(format!("{name}-{width}-{scheme}.png")), picture.unwrap())
+                    .unwrap();
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::process::Command;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -17,7 +18,8 @@ pub fn lab(args: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
-fn add(controller: &str, namespace: &Namespace, args: &[&str]) -> String {
+pub fn add(controller: &str, namespace: &Namespace, args: &[&str]) -> String {
+    namespace.has_controller.store(true, Ordering::Relaxed);
     lab(&[&["add", controller, &namespace.name], args].concat())
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 pub const SERVE: &str = "echo ok >/tmp/index.html; exec httpd -f -p 8080 -h /tmp";
 
 /// Waits until the test calls [`open_gate`], so that no test depends on how long something takes.
-pub const GATE: &str = "until [ -e /tmp/open ]; do sleep 0.1; done";
+pub const GATE: &str = "until [ -e /tmp/open ]; do sleep 0.3; done";
 
 pub fn open_gate(namespace: &super::namespace::Namespace, target: &str) {
     super::process::eventually("the container to run", || {

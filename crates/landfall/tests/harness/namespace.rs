@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::atomic::AtomicBool;
 
 use serde_json::{Value, json};
 
@@ -20,11 +21,17 @@ pub fn kubectl(args: &[&str]) -> Command {
     command
 }
 
-/// It is deleted with its content, unless `LANDFALL_TEST_KEEP` is set.
+/// What keeps the cluster busy for as long as it exists, owners first.
+const ACTIVE_KINDS: [&str; 10] =
+    ["hpa", "cronjobs", "jobs", "deployments", "replicasets", "statefulsets", "daemonsets", "pods", "services", "pvc"];
+
+/// It is deleted with its content, unless `LANDFALL_TEST_KEEP` says otherwise.
 pub struct Namespace {
     pub name: String,
     /// The kubeconfig that Landfall gets.
     pub kubeconfig: PathBuf,
+    /// Whether one of the lab's controllers runs until the namespace is deleted.
+    pub has_controller: AtomicBool,
     cluster_objects: Vec<String>,
 }
 
@@ -38,7 +45,7 @@ impl Namespace {
 
     pub fn not_yet_made() -> Self {
         let name = format!("t-{:08x}", RandomState::new().hash_one(()) as u32);
-        Self { name, kubeconfig: kubeconfig(), cluster_objects: Vec::new() }
+        Self { name, kubeconfig: kubeconfig(), has_controller: false.into(), cluster_objects: Vec::new() }
     }
 
     /// Has an object of the whole cluster deleted too. `$NS` stands for the namespace.
@@ -127,7 +134,7 @@ impl Namespace {
 
     #[track_caller]
     pub fn kubectl_apply(&self, manifests: &str) {
-        self.kubectl_with(&["apply", "-f", "-"], manifests);
+        self.kubectl_with(&["apply", "--validate=false", "-f", "-"], manifests);
     }
 
     #[track_caller]
@@ -143,6 +150,25 @@ impl Namespace {
         }
     }
 
+    #[track_caller]
+    pub fn create(&self, kind: &str, object: Value) {
+        api::request("POST", &api::path_of(&self.name, kind).unwrap(), Some(object)).unwrap();
+    }
+
+    /// Merges into an object's status, if the object is still there.
+    #[track_caller]
+    pub fn patch_status(&self, object: &str, status: Value) {
+        let path = format!("{}/status", api::path_of(&self.name, object).unwrap());
+        api::request("PATCH", &path, Some(json!({"status": status})));
+    }
+
+    /// Starts the deletion, if the object is there.
+    #[track_caller]
+    pub fn delete(&self, object: &str) {
+        let path = api::path_of(&self.name, object).unwrap();
+        api::request("DELETE", &path, Some(json!({"propagationPolicy": "Background"})));
+    }
+
     /// Whether there is `KIND/NAME`, or any object of `KIND`.
     #[track_caller]
     pub fn has(&self, object: &str) -> bool {
@@ -151,22 +177,32 @@ impl Namespace {
 
     /// Gives the user `name` these rules here, and nothing anywhere else.
     pub fn grant(&self, name: &str, rules: &str) {
+        let head = format!("apiVersion: rbac.authorization.k8s.io/v1, metadata: {{name: {name}}}");
         self.kubectl_apply(&format!(
-            "{{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {{name: {name}}}, rules: {rules}}}"
+            "---\n{{{head}, kind: Role, rules: {rules}}}\n---\n\
+             {{{head}, kind: RoleBinding, roleRef: {{kind: Role, name: {name}}}, subjects: [{{kind: User, name: {name}}}]}}"
         ));
-        self.kubectl(&["create", "rolebinding", name, "--role", name, "--user", name]);
-        let may = || process::run(kubectl(&["-n", &self.name, "--as", name, "auth", "can-i", "get", "configmaps"]), "");
-        eventually("the rights to take effect", || may().code == Some(0));
+        let wanted = json!({"namespace": self.name, "verb": "get", "resource": "configmaps"});
+        let review = json!({"spec": {"user": name, "resourceAttributes": wanted}});
+        let ask = || api::request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(review.clone()));
+        eventually("the rights to take effect", || ask().unwrap()["status"]["allowed"] == true);
     }
 }
 
 impl Drop for Namespace {
     fn drop(&mut self) {
-        if std::env::var_os("LANDFALL_TEST_KEEP").is_some() {
-            return;
+        let paths = match std::env::var("LANDFALL_TEST_KEEP").as_deref() {
+            Ok("namespaces") if !*self.has_controller.get_mut() => {
+                ACTIVE_KINDS.iter().filter_map(|kind| api::path_of(&self.name, kind)).collect()
+            }
+            Ok("namespaces") | Err(_) => vec![format!("/api/v1/namespaces/{}", self.name)],
+            Ok(_) => return,
+        };
+        for path in paths {
+            let options = json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"});
+            // A cleanup that fails must not abort the other tests.
+            let _ = std::panic::catch_unwind(|| api::request("DELETE", &path, Some(options)));
         }
-        // A cleanup that fails must not abort the other tests.
-        let _ = std::panic::catch_unwind(|| api::request("DELETE", &format!("/api/v1/namespaces/{}", self.name), None));
         if !self.cluster_objects.is_empty() {
             let _ = kubectl(&["delete", "--wait=false", "--ignore-not-found"]).args(&self.cluster_objects).output();
         }

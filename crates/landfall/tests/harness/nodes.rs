@@ -21,7 +21,7 @@ pub fn counting(namespace: &Namespace, then: &str) -> String {
 
 /// Waits until the test calls [`release`].
 pub fn held(namespace: &Namespace) -> String {
-    format!("until [ -e /run/{}.open ]; do sleep 0.1; done", namespace.name)
+    format!("until [ -e /run/{}.open ]; do sleep 0.3; done", namespace.name)
 }
 
 pub fn release(namespace: &Namespace, nodes: &[u8]) {

@@ -20,8 +20,9 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
             return;
         }
         assert!(started.elapsed() < LONGEST_WAIT, "gave up waiting for {what}");
-        // A costly check is made less often, or the waiting tests would starve the cluster.
-        thread::sleep((asked.elapsed() * 4).clamp(Duration::from_millis(50), Duration::from_secs(1)));
+        // A costly check or a long wait is polled less often, or the waiting tests would starve the cluster.
+        let pause = (asked.elapsed() * 4).max(started.elapsed().min(Duration::from_secs(4)) / 16);
+        thread::sleep(pause.clamp(Duration::from_millis(20), Duration::from_secs(1)));
     }
 }
 

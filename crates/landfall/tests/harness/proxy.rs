@@ -8,8 +8,8 @@ use std::thread;
 
 use tempfile::TempDir;
 
-use super::namespace::{Namespace, kubectl};
-use super::process::Running;
+use super::api;
+use super::namespace::Namespace;
 
 /// What to do with one request.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,18 +49,18 @@ struct Shared {
 
 pub struct Proxy {
     shared: Arc<Shared>,
-    /// It adds TLS and the credentials, so that this proxy can read plain HTTP.
-    _upstream: Running,
     _folder: TempDir,
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.close_connections();
+    }
 }
 
 impl Proxy {
     /// Starts a proxy, and makes Landfall use it in this namespace.
     pub fn before(namespace: &mut Namespace) -> Self {
-        let mut upstream =
-            Running::start(kubectl(&["proxy", "--port=0", "--address=127.0.0.1", "--reject-paths=^$"]), "");
-        let upstream_address =
-            upstream.wait_for("serve on ").output().split("serve on ").nth(1).unwrap().trim().to_owned();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let folder = TempDir::new().unwrap();
         namespace.kubeconfig = folder.path().join("kubeconfig");
@@ -70,14 +70,14 @@ impl Proxy {
         let serving = shared.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (shared, address) = (serving.clone(), upstream_address.clone());
+                let shared = serving.clone();
                 thread::spawn(move || {
-                    let _ = serve(&client, &address, &shared);
+                    let _ = serve(&client, &shared);
                     client.shutdown(Shutdown::Both)
                 });
             }
         });
-        Self { shared, _upstream: upstream, _folder: folder }
+        Self { shared, _folder: folder }
     }
 
     /// Sets what is done with each request from now on, by its first line.
@@ -132,8 +132,8 @@ pub fn is_write(request: &str) -> bool {
     !request.starts_with("GET ") && !request.contains("dryRun=All")
 }
 
-fn serve(mut client: &TcpStream, address: &str, shared: &Shared) -> io::Result<()> {
-    let mut server = TcpStream::connect(address)?;
+fn serve(mut client: &TcpStream, shared: &Shared) -> io::Result<()> {
+    let mut server = TcpStream::connect(api::address())?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let (is_muted, fate) = (Arc::new(AtomicBool::new(false)), Arc::new(Mutex::new(Answer::Pass)));

@@ -97,8 +97,10 @@ impl Site {
     }
 
     pub fn pods_made(&self, id: &str) -> usize {
-        let selector = format!("--field-selector=reason=SuccessfulCreate,involvedObject.name=lf-{id}");
-        self.namespace.kubectl(&["get", "events", &selector, "-o", "name"]).lines().count()
+        let (events, job) = (self.namespace.get("events"), format!("lf-{id}"));
+        let is_creation =
+            |event: &&Value| event["reason"] == "SuccessfulCreate" && event["involvedObject"]["name"] == job;
+        events["items"].as_array().unwrap().iter().filter(is_creation).count()
     }
 
     pub fn awaits_no_objects(&self) {

@@ -77,9 +77,7 @@ fn reconcile(namespace: &Namespace, object: &str) {
                 "executionAttempts": attempts + 1, "submissionID": format!("{generation}.{attempts}")})
         }
         ("INVALIDATING", _) => to("PENDING_RERUN"),
-        ("PENDING_RERUN", _) => {
-            return drop(namespace.kubectl(&["delete", "pod/etl-driver", "--wait=false", "--ignore-not-found"]));
-        }
+        ("PENDING_RERUN", _) => return namespace.delete("pod/etl-driver"),
         _ if has_changed => json!({"applicationState": {"state": "INVALIDATING"}, "executionAttempts": 0}),
         ("SUBMITTED", Some("Running")) => to("RUNNING"),
         ("SUBMITTED" | "RUNNING", Some("Succeeded")) => to("SUCCEEDING"),
@@ -90,12 +88,7 @@ fn reconcile(namespace: &Namespace, object: &str) {
         ("FAILING", _) => to(if will_retry { "PENDING_RERUN" } else { "FAILED" }),
         _ => return,
     };
-    let patch = json!({"status": next}).to_string();
-    // The application may have been deleted meanwhile.
-    process::run(
-        kubectl(&["-n", &namespace.name, "patch", object, "--subresource=status", "--type=merge", "-p", &patch]),
-        "",
-    );
+    namespace.patch_status(object, next);
 }
 
 fn submit(namespace: &Namespace, application: &Value) {
@@ -104,5 +97,5 @@ fn submit(namespace: &Namespace, application: &Value) {
     (pod["restartPolicy"], pod["containers"][0]["image"]) = ("Never".into(), spec["image"].clone());
     pod["containers"][0]["env"] = json!([{"name": "ATTEMPT", "value": attempt.to_string()}]);
     let metadata = json!({"name": "etl-driver", "ownerReferences": [super::manifests::owned_by(application)]});
-    namespace.kubectl_apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}).to_string());
+    namespace.create("pods", json!({"metadata": metadata, "spec": pod}));
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::browser::{Browser, ENTER};
-use super::controllers::{Traefik, lab};
+use super::controllers::{Traefik, add, lab};
 use super::namespace::Namespace;
 use super::process::{self, Running, eventually};
 use super::server::{Site, free_address};
@@ -131,7 +131,7 @@ impl Edge {
                 &format!("TCP:{},nodelay", address.trim_start_matches("http://")),
             ));
         }
-        lab(&["add", "relay", &namespace.name, &sockets[0], &sockets[1]]);
+        add("relay", namespace, &[&sockets[0], &sockets[1]]);
         let rules =
             ["landfall.localhost", "*.landfall.localhost"].map(|host| format!("--rule={host}/*=relay:80,tls=edge"));
         namespace.kubectl(&["create", "ingress", "edge", &rules[0], &rules[1]]);

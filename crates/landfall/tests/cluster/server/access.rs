@@ -156,6 +156,10 @@ fn bad_input_and_too_much_of_it_get_a_problem_that_names_the_field() {
     eventually("the stream to be given back", || server.metric("http_streams") == 0);
     assert!((0..2000).any(|_| eve.get("/v1/me").status == 429));
     bob.get("/v1/events").is(200);
+    let (mut stranger, sign_in) = (server.anyone(), || server.anyone().send("POST", "/session/oidc", &[], "").status);
+    stranger.token = "expired".to_owned();
+    assert!((0..2000).any(|_| stranger.get("/v1/me").status == 429));
+    assert_eq!([sign_in(), sign_in(), sign_in()], [404; 3]);
 
     site.write("serve.yaml", "limits:\n  running: many");
     let serve = |database: &str, config: &str| {

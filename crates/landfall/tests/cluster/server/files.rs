@@ -125,7 +125,7 @@ fn links_and_overlapping_paths_come_back_and_each_attempt_has_the_time_limit() {
     linked.end().exits(0);
     let read = |file| fs::read_to_string(home.path().join(file)).unwrap();
     assert_eq!(["latest/a", "best", "out/x", "out/y"].map(read), ["1\n", "1\n", "2\n", "2\n"]);
-    assert_eq!(retried.end().exits(3).stdout.matches("tried").count(), 2);
+    assert_eq!(retried.end().exits(3).never_says("earlier attempt").stdout.matches("tried").count(), 2);
     large.end().exits(125).says("larger than the limit");
     run("--download a --profile strict", "true").end().exits(125).says("runAsUser");
 }
