@@ -14,6 +14,8 @@ pub struct Resource {
     pub aliases: Vec<String>,
     pub is_namespaced: bool,
     pub declares_status: bool,
+    /// Whether its CRD was seen. A kind of an aggregated API has none.
+    pub has_crd: bool,
     /// The rule in the CRD's annotation, or one that is inferred from its schema.
     pub rule: Option<CrdRule>,
 }
@@ -66,6 +68,7 @@ impl Resource {
             aliases: Vec::new(),
             is_namespaced,
             declares_status: true,
+            has_crd: false,
             rule: None,
         }
     }
@@ -103,6 +106,7 @@ impl Resource {
         let (plural, is_namespaced) = (crd.at("spec.names.plural").text(), crd.at("spec.scope").text() != "Cluster");
         let resource = Self {
             declares_status,
+            has_crd: true,
             rule: CrdRule::of(crd),
             ..Self::built_in(&object.api_version, &object.kind, plural, is_namespaced)
         };
@@ -113,8 +117,8 @@ impl Resource {
     #[must_use]
     pub fn with_crd(self, crd: &Object) -> Self {
         match Self::defined_by(crd, &self.reference(None, "")) {
-            Some(Self { declares_status, rule, .. }) => Self { declares_status, rule, ..self },
-            None => Self { rule: CrdRule::of(crd), ..self },
+            Some(Self { declares_status, rule, .. }) => Self { declares_status, has_crd: true, rule, ..self },
+            None => Self { has_crd: true, rule: CrdRule::of(crd), ..self },
         }
     }
 

@@ -44,9 +44,11 @@ impl Discovery {
         if let Some(resource) = self.served_kind(&object.api_version, &object.kind) {
             return Ok(Some(resource));
         }
-        // A version that is down must not pass for a kind that is gone.
         let versions = self.versions_of(object.group()).await?;
-        self.learn(versions.clone()).await?;
+        if !self.kinds_in(versions.clone()).await?.iter().any(|resource| resource.kind == object.kind) {
+            // A version that is down must not pass for a kind that is gone.
+            self.learn(versions.clone()).await?;
+        }
         Ok(versions.iter().find_map(|version| self.served_kind(version, &object.kind)))
     }
 

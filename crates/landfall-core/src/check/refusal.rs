@@ -50,6 +50,11 @@ impl Refusal {
             "reason": reason, "message": self.message()})
     }
 
+    /// Whether the API server itself says that there is no such object. A proxy's 404 names none.
+    pub fn is_not_found(&self, name: &str) -> bool {
+        self.code == 404 && Field(&self.status).at("details.name").text() == name
+    }
+
     pub fn is_already_exists(&self) -> bool {
         Field(&self.status).key("reason").text() == "AlreadyExists"
     }

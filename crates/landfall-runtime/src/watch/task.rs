@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use landfall_core::check::Refusal;
-use landfall_core::object::{Object, is_custom_group};
+use landfall_core::object::Object;
 use landfall_core::track::{ObjectFilter, WatchEvent, WatchSpec};
 use serde::Deserialize;
 use tokio::sync::mpsc::Sender;
@@ -104,8 +104,9 @@ impl WatchTask {
     /// The objects went with their CRD. Any other 404 may be an API server that does not serve the kind yet.
     async fn list_nothing_if_crd_is_gone(&self) -> bool {
         let (resource, asked_at) = (&self.spec.resource, self.api.clock.now());
-        let is_gone = is_custom_group(resource.group())
-            && self.api.call(&Request::crd_of(resource), REQUEST_TIMEOUT).await.is_err_and(|it| it.code() == Some(404));
+        let is_not_found = |error: Error| error.refusal().is_some_and(|it| it.is_not_found(&resource.crd_name()));
+        let is_gone = resource.has_crd
+            && self.api.call(&Request::crd_of(resource), REQUEST_TIMEOUT).await.is_err_and(is_not_found);
         if is_gone {
             self.send(Message::Listed(Listing { objects: Vec::new(), version: String::new() }, asked_at)).await;
         }

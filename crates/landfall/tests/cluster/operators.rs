@@ -183,14 +183,19 @@ fn a_kind_whose_status_has_no_fields_is_ready_once_stored_whoever_reads_its_sche
 }
 
 #[test]
-fn a_resource_that_went_unseen_with_its_crd_was_deleted() {
+fn a_resource_that_went_unseen_with_its_crd_was_deleted_but_a_proxys_404_proves_nothing() {
     let mut namespace = with_notes(None);
     let proxy = Proxy::before(&mut namespace);
     let mut applying = namespace.start("apply", &note("db", ""), &["-o", "json"]);
     say(&namespace, "db", json!({"phase": "Provisioning"}));
     applying.wait_for("Provisioning");
-    proxy.answer(|_| Answer::Drop);
+    proxy.take_requests();
+    proxy.answer(|_| Answer::Status(404));
     proxy.close_connections();
+    eventually("a proxy's 404 to be doubted", || {
+        proxy.count("/customresourcedefinitions/") > 2 || applying.has_ended()
+    });
+    assert!(!applying.has_ended(), "{}", applying.output());
     namespace.kubectl(&["delete", &DEFINITION.replace("$NS", &namespace.name)]);
     proxy.answer(|_| Answer::Pass);
     assert_eq!(applying.end().exits(1).verdict()["causes"][0]["code"], "deleted");
@@ -208,7 +213,7 @@ fn a_resource_whose_new_api_version_is_down_is_not_taken_for_gone() {
     eventually("the new version", || !namespace.kubectl(&["get", "--raw", &group]).contains("com/v1"));
 
     let proxy = Proxy::before(&mut namespace);
-    let mut outage = 0..2;
+    let mut outage = 0..3;
     proxy.answer(move |request| match request.contains(&format!("{group}/v2 ")) && outage.next().is_some() {
         true => Answer::Status(503),
         false => Answer::Pass,
