@@ -343,8 +343,11 @@ fn a_report_overwrites_no_manifest_and_output_that_cannot_be_written_is_a_failur
     assert_eq!(fs::read_to_string(&values).unwrap(), "{}");
     run(landfall(&["render", "-f", &file, "--report", &values]), "").exits(0);
     let in_json = folder.path().join("b.json").display().to_string();
-    fs::write(&in_json, manifest.trim_end_matches("---\n")).unwrap();
-    run(landfall(&["render", "-f", folder.path().to_str().unwrap(), "--report", &in_json]), "").says("would overwrite");
+    for text in [manifest.trim_end_matches("---\n"), "{\n  \"kind\": mistake\n}"] {
+        fs::write(&in_json, text).unwrap();
+        run(landfall(&["render", "-f", folder.path().to_str().unwrap(), "--report", &in_json]), "").exits(2);
+        assert_eq!(fs::read_to_string(&in_json).unwrap(), text);
+    }
     for _ in ["first", "over the first"] {
         run(landfall(&["judge", "-f", &file, "--report", &values]), "").exits(0);
     }

@@ -9,6 +9,7 @@ mod junit;
 mod live;
 mod logs;
 mod nodes;
+mod overwrite;
 mod palette;
 mod plain;
 mod plan;
@@ -23,12 +24,11 @@ mod text;
 mod tokens;
 mod verdict;
 
-use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use landfall_engine::{Event, Faults, Manifests, Plan, Rendered, Report, Revision, RevisionContent, Verdict};
+use landfall_engine::{Event, Faults, Plan, Rendered, Report, Revision, RevisionContent, Verdict};
 use serde::Serialize;
 
 pub(crate) use self::controller_log::ControllerLog;
@@ -58,7 +58,7 @@ impl Output {
     pub(crate) fn open(global: &Global) -> Result<Self, String> {
         let cannot_write = |path: &PathBuf, error: io::Error| format!("cannot write the report {path:?}: {error}");
         let create = |path| File::create(path).map_err(|error| cannot_write(path, error));
-        if let Some(path) = global.report.iter().chain(&global.junit).find(|path| may_be_input(path)) {
+        if let Some(path) = global.report.iter().chain(&global.junit).find(|path| overwrite::may_be_input(path)) {
             return Err(format!("the report would overwrite {path:?}, which looks like an input: name another file"));
         }
         if let Some(path) = &global.junit {
@@ -264,22 +264,4 @@ pub(crate) fn warn(message: &str) {
 fn to_stderr(text: &str) {
     // There is nowhere left to report a failure to.
     let _ = Stream::Stderr.write_all(text.as_bytes());
-}
-
-/// Whether the file is a manifest, which `-f FOLDER` would read, or another argument names it too.
-fn may_be_input(path: &Path) -> bool {
-    let Some(file) = path.canonicalize().ok().filter(|file| file.is_file()) else { return false };
-    let words = std::env::args_os().take_while(|word| word != "--");
-    let names_it = |word: &OsString| {
-        let word = word.to_string_lossy();
-        let values = [Some(&*word), word.rsplit('=').next(), word.strip_prefix("-f")];
-        values.into_iter().flatten().any(|value| Path::new(value).canonicalize().is_ok_and(|other| other == file))
-    };
-    let is_manifest = match path.extension().map(OsStr::to_ascii_lowercase).as_deref().and_then(OsStr::to_str) {
-        Some("yaml" | "yml" | "j2") => true,
-        // An earlier report may be called so too.
-        Some("json") => Manifests::default().path(path).render(None).is_ok_and(|objects| !objects.is_empty()),
-        _ => false,
-    };
-    is_manifest || words.filter(names_it).count() > 1
 }
