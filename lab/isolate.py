@@ -6,12 +6,15 @@ two processes for each connection.
 
 import ctypes
 import os
+import signal
 import socket
 import sys
 from contextlib import suppress
 from threading import Thread
 
 CLONE_NEWNET = 0x40000000
+PR_SET_PDEATHSIG = 1
+LIBC = ctypes.CDLL(None)
 
 
 def copy(source: socket.socket, target: socket.socket) -> None:
@@ -42,10 +45,12 @@ def main() -> None:
     ports = [map(int, pair.split(":")) for pair in sys.argv[1:end]]
     # A socket stays in the namespace in which it was made.
     listeners = [(socket.create_server(("127.0.0.1", outer), backlog=256), inner) for outer, inner in ports]
-    if ctypes.CDLL(None).unshare(CLONE_NEWNET) != 0:
+    if LIBC.unshare(CLONE_NEWNET) != 0:
         sys.exit("a network namespace cannot be created")
     if os.fork():
         os.execvp(sys.argv[end + 1], sys.argv[end + 1 :])
+    # Or the ports would stay taken after the command has ended.
+    LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     threads = [Thread(target=serve, args=listener) for listener in listeners]
     for thread in threads:
         thread.start()

@@ -54,10 +54,8 @@ fn a_log_can_neither_drive_the_terminal_nor_show_a_secret() {
 
 #[test]
 fn a_value_that_the_runtime_quotes_is_cut_off() {
-    let mut namespace = Namespace::new();
     // runc refuses such a value, where crun cuts it short.
-    namespace.also_delete("runtimeclass/$NS");
-    namespace.kubectl_apply("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: $NS}, handler: runc}");
+    let namespace = Namespace::with_runc();
     let web = deployment_with("web", SERVE, |object| {
         container(object)["envFrom"] = json!([{"secretRef": {"name": "db"}}]);
         object["spec"]["template"]["spec"]["runtimeClassName"] = "$NS".into();

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::harness::manifests::{SERVE, container, deployment_with};
+use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
 use crate::harness::process::{self, Ended, Running, eventually};
 use crate::harness::terminal::Terminal;
@@ -256,4 +256,16 @@ fn input_that_cannot_be_read_is_no_success() {
     let ended = command.stdin(std::fs::File::open("/").unwrap()).output().unwrap();
     assert_eq!(ended.status.code(), Some(125));
     assert!(String::from_utf8_lossy(&ended.stderr).contains("its input could not be read"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn runcs_messages_are_understood_too() {
+    let namespace = Namespace::with_runc();
+    namespace.kubectl_apply(&idle_deployment("lender", |object| {
+        container(object)["image"] = "shell-less:1".into();
+        object["spec"]["template"]["spec"]["runtimeClassName"] = "$NS".into();
+    }));
+    let ended = namespace.landfall(&["run", "--from", "deployment/lender", "--", "no-such-program"]);
+    ended.exits(127).says("cannot-start").says("executable file not found in $PATH");
 }

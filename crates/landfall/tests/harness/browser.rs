@@ -10,8 +10,8 @@ use super::server::User;
 
 pub const TAB: &str = "\u{e004}";
 pub const ENTER: &str = "\u{e007}";
-/// Chromium without its user interface, which needs half the CPU.
-const HEADLESS_SHELL: &str = "/usr/bin/chromium-headless-shell";
+/// Chromium without its user interface, which needs half the CPU. Its script in `/usr/bin` would leave it running.
+const HEADLESS_SHELL: &str = "/usr/lib/chromium/chromium-headless-shell";
 
 pub struct Browser {
     session: User,

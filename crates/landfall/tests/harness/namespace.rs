@@ -43,6 +43,15 @@ impl Namespace {
         namespace
     }
 
+    /// A pod with `runtimeClassName: $NS` runs on runc, whatever the cluster's default is.
+    pub fn with_runc() -> Self {
+        let mut namespace = Self::new();
+        namespace.also_delete("runtimeclass/$NS");
+        let class = json!({"metadata": {"name": namespace.name}, "handler": "runc"});
+        api::request("POST", "/apis/node.k8s.io/v1/runtimeclasses", Some(class)).unwrap();
+        namespace
+    }
+
     pub fn not_yet_made() -> Self {
         let name = format!("t-{:08x}", RandomState::new().hash_one(()) as u32);
         Self { name, kubeconfig: kubeconfig(), has_controller: false.into(), cluster_objects: Vec::new() }
@@ -134,7 +143,7 @@ impl Namespace {
 
     #[track_caller]
     pub fn kubectl_apply(&self, manifests: &str) {
-        self.kubectl_with(&["apply", "--validate=false", "-f", "-"], manifests);
+        self.kubectl_with(&["apply", "-f", "-"], manifests);
     }
 
     #[track_caller]
