@@ -129,7 +129,9 @@ impl Reader {
                     let has_timed_out = failing_since.get_or_insert_with(Instant::now).elapsed() > FINISHED_LOG_TIMEOUT;
                     let gives_up = has_timed_out || is_removed(&error) || !self.range.follows && failures == 3;
                     if is_last && gives_up || error.code() == Some(404) {
-                        let variant = if is_removed(&error) { LogEvent::Removed } else { LogEvent::Lost };
+                        // A file that is being rotated is missing too, but not through all the retries.
+                        let is_gone = is_removed(&error) || error.to_string().contains("no such file or directory");
+                        let variant = if is_gone { LogEvent::Removed } else { LogEvent::Lost };
                         return self.send(variant(format!("the log cannot be read: {error}"))).await;
                     }
                     if failures == 5 {
