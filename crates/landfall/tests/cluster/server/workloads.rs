@@ -145,6 +145,7 @@ fn retries_deadlines_deletions_and_a_missing_node_each_have_their_cause() {
     assert_eq!(ann.once(&waiting, |record| record["causes"][0]["code"] == "unschedulable")["phase"], "starting");
     ann.stop(&waiting);
     ann.running(&deleted);
+    eventually("its log to be read", || ann.log(&deleted) == "before\n");
     site.namespace.kubectl(&["delete", &format!("job/lf-{deleted}")]);
     for (id, code) in
         [(&retried, "job-failed"), (&late, "deadline-exceeded"), (&deleted, "deleted"), (&root, "invalid-container")]
