@@ -55,7 +55,8 @@ fn jobs_and_clusters_that_work_fail_in_their_program_or_cannot_pull_get_their_ve
         (cluster("bare", idle(), Some(without_an_image())), "image-not-found", "bare-default-worker", "dask:missing"),
         (cluster("crashes", divide(), None), "crash-loop", "crashes-scheduler", "ZeroDivisionError"),
     ];
-    let flags = ["--patience=crash-loop=1s", "-o", "json"];
+    // On a busy node, Python can take longer than the default soak to reach its error.
+    let flags = ["--patience=crash-loop=1s", "--soak=3m", "-o", "json"];
     let started = failing.map(|(manifest, code, pod, text)| {
         let applying = namespace.start("apply", &manifest, &flags);
         (applying, code, pod, text)

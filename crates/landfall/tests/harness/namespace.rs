@@ -1,9 +1,11 @@
 //! A namespace of one test's own.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::AtomicBool;
+use std::thread;
 
 use serde_json::{Value, json};
 
@@ -19,6 +21,14 @@ pub fn kubectl(args: &[&str]) -> Command {
     let mut command = Command::new("kubectl");
     command.env("KUBECONFIG", kubeconfig()).args(args);
     command
+}
+
+/// Holds a test back at its start while the lab's machine is saturated.
+fn await_cpu() {
+    thread_local!(static HAS_STARTED: Cell<bool> = const { Cell::new(false) });
+    if !HAS_STARTED.replace(true) && std::env::var_os("LAB").is_some() {
+        super::controllers::lab(&["await-cpu"]);
+    }
 }
 
 /// What keeps the cluster busy for as long as it exists, owners first.
@@ -38,7 +48,8 @@ pub struct Namespace {
 impl Namespace {
     pub fn new() -> Self {
         let namespace = Self::not_yet_made();
-        api::request("POST", "/api/v1/namespaces", Some(json!({"metadata": {"name": namespace.name}}))).unwrap();
+        let metadata = json!({"name": namespace.name, "annotations": {"test": thread::current().name()}});
+        api::request("POST", "/api/v1/namespaces", Some(json!({"metadata": metadata}))).unwrap();
         eventually("the default ServiceAccount", || namespace.has("serviceaccount/default"));
         namespace
     }
@@ -53,6 +64,7 @@ impl Namespace {
     }
 
     pub fn not_yet_made() -> Self {
+        await_cpu();
         let name = format!("t-{:08x}", RandomState::new().hash_one(()) as u32);
         Self { name, kubeconfig: kubeconfig(), has_controller: false.into(), cluster_objects: Vec::new() }
     }
