@@ -6,6 +6,7 @@ two processes for each connection.
 
 import ctypes
 import os
+import resource
 import signal
 import socket
 import sys
@@ -51,6 +52,9 @@ def main() -> None:
         os.execvp(sys.argv[end + 1], sys.argv[end + 1 :])
     # Or the ports would stay taken after the command has ended.
     LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    # Each connection takes two descriptors, and the usual soft limit is 1,024.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     threads = [Thread(target=serve, args=listener) for listener in listeners]
     for thread in threads:
         thread.start()

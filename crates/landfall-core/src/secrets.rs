@@ -1,14 +1,14 @@
 //! Keeps Secret values out of all output.
 
 mod causes;
-mod redactor;
+mod values;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::Value;
 
-pub use self::causes::{redact_cause, withhold_output};
-pub use self::redactor::Redactor;
+pub use self::causes::{mask_cause, withhold_output};
+pub use self::values::SecretValues;
 use crate::object::Object;
 
 pub const MASK: &str = "***";

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use landfall_core::object::{Object, ObjectRef};
 use landfall_core::plan::restart::config_of;
-use landfall_core::secrets::{Redactor, redact_cause, withhold_output};
+use landfall_core::secrets::{SecretValues, mask_cause, withhold_output};
 use landfall_core::status::{Cause, NodeResult};
-use landfall_core::track::redact;
+use landfall_core::track::mask;
 use tokio::time::Instant;
 
 use crate::api::Error;
@@ -32,7 +32,7 @@ pub struct Masker {
 
 #[derive(Default)]
 struct State {
-    redactor: Redactor,
+    secret_values: SecretValues,
     secrets: HashMap<ObjectRef, Lookup>,
     /// For each object that has had a cause, the Secrets that its pods use.
     used_by: HashMap<ObjectRef, SecretRefs>,
@@ -55,7 +55,7 @@ pub fn secrets_of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> SecretRe
 impl Masker {
     /// Adds the values of the Secrets among `objects`.
     pub fn learn<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) {
-        self.state().redactor.learn(objects);
+        self.state().secret_values.learn(objects);
     }
 
     /// Adds an immutable Secret, which never has to be read.
@@ -91,7 +91,7 @@ impl Masker {
         let (due, now) = (secrets.iter().filter(is_due).cloned().collect(), Instant::now());
         let results = read(due).await;
         let mut state = self.state();
-        state.redactor.learn(results.iter().filter_map(|(result, _)| result.as_ref().ok()?.as_ref()));
+        state.secret_values.learn(results.iter().filter_map(|(result, _)| result.as_ref().ok()?.as_ref()));
         for (result, secret) in results {
             let lookup =
                 result.map_or(Lookup::Forbidden(now), |found| found.map_or(Lookup::NotFound, |_| Lookup::Read(now)));
@@ -114,33 +114,33 @@ impl Masker {
 
     /// Masks text from the cluster, except logs and command output, which the user asked to see unchanged.
     pub(crate) fn mask_event(&self, event: &mut Event) {
-        let redactor = &self.state().redactor;
+        let secret_values = &self.state().secret_values;
         match event {
-            Event::Note { message } => redactor.redact(message),
-            Event::Plan(plan) => plan.changes.iter_mut().for_each(|change| redactor.redact(&mut change.diff)),
-            Event::State(report) => redact(report, redactor),
-            Event::Verdict(verdict) => mask_verdict(verdict, redactor),
-            other => other.causes_mut().into_iter().for_each(|cause| redact_cause(cause, redactor)),
+            Event::Note { message } => secret_values.mask(message),
+            Event::Plan(plan) => plan.changes.iter_mut().for_each(|change| secret_values.mask(&mut change.diff)),
+            Event::State(report) => mask(report, secret_values),
+            Event::Verdict(verdict) => mask_verdict(verdict, secret_values),
+            other => other.causes_mut().into_iter().for_each(|cause| mask_cause(cause, secret_values)),
         }
     }
 
     /// `is_continued` marks a later chunk of a very long line.
     pub fn mask_line(&self, text: &mut String, is_continued: bool) {
-        self.state().redactor.redact_piece(text, is_continued);
+        self.state().secret_values.mask_piece(text, is_continued);
     }
 
     /// Masks causes that other users will read. Pod output that cannot be masked is removed.
     pub fn mask_for_storing(&self, causes: &mut [Cause], secrets: &SecretRefs) {
         for cause in causes {
             let used = self.state().used_by.get(&cause.object).cloned().unwrap_or_default();
-            redact_cause(cause, &self.state().redactor);
+            mask_cause(cause, &self.state().secret_values);
             self.why_unmaskable(&(&used | secrets)).iter().for_each(|why| withhold_output(cause, why));
         }
     }
 
     pub fn mask_node_for_storing(&self, result: &mut NodeResult, secrets: &SecretRefs) {
         self.mask_for_storing(&mut result.causes, secrets);
-        result.log.iter_mut().for_each(|line| self.state().redactor.redact_output(line));
+        result.log.iter_mut().for_each(|line| self.state().secret_values.mask_output(line));
         if !result.log.is_empty()
             && let Some(why) = self.why_unmaskable(secrets)
         {
@@ -153,14 +153,18 @@ impl Masker {
     }
 }
 
-fn mask_verdict(verdict: &mut Verdict, redactor: &Redactor) {
+fn mask_verdict(verdict: &mut Verdict, secret_values: &SecretValues) {
     let causes = verdict.nodes.iter_mut().flat_map(|node| &mut node.causes).chain(&mut verdict.causes);
-    causes.for_each(|cause| redact_cause(cause, redactor));
-    verdict.objects.iter_mut().for_each(|report| redact(report, redactor));
-    verdict.changes.iter_mut().for_each(|change| redactor.redact(&mut change.diff));
-    verdict.notes.iter_mut().for_each(|notes| redactor.redact_output(notes));
+    causes.for_each(|cause| mask_cause(cause, secret_values));
+    verdict.objects.iter_mut().for_each(|report| mask(report, secret_values));
+    verdict.changes.iter_mut().for_each(|change| secret_values.mask(&mut change.diff));
+    verdict.notes.iter_mut().for_each(|notes| secret_values.mask_output(notes));
     let faults = verdict.faults.iter_mut().map(|fault| &mut fault.message);
     let kept = verdict.kept.iter_mut().map(|kept| &mut kept.reason);
-    faults.chain(kept).chain(&mut verdict.message).chain(&mut verdict.warnings).for_each(|text| redactor.redact(text));
-    verdict.rollback_verdict.iter_mut().for_each(|verdict| mask_verdict(verdict, redactor));
+    faults
+        .chain(kept)
+        .chain(&mut verdict.message)
+        .chain(&mut verdict.warnings)
+        .for_each(|text| secret_values.mask(text));
+    verdict.rollback_verdict.iter_mut().for_each(|verdict| mask_verdict(verdict, secret_values));
 }

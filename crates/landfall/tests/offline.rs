@@ -110,9 +110,10 @@ fn a_broken_kubeconfig_is_not_quoted() {
 }
 
 /// A kubeconfig with this user, whose cluster is never reached.
-fn kubeconfig_of(user: serde_json::Value) -> tempfile::NamedTempFile {
+fn kubeconfig_of(user: serde_json::Value, proxy: Option<String>) -> tempfile::NamedTempFile {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let config = json!({"current-context": "a", "clusters": [{"name": "a", "cluster": {"server": "http://127.0.0.1:1"}}],
+    let cluster = json!({"server": "https://127.0.0.1:1", "proxy-url": proxy});
+    let config = json!({"current-context": "a", "clusters": [{"name": "a", "cluster": cluster}],
         "users": [{"name": "a", "user": user}], "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}]});
     fs::write(&file, config.to_string()).unwrap();
     file
@@ -120,7 +121,7 @@ fn kubeconfig_of(user: serde_json::Value) -> tempfile::NamedTempFile {
 
 #[test]
 fn a_release_name_or_a_context_that_cannot_be_used_is_refused() {
-    let file = kubeconfig_of(json!({}));
+    let file = kubeconfig_of(json!({}), None);
     let apply = |flag, value| {
         let command = landfall(&["apply", "-f", "-", "--kubeconfig", file.path().to_str().unwrap(), flag, value]);
         run(command, config_map("a", json!({}))).exits(2)
@@ -132,9 +133,12 @@ fn a_release_name_or_a_context_that_cannot_be_used_is_refused() {
 #[test]
 fn a_plugin_that_fails_or_is_missing_is_named_and_its_output_is_not_shown() {
     let status = |command: &str, script: &str| {
-        let file = kubeconfig_of(json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1",
+        let file = kubeconfig_of(
+            json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1",
             "command": command, "args": ["-c", script], "env": [{"name": "TOKEN", "value": "secret-token"}],
-            "interactiveMode": "IfAvailable", "installHint": "install the cloud's tools"}}));
+            "interactiveMode": "IfAvailable", "installHint": "install the cloud's tools"}}),
+            None,
+        );
         run(landfall(&["status", "--kubeconfig", file.path().to_str().unwrap()]), "")
             .exits(4)
             .never_says("secret-token")
@@ -158,11 +162,7 @@ fn credentials_that_cannot_be_used_are_not_quoted() {
         (json!({}), Some(format!("ftp://ann:hunter2@{closed}")), "has the scheme ftp"),
         (json!({}), Some(format!("ann:hunter2@{closed}")), "has no scheme"),
     ] {
-        let config = json!({"current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
-            "clusters": [{"name": "a", "cluster": {"server": format!("https://{closed}"), "proxy-url": proxy}}],
-            "users": [{"name": "a", "user": user}]});
-        let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, config.to_string()).unwrap();
+        let file = kubeconfig_of(user, proxy);
         let ended = run(landfall(&["status", "--kubeconfig", file.path().to_str().unwrap()]), "");
         ended.exits(4).says(words).never_says("hunter2");
     }

@@ -283,9 +283,9 @@ pub fn is_already_allocated(message: &str) -> bool {
 
 /// Masks a Secret's values, however short, wherever they are whole words.
 fn mask_secret_values(message: &mut String, secret: &Manifest) {
-    let mut redactor = secrets::Redactor::default();
-    redactor.learn([&secret.object]);
-    redactor.redact(message);
+    let mut secret_values = secrets::SecretValues::default();
+    secret_values.learn([&secret.object]);
+    secret_values.mask(message);
     let encoded = secret.object.at("data").entries().map(|(_, value)| value.text().to_owned());
     let values = encoded
         .flat_map(|text| [String::from_utf8_lossy(&secrets::decode(&text).unwrap_or_default()).into_owned(), text]);

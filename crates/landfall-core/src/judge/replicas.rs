@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::assessment::Assessment;
-use super::pod::{self, Phase, Retry};
+use super::pod::{self, Phase, RetriedBy};
 use super::{Case, Finding, Weight, Write};
 use crate::duration;
 use crate::object::Object;
@@ -48,7 +48,7 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object]) -> PodCounts {
     for pod in pods.iter().filter(|pod| is_active(pod)) {
         counts.active += 1;
         case.judgement.members.push(pod.reference());
-        match pod::examine(case, pod, Retry::ByNode) {
+        match pod::examine(case, pod, RetriedBy::Node) {
             Phase::Ready => counts.ready += 1,
             Phase::Soaking => counts.soaking += 1,
             Phase::Starting => counts.starting += 1,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::assessment::Assessment;
-use super::pod::{self, Phase, Retry};
+use super::pod::{self, Phase, RetriedBy};
 use super::{Case, Weight};
 use crate::object::{Object, is_custom_group};
 use crate::status::{CauseCode, State};
@@ -32,7 +32,7 @@ pub(super) fn soak_custom(case: &mut Case<'_>, assessment: Assessment) -> Assess
     case.judgement.depends_on_pods = true;
     case.judgement.findings.clear();
     let servers = case.member_pods().into_iter().filter(|pod| pod::keeps_running(pod) && !pod::has_ended(pod));
-    let phases: Vec<Phase> = servers.map(|pod| pod::examine(case, pod, Retry::ByNode)).collect();
+    let phases: Vec<Phase> = servers.map(|pod| pod::examine(case, pod, RetriedBy::Node)).collect();
     match phases.iter().all(|phase| *phase == Phase::Ready) {
         true => assessment,
         false => State::Progressing.with("making sure that it stays up"),

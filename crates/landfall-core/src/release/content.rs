@@ -9,7 +9,7 @@ use super::Record;
 use crate::object::{Identity, Object};
 use crate::plan::{Change, Plan, Step, unmark, with_difference};
 use crate::rendered::{Rendered, rendered};
-use crate::secrets::{self, MASK, Redactor};
+use crate::secrets::{self, MASK, SecretValues};
 
 /// A value under a key with one of these is masked, even if no Secret holds it.
 const SECRET_WORDS: [&str; 7] = ["pass", "secret", "token", "credential", "key", "pw", "salt"];
@@ -35,14 +35,14 @@ pub fn content_of(record: Record, shows_secrets: bool) -> RevisionContent {
     let mut values = record.helm.and_then(|helm| serde_json::from_str::<Value>(&helm.values()).ok());
     objects.iter_mut().for_each(unmark);
     if !shows_secrets {
-        let mut redactor = Redactor::default();
-        redactor.learn(&objects);
+        let mut secret_values = SecretValues::default();
+        secret_values.learn(&objects);
         let data = objects.iter().filter(|it| secrets::is_secret(it)).flat_map(|it| it.at("data").entries());
         let decoded = data.filter_map(|(_, value)| secrets::decode(value.text()));
         let secret: Vec<String> = decoded.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
         for object in &mut objects {
             secrets::mask(object);
-            redact(object.json_mut(), &redactor);
+            mask_known_values(object.json_mut(), &secret_values);
         }
         // A Secret may hold only a value's hash. So text is shown only if the masked manifests show it too.
         let shown: String = objects.iter().map(|object| object.json().to_string()).collect();
@@ -56,11 +56,11 @@ pub fn content_of(record: Record, shows_secrets: bool) -> RevisionContent {
     RevisionContent { manifests: objects.into_iter().map(rendered).collect(), values }
 }
 
-fn redact(value: &mut Value, redactor: &Redactor) {
+fn mask_known_values(value: &mut Value, secret_values: &SecretValues) {
     match value {
-        Value::String(text) => redactor.redact(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, redactor)),
-        Value::Object(entries) => entries.values_mut().for_each(|item| redact(item, redactor)),
+        Value::String(text) => secret_values.mask(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_known_values(item, secret_values)),
+        Value::Object(entries) => entries.values_mut().for_each(|item| mask_known_values(item, secret_values)),
         _ => {}
     }
 }

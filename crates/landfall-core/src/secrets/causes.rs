@@ -1,13 +1,13 @@
 //! Masking Secret values in causes.
 
-use super::Redactor;
+use super::SecretValues;
 use crate::status::{Cause, CauseCode};
 
 /// The message's first line is Landfall's own text. The rest may be program output, where short values are masked too.
-pub fn redact_cause(cause: &mut Cause, redactor: &Redactor) {
+pub fn mask_cause(cause: &mut Cause, secret_values: &SecretValues) {
     let mut details = cause.message.split_off(cause.message.find('\n').unwrap_or(cause.message.len()));
-    redactor.redact(&mut cause.message);
-    cause.log.iter_mut().chain([&mut details]).for_each(|text| redactor.redact_output(text));
+    secret_values.mask(&mut cause.message);
+    cause.log.iter_mut().chain([&mut details]).for_each(|text| secret_values.mask_output(text));
     cause.message += &details;
 }
 
@@ -45,10 +45,11 @@ mod tests {
 
     #[test]
     fn a_short_value_is_masked_in_the_programs_words_and_not_in_landfalls() {
-        let mut redactor = Redactor::default();
-        redactor.learn([&Object::new(json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"PIN": "137"}}))]);
+        let mut secret_values = SecretValues::default();
+        secret_values
+            .learn([&Object::new(json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"PIN": "137"}}))]);
         let mut failed = cause(CauseCode::JobFailed, "exit code 137\nbad 137", &["got 137"]);
-        redact_cause(&mut failed, &redactor);
+        mask_cause(&mut failed, &secret_values);
         assert_eq!(failed, cause(CauseCode::JobFailed, "exit code 137\nbad ***", &["got ***"]));
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::object::Object;
-use crate::status::Cause;
+use crate::status::{Cause, CauseCode};
 use crate::wording::listed;
 
 /// The state of a run on one node.
@@ -118,7 +118,8 @@ pub(crate) fn group_causes<'a>(results: impl Iterator<Item = &'a NodeResult>) ->
     }
     let with_its_nodes = |(cause, nodes): (&Cause, Vec<&str>)| Cause {
         message: match nodes.as_slice() {
-            [node] if cause.message.starts_with(&format!("node {node} ")) => cause.message.clone(),
+            // It names its node already.
+            [_] if cause.code == CauseCode::NodeUnavailable => cause.message.clone(),
             _ => format!("on {}: {}", listed(&nodes), cause.message),
         },
         node: nodes.first().map(|node| (*node).to_owned()),

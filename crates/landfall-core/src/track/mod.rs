@@ -26,7 +26,7 @@ pub use self::logs::Excerpt;
 pub(crate) use self::policy::PATIENCE;
 pub use self::policy::{PatienceRule, Policy, annotation_faults};
 pub(crate) use self::report::final_cause;
-pub use self::report::{Action, Report, redact};
+pub use self::report::{Action, Report, mask};
 pub use self::saved::judge_saved;
 pub use self::tracked::{Target, Tracked};
 pub use self::tracker::{Check, Decision, Ending, Synced, Tracker, is_part_of_a_workload, predicted_causes};

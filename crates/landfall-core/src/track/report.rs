@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::logs::Logs;
 use crate::judge::{Finding, LogSource, MainPod, Weight};
 use crate::object::ObjectRef;
-use crate::secrets::{Redactor, redact_cause};
+use crate::secrets::{SecretValues, mask_cause};
 use crate::status::{Cause, Explanation, NodeResult, Outlook, Replicas, State};
 use crate::wording::listed;
 
@@ -73,15 +73,15 @@ pub struct Report {
 }
 
 /// Masks Secrets' values in all of a report's text that came from the cluster.
-pub fn redact(report: &mut Report, redactor: &Redactor) {
-    report.causes.iter_mut().for_each(|cause| redact_cause(cause, redactor));
+pub fn mask(report: &mut Report, secret_values: &SecretValues) {
+    report.causes.iter_mut().for_each(|cause| mask_cause(cause, secret_values));
     for node in &mut report.nodes {
-        node.causes.iter_mut().for_each(|cause| redact_cause(cause, redactor));
-        node.log.iter_mut().for_each(|line| redactor.redact_output(line));
+        node.causes.iter_mut().for_each(|cause| mask_cause(cause, secret_values));
+        node.log.iter_mut().for_each(|line| secret_values.mask_output(line));
     }
     let own = report.notes.iter_mut().chain([&mut report.summary]);
     let fields = report.explanation.iter_mut().flat_map(|explanation| &mut explanation.fields);
-    own.chain(fields).for_each(|text| redactor.redact(text));
+    own.chain(fields).for_each(|text| secret_values.mask(text));
 }
 
 /// Folds findings that read the same into one cause each, and names the log that goes with it.

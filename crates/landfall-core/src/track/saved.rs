@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Policy, Report, Target, Tracker};
 use crate::object::Object;
 use crate::resource::Resource;
-use crate::secrets::Redactor;
+use crate::secrets::SecretValues;
 
 /// Reports on each of `objects` as of `now`. Events, and objects whose workload is among them, are only evidence.
 pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec<Report> {
@@ -32,8 +32,8 @@ pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec
         tracker.follow(&Target { is_waited_for: true, ..Target::new(object.clone(), resource, policy) });
     }
     tracker.advance(now);
-    let (mut reports, mut redactor) = (tracker.final_reports(), Redactor::default());
-    redactor.learn(objects.iter());
-    reports.iter_mut().for_each(|report| super::redact(report, &redactor));
+    let (mut reports, mut secret_values) = (tracker.final_reports(), SecretValues::default());
+    secret_values.learn(objects.iter());
+    reports.iter_mut().for_each(|report| super::mask(report, &secret_values));
     reports
 }

@@ -228,7 +228,7 @@ impl<'a> Writer<'a> {
             let reference = item.object().reference();
             match result {
                 Ok(stored) => self.record(item, stored),
-                Err(Error::Refused(refusal, _)) if is_transient(item, &refusal, may_lag) => {
+                Err(Error::Refused(refusal, _)) if is_postponed(item, &refusal, may_lag) => {
                     self.follower.tracker.postponed(&reference, refusal.message());
                     postponed.push(item);
                 }
@@ -281,7 +281,7 @@ impl<'a> Writer<'a> {
 }
 
 /// Whether a retry may succeed: a webhook is starting, a namespace is new, or a CRD is new or changed.
-fn is_transient(item: &Item, refusal: &Refusal, may_lag: bool) -> bool {
+fn is_postponed(item: &Item, refusal: &Refusal, may_lag: bool) -> bool {
     let is_old_schema = may_lag && item.has_changed_crd && refusal.is_invalid_object();
     let is_unknown_kind = !item.is_served && refusal.code == 404 && refusal.missing_namespace().is_none();
     // A load balancer's finalizer holds the old Service, and with it the port.

@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use futures::future::OptionFuture;
 use landfall_core::duration;
-use landfall_core::fault::Fault;
+use landfall_core::fault::{Fault, Faults};
+use landfall_core::helm::HelmHead;
 use landfall_core::name::dns_label;
 use landfall_core::plan::ReleaseName;
 use landfall_core::release::Record;
@@ -61,7 +62,10 @@ impl Release {
                 continue;
             }
             let mut history = history?;
-            history.settle_if_abandoned().await?;
+            match (history.settle_if_abandoned().await, history.pending()) {
+                (Err(Stop::Refused(why)), Some(pending)) => return Err(cannot_close(&name, &pending, &why).into()),
+                (settled, _) => settled?,
+            };
             let Some((pending, options)) = history.pending().zip(waits) else {
                 return Ok(Self { latest: history.read_latest().await?, history });
             };
@@ -87,6 +91,13 @@ impl Release {
             tokio::time::sleep(PENDING_INTERVAL).await;
         }
     }
+}
+
+/// Helm renders nothing until the revision is closed, and a user who only diffs may not write the records.
+fn cannot_close(release: &ReleaseName, pending: &HelmHead, why: &Faults) -> Fault {
+    let (ReleaseName { name, namespace }, HelmHead { number, status, .. }) = (release, pending);
+    Fault::new(format!("a Landfall that was killed has left revision {number} {status}, and {why}"))
+        .with_hint(format!("landfall history {name} -n {namespace} closes it, for a user who may write Secrets"))
 }
 
 pub(crate) fn lock_of(release: &ReleaseName) -> Lock {

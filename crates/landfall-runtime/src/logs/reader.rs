@@ -129,10 +129,7 @@ impl Reader {
                     let has_timed_out = failing_since.get_or_insert_with(Instant::now).elapsed() > FINISHED_LOG_TIMEOUT;
                     let gives_up = has_timed_out || is_removed(&error) || !self.range.follows && failures == 3;
                     if is_last && gives_up || error.code() == Some(404) {
-                        // A file that is being rotated is missing too, but not through all the retries.
-                        let is_gone = is_removed(&error) || error.to_string().contains("no such file or directory");
-                        let variant = if is_gone { LogEvent::Removed } else { LogEvent::Lost };
-                        return self.send(variant(format!("the log cannot be read: {error}"))).await;
+                        return self.send(last_event(&error)).await;
                     }
                     if failures == 5 {
                         let pod = &self.source.pod;
@@ -318,4 +315,29 @@ impl Reader {
 /// Whether the pod, or the container's log, is no longer there.
 fn is_removed(error: &Error) -> bool {
     matches!(error.code(), Some(400 | 404)) || error.to_string().starts_with("unable to retrieve container logs")
+}
+
+/// What to report when the reader gives up.
+fn last_event(error: &Error) -> LogEvent {
+    let why = format!("the log cannot be read: {error}");
+    // A file that is being rotated is missing too, but not through all the retries.
+    let is_missing = error.to_string().contains("no such file or directory");
+    if is_removed(error) || is_missing { LogEvent::Removed(why) } else { LogEvent::Lost(why) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_file_that_stays_missing_is_retried_and_then_counts_as_removed() {
+        for (text, is_final, is_gone) in [
+            ("unable to retrieve container logs for containerd://1", true, true),
+            ("failed to try resolving symlinks in path \"/var/log/pods/a\": no such file or directory", false, true),
+            ("connection reset", false, false),
+        ] {
+            let error = Error::Unreachable(text.to_owned());
+            assert_eq!((is_removed(&error), matches!(last_event(&error), LogEvent::Removed(_))), (is_final, is_gone));
+        }
+    }
 }

@@ -49,7 +49,7 @@ fn counts_outlast_deploys_rollbacks_and_a_stop() {
 #[ignore = "needs the lab"]
 fn a_scale_that_fails_is_undone() {
     let (namespace, _) = with_an_app();
-    namespace.kubectl(&["create", "quota", "few", "--hard=pods=1"]);
+    namespace.limit("few", "pods", 1);
     change(&namespace, "scale", &["worker=1", "--patience", "pod-rejected=1s"]).exits(1).says("rolled back");
     assert_eq!(counts(&namespace), "1 0");
 }
@@ -87,9 +87,10 @@ fn config_is_any_text_merges_restarts_and_is_hidden_unless_asked_for() {
 fn config_that_breaks_the_app_is_undone() {
     let (namespace, _) = with_an_app();
     let flags = ["set", "BROKEN=1", "--patience", "crash-loop=1s"];
-    app(&namespace, "config", &flags).exits(1).says("exit code 9").says("rolled back to revision 1");
+    let undone = app(&namespace, "config", &[&flags[..], &["--soak=15s"]].concat());
+    undone.exits(1).says("exit code 9").says("rolled back to revision 1");
     assert_eq!(namespace.get("secret/shop-config")["data"], json!(null));
-    app(&namespace, "config", &[&flags[..], &["--no-rollback"]].concat()).exits(1);
+    app(&namespace, "config", &[&flags[..], &["--soak=3m", "--no-rollback"]].concat()).exits(1);
     let processes = app(&namespace, "ps", &["-o", "json"]).exits(0).lines();
     let crashing = processes.iter().find(|process| process["revision"] == 4).unwrap();
     assert_eq!([&crashing["type"], &crashing["causes"][0]["code"]], ["web", "crash-loop"]);

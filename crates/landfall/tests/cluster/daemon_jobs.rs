@@ -232,7 +232,7 @@ fn the_hooks_daemon_set_is_one_that_the_cluster_runs_to_completion() {
 fn a_controller_that_may_not_make_jobs_says_so_and_fails_no_node() {
     let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
-    namespace.kubectl(&["create", "quota", "none", "--hard=count/jobs.batch=0"]);
+    namespace.limit("none", "count/jobs.batch", 0);
     let manifest = daemon_job("sweep", &counting(&namespace, "true"), |_| {});
     let mut applying = namespace.start("apply", &manifest, &[]);
     applying.wait_for("its controller cannot go on").wait_for("quota");

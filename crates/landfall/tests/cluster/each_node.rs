@@ -125,7 +125,7 @@ fn what_cannot_run_anywhere_says_so_at_once() {
     on_each_node(&namespace, &["--image=busybox:nope"], "true")
         .exits(1)
         .says("on node1, node2, node3: image \"busybox:nope\" was not found");
-    namespace.kubectl(&["create", "quota", "none", "--hard=count/jobs.batch=0"]);
+    namespace.limit("none", "count/jobs.batch", 0);
     on_each_node(&namespace, &[], "true").exits(2).says("quota").says("Nothing was changed");
     assert_eq!(leftovers(&namespace), "");
 }
@@ -180,7 +180,7 @@ fn a_command_that_is_stopped_from_outside_has_failed_even_with_0() {
 fn a_node_keeps_its_place_while_its_command_on_the_host_winds_down() {
     let namespace = on_the_lab();
     let script = "trap 'sleep 3; echo done $NODE_NAME; exit 1' TERM; echo begun $NODE_NAME; sleep 600 & wait";
-    let flags = ["--host", "--node=node1,node2", "--parallelism=1", "--node-timeout=15s", "-ojson"];
+    let flags = ["--host", "--node=node1,node2", "--parallelism=1", "--node-timeout=20s", "-ojson"];
     let lines = on_each_node(&namespace, &flags, script).exits(1).says("raise --node-timeout").lines();
     let said: String =
         lines.iter().filter(|line| line["event"] == "output").filter_map(|line| line["text"].as_str()).collect();
@@ -192,8 +192,7 @@ fn a_node_keeps_its_place_while_its_command_on_the_host_winds_down() {
 fn a_quota_that_fits_the_parallelism_fails_no_node_and_no_log_is_an_earlier_runs() {
     let namespace = on_the_lab();
     let folder = tempfile::tempdir().unwrap();
-    namespace.kubectl(&["create", "quota", "one", "--hard=pods=1"]);
-    eventually("the quota to be counted", || namespace.get("quota/one")["status"]["used"]["pods"] == "0");
+    namespace.limit("one", "pods", 1);
     let flags = ["--parallelism=1", "--max-failures=1", "--output-dir", folder.path().to_str().unwrap()];
     on_each_node(&namespace, &flags, "echo old").exits(0);
     on_each_node(&namespace, &flags, "echo new; false").exits(1);

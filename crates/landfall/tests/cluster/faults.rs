@@ -130,8 +130,7 @@ fn what_has_landed_unseen_is_not_timed_out() {
     apply.wait_for("waiting for an address");
     eventually("the watch", || proxy.count("services?fieldSelector=metadata.name%3Da&watch") > 0);
     proxy.mute_watches();
-    let address = r#"{"status": {"loadBalancer": {"ingress": [{"hostname": "a.example.com"}]}}}"#;
-    namespace.kubectl(&["patch", "service/a", "--subresource=status", "-p", address]);
+    namespace.patch_status("service/a", json!({"loadBalancer": {"ingress": [{"hostname": "a.example.com"}]}}));
     apply.end().exits(0);
 }
 

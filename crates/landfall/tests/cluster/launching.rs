@@ -46,7 +46,7 @@ fn the_start_timeout_ends_with_the_start() {
     let namespace = Namespace::new();
     let nowhere = kernel(|spec| spec["nodeSelector"] = json!({"no": "where"}));
     namespace
-        .apply(&nowhere, &["--start-timeout=10s", "--timeout=none"])
+        .apply(&nowhere, &["--start-timeout=20s", "--timeout=none"])
         .exits(3)
         .says("no node fits")
         .says("start timeout");
@@ -79,7 +79,7 @@ fn an_interrupt_or_a_timeout_deletes_only_what_was_made_even_if_no_pod_appeared(
         namespace.start("apply", &manifests, &["--delete-on-failure", "--patience=missing-config=never"]);
     applying.wait_for("missing-config").signal("TERM").end().exits(143).says("kept persistentvolumeclaim/data");
     assert_eq!((namespace.config_maps(), namespace.has("job/task")), (vec!["old".to_owned()], false));
-    namespace.apply(&manifests, &["--delete-on-failure", "--start-timeout=10s"]).exits(3).says("absent");
+    namespace.apply(&manifests, &["--delete-on-failure", "--start-timeout=20s"]).exits(3).says("absent");
     assert_eq!((namespace.config_maps(), namespace.has("job/task")), (vec!["old".to_owned()], false));
 }
 

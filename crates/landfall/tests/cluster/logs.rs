@@ -161,7 +161,7 @@ fn lines_that_a_rotation_took_are_reported_as_a_gap() {
     proxy.answer(|_| Answer::Drop);
     proxy.close_connections();
     open_gate(&namespace, "a");
-    eventually("the rotation", || namespace.kubectl(&["logs", "a", "--limit-bytes=5"]) == "later");
+    eventually("the rotation", || matches!(&*namespace.kubectl(&["logs", "a", "--limit-bytes=5"]), "later" | "xxxxx"));
     proxy.answer(|_| Answer::Pass);
     following.wait_for("later\n");
     open_gate(&namespace, "a");

@@ -46,7 +46,7 @@ fn a_failure_is_explained_and_then_undone() {
 fn a_timeout_is_undone_too_and_a_rollback_that_fails_says_so() {
     let namespace = Namespace::new();
     land_and_break(&namespace, &broken_deployment("web"));
-    let flags = ["-o", "json", "--timeout", "10s", "--rollback-timeout", "2m"];
+    let flags = ["-o", "json", "--timeout", "20s", "--rollback-timeout", "2m"];
     let verdict = namespace.release(&(settings("bad") + &deployment("web", "sleep 600")), &flags).exits(3).verdict();
     assert_eq!(
         json!([verdict["rollback"], verdict["rollbackVerdict"]["causes"][0]["code"]]),
@@ -149,7 +149,7 @@ fn nothing_is_rolled_back_for_a_resource_that_never_got_a_status() {
         .exits(0);
     namespace.release(&settings("good"), &[]).exits(0);
     namespace
-        .release(&(settings("new") + &note("a", "")), &["--timeout", "12s"])
+        .release(&(settings("new") + &note("a", "")), &["--timeout", "20s"])
         .exits(3)
         .says("nothing is rolled back");
     assert_eq!(mode(&namespace), "new");

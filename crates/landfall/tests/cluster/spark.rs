@@ -1,4 +1,4 @@
-//! SparkApplications, with the operator's real definition and a stand-in for the operator.
+//! SparkApplications, with a small CRD and a stand-in for the operator.
 
 use serde_json::json;
 

@@ -78,17 +78,15 @@ mod corpus {
         let (namespace, image) = (Namespace::new(), super::Registry::of_the_lab().web("v1"));
         let traefik = Traefik::with_gateways(&namespace);
         namespace.apply(&gateway("edge", 80), &[]).exits(0);
-        let deploy = |host| {
-            super::deploy_with(
-                &namespace,
-                &image,
-                &super::web("hi"),
-                &["--gateway=edge", "--patience=resource-degraded=0s", host],
-            )
+        let deploy = |flags: &[&str]| {
+            super::deploy_with(&namespace, &image, &super::web("hi"), &[&["--gateway=edge"], flags].concat())
         };
-        deploy("--host=a.shop.test").exits(0).says("→ http://a.shop.test");
+        deploy(&["--host=a.shop.test"]).exits(0).says("→ http://a.shop.test");
         traefik.wait_for("a.shop.test", "200 hi");
-        deploy("--host=other.test").exits(1).says("no listener serves").says("rolled back to revision 1");
+        deploy(&["--host=other.test", "--patience=resource-degraded=0s"])
+            .exits(1)
+            .says("no listener serves")
+            .says("rolled back to revision 1");
     }
 
     fn route(name: &str, host: &str) -> String {

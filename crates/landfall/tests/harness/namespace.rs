@@ -176,6 +176,12 @@ impl Namespace {
         api::request("POST", &api::path_of(&self.name, kind).unwrap(), Some(object)).unwrap();
     }
 
+    /// Creates a ResourceQuota, which is enforced only once its controller has counted.
+    pub fn limit(&self, name: &str, resource: &str, count: u32) {
+        self.create("quota", json!({"metadata": {"name": name}, "spec": {"hard": {resource: count.to_string()}}}));
+        eventually("the quota to be counted", || !self.get(&format!("quota/{name}"))["status"]["used"].is_null());
+    }
+
     /// Merges into an object's status, if the object is still there.
     #[track_caller]
     pub fn patch_status(&self, object: &str, status: Value) {

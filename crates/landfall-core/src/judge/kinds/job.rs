@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::judge::assessment::Assessment;
 use crate::judge::completion::{self, Completion};
-use crate::judge::pod::{self, History, Retry};
+use crate::judge::pod::{self, History, RetriedBy};
 use crate::judge::{Case, Finding, Weight, creation, replicas};
 use crate::object::Object;
 use crate::status::{CauseCode, State};
@@ -49,7 +49,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
     case.memory.was_active = true;
     let active: Vec<&Object> = pods.iter().copied().filter(|pod| replicas::is_active(pod)).collect();
     for pod in &active {
-        pod::examine(case, pod, Retry::ByOwner);
+        pod::examine(case, pod, RetriedBy::Owner);
     }
     case.judgement.pods = u32::try_from(active.len()).unwrap_or(u32::MAX);
     if active.is_empty() {
@@ -136,7 +136,7 @@ fn fail(case: &mut Case<'_>, reason: &str, message: &str) -> Assessment {
     let finding = if reason == "DeadlineExceeded" {
         // Pods that never started are the likeliest reason.
         for pod in case.cache.pods_of(job).into_iter().filter(|pod| pod.at("status.phase").text() == "Pending") {
-            pod::examine(case, pod, Retry::ByOwner);
+            pod::examine(case, pod, RetriedBy::Owner);
         }
         let seconds = job.at("spec.activeDeadlineSeconds").count();
         Finding::new(CauseCode::DeadlineExceeded, format!("it ran past its deadline of {seconds} s"))

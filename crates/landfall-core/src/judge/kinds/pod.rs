@@ -2,7 +2,7 @@
 
 use crate::judge::Case;
 use crate::judge::assessment::Assessment;
-use crate::judge::pod::{self, Phase, Retry};
+use crate::judge::pod::{self, Phase, RetriedBy};
 use crate::status::State;
 
 pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
@@ -24,7 +24,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Assessment {
         _ if is_doomed => return case.fail(pod::failure(case.cache, pod)),
         _ => {}
     }
-    let phase = pod::examine(case, pod, Retry::ByNode);
+    let phase = pod::examine(case, pod, RetriedBy::Node);
     let is_stale = pod.at("status.observedGeneration").exists() && !case.is_observed();
     match phase {
         Phase::Ready if pod::keeps_running(pod) && !is_stale => State::Ready.with(""),

@@ -25,11 +25,11 @@ use crate::object::Object;
 
 /// Who decides what an exit means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Retry {
+pub(super) enum RetriedBy {
     /// The node restarts the container for ever, so the judge must be the one to give up.
-    ByNode,
+    Node,
     /// The owner has a retry policy, so an exit is only evidence.
-    ByOwner,
+    Owner,
 }
 
 /// The progress of a pod or of one container, worst first.
@@ -65,7 +65,7 @@ pub(super) fn keeps_running(pod: &Object) -> bool {
 }
 
 /// Examines a pod that has not ended, and reports what is wrong with it.
-pub(super) fn examine(case: &mut Case<'_>, pod: &Object, retry: Retry) -> Phase {
+pub(super) fn examine(case: &mut Case<'_>, pod: &Object, retried_by: RetriedBy) -> Phase {
     if let Some(finding) = scheduling::examine(case, pod) {
         case.report(finding.in_pod(pod));
         return Phase::Blocked;
@@ -84,7 +84,7 @@ pub(super) fn examine(case: &mut Case<'_>, pod: &Object, retry: Retry) -> Phase 
                 case.report(container.attribute(finding));
                 Phase::Blocked
             }
-            None => runs::examine(case, container, &events, retry),
+            None => runs::examine(case, container, &events, retried_by),
         });
         let has_crashed = case.judgement.findings[known..].iter().any(|finding| finding.exit_code.is_some());
         if !(has_crashed && runs::may_end_as_before(case, container))

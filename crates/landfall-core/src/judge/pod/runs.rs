@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::container::{Container, Run};
-use super::{Phase, Retry, exit};
+use super::{Phase, RetriedBy, exit};
 use crate::duration;
 use crate::judge::event::Event;
 use crate::judge::memory::ContainerMemory;
@@ -24,12 +24,17 @@ const REPORTING_DELAY: Duration = Duration::from_secs(20);
 /// The API's times are whole seconds.
 const TIME_RESOLUTION: Duration = Duration::from_secs(1);
 
-pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[Event<'_>], retry: Retry) -> Phase {
+pub(super) fn examine(
+    case: &mut Case<'_>,
+    container: Container<'_>,
+    events: &[Event<'_>],
+    retried_by: RetriedBy,
+) -> Phase {
     let last_run = container.last_run();
     // When a pod's work is done, the kubelet stops its sidecars.
     let is_pending = container.pod.at("status.phase").text() == "Pending";
     let is_stopped_sidecar =
-        container.is_sidecar() && retry == Retry::ByOwner && container.restarts() == 0 && !is_pending;
+        container.is_sidecar() && retried_by == RetriedBy::Owner && container.restarts() == 0 && !is_pending;
     // No retry policy counts a sidecar that keeps such a pod from ever starting.
     let is_uncounted = container.is_sidecar() && is_pending && container.pod.at("spec.restartPolicy").text() == "Never";
     if container.has_finished() || is_stopped_sidecar && last_run.is_some() {
@@ -56,7 +61,7 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     let phase = if !container.is_running() || !container.is_ready() || !container.keeps_running() {
         memory.up = memory.up.filter(|_| !case.is_soak_explicit);
         Phase::Starting
-    } else if retry == Retry::ByOwner
+    } else if retried_by == RetriedBy::Owner
         || has_lasted(case, container, last_run, &mut memory) && is_alive(case, container, events)
     {
         memory.ignored_runs = ended;
@@ -68,15 +73,15 @@ pub(super) fn examine(case: &mut Case<'_>, container: Container<'_>, events: &[E
     if let Some(run) = last_run.filter(|_| phase != Phase::Ready) {
         let ended = ended - memory.ignored_runs;
         let is_new = case.context.is_new(container.pod.created().min(run.started()));
-        let weight = match retry {
-            Retry::ByOwner if !is_uncounted => Weight::Evidence,
+        let weight = match retried_by {
+            RetriedBy::Owner if !is_uncounted => Weight::Evidence,
             _ => Weight::Runs { ended, last_started: run.started(), is_down: !container.is_running(), is_new },
         };
         let finding = exit::explain(container, run, events, ended > 1);
         let is_restarted = container.is_sidecar() || container.pod.at("spec.restartPolicy").text() != "Never";
         let finding = match finding.code {
             _ if is_restarted => finding.fact(counted(ended, "run")),
-            CauseCode::CrashLoop if retry == Retry::ByOwner => Finding { code: CauseCode::PodFailed, ..finding },
+            CauseCode::CrashLoop if retried_by == RetriedBy::Owner => Finding { code: CauseCode::PodFailed, ..finding },
             _ => finding,
         };
         case.report(finding.weight(weight).topic("runs"));

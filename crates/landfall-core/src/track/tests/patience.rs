@@ -201,6 +201,17 @@ fn neither_patience_nor_a_soak_runs_out_during_an_outage_or_just_after_it() {
 }
 
 #[test]
+fn an_outage_that_is_detected_late_is_not_taken_for_a_dropped_connection() {
+    for (detected, succeeds) in [(8, 9), (14, 27)] {
+        let mut play = Play::following(&[without_probe(pod("web", running(0, true)))]);
+        play.tracker.begin_outage(time(1), time(detected));
+        assert_eq!(play.at(detected), None);
+        play.tracker.end_outage(time(detected + 1));
+        assert_eq!((detected + 1..60).find(|second| play.at(*second).is_some()), Some(succeeds));
+    }
+}
+
+#[test]
 fn an_annotation_goes_before_the_flag() {
     let mut policy = Policy::default();
     policy.set("missing-config=never".parse().unwrap());

@@ -44,7 +44,7 @@ pub struct Tracker {
     /// Missing config that has appeared, and until when the kubelet may take to notice.
     appeared_config: HashMap<ObjectRef, Timestamp>,
     synced: Synced,
-    outage_detected_at: Option<Timestamp>,
+    unreachable_since: Option<Timestamp>,
     tracks_everything: bool,
     judges_independently: bool,
 }

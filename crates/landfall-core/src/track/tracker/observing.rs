@@ -17,6 +17,8 @@ use crate::track::{Target, Tracked, WatchEvent, WatchSpec};
 const SETTLING_TIME: Duration = Duration::from_secs(12);
 /// A shorter gap is a dropped connection, not an API server outage.
 const SHORTEST_OUTAGE: Duration = Duration::from_secs(2);
+/// A healthy watch is renewed this often. After a longer silence, the API server was out of reach before that showed.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 impl Tracker {
     pub fn observe(&mut self, spec: &WatchSpec, change: WatchEvent) {
@@ -49,7 +51,8 @@ impl Tracker {
 
     /// Records that the API server has been unreachable since `since`. No patience runs out meanwhile.
     pub fn begin_outage(&mut self, since: Timestamp, now: Timestamp) {
-        if self.outage_detected_at.replace(now).is_none() {
+        let was_silent = duration::between(since, now) > LONGEST_SILENCE;
+        if self.unreachable_since.replace(if was_silent { since } else { now }).is_none() {
             let from = self.context.outage.filter(|outage| outage.until > since).map_or(since, |outage| outage.from);
             self.context.outage = Some(Outage { from, until: Timestamp::MAX });
             self.objects.iter_mut().for_each(|tracked| tracked.timers.refund(since, now));
@@ -58,7 +61,7 @@ impl Tracker {
     }
 
     pub fn end_outage(&mut self, now: Timestamp) {
-        if let (Some(since), Some(outage)) = (self.outage_detected_at.take(), &mut self.context.outage) {
+        if let (Some(since), Some(outage)) = (self.unreachable_since.take(), &mut self.context.outage) {
             let was_brief = duration::between(since, now) < SHORTEST_OUTAGE;
             outage.until = if was_brief { now } else { duration::after(now, SETTLING_TIME) };
             self.dirty.extend(0..self.objects.len());

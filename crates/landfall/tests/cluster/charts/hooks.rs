@@ -152,3 +152,19 @@ fn a_diff_shows_no_secret_of_a_hook_and_leaves_a_pending_revision_alone() {
     helm.diff(&chart, &["--set", "pin=a", "--helm-pending-timeout=0s"]).exits(2).says("revision 2 pending-upgrade");
     assert_eq!(helm.history(), ["1 deployed", "2 pending-upgrade"]);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_reader_is_told_how_to_close_a_revision_that_a_killed_landfall_left_pending() {
+    let namespace = Namespace::new();
+    namespace.grant("reader", "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}]");
+    let chart =
+        Chart::new(&[&service("web", json!({}), json!(80)).replace(r#""ports""#, r#""type":"LoadBalancer","ports""#)]);
+    let helm = Helm::new(4, &namespace);
+    helm.start_landfall("apply", chart.path(), &[]).wait_for("waiting for an address").signal("KILL").end();
+    namespace.delete("leases");
+    let refused = helm.diff(&chart, &["--as", "reader"]).exits(2);
+    refused.says("left revision 1 pending-install").says("landfall history shop");
+    assert_eq!(namespace.history(), ["1 interrupted"]);
+    assert_eq!(helm.history(), ["1 failed"]);
+}

@@ -175,8 +175,7 @@ fn a_job_whose_pod_is_deleted_has_failed_whatever_it_exits_with_and_keeps_its_la
 #[test]
 fn a_full_quota_and_a_suspension_are_causes_that_heal() {
     let site = Site::with_sqlite("");
-    site.namespace.kubectl(&["create", "quota", "none", "--hard=count/jobs.batch=0"]);
-    eventually("the quota to count", || !site.namespace.get("quota/none")["status"]["used"].is_null());
+    site.namespace.limit("none", "count/jobs.batch", 0);
     let server = site.serve();
     let ann = site.user(&server, &["ann"]);
     let id = ann.launch(&job("exec sleep 1000"));

@@ -1,6 +1,6 @@
 //! Judging a custom resource by what it owns, if its status does not say whether it is ready.
 
-use crate::judge::pod::{self, Phase, Retry};
+use crate::judge::pod::{self, Phase, RetriedBy};
 use crate::judge::{Case, replicas};
 use crate::object::{Object, is_custom_group};
 use crate::rules::{self, Reading, Rule, Rulebook};
@@ -22,7 +22,7 @@ pub(super) fn are_ready(case: &mut Case<'_>, pods: &[&Object]) -> bool {
     let known = case.judgement.findings.len();
     let mut are_ready = case.cache.descendants(case.object).into_iter().all(is_complete);
     for pod in pods.iter().filter(|pod| replicas::is_active(pod)) {
-        are_ready &= pod::examine(case, pod, Retry::ByNode) == Phase::Ready;
+        are_ready &= pod::examine(case, pod, RetriedBy::Node) == Phase::Ready;
     }
     // Their problems have been reported already.
     case.judgement.findings.truncate(known);

@@ -1,6 +1,6 @@
 //! The pods of a custom resource: all that it owns at any depth, and those that its rule names.
 
-use crate::judge::pod::{self, Retry};
+use crate::judge::pod::{self, RetriedBy};
 use crate::judge::{Cache, Case, Finding, Weight, creation, replicas};
 use crate::object::Object;
 use crate::rules::NamedPods;
@@ -55,8 +55,8 @@ pub(super) fn examine(case: &mut Case<'_>, pods: &[&Object], named: NamedPods, h
             let known = case.judgement.findings.len();
             // Where a rule says that the pods are the point, its operator will not notice a crash loop.
             let rests_on_pods = named.has_main || case.rule.is_ok_and(|rule| rule.is_some_and(|rule| rule.awaits_pods));
-            let retry = if rests_on_pods && pod::keeps_running(pod) { Retry::ByNode } else { Retry::ByOwner };
-            pod::examine(case, pod, retry);
+            let retried_by = if rests_on_pods && pod::keeps_running(pod) { RetriedBy::Node } else { RetriedBy::Owner };
+            pod::examine(case, pod, retried_by);
             case.judgement.pods += 1;
             let findings = case.judgement.findings[known..].iter_mut();
             let tolerated =

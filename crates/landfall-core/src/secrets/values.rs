@@ -23,7 +23,7 @@ const CREDENTIAL_WORDS: [&str; 8] = ["pass", "pwd", "secret", "token", "key", "p
 
 /// Masks known Secret values, plain or base64, in text that came from the cluster.
 #[derive(Clone, Default)]
-pub struct Redactor {
+pub struct SecretValues {
     /// Sorted. The indices are the pattern IDs of `finder`.
     long: Vec<String>,
     finder: Option<AhoCorasick>,
@@ -31,7 +31,7 @@ pub struct Redactor {
     short: BTreeSet<(String, Option<String>)>,
 }
 
-impl Redactor {
+impl SecretValues {
     pub fn learn<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
         let known = self.long.len();
         for secret in objects.into_iter().filter(|object| is_secret(object)) {
@@ -63,18 +63,18 @@ impl Redactor {
     }
 
     /// Masks only values of at least six bytes.
-    pub fn redact(&self, text: &mut String) {
-        mask(text, |text| self.find_long(text, text.len() >= MIN_TRUNCATED_LEN));
+    pub fn mask(&self, text: &mut String) {
+        replace_ranges(text, |text| self.find_long(text, text.len() >= MIN_TRUNCATED_LEN));
     }
 
     /// Masks program output. Short values are masked too, where they are unlikely to be something else.
-    pub fn redact_output(&self, text: &mut String) {
-        self.redact_piece(text, false);
+    pub fn mask_output(&self, text: &mut String) {
+        self.mask_piece(text, false);
     }
 
-    /// Like [`Self::redact_output`]. `is_truncated` means that the text is only part of a line.
-    pub fn redact_piece(&self, text: &mut String, is_truncated: bool) {
-        mask(text, |text| self.find_all(text, is_truncated));
+    /// Like [`Self::mask_output`]. `is_truncated` means that the text is only part of a line.
+    pub fn mask_piece(&self, text: &mut String, is_truncated: bool) {
+        replace_ranges(text, |text| self.find_all(text, is_truncated));
     }
 
     fn find_all(&self, text: &str, is_truncated: bool) -> Vec<Range<usize>> {
@@ -177,7 +177,7 @@ fn encodings(value: &str) -> BTreeSet<String> {
 }
 
 /// Strips colour codes first: they would hide a value from the search, but not on screen.
-fn mask(text: &mut String, find: impl Fn(&str) -> Vec<Range<usize>>) {
+fn replace_ranges(text: &mut String, find: impl Fn(&str) -> Vec<Range<usize>>) {
     let plain = without_colours(text);
     let mut ranges = find(&plain);
     if ranges.is_empty() {
@@ -204,9 +204,9 @@ mod tests {
     use super::*;
 
     fn masked(values: Value, text: &str) -> String {
-        let (mut redactor, mut text) = (Redactor::default(), text.to_owned());
-        redactor.learn([&Object::new(json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}))]);
-        redactor.redact_output(&mut text);
+        let (mut secret_values, mut text) = (SecretValues::default(), text.to_owned());
+        secret_values.learn([&Object::new(json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}))]);
+        secret_values.mask_output(&mut text);
         text
     }
 
