@@ -21,7 +21,8 @@ fn change(namespace: &Namespace, verb: &str, args: &[&str]) -> Ended {
 }
 
 fn counts(namespace: &Namespace) -> String {
-    namespace.kubectl(&["get", "deployments", "-o", "jsonpath={.items[*].spec.replicas}"])
+    let deployments = namespace.get("deployments")["items"].take();
+    Vec::from_iter(deployments.as_array().unwrap().iter().map(|it| it["spec"]["replicas"].to_string())).join(" ")
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! What the tests of runs on every node share: a counter on each node, DaemonJobs, and their controller.
 
-use std::sync::Once;
+use std::fs;
+use std::sync::{LazyLock, Once};
 
 use serde_json::{Value, json};
 
+use super::controllers::lab;
 use super::manifests::{document, pod_spec};
 use super::namespace::{Namespace, kubectl};
 use super::process::{self, Ended, Running, eventually, landfall};
@@ -25,12 +27,17 @@ pub fn held(namespace: &Namespace) -> String {
 }
 
 pub fn release(namespace: &Namespace, nodes: &[u8]) {
-    nodes.iter().for_each(|node| drop(on_node(*node, &format!("touch /run/{}.open", namespace.name))));
+    nodes.iter().for_each(|node| fs::write(in_run(*node, &format!("{}.open", namespace.name)), "").unwrap());
 }
 
 /// How often [`counting`] has run on each node.
 pub fn runs(namespace: &Namespace) -> [usize; 3] {
-    [1, 2, 3].map(|node| on_node(node, &format!("cat /run/{} 2>/dev/null || true", namespace.name)).lines().count())
+    [1, 2, 3].map(|node| fs::read_to_string(in_run(node, &namespace.name)).map_or(0, |text| text.lines().count()))
+}
+
+fn in_run(node: u8, file: &str) -> String {
+    static ROOTS: LazyLock<[String; 3]> = LazyLock::new(|| ["1", "2", "3"].map(|node| lab(&["root", node])));
+    format!("{}/run/{file}", ROOTS[usize::from(node) - 1])
 }
 
 pub fn on_node(node: u8, script: &str) -> String {
