@@ -72,8 +72,11 @@ fn several_files_are_merged_and_the_first_to_name_something_wins() {
 }
 
 /// The plugin's first token stops working while a Job is waited for.
-fn a_wait_outlives_its_token(expiry: &str) {
+fn a_wait_outlives_its_token(states_expiry: bool) {
     let (mut namespace, mut setting) = (Namespace::new(), Setting::new());
+    // Counted from here, since a new namespace may wait for CPU.
+    let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(70);
+    let expiry = if states_expiry { format!(r#""expirationTimestamp": "{soon:.0}","#) } else { String::new() };
     let account = format!("--serviceaccount={}:default", namespace.name);
     namespace.kubectl(&["create", "rolebinding", "deployer", "--clusterrole=cluster-admin", &account]);
     // A token lasts ten minutes at least, or as long as the Secret that it is bound to.
@@ -108,13 +111,12 @@ fn a_wait_outlives_its_token(expiry: &str) {
 
 #[test]
 fn a_plugins_token_may_expire_in_mid_wait() {
-    let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(70);
-    a_wait_outlives_its_token(&format!(r#""expirationTimestamp": "{soon:.0}","#));
+    a_wait_outlives_its_token(true);
 }
 
 #[test]
 fn a_plugins_token_may_be_revoked_in_mid_wait() {
-    a_wait_outlives_its_token("");
+    a_wait_outlives_its_token(false);
 }
 
 #[test]

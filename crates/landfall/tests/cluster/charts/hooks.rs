@@ -158,8 +158,9 @@ fn a_diff_shows_no_secret_of_a_hook_and_leaves_a_pending_revision_alone() {
 fn a_reader_is_told_how_to_close_a_revision_that_a_killed_landfall_left_pending() {
     let namespace = Namespace::new();
     namespace.grant("reader", "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}]");
-    let chart =
-        Chart::new(&[&service("web", json!({}), json!(80)).replace(r#""ports""#, r#""type":"LoadBalancer","ports""#)]);
+    let spec = json!({"type": "LoadBalancer", "ports": [{"port": 80}]});
+    let balancer = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": spec});
+    let chart = Chart::new(&[&document(&balancer)]);
     let helm = Helm::new(4, &namespace);
     helm.start_landfall("apply", chart.path(), &[]).wait_for("waiting for an address").signal("KILL").end();
     namespace.delete("leases");
