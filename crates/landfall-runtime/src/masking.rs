@@ -8,7 +8,7 @@ use landfall_core::object::{Object, ObjectRef};
 use landfall_core::plan::restart::config_of;
 use landfall_core::secrets::{SecretValues, mask_cause, withhold_output};
 use landfall_core::status::{Cause, NodeResult};
-use landfall_core::track::mask;
+use landfall_core::track::mask_report;
 use tokio::time::Instant;
 
 use crate::api::Error;
@@ -118,7 +118,7 @@ impl Masker {
         match event {
             Event::Note { message } => secret_values.mask(message),
             Event::Plan(plan) => plan.changes.iter_mut().for_each(|change| secret_values.mask(&mut change.diff)),
-            Event::State(report) => mask(report, secret_values),
+            Event::State(report) => mask_report(report, secret_values),
             Event::Verdict(verdict) => mask_verdict(verdict, secret_values),
             other => other.causes_mut().into_iter().for_each(|cause| mask_cause(cause, secret_values)),
         }
@@ -156,7 +156,7 @@ impl Masker {
 fn mask_verdict(verdict: &mut Verdict, secret_values: &SecretValues) {
     let causes = verdict.nodes.iter_mut().flat_map(|node| &mut node.causes).chain(&mut verdict.causes);
     causes.for_each(|cause| mask_cause(cause, secret_values));
-    verdict.objects.iter_mut().for_each(|report| mask(report, secret_values));
+    verdict.objects.iter_mut().for_each(|report| mask_report(report, secret_values));
     verdict.changes.iter_mut().for_each(|change| secret_values.mask(&mut change.diff));
     verdict.notes.iter_mut().for_each(|notes| secret_values.mask_output(notes));
     let faults = verdict.faults.iter_mut().map(|fault| &mut fault.message);

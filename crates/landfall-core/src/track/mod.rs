@@ -26,8 +26,10 @@ pub use self::logs::Excerpt;
 pub(crate) use self::policy::PATIENCE;
 pub use self::policy::{PatienceRule, Policy, annotation_faults};
 pub(crate) use self::report::final_cause;
-pub use self::report::{Action, Report, mask};
+pub use self::report::{Action, Report, mask_report};
 pub use self::saved::judge_saved;
 pub use self::tracked::{Target, Tracked};
 pub use self::tracker::{Check, Decision, Ending, Synced, Tracker, is_part_of_a_workload, predicted_causes};
-pub use self::watch_spec::{Importance, WatchEvent, WatchSpec, node_watch_specs, pod_watch_specs, watch_specs};
+pub use self::watch_spec::{
+    Importance, WATCH_TIMEOUT, WatchEvent, WatchSpec, node_watch_specs, pod_watch_specs, watch_specs,
+};

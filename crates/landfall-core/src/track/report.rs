@@ -73,7 +73,7 @@ pub struct Report {
 }
 
 /// Masks Secrets' values in all of a report's text that came from the cluster.
-pub fn mask(report: &mut Report, secret_values: &SecretValues) {
+pub fn mask_report(report: &mut Report, secret_values: &SecretValues) {
     report.causes.iter_mut().for_each(|cause| mask_cause(cause, secret_values));
     for node in &mut report.nodes {
         node.causes.iter_mut().for_each(|cause| mask_cause(cause, secret_values));

@@ -34,6 +34,6 @@ pub fn judge_saved(objects: Vec<Object>, policy: &Policy, now: Timestamp) -> Vec
     tracker.advance(now);
     let (mut reports, mut secret_values) = (tracker.final_reports(), SecretValues::default());
     secret_values.learn(objects.iter());
-    reports.iter_mut().for_each(|report| super::mask(report, &secret_values));
+    reports.iter_mut().for_each(|report| super::mask_report(report, &secret_values));
     reports
 }

@@ -1,11 +1,15 @@
 //! The watches that an operation needs, and their events.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::{Labels, Target};
 use crate::job::is_daemon_job;
 use crate::object::Object;
 use crate::resource::Resource;
+
+/// The API server closes each watch after this time, so one that stays open longer has stalled.
+pub const WATCH_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The objects of one kind in one namespace, listed and then watched over one connection.
 #[derive(Clone, Debug)]

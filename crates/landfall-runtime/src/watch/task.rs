@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use landfall_core::check::Refusal;
 use landfall_core::object::Object;
-use landfall_core::track::{ObjectFilter, WatchEvent, WatchSpec};
+use landfall_core::track::{ObjectFilter, WATCH_TIMEOUT, WatchEvent, WatchSpec};
 use serde::Deserialize;
 use tokio::sync::mpsc::Sender;
 use tokio::time::Instant;
@@ -14,8 +14,6 @@ use tokio::time::Instant;
 use crate::api::{self, Api, Error, Listing, REQUEST_TIMEOUT, Request};
 use crate::retry::Backoff;
 
-/// The server closes each watch after this time, so one that stays open longer has stalled.
-const WATCH_TIMEOUT: Duration = Duration::from_secs(10);
 const WATCH_SLACK: Duration = Duration::from_secs(3);
 /// After this many failed watches in a row, list again.
 const FAILURES_BEFORE_RELIST: u32 = 3;

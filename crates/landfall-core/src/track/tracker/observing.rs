@@ -11,14 +11,12 @@ use crate::judge::{self, Outage, is_newer};
 use crate::object::{Identity, Object, ObjectRef, group_of};
 use crate::resource::Resource;
 use crate::rules::template_source;
-use crate::track::{Target, Tracked, WatchEvent, WatchSpec};
+use crate::track::{Target, Tracked, WATCH_TIMEOUT, WatchEvent, WatchSpec};
 
 /// A kubelet that could not report tries again within 10 s, so pods' statuses may be that stale after an outage.
 const SETTLING_TIME: Duration = Duration::from_secs(12);
 /// A shorter gap is a dropped connection, not an API server outage.
 const SHORTEST_OUTAGE: Duration = Duration::from_secs(2);
-/// A healthy watch is renewed this often. After a longer silence, the API server was out of reach before that showed.
-const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 impl Tracker {
     pub fn observe(&mut self, spec: &WatchSpec, change: WatchEvent) {
@@ -51,7 +49,8 @@ impl Tracker {
 
     /// Records that the API server has been unreachable since `since`. No patience runs out meanwhile.
     pub fn begin_outage(&mut self, since: Timestamp, now: Timestamp) {
-        let was_silent = duration::between(since, now) > LONGEST_SILENCE;
+        // After a silence that outlasts a watch, the API server was out of reach before that showed.
+        let was_silent = duration::between(since, now) > WATCH_TIMEOUT;
         if self.unreachable_since.replace(if was_silent { since } else { now }).is_none() {
             let from = self.context.outage.filter(|outage| outage.until > since).map_or(since, |outage| outage.from);
             self.context.outage = Some(Outage { from, until: Timestamp::MAX });
