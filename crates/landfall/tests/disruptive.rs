@@ -206,9 +206,8 @@ fn the_controller_works_from_its_image_under_its_own_rights_and_the_restricted_l
     let unpullable =
         daemon_job("sweep", &script, |spec| spec["template"]["spec"]["containers"][0]["image"] = "busybox:nope".into());
     namespace.apply(&unpullable, &[]).exits(1).says("was not found");
-    namespace.kubectl_apply(&daemon_job("sweep", &counting(&namespace, "true"), |spec| {
-        spec["ttlSecondsAfterFinished"] = 0.into()
-    }));
+    namespace
+        .put(&daemon_job("sweep", &counting(&namespace, "true"), |spec| spec["ttlSecondsAfterFinished"] = 0.into()));
     eventually("the DaemonJob to end and go", || !namespace.has("daemonjobs.landfall.dev/sweep"));
     assert_eq!(runs(&namespace), [2, 2, 2]);
     assert!(namespace.kubectl(&["get", "events"]).contains("3 of 3 nodes succeeded"));
@@ -237,7 +236,7 @@ fn the_server_works_from_its_image_under_its_own_rights() {
     let volume = "{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS%}, spec: {capacity: {storage: 10Gi}, \
         accessModes: [ReadWriteOnce], claimRef: {namespace: $NS, name: landfall-server%}, hostPath: {path: /tmp/$NS}, nodeAffinity: \
         {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node1]}]}]}}}}";
-    ["", "-files"].into_iter().for_each(|suffix| namespace.kubectl_apply(&volume.replace('%', suffix)));
+    ["", "-files"].into_iter().for_each(|suffix| namespace.put(&volume.replace('%', suffix)));
     namespace.kubectl(&["label", "namespace", &namespace.name, "pod-security.kubernetes.io/enforce=baseline"]);
     let manifests =
         namespace.landfall(&["serve", "manifests", "--image", &IMAGE, "--config", &site.config()]).exits(0).stdout;

@@ -57,7 +57,7 @@ fn a_release_is_changed_rolled_back_and_deleted_exactly() {
         namespace.release(&(with(&["b", "c"]) + &deployment("web", SERVE)), &[]).exits(0);
         assert_eq!(namespace.config_maps(), ["b", "c"]);
 
-        let failed = namespace.release(&(with(&["c", "d"]) + &broken_deployment("web")), &["-o", "json"]).exits(1);
+        let failed = namespace.release(&(with(&["c", "d"]) + &unpullable_deployment("web")), &["-o", "json"]).exits(1);
         let verdict = failed.verdict();
         assert_eq!([&verdict["causes"][0]["code"], &verdict["rollback"]], ["image-not-found", "succeeded"]);
         assert_eq!(container(&mut namespace.get("deployment/web"))["image"], "busybox:1.36");
@@ -74,7 +74,7 @@ fn a_release_is_changed_rolled_back_and_deleted_exactly() {
 #[test]
 fn a_command_runs_once_with_its_code_and_its_output() {
     in_each_storm(|namespace| {
-        namespace.kubectl_apply(&idle_deployment("lender", mount_the_nodes_folder));
+        namespace.put(&idle_deployment("lender", mount_the_nodes_folder));
         let lines: String = (1..=3000).map(|number| format!("{number}\n")).collect();
         for (run, code) in [(1, 0), (2, 7), (3, 0)] {
             let script = counting(namespace, &format!("seq 1500; sleep 1; seq 1501 3000; exit {code}"));

@@ -44,7 +44,7 @@ fn a_disk_outlives_its_setting_and_the_app_and_all_its_users_share_a_node() {
 fn a_scheduled_command_has_the_apps_identity_and_config_and_ps_has_its_cause() {
     let namespace = Namespace::new();
     namespace.kubectl(&["create", "serviceaccount", "robot"]);
-    namespace.kubectl_apply(&secret("shared", json!({"CODE": "7", "OWN": "theirs"})));
+    namespace.put(&secret("shared", json!({"CODE": "7", "OWN": "theirs"})));
     let flags = ["--service-account", "robot", "--env-from", "shared", "-e", "OWN=ours", "-o", "json"];
     assert_eq!(
         deploy(&namespace, &flags).exits(0).verdict()["urls"],
@@ -106,14 +106,7 @@ fn a_certificate_that_cannot_be_issued_fails_the_deploy_and_a_missing_secret_ref
         (&ingress["tls"][0]["secretName"], &ingress["ingressClassName"]),
         (&certificate["secretName"], &json!("edge"))
     );
-    let status = json!({"status": {"conditions": [{"type": "Issuing", "status": "False", "reason": "Failed", "message": "no such domain", "observedGeneration": 1}]}});
-    namespace.kubectl(&[
-        "patch",
-        "certificate/shop",
-        "--subresource=status",
-        "--type=merge",
-        "-p",
-        &status.to_string(),
-    ]);
+    let issuing = json!({"type": "Issuing", "status": "False", "reason": "Failed", "message": "no such domain", "observedGeneration": 1});
+    namespace.patch_status("certificate/shop", json!({"conditions": [issuing]}));
     deploying.end().exits(1).says("no such domain").says("deleted certificate/shop").never_says("https://");
 }

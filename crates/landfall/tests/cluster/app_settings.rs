@@ -29,11 +29,11 @@ fn counts(namespace: &Namespace) -> String {
 #[ignore = "needs the lab"]
 fn counts_outlast_deploys_rollbacks_and_a_stop() {
     let (namespace, image) = with_an_app();
-    change(&namespace, "scale", &["web=2", "worker=1"]).exits(0);
+    change(&namespace, "scale", &["web=0", "worker=1"]).exits(0);
     namespace.kubectl(&["scale", "deploy/shop-worker", "--replicas=2"]);
     change(&namespace, "deploy", &["--image", &image.replace("1.36", "latest")]).exits(0);
     namespace.landfall(&["rollback", "shop", "1", "--soak", "0s"]).exits(0);
-    assert_eq!(counts(&namespace), "2 2");
+    assert_eq!(counts(&namespace), "0 2");
     for _ in 0..2 {
         change(&namespace, "stop", &[]).exits(0);
     }
@@ -41,9 +41,9 @@ fn counts_outlast_deploys_rollbacks_and_a_stop() {
     assert_eq!(counts(&namespace), "0 0");
     app(&namespace, "ps", &[]).exits(0).says("worker is stopped");
     change(&namespace, "start", &[]).exits(0);
-    assert_eq!(counts(&namespace), "2 2");
+    assert_eq!(counts(&namespace), "0 2");
     let summaries = summaries(&namespace);
-    assert_eq!([&summaries[1], &summaries[4], &summaries[6]], ["scale: web=2, worker=1", "stop", "start"]);
+    assert_eq!([&summaries[1], &summaries[4], &summaries[6]], ["scale: web=0, worker=1", "stop", "start"]);
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn what_a_webhook_guards_waits_for_it_and_fails_with_its_workload() {
             }],
         }),
     );
-    namespace.kubectl_apply(&webhook);
+    namespace.put(&webhook);
     let probe =
         ["-n", &namespace.name, "create", "pdb", "probe", "--selector=a=b", "--min-available=1", "--dry-run=server"];
     eventually("the webhook", || !crate::harness::namespace::kubectl(&probe).output().unwrap().status.success());
@@ -126,13 +126,12 @@ fn what_a_webhook_guards_waits_for_it_and_fails_with_its_workload() {
 #[test]
 fn an_object_that_is_being_deleted_is_waited_for_and_its_finalizer_named() {
     let namespace = Namespace::new();
-    namespace.kubectl_apply(
-        "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: [example.com/hold]}, immutable: true}",
-    );
-    namespace.kubectl(&["delete", "configmap/a", "--wait=false"]);
+    namespace
+        .put("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: [example.com/hold]}, immutable: true}");
+    namespace.delete("configmap/a");
     let mut apply = namespace.start("apply", &config_map("a", json!({"key": "new"})), &[]);
     apply.wait_for("held by the finalizer example.com/hold");
-    namespace.kubectl(&["patch", "configmap/a", "-p", r#"{"metadata": {"finalizers": null}}"#]);
+    namespace.patch("configmap/a", json!({"metadata": {"finalizers": null}}));
     apply.end().exits(0).says("created");
     assert_eq!(namespace.get("configmap/a")["data"]["key"], "new");
 }
@@ -209,10 +208,6 @@ fn a_warning_from_before_a_change_does_not_count_again_when_nothing_changes() {
             "{{apiVersion: v1, kind: Service, metadata: {{name: web}}, spec: {{type: LoadBalancer, ports: [{{port: {port}}}]}}}}"
         )
     };
-    let give_address = |ip: &str| {
-        let status = json!({"status": {"loadBalancer": {"ingress": [{"ip": ip}]}}}).to_string();
-        namespace.kubectl(&["patch", "service/web", "--subresource=status", "--type=merge", "-p", &status]);
-    };
     namespace.release(&balancer(80), &["--no-wait"]).exits(0);
     let metadata = namespace.get("service/web")["metadata"].take();
     let created: jiff::Timestamp = metadata["creationTimestamp"].as_str().unwrap().parse().unwrap();
@@ -221,8 +216,8 @@ fn a_warning_from_before_a_change_does_not_count_again_when_nothing_changes() {
         json!({"apiVersion": "v1", "kind": "Service", "namespace": "$NS", "name": "web", "uid": metadata["uid"]});
     let warning = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "web"}, "involvedObject": about, "type": "Warning",
         "reason": "SyncLoadBalancerFailed", "message": "port 80 is taken", "lastTimestamp": jiff::Timestamp::now()});
-    namespace.kubectl_apply(&warning.to_string());
+    namespace.put(&warning.to_string());
     namespace.release(&balancer(81), &["--no-wait"]).exits(0);
-    give_address("10.0.0.1");
+    namespace.patch_status("service/web", json!({"loadBalancer": {"ingress": [{"ip": "10.0.0.1"}]}}));
     namespace.release(&balancer(81), &["--timeout", "60s"]).exits(0).never_says("is taken");
 }

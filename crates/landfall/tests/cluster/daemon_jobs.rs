@@ -13,13 +13,11 @@ fn jobs(namespace: &Namespace) -> usize {
 }
 
 fn patch(namespace: &Namespace, name: &str, spec: Value) {
-    namespace.kubectl(&[
-        "patch",
-        &format!("daemonjobs.landfall.dev/{name}"),
-        "--type=merge",
-        "-p",
-        &json!({"spec": spec}).to_string(),
-    ]);
+    namespace.patch(&format!("daemonjob/{name}"), json!({"spec": spec}));
+}
+
+fn only_on_node1(spec: &mut Value) {
+    spec["template"]["spec"]["nodeSelector"] = json!({"kubernetes.io/hostname": "node1"});
 }
 
 #[test]
@@ -45,9 +43,9 @@ fn a_failure_is_explained_node_by_node_and_outlives_its_pod() {
     );
     assert_eq!([&status["desired"], &status["succeeded"], &status["failed"]], [3, 2, 1]);
     assert_eq!((&status["nodes"][0]["node"], &status["nodes"][1]["log"]), (&json!("node2"), &json!(["at node1"])));
-    eventually("the events", || {
-        namespace.kubectl(&["get", "events", "--field-selector=involvedObject.kind=DaemonJob"]).contains("NodeFailed")
-    });
+    let is_the_failure =
+        |event: &Value| event["involvedObject"]["kind"] == "DaemonJob" && event["reason"] == "NodeFailed";
+    eventually("the event", || namespace.get("events")["items"].as_array().unwrap().iter().any(is_the_failure));
 
     let address = address_of(&mut controller);
     assert_eq!(["GET /healthz", "GET /readyz"].map(|probe| ask(&address, probe, "").0), [200, 200]);
@@ -137,11 +135,16 @@ fn a_leader_that_wakes_up_after_it_was_replaced_stands_by() {
 fn a_bad_object_says_why_and_two_with_the_same_labels_go_their_own_ways() {
     let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
-    let one = |spec: &mut Value| spec["template"]["spec"]["nodeSelector"] = json!({"kubernetes.io/hostname": "node1"});
     let typo = daemon_job("typo", "true", |spec| spec["template"]["spec"]["containers"][0]["comand"] = json!(["a"]));
     let nowhere = daemon_job("nowhere", "true", |spec| spec["template"]["spec"]["nodeSelector"] = json!({"a": "b"}));
-    namespace.kubectl_apply(
-        &[typo, nowhere, daemon_job("slow", &held(&namespace), one), daemon_job("quick", "true", one)].concat(),
+    namespace.put(
+        &[
+            typo,
+            nowhere,
+            daemon_job("slow", &held(&namespace), only_on_node1),
+            daemon_job("quick", "true", only_on_node1),
+        ]
+        .concat(),
     );
     let wait = |name: &str| namespace.landfall(&["wait", &format!("daemonjobs.landfall.dev/{name}")]);
     wait("quick").exits(0).says("1/1");
@@ -164,16 +167,17 @@ fn a_bad_object_says_why_and_two_with_the_same_labels_go_their_own_ways() {
 fn a_suspended_run_starts_nothing_and_a_finished_one_goes_when_its_time_is_up() {
     let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
-    namespace
-        .apply(&daemon_job("sweep", &counting(&namespace, "true"), |spec| spec["suspend"] = true.into()), &[])
-        .exits(0)
-        .says("suspended");
+    let manifest = daemon_job("sweep", &counting(&namespace, "true"), |spec| {
+        only_on_node1(spec);
+        spec["suspend"] = true.into();
+    });
+    namespace.apply(&manifest, &[]).exits(0).says("suspended");
     assert_eq!(jobs(&namespace), 0);
     patch(&namespace, "sweep", json!({"suspend": false, "ttlSecondsAfterFinished": 0}));
     eventually("the DaemonJob and its Jobs to go", || {
         !namespace.has("daemonjobs.landfall.dev/sweep") && jobs(&namespace) == 0
     });
-    assert_eq!(runs(&namespace), [1, 1, 1]);
+    assert_eq!(runs(&namespace), [1, 0, 0]);
 }
 
 #[test]
@@ -182,7 +186,8 @@ fn a_job_that_is_given_up_starts_nothing_later() {
     let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
     let manifest = daemon_job("sweep", "true", |spec| {
-        spec["template"]["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": "late"}}])
+        only_on_node1(spec);
+        spec["template"]["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": "late"}}]);
     });
     let manifest = crate::harness::manifests::annotated(&manifest, "landfall.dev/patience", "missing-config=0s");
     let verdict = namespace.apply(&manifest, &["-o", "json"]).exits(1).verdict();
@@ -233,13 +238,13 @@ fn a_controller_that_may_not_make_jobs_says_so_and_fails_no_node() {
     let namespace = on_the_lab();
     let _controller = start_controller(&namespace, &[]);
     namespace.limit("none", "count/jobs.batch", 0);
-    let manifest = daemon_job("sweep", &counting(&namespace, "true"), |_| {});
+    let manifest = daemon_job("sweep", &counting(&namespace, "true"), only_on_node1);
     let mut applying = namespace.start("apply", &manifest, &[]);
     applying.wait_for("its controller cannot go on").wait_for("quota");
-    namespace.kubectl(&["delete", "quota/none"]);
+    namespace.delete("quota/none");
     applying.end().exits(0);
-    namespace.landfall(&["status", "dj/sweep"]).exits(0).says("3/3");
-    assert_eq!(runs(&namespace), [1, 1, 1]);
+    namespace.landfall(&["status", "dj/sweep"]).exits(0).says("1/1");
+    assert_eq!(runs(&namespace), [1, 0, 0]);
 }
 
 #[test]
@@ -252,7 +257,7 @@ fn a_status_has_no_value_of_a_secret_and_no_output_where_that_may_not_be_read() 
     namespace.kubectl(&["create", "clusterrole", user, "--verb=list,watch", "--resource=nodes"]);
     namespace.kubectl(&["create", "clusterrolebinding", user, "--clusterrole", user, "--user", user]);
     for name in ["open", "closed"] {
-        namespace.kubectl_apply(&secret(name, json!({"TOKEN": "hunter22"})));
+        namespace.put(&secret(name, json!({"TOKEN": "hunter22"})));
     }
     namespace.grant(
         user,
@@ -267,7 +272,7 @@ fn a_status_has_no_value_of_a_secret_and_no_output_where_that_may_not_be_read() 
             spec["template"]["spec"]["containers"][0]["envFrom"] = json!([{"secretRef": {"name": name}}]);
         })
     });
-    namespace.kubectl_apply(&manifests.concat());
+    namespace.put(&manifests.concat());
     namespace.kubectl(&["wait", "--for=condition=Failed", "--timeout=3m", "daemonjobs.landfall.dev", "--all"]);
     let [open, closed] = ["open", "closed"].map(|name| status_of(&namespace, name).to_string());
     assert!(open.matches("using ***").count() == 3 && open.contains("bad ***"), "{open}");

@@ -1,5 +1,7 @@
 //! `delete`.
 
+use serde_json::json;
+
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
 use crate::harness::process::Running;
@@ -34,7 +36,7 @@ fn a_finalizer_that_blocks_is_named_and_the_release_stays_until_it_lets_go() {
     assert_eq!(namespace.history(), ["1 succeeded"]);
     let mut delete = Running::start(namespace.command(&["delete", "shop", "--yes"]), "");
     delete.wait_for("finalizer example.com/hold");
-    namespace.kubectl(&["patch", "configmap/a", "-p", r#"{"metadata": {"finalizers": null}}"#]);
+    namespace.patch("configmap/a", json!({"metadata": {"finalizers": null}}));
     delete.end().exits(0);
     namespace.landfall(&["history", "shop"]).exits(2);
 }
@@ -42,7 +44,7 @@ fn a_finalizer_that_blocks_is_named_and_the_release_stays_until_it_lets_go() {
 #[test]
 fn a_file_is_deleted_behind_the_guard_and_what_is_gone_is_done() {
     let namespace = Namespace::new();
-    namespace.kubectl_apply(&(empty_config_maps(&["a", "other"]) + &claim("data")));
+    namespace.put(&(empty_config_maps(&["a", "other"]) + &claim("data")));
     let file = [empty_config_maps(&["a", "never"]), claim("data"), note("of-a-gone-kind", "")].concat();
     namespace.start("delete", &file, &["--yes"]).end().exits(0).says("configmap/never is already gone");
     assert_eq!((namespace.config_maps(), namespace.has("pvc/data")), (vec!["other".to_owned()], true));
@@ -51,7 +53,7 @@ fn a_file_is_deleted_behind_the_guard_and_what_is_gone_is_done() {
 #[test]
 fn an_empty_selector_is_refused_and_selects_nothing() {
     let namespace = Namespace::new();
-    namespace.kubectl_apply(&idle_deployment("web", |_| {}));
+    namespace.put(&idle_deployment("web", |_| {}));
     for selector in ["", " "] {
         namespace.landfall(&["delete", "-l", selector, "--yes"]).exits(2).says("the label selector is empty");
     }
@@ -62,7 +64,7 @@ fn an_empty_selector_is_refused_and_selects_nothing() {
 fn a_refusal_after_the_first_deletion_is_a_failure() {
     let namespace = Namespace::new();
     namespace.release(&empty_config_maps(&["a"]), &[]).exits(0);
-    namespace.kubectl_apply(&empty_config_maps(&["b"]));
+    namespace.put(&empty_config_maps(&["b"]));
     let rules = r#"[{apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch, delete]}]"#;
     namespace.grant("no-locker", rules);
     let ended = namespace.landfall(&["delete", "configmap/b", "shop", "--yes", "--as", "no-locker"]);
@@ -83,7 +85,7 @@ fn a_kind_and_a_name_as_kubectl_takes_them_delete_no_release() {
 #[test]
 fn a_deletion_that_is_refused_after_its_dry_run_is_a_failure_that_names_what_is_deleted() {
     let mut namespace = Namespace::new();
-    namespace.kubectl_apply(&empty_config_maps(&["a", "b"]));
+    namespace.put(&empty_config_maps(&["a", "b"]));
     let proxy = Proxy::before(&mut namespace);
     let is_refused = |it: &str| it.starts_with("DELETE") && it.contains("/configmaps/b") && !it.contains("dryRun");
     proxy.answer(move |request| if is_refused(request) { Answer::Status(403) } else { Answer::Pass });

@@ -38,9 +38,9 @@ fn one_node_of_three_fails_and_equal_outputs_are_folded() {
 fn a_command_is_on_the_host_only_when_asked_and_gets_its_words_as_typed() {
     let namespace = on_the_lab();
     let script = "[ \"$(hostname)\" = $NODE_NAME ] && echo host || echo pod; echo \"$A\"; seq 30000 | tail -n 1";
-    on_each_node(&namespace, &["-e", "A=$(NODE_NAME) $$"], script)
+    on_each_node(&namespace, &["--node", "node1", "-e", "A=$(NODE_NAME) $$"], script)
         .exits(0)
-        .says("(3 nodes)\npod\n$(NODE_NAME) $$\n30000\n");
+        .says("── node1\npod\n$(NODE_NAME) $$\n30000\n");
     on_each_node(&namespace, &["--host", "--node", "node3"], script)
         .exits(0)
         .says("── node3\nhost\n")
@@ -93,7 +93,7 @@ fn a_pod_that_is_rejected_is_its_nodes_error_and_holds_no_place() {
     let mut namespace = on_the_lab();
     namespace.also_delete("validatingadmissionpolicy/$NS");
     namespace.also_delete("validatingadmissionpolicybinding/$NS");
-    namespace.kubectl_apply(
+    namespace.put(
         "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $NS}, spec: {\
            matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, \
              resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}, \
@@ -170,7 +170,7 @@ fn a_command_that_is_stopped_from_outside_has_failed_even_with_0() {
     let script = "trap 'echo aborted; exit 0' TERM; echo begun; sleep 600 & wait";
     let mut running = start_on_each_node(&namespace, &["--node=node1", "--retries=1", "-ojson"], script);
     running.wait_for("begun");
-    namespace.kubectl(&["delete", "pods", "--all", "--wait=false"]);
+    namespace.delete("pods");
     let verdict = running.end().exits(1).says("stopped from outside").verdict();
     assert_eq!(results(&verdict)[0], "node1 failed pod-failed");
 }

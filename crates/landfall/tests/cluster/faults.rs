@@ -7,22 +7,51 @@ use crate::harness::namespace::Namespace;
 use crate::harness::process::{Running, eventually};
 use crate::harness::proxy::{Answer, Proxy, is_write};
 
-fn has_ended(namespace: &Namespace) -> bool {
-    let status = &namespace.get("job/task")["status"];
-    status["succeeded"] == 1 || status["failed"] == 1
+fn cut_off(proxy: &Proxy, answer: Answer) {
+    proxy.answer(move |_| answer);
+    proxy.close_connections();
 }
 
-/// A Job ends, once well and once badly, while `fault` is in force. The proxy is then mended if `is_mended`.
-fn verdicts_survive(fault: fn(&Proxy), is_mended: bool) {
-    for code in [0, 1] {
-        let mut namespace = Namespace::new();
+fn expire_watches(request: &str) -> Answer {
+    if request.contains("watch=true") { Answer::Expired } else { Answer::Pass }
+}
+
+/// A fault's name, its start, and whether it is an outage, which lasts until the proxy is mended.
+type Fault = (&'static str, fn(&Proxy), bool);
+
+const FAULTS: [Fault; 6] = [
+    ("429", |proxy| cut_off(proxy, Answer::Status(429)), true),
+    ("500", |proxy| cut_off(proxy, Answer::Status(500)), true),
+    ("dropped connections", |proxy| cut_off(proxy, Answer::Drop), true),
+    ("closed watches", Proxy::close_connections, false),
+    ("silent connections", Proxy::mute_connections, false),
+    (
+        "watches that always expire",
+        |proxy| {
+            proxy.answer(expire_watches);
+            proxy.close_connections();
+        },
+        false,
+    ),
+];
+
+/// One Job ends while an apply waits for it behind each fault.
+fn no_fault_changes_the_verdict(code: i32) {
+    let mut namespace = Namespace::new();
+    let task = job("task", &format!("{GATE}; echo $((6*7)); exit {code}"));
+    let applies = FAULTS.map(|fault| {
         let proxy = Proxy::before(&mut namespace);
-        let mut apply = namespace.start("apply", &job("task", &format!("{GATE}; echo $((6*7)); exit {code}")), &[]);
+        let mut apply = namespace.start("apply", &task, &[]);
         apply.wait_for("(running)");
-        fault(&proxy);
-        open_gate(&namespace, "job/task");
-        eventually("the Job to end", || has_ended(&namespace));
-        if is_mended {
+        (fault, proxy, apply)
+    });
+    applies.iter().for_each(|((_, start, _), proxy, _)| start(proxy));
+    open_gate(&namespace, "job/task");
+    let count = if code == 0 { "succeeded" } else { "failed" };
+    eventually("the Job to end", || namespace.get("job/task")["status"][count] == 1);
+    for ((name, _, is_an_outage), proxy, mut apply) in applies {
+        eprintln!("behind {name}");
+        if is_an_outage {
             apply.wait_for("the cluster is unreachable");
             proxy.answer(|_| Answer::Pass);
         }
@@ -31,45 +60,14 @@ fn verdicts_survive(fault: fn(&Proxy), is_mended: bool) {
     }
 }
 
-fn cut_off(proxy: &Proxy, answer: Answer) {
-    proxy.answer(move |_| answer);
-    proxy.close_connections();
+#[test]
+fn a_job_that_succeeds_during_a_fault_has_succeeded() {
+    no_fault_changes_the_verdict(0);
 }
 
 #[test]
-fn a_spell_of_429_changes_no_verdict() {
-    verdicts_survive(|proxy| cut_off(proxy, Answer::Status(429)), true);
-}
-
-#[test]
-fn a_spell_of_500_changes_no_verdict() {
-    verdicts_survive(|proxy| cut_off(proxy, Answer::Status(500)), true);
-}
-
-#[test]
-fn a_spell_of_dropped_connections_changes_no_verdict() {
-    verdicts_survive(|proxy| cut_off(proxy, Answer::Drop), true);
-}
-
-#[test]
-fn closed_watches_change_no_verdict() {
-    verdicts_survive(Proxy::close_connections, false);
-}
-
-#[test]
-fn watches_that_always_expire_change_no_verdict() {
-    verdicts_survive(
-        |proxy| {
-            proxy.answer(|request| if request.contains("watch=true") { Answer::Expired } else { Answer::Pass });
-            proxy.close_connections();
-        },
-        false,
-    );
-}
-
-#[test]
-fn connections_that_go_silent_change_no_verdict() {
-    verdicts_survive(Proxy::mute_connections, false);
+fn a_job_that_fails_during_a_fault_has_failed_and_shows_its_log() {
+    no_fault_changes_the_verdict(1);
 }
 
 #[test]
@@ -146,7 +144,7 @@ fn no_patience_runs_out_while_the_cluster_is_out_of_sight() {
     proxy.take_requests();
     // Each of them is told to wait a second before the next.
     eventually("an outage longer than the patience", || proxy.count("/pods") > 10);
-    namespace.kubectl(&["create", "secret", "generic", "late"]);
+    namespace.put(&secret("late", json!({})));
     proxy.answer(|_| Answer::Pass);
     apply.end().exits(0);
 }
@@ -192,9 +190,9 @@ fn a_job_that_ends_and_vanishes_unseen_is_judged_by_its_events_or_not_at_all() {
         let proxy = Proxy::before(&mut namespace);
         let mut apply = vanishing_job(&namespace, &proxy, code);
         if !keeps_events {
-            namespace.kubectl(&["delete", "events", "--all"]);
+            namespace.delete("events");
         }
-        proxy.answer(|request| if request.contains("watch=true") { Answer::Expired } else { Answer::Pass });
+        proxy.answer(expire_watches);
         apply.end().exits(exit);
     }
 }

@@ -49,10 +49,10 @@ fn a_prune_keeps_and_lists_data_until_it_is_told_otherwise() {
 fn what_owns_a_claim_at_any_depth_is_kept() {
     let namespace = Namespace::new();
     namespace.release(&empty_config_maps(&["a", "root"]), &[]).exits(0);
-    namespace.kubectl_apply(&(empty_config_maps(&["middle"]) + &claim("data")));
+    namespace.put(&(empty_config_maps(&["middle"]) + &claim("data")));
     for (object, owner) in [("configmap/middle", "root"), ("pvc/data", "middle")] {
         let owners = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": owner, "uid": namespace.uid(&format!("configmap/{owner}"))}]);
-        namespace.kubectl(&["patch", object, "-p", &json!({"metadata": {"ownerReferences": owners}}).to_string()]);
+        namespace.patch(object, json!({"metadata": {"ownerReferences": owners}}));
     }
     namespace
         .release(&empty_config_maps(&["a"]), &[])
@@ -87,7 +87,7 @@ fn a_rollback_keeps_data_reverts_no_definition_or_claim_and_removes_its_own_name
         claim("new"),
         note("a", "size: 1"),
         made,
-        broken_deployment("web"),
+        annotated(&broken_deployment("web"), "landfall.dev/stage", "1"),
     ];
     let verdict = namespace.release(&bad.concat(), &["--delete-data", "-o", "json"]).exits(1).verdict();
     assert_eq!(names(&verdict["rollbackVerdict"]["kept"]), ["a", "new"]);

@@ -89,7 +89,7 @@ fn a_charts_revision_has_its_values_with_passwords_masked() {
 fn a_rollback_to_what_a_manual_edit_has_restored_is_remembered() {
     let (namespace, version) = (Namespace::new(), |n: &str| config_map("a", json!({"n": n})));
     ["1", "2"].into_iter().for_each(|n| drop(namespace.release(&version(n), &[]).exits(0)));
-    namespace.kubectl(&["patch", "configmap/a", "-p", r#"{"data": {"n": "1"}}"#]);
+    namespace.patch("configmap/a", json!({"data": {"n": "1"}}));
     namespace.landfall(&["rollback", "shop", "1"]).exits(0);
     namespace.release(&(version("3") + &broken_deployment("web")), &[]).exits(1);
     assert_eq!(namespace.get("configmap/a")["data"]["n"], "1");

@@ -135,7 +135,7 @@ fn the_second_apply_waits_and_says_for_whom() {
 fn an_apply_whose_lease_is_taken_stops_writing() {
     let namespace = Namespace::new();
     let mut apply = held_up(&namespace);
-    namespace.kubectl(&["patch", "lease/landfall.shop", "-p", r#"{"spec": {"holderIdentity": "somebody else"}}"#]);
+    namespace.patch("lease/landfall.shop", json!({"spec": {"holderIdentity": "somebody else"}}));
     open_gate(&namespace, "job/first");
     apply.end().exits(1).says("somebody else has taken the release over");
     assert!(!namespace.has("configmap/later") && namespace.has("lease/landfall.shop"));

@@ -88,7 +88,7 @@ fn a_replacement_waits_for_the_old_jobs_pods_and_for_no_others() {
     let mut apply = namespace.start("apply", &job("task", "true"), &[]);
     apply.wait_for("held by the finalizer example.com/hold");
     assert!(namespace.get("job/task")["metadata"]["deletionTimestamp"].is_string());
-    namespace.kubectl(&["patch", pod.trim(), "-p", r#"{"metadata": {"finalizers": null}}"#]);
+    namespace.patch(pod.trim(), json!({"metadata": {"finalizers": null}}));
     apply.end().exits(0);
     assert!(namespace.has("pod/lookalike"));
 }
@@ -124,7 +124,7 @@ fn a_job_that_was_stopped_from_outside_is_run_again() {
         apply.end().exits(is_followed.into());
         eventually("the Job to end", || namespace.get("job/task")["status"]["completionTime"].is_string());
         if is_followed {
-            namespace.kubectl(&["delete", "events", "--all"]);
+            namespace.delete("events");
         }
         namespace.diff(&task, &[]).exits(1).says("rerun job/task").says("stopped from outside");
     }

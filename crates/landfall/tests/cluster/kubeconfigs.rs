@@ -24,7 +24,10 @@ struct Setting {
 
 impl Setting {
     fn new() -> Self {
-        let view = process::run(kubectl(&["config", "view", "--raw", "--flatten", "--minify", "-o", "json"]), "");
+        let mut view = kubectl(&["config", "view", "--raw", "--flatten", "--minify", "-o", "json"]);
+        // The lab's user with a client certificate, which no other test presents.
+        view.args(std::env::var_os("LAB").map(|_| "--context=measured"));
+        let view = process::run(view, "");
         Self { config: serde_json::from_str(&view.exits(0).stdout).unwrap(), folder: TempDir::new().unwrap() }
     }
 
@@ -81,7 +84,7 @@ fn a_wait_outlives_its_token(states_expiry: bool) {
     namespace.kubectl(&["create", "rolebinding", "deployer", "--clusterrole=cluster-admin", &account]);
     // A token lasts ten minutes at least, or as long as the Secret that it is bound to.
     let [first, second] = ["first", "second"].map(|name| {
-        namespace.kubectl(&["create", "secret", "generic", name]);
+        namespace.put(&secret(name, json!({})));
         let bound = ["create", "token", "default", "--bound-object-kind=Secret", "--bound-object-name", name];
         namespace.kubectl(&bound).trim().to_owned()
     });
@@ -102,7 +105,7 @@ fn a_wait_outlives_its_token(states_expiry: bool) {
         namespace.start("apply", &job("task", &format!("{GATE}; echo $((6*7)); exit 3")), &["--release", "shop"]);
     apply.wait_for("(running)");
     setting.write("token", &second);
-    namespace.kubectl(&["delete", "secret/first"]);
+    namespace.delete("secret/first");
     eventually("the token to be refused", || !is_accepted());
     open_gate(&namespace, "job/task");
     apply.end().exits(1).says("│ 42").never_says(&first).never_says(&second);

@@ -22,7 +22,7 @@ fn follow(namespace: &Namespace, args: &[&str]) -> Running {
 #[test]
 fn finished_and_failed_pods_are_shown_in_the_order_of_time_behind_their_names() {
     let namespace = Namespace::new();
-    namespace.kubectl_apply(&pod("b", "Never", &format!("echo 1; {GATE}; printf 'tab\\t\\033[2J3'")));
+    namespace.put(&pod("b", "Never", &format!("echo 1; {GATE}; printf 'tab\\t\\033[2J3'")));
     eventually("the first line", || namespace.landfall(&["logs", "pod/b"]).stdout == "1\n");
     namespace.apply(&pod("a", "Never", "echo 2; exit 1"), &[]).exits(1);
     open_gate(&namespace, "b");
@@ -81,7 +81,7 @@ fn a_cron_jobs_pods_are_found_and_a_pod_that_has_not_started_says_why() {
 #[test]
 fn following_picks_up_restarts_and_new_pods_and_repeats_nothing() {
     let namespace = Namespace::new();
-    namespace.kubectl_apply(&deployment(
+    namespace.put(&deployment(
         "web",
         &format!("echo start $(cat /proc/sys/kernel/random/uuid); {GATE}; echo dying; exit 1"),
     ));
@@ -92,7 +92,7 @@ fn following_picks_up_restarts_and_new_pods_and_repeats_nothing() {
     namespace.landfall(&["logs", "deploy/web", "--previous"]).exits(0).says("dying");
     namespace.kubectl(&["scale", "deploy/web", "--replicas=2"]);
     eventually("the second pod", || following.output().matches("start ").count() == 3);
-    namespace.kubectl(&["delete", "deploy/web"]);
+    namespace.delete("deploy/web");
     let ended = following.end().exits(0).never_says("gap:");
     let lines: std::collections::HashSet<&str> = ended.stdout.lines().collect();
     assert_eq!((lines.len(), ended.stdout.lines().count()), (4, 4), "{}", ended.stdout);
@@ -103,7 +103,7 @@ fn following_resumes_after_dropped_and_silent_connections() {
     let mut namespace = Namespace::new();
     let proxy = Proxy::before(&mut namespace);
     let script = "n=0; until [ -e /tmp/open ]; do n=$((n + 1)); echo $n; echo same; sleep 0.05; done; echo end";
-    namespace.kubectl_apply(&pod("a", "Never", script));
+    namespace.put(&pod("a", "Never", script));
     let mut following = follow(&namespace, &["pod/a"]);
     for fault in [Proxy::close_connections, Proxy::mute_connections, Proxy::close_connections] {
         let lines = following.output().lines().count();
@@ -119,7 +119,7 @@ fn following_resumes_after_dropped_and_silent_connections() {
 fn the_last_words_are_read_though_the_log_can_no_longer_be_asked_for() {
     let namespace = Namespace::new();
     let script = "trap 'echo leaving; sleep 3; echo bye; sleep 1; exit' TERM; echo hi; sleep 1000 & wait";
-    namespace.kubectl_apply(&pod("a", "Never", script));
+    namespace.put(&pod("a", "Never", script));
     let mut following = follow(&namespace, &["pod/a"]);
     following.wait_for("hi\n");
     namespace.kubectl(&["delete", "pod/a", "--wait=false", "--grace-period=60"]);
@@ -131,21 +131,12 @@ fn the_last_words_are_read_though_the_log_can_no_longer_be_asked_for() {
 #[test]
 fn the_removed_log_of_a_pod_that_is_being_deleted_is_a_gap_and_no_failure() {
     let namespace = Namespace::new();
-    namespace.kubectl_apply(&pod("a", "Never", "trap exit TERM; echo hi; sleep 1000 & wait"));
+    namespace.put(&pod("a", "Never", "trap exit TERM; echo hi; sleep 1000 & wait"));
     follow(&namespace, &["pod/a"]).wait_for("hi\n");
-    let finalize = |list: &str| {
-        namespace.kubectl(&[
-            "patch",
-            "pod/a",
-            "--type=merge",
-            "-p",
-            &format!(r#"{{"metadata": {{"finalizers": {list}}}}}"#),
-        ])
-    };
-    finalize(r#"["example.com/hold"]"#);
-    namespace.kubectl(&["delete", "pod/a", "--wait=false"]);
+    namespace.patch("pod/a", json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    namespace.delete("pod/a");
     eventually("the log to be removed", || namespace.landfall(&["logs", "pod/a"]).exits(0).stderr.contains("gap:"));
-    finalize("null");
+    namespace.patch("pod/a", json!({"metadata": {"finalizers": null}}));
 }
 
 #[test]
@@ -155,7 +146,7 @@ fn lines_that_a_rotation_took_are_reported_as_a_gap() {
     let flood = "head -c 11000000 /dev/zero | tr '\\0' x | fold -w 10000; echo";
     let script =
         format!("echo first; {GATE}; rm /tmp/open; {flood}; until [ -e /tmp/open ]; do echo later; sleep 0.5; done");
-    namespace.kubectl_apply(&pod("a", "Never", &script));
+    namespace.put(&pod("a", "Never", &script));
     let mut following = follow(&namespace, &["pod/a"]);
     following.wait_for("first\n");
     proxy.answer(|_| Answer::Drop);

@@ -45,7 +45,7 @@ fn waiting_for_what_is_not_there_is_refused() {
 fn old_restarts_prove_nothing() {
     let namespace = Namespace::new();
     let script = format!("echo x >>/scratch/starts; [ $(wc -l </scratch/starts) -gt 3 ] || exit 1; {GATE}; {SERVE}");
-    namespace.kubectl_apply(&deployment_with("web", &script, |object| {
+    namespace.put(&deployment_with("web", &script, |object| {
         object["spec"]["template"]["spec"]["volumes"] = json!([{"name": "scratch", "emptyDir": {}}]);
         container(object)["volumeMounts"] = json!([{"name": "scratch", "mountPath": "/scratch"}]);
     }));
@@ -64,7 +64,7 @@ fn status_and_judge_agree_on_a_namespace() {
     let wrong_tag = deployment_with("typo", SERVE, |object| container(object)["image"] = "busybox:1.366".into());
     let too_big =
         deployment_with("huge", SERVE, |object| container(object)["resources"] = json!({"requests": {"cpu": 999}}));
-    namespace.kubectl_apply(
+    namespace.put(
         &[deployment("web", SERVE), wrong_tag, too_big, job("done", "true"), job("broken", "echo oops; exit 7")]
             .concat(),
     );
@@ -88,13 +88,13 @@ fn status_and_judge_agree_on_a_namespace() {
 fn status_watch_shows_objects_come_change_and_go() {
     let namespace = Namespace::new();
     let mut watch = Running::start(namespace.command(&["status", "--watch"]), "");
-    namespace.kubectl_apply(&job("task", GATE));
+    namespace.put(&job("task", GATE));
     watch.wait_for("job/task progressing");
     open_gate(&namespace, "job/task");
     watch.wait_for("job/task succeeded");
-    namespace.kubectl_apply(&idle_deployment("web", |_| {}));
+    namespace.put(&idle_deployment("web", |_| {}));
     watch.wait_for("deployment/web ready");
-    namespace.kubectl(&["delete", "deployment/web"]);
+    namespace.delete("deployment/web");
     watch.wait_for("deployment/web missing").signal("INT").end().exits(130);
 }
 
@@ -116,7 +116,7 @@ fn a_namespace_that_does_not_exist_is_refused() {
 fn a_secret_that_is_not_in_the_input_is_masked_and_is_read_only_for_a_cause_or_a_log() {
     let mut namespace = Namespace::new();
     let proxy = Proxy::before(&mut namespace);
-    namespace.kubectl_apply(&secret("db", json!({"URL": "hunter22", "PIN": "4711"})));
+    namespace.put(&secret("db", json!({"URL": "hunter22", "PIN": "4711"})));
     let with_secret =
         |name, script| job_with(name, script, |job| container(job)["envFrom"] = json!([{"secretRef": {"name": "db"}}]));
     namespace.apply(&with_secret("good", "echo $URL"), &[]).exits(0);

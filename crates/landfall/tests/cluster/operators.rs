@@ -36,7 +36,7 @@ fn say(namespace: &Namespace, name: &str, status: Value) {
 fn make_below(namespace: &Namespace, owner: &Value, manifest: &str) {
     let mut object = parsed(manifest);
     object["metadata"]["ownerReferences"] = json!([owned_by(owner)]);
-    namespace.kubectl_apply(&object.to_string());
+    namespace.put(&object.to_string());
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_pod_that_cannot_start_is_the_cause_at_any_depth_and_through_any_kind() {
     let mut namespace = with_notes(None);
     namespace.also_delete("crd/shards.$NS.example.com");
     namespace.apply(&definition(json!({})).replace("notes", "shards").replace("Note", "Shard"), &[]).exits(0);
-    namespace.kubectl_apply(&broken_deployment("stranger"));
+    namespace.put(&unpullable_deployment("stranger"));
     let mut applying = namespace.start("apply", &note("db", ""), &["-o", "json"]);
     say(&namespace, "db", json!({"phase": "Provisioning"}));
     let shard = json!({"apiVersion": "$NS.example.com/v1", "kind": "Shard", "metadata": {"name": "x7"}});
@@ -75,7 +75,7 @@ fn a_status_that_only_has_nothing_against_it_needs_its_pods_ready() {
 fn a_bare_phase_does_not_outweigh_a_pod_that_cannot_start() {
     let namespace = with_notes(None);
     let mut applying = namespace.start("apply", &note("db", ""), &["--patience=image-not-found=never"]);
-    make_below(&namespace, &stored(&namespace, "db"), &broken_deployment("db"));
+    make_below(&namespace, &stored(&namespace, "db"), &unpullable_deployment("db"));
     applying.wait_for("was not found");
     say(&namespace, "db", json!({"phase": "Running"}));
     let target = format!("notes.{}.example.com/db", namespace.name);

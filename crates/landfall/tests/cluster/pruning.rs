@@ -56,8 +56,7 @@ fn a_cron_job_is_running_only_once_a_container_of_its_job_has_started() {
         namespace.kubectl(&["create", "job", "tonight", "--from=cronjob/report"]);
         let job =
             json!({"kind": "Job", "name": "tonight", "namespace": namespace.name, "uid": namespace.uid("job/tonight")});
-        let status = json!({"status": {"active": [job]}}).to_string();
-        namespace.kubectl(&["patch", "cronjob/report", "--subresource=status", "--type=merge", "-p", &status]);
+        namespace.patch_status("cronjob/report", json!({"active": [job]}));
         let state = if is_kept { "running" } else { "waiting" };
         eventually("its pod", || {
             namespace.get("pods")["items"][0]["status"]["containerStatuses"][0]["state"][state].is_object()

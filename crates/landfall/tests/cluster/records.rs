@@ -31,7 +31,7 @@ fn a_damaged_or_newer_record_is_an_error_and_is_never_overwritten() {
     ] {
         let namespace = Namespace::new();
         namespace.release(&empty_config_maps(&["a"]), &[]).exits(0);
-        namespace.kubectl(&["patch", "secret/landfall.shop.v1", "-p", &damage.to_string()]);
+        namespace.patch("secret/landfall.shop.v1", damage);
         let before = namespace.get("secrets")["items"].take();
         namespace.release(&empty_config_maps(&["a", "b"]), &[]).exits(2).says(message);
         for command in [
@@ -51,7 +51,7 @@ fn a_damaged_or_newer_record_is_an_error_and_is_never_overwritten() {
 fn a_record_that_has_lost_its_labels_is_not_overwritten_either() {
     let namespace = Namespace::new();
     namespace.release(&empty_config_maps(&["a"]), &[]).exits(0);
-    namespace.kubectl(&["patch", "secret/landfall.shop.v1", "-p", r#"{"metadata": {"labels": null}}"#]);
+    namespace.patch("secret/landfall.shop.v1", json!({"metadata": {"labels": null}}));
     let before = namespace.get("secrets")["items"].take();
     namespace.release(&empty_config_maps(&["b"]), &[]).exits(2).says("is in the way");
     assert_eq!(namespace.get("secrets")["items"].take(), before);

@@ -19,15 +19,15 @@ fn a_relabelled_workload_that_empties_another_teams_service_is_rolled_back_and_d
     let web = |tier: &str| {
         deployment_with("web", SERVE, |it| it["spec"]["template"]["metadata"]["labels"]["tier"] = tier.into())
     };
-    namespace.kubectl_apply(&service("public", json!({"tier": "front"}), json!(8080)));
+    namespace.put(&service("public", json!({"tier": "front"}), json!(8080)));
     namespace.release(&web("front"), &[]).exits(0);
     let fault = "service/public reaches no pod: it selects tier=front; deployment/web has tier=fornt";
     namespace.diff(&web("fornt"), &["--release", "shop"]).exits(1).says(fault);
     namespace.release(&web("fornt"), &AT_ONCE).exits(1).says(fault).says("+        tier: fornt").says("rolled back");
 
-    namespace.kubectl_apply(&service("public", json!({"tier": "fronte"}), json!(8080)));
-    namespace.kubectl_apply(&service("deaf", json!({"app": "web"}), json!(8081)));
-    namespace.kubectl_apply(&cron_job("true", reading("absent")));
+    namespace.put(&service("public", json!({"tier": "fronte"}), json!(8080)));
+    namespace.put(&service("deaf", json!({"app": "web"}), json!(8081)));
+    namespace.put(&cron_job("true", reading("absent")));
     let status = namespace.landfall(&["status", "-o", "json"]).exits(0);
     let mut found = codes(&status.lines());
     found.sort();
@@ -64,7 +64,7 @@ fn a_reference_that_appears_in_time_heals() {
     let mut applying =
         namespace.start("apply", &cron_job("true", reading("late")), &["--patience", "broken-reference=never"]);
     applying.wait_for("its next run needs configmap/late");
-    namespace.kubectl_apply(&empty_config_maps(&["late"]));
+    namespace.put(&empty_config_maps(&["late"]));
     applying.end().exits(0);
 }
 

@@ -123,7 +123,7 @@ fn a_policy_that_echoes_a_secret_is_masked() {
     let mut namespace = Namespace::new();
     namespace.also_delete("validatingadmissionpolicy/$NS");
     namespace.also_delete("validatingadmissionpolicybinding/$NS");
-    namespace.kubectl_apply(
+    namespace.put(
         "apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingAdmissionPolicy\nmetadata: {name: $NS}\nspec:\n  \
            matchConstraints:\n    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}\n    \
              resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]\n  \

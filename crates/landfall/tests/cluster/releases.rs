@@ -15,9 +15,9 @@ fn an_apply_that_changes_nothing_writes_nothing_and_still_judges() {
     let web =
         deployment_with("web", SERVE, |object| container(object)["envFrom"] = json!([{"secretRef": {"name": "s"}}]));
     let input = empty_config_maps(&["a"]) + &web;
-    namespace.kubectl_apply(&secret("s", json!({})));
+    namespace.put(&secret("s", json!({})));
     namespace.release(&input, &[]).exits(0);
-    namespace.kubectl(&["delete", "secret/s"]);
+    namespace.delete("secret/s");
     namespace.kubectl(&["delete", "pods", "--all"]);
     let proxy = Proxy::before(&mut namespace);
     namespace.release(&input, &["--patience", "missing-config=0s"]).exits(1).says("not found");
@@ -95,10 +95,10 @@ fn a_copy_with_the_same_marks_is_spared() {
     let namespace = Namespace::new();
     namespace.release(&empty_config_maps(&["a", "b"]), &[]).exits(0);
     let marks = namespace.get("configmap/b")["metadata"].clone();
-    namespace.kubectl(&["delete", "configmap/b"]);
+    namespace.delete("configmap/b");
     for name in ["b", "copy"] {
         let metadata = json!({"name": name, "labels": marks["labels"], "annotations": marks["annotations"]});
-        namespace.kubectl_apply(&document(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})));
+        namespace.put(&document(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})));
     }
     namespace.release(&empty_config_maps(&["a"]), &[]).exits(0).says("configmap/b is not deleted");
     namespace.landfall(&["delete", "shop", "--yes"]).exits(0);

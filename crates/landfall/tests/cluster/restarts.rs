@@ -82,11 +82,11 @@ fn immutable_config_is_not_changed_under_pods_that_would_keep_it_in_a_nodes_cach
     let namespace = Namespace::new();
     let web = on_one_node(&namespace);
     namespace.release(&(immutable("old") + &web), &[]).exits(0);
-    namespace.kubectl(&["delete", "configmap/settings"]);
+    namespace.delete("configmap/settings");
     namespace.release(&(immutable("new") + &web), &[]).exits(2).says("a new name").says("--replace");
     namespace.release(&(immutable("old") + &web), &[]).exits(0);
 
-    namespace.kubectl_apply(&deployment_with("stranger", SERVE, reading));
+    namespace.put(&deployment_with("stranger", SERVE, reading));
     namespace.landfall(&["wait", "deployment/stranger"]).exits(0);
     namespace.release(&(immutable("new") + &web), &["--replace"]).exits(2).says("does not restart pod/stranger-");
 }

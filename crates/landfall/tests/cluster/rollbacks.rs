@@ -50,7 +50,7 @@ fn a_timeout_is_undone_too_and_a_rollback_that_fails_says_so() {
     let verdict = namespace.release(&(settings("bad") + &deployment("web", "sleep 600")), &flags).exits(3).verdict();
     assert_eq!(
         json!([verdict["rollback"], verdict["rollbackVerdict"]["causes"][0]["code"]]),
-        json!(["failed", "image-not-found"])
+        json!(["failed", "unschedulable"])
     );
     assert_eq!(mode(&namespace), "good");
 }
@@ -110,13 +110,13 @@ fn a_rollback_reruns_no_job_and_leaves_a_running_one() {
     let namespace = Namespace::new();
     let early = |manifest: String| annotated(&manifest, "landfall.dev/stage", "-1");
     namespace.release(&[early(job("migrate", "echo one")), job("seed", "true")].concat(), &[]).exits(0);
-    namespace.kubectl(&["delete", "job/seed"]);
+    namespace.delete("job/seed");
     let (web, flags) = (deployment("web", "sleep 600"), ["--release", "shop"]);
     let mut apply =
         namespace.start("apply", &[early(job("migrate", "echo two")), job("long", "sleep 600"), web].concat(), &flags);
     apply.wait_for("job/long created, progressing 0/1 (running)");
     apply.wait_for("deployment/web created");
-    namespace.kubectl(&["delete", "deployment/web"]);
+    namespace.delete("deployment/web");
     apply.end().exits(1).says("kept job/long: it is running");
     assert_eq!(namespace.kubectl(&["logs", "job/migrate"]), "two\n");
     assert!(namespace.has("job/long") && !namespace.has("job/seed"));
@@ -273,7 +273,7 @@ fn a_revision_that_was_not_waited_for_is_passed_over_unless_it_has_been_seen_hea
 
     namespace.release(&(settings("seen by wait") + &deployment("web", SERVE)), &["--no-wait"]).exits(0);
     namespace.landfall(&["wait", "shop"]).exits(0);
-    namespace.kubectl(&["delete", "configmap/settings"]);
+    namespace.delete("configmap/settings");
     assert_eq!(fail(), "seen by wait");
 }
 

@@ -97,7 +97,7 @@ fn variables_are_only_in_a_secret_that_goes_with_its_job_and_are_masked_in_cause
     assert!(!namespace.kubectl(&["get", "jobs,pods", "-o", "jsonpath={..spec}"]).contains("hunter22"));
     let names = |kind| namespace.kubectl(&["get", kind, "-o", "jsonpath={.items[*].metadata.name}"]);
     assert_eq!(names("secrets"), names("jobs"));
-    namespace.kubectl(&["delete", "jobs", "--all"]);
+    namespace.delete("jobs");
     eventually("the Secrets to go", || names("secrets").is_empty());
 }
 
@@ -192,7 +192,7 @@ fn a_command_whose_pod_is_deleted_is_not_retried_and_never_succeeds() {
     let command = in_busybox(&namespace, &[], &["sh", "-c", "trap 'exit 0' TERM; echo up; sleep 600 & wait"]);
     let mut running = Running::start(command, "");
     running.wait_for("up\n");
-    namespace.kubectl(&["delete", "pods", "--all", "--wait=false"]);
+    namespace.delete("pods");
     assert_eq!((running.end().exits(125).stdout.as_str(), leftovers(&namespace).as_str()), ("up\n", ""));
 }
 
@@ -262,7 +262,7 @@ fn input_that_cannot_be_read_is_no_success() {
 #[ignore = "needs the lab"]
 fn runcs_messages_are_understood_too() {
     let namespace = Namespace::with_runc();
-    namespace.kubectl_apply(&idle_deployment("lender", |object| {
+    namespace.put(&idle_deployment("lender", |object| {
         container(object)["image"] = "shell-less:1".into();
         object["spec"]["template"]["spec"]["runtimeClassName"] = "$NS".into();
     }));

@@ -29,7 +29,7 @@ fn a_plan_is_applied_exactly_or_refused_with_what_has_changed() {
         ("configmap/same", json!({"n": "3"}), "the plan was to leave it, and would now change it"),
     ] {
         save();
-        namespace.kubectl(&["patch", object, "-p", &json!({"data": data}).to_string()]);
+        namespace.patch(object, json!({"data": data}));
         apply().exits(2).says(fault).never_says("aHVudGVy");
     }
     save();

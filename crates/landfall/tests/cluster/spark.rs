@@ -46,7 +46,7 @@ fn neither_a_retried_driver_nor_a_failed_executor_fails_the_application() {
             let metadata = json!({"name": name, "ownerReferences": [owned_by(&namespace.get("pod/etl-driver"))]});
             document(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
         };
-        namespace.kubectl_apply(&(executor("x-exec-1", json!({})) + &executor("x-exec-2", json!({"no": "room"}))));
+        namespace.put(&(executor("x-exec-1", json!({})) + &executor("x-exec-2", json!({"no": "room"}))));
         applying.wait_for("no node fits");
         eventually("the executor to fail", || namespace.get("pod/x-exec-1")["status"]["phase"] == "Failed");
         open_gate(&namespace, "etl-driver");

@@ -8,12 +8,27 @@ use serde_json::Value;
 
 use super::namespace::kubeconfig;
 
-/// The API version, the plural, and the other names by which tests call each kind.
-const KINDS: [(&str, &str, &[&str]); 22] = [
-    ("v1", "configmaps", &[]),
-    ("v1", "events", &[]),
+/// The API version, the plural, and the other names by which tests call a kind.
+type Kind = (&'static str, &'static str, &'static [&'static str]);
+
+const CLUSTER_SCOPED: &[Kind] = &[
     ("v1", "namespaces", &[]),
     ("v1", "nodes", &[]),
+    ("v1", "persistentvolumes", &["pv"]),
+    ("admissionregistration.k8s.io/v1", "validatingadmissionpolicies", &["validatingadmissionpolicy"]),
+    ("admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings", &[]),
+    ("admissionregistration.k8s.io/v1", "validatingwebhookconfigurations", &[]),
+    ("apiextensions.k8s.io/v1", "customresourcedefinitions", &["crd"]),
+    ("apiregistration.k8s.io/v1", "apiservices", &[]),
+    ("node.k8s.io/v1", "runtimeclasses", &["runtimeclass"]),
+    ("rbac.authorization.k8s.io/v1", "clusterrolebindings", &[]),
+    ("rbac.authorization.k8s.io/v1", "clusterroles", &[]),
+    ("scheduling.k8s.io/v1", "priorityclasses", &["priorityclass"]),
+];
+
+const NAMESPACED: &[Kind] = &[
+    ("v1", "configmaps", &[]),
+    ("v1", "events", &[]),
     ("v1", "persistentvolumeclaims", &["pvc"]),
     ("v1", "pods", &[]),
     ("v1", "resourcequotas", &["quota"]),
@@ -27,10 +42,13 @@ const KINDS: [(&str, &str, &[&str]); 22] = [
     ("autoscaling/v2", "horizontalpodautoscalers", &["hpa"]),
     ("batch/v1", "cronjobs", &[]),
     ("batch/v1", "jobs", &[]),
+    ("cert-manager.io/v1", "certificates", &[]),
     ("coordination.k8s.io/v1", "leases", &[]),
     ("landfall.dev/v1", "daemonjobs", &["daemonjobs.landfall.dev"]),
     ("networking.k8s.io/v1", "ingresses", &["ingress"]),
     ("networking.k8s.io/v1", "networkpolicies", &[]),
+    ("rbac.authorization.k8s.io/v1", "rolebindings", &[]),
+    ("rbac.authorization.k8s.io/v1", "roles", &[]),
     ("sparkoperator.k8s.io/v1beta2", "sparkapplications", &[]),
 ];
 
@@ -56,20 +74,34 @@ pub fn path_of(namespace: &str, object: &str) -> Option<String> {
         return Some(format!("/apis/{group}/v1/namespaces/{namespace}/{plural}{name}"));
     }
     let is_called = |plural: &str| [Some(plural), plural.strip_suffix('s')].contains(&Some(word));
-    let (version, plural, _) = KINDS.iter().find(|(_, plural, others)| is_called(plural) || others.contains(&word))?;
+    let find =
+        |kinds: &'static [Kind]| kinds.iter().find(|(_, plural, others)| is_called(plural) || others.contains(&word));
+    let ((version, plural, _), scope) = match find(CLUSTER_SCOPED) {
+        Some(kind) => (kind, String::new()),
+        None => (find(NAMESPACED)?, format!("/namespaces/{namespace}")),
+    };
     let root = if version.contains('/') { "apis" } else { "api" };
-    let scope =
-        if matches!(*plural, "namespaces" | "nodes") { String::new() } else { format!("/namespaces/{namespace}") };
     Some(format!("/{root}/{version}{scope}/{plural}{name}"))
 }
 
-/// The answer, unless it is "not found".
+/// The answer, unless it is "not found". A `PATCH` is a merge patch.
 #[track_caller]
 pub fn request(method: &str, path: &str, body: Option<Value>) -> Option<Value> {
+    send(method, path, if method == "PATCH" { "application/merge-patch+json" } else { "application/json" }, body)
+}
+
+/// What `kubectl apply --server-side --force-conflicts` sends.
+#[track_caller]
+pub fn apply(path: &str, object: Value) {
+    let path = format!("{path}?fieldManager=kubectl&force=true");
+    send("PATCH", &path, "application/apply-patch+yaml", Some(object)).unwrap();
+}
+
+#[track_caller]
+fn send(method: &str, path: &str, format: &str, body: Option<Value>) -> Option<Value> {
     let (address, agent, _) = &*PROXY;
     let request = ureq::http::Request::builder().method(method).uri(format!("http://{address}{path}"));
     let body = body.map(|body| body.to_string()).unwrap_or_default();
-    let format = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
     let mut answer = agent.run(request.header("content-type", format).body(body).unwrap()).unwrap();
     let (status, text) = (answer.status(), answer.body_mut().read_to_string().unwrap());
     assert!(status.is_success() || status == 404, "{method} {path}: {status} {text}");

@@ -87,8 +87,15 @@ pub fn note(name: &str, fields: &str) -> String {
     format!("apiVersion: $NS.example.com/v1\nkind: Note\nmetadata: {{name: {name}}}\n{fields}\n---\n")
 }
 
-/// A Deployment that fails at once.
+/// A Deployment that fails at once. No node takes its pod, so it costs little CPU.
 pub fn broken_deployment(name: &str) -> String {
+    deployment_with(name, SERVE, |object| {
+        object["metadata"]["annotations"] = json!({"landfall.dev/patience": "unschedulable=0s"});
+        object["spec"]["template"]["spec"]["nodeSelector"] = json!({"example.com/nowhere": "true"});
+    })
+}
+
+pub fn unpullable_deployment(name: &str) -> String {
     deployment_with(name, SERVE, |object| container(object)["image"] = "busybox:1.366".into())
 }
 

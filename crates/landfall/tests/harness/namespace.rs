@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::thread;
 
+use landfall_core::input::read_documents;
 use serde_json::{Value, json};
 
 use super::api;
@@ -42,7 +43,7 @@ pub struct Namespace {
     pub kubeconfig: PathBuf,
     /// Whether one of the lab's controllers runs until the namespace is deleted.
     pub has_controller: AtomicBool,
-    cluster_objects: Vec<String>,
+    cluster_paths: Vec<String>,
 }
 
 impl Namespace {
@@ -50,8 +51,16 @@ impl Namespace {
         let namespace = Self::not_yet_made();
         let metadata = json!({"name": namespace.name, "annotations": {"test": thread::current().name()}});
         api::request("POST", "/api/v1/namespaces", Some(json!({"metadata": metadata}))).unwrap();
-        eventually("the default ServiceAccount", || namespace.has("serviceaccount/default"));
+        namespace.mount_tokens(false);
+        eventually("the cluster's ConfigMap", || namespace.has("configmap/kube-root-ca.crt"));
         namespace
+    }
+
+    /// Whether pods get the default ServiceAccount's token. Few tests need it, and it costs a pod 5% more CPU.
+    pub fn mount_tokens(&self, are_mounted: bool) {
+        self.put(&format!(
+            "{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: default}}, automountServiceAccountToken: {are_mounted}}}"
+        ));
     }
 
     /// A pod with `runtimeClassName: $NS` runs on runc, whatever the cluster's default is.
@@ -66,12 +75,12 @@ impl Namespace {
     pub fn not_yet_made() -> Self {
         await_cpu();
         let name = format!("t-{:08x}", RandomState::new().hash_one(()) as u32);
-        Self { name, kubeconfig: kubeconfig(), has_controller: false.into(), cluster_objects: Vec::new() }
+        Self { name, kubeconfig: kubeconfig(), has_controller: false.into(), cluster_paths: Vec::new() }
     }
 
     /// Has an object of the whole cluster deleted too. `$NS` stands for the namespace.
     pub fn also_delete(&mut self, object: &str) {
-        self.cluster_objects.push(object.replace("$NS", &self.name));
+        self.cluster_paths.push(self.path_of(&object.replace("$NS", &self.name)));
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -128,7 +137,7 @@ impl Namespace {
         let (kinds, labels) = kinds.split_once(' ').unwrap_or((kinds, ""));
         let mut lines = String::new();
         for kind in kinds.split(',') {
-            let path = format!("{}?labelSelector={labels}", api::path_of(&self.name, kind).unwrap());
+            let path = format!("{}?labelSelector={labels}", self.path_of(kind));
             let list = api::request("GET", &path, None).unwrap();
             let kind = list["kind"].as_str().unwrap().trim_end_matches("List").to_lowercase();
             let group = list["apiVersion"].as_str().unwrap().split_once('/').map(|(group, _)| format!(".{group}"));
@@ -153,9 +162,25 @@ impl Namespace {
         process::run(kubectl(&[&["-n", &self.name], args].concat()), input.replace("$NS", &self.name)).exits(0).stdout
     }
 
+    /// For tests about objects that kubectl manages. [`Self::put`] is much cheaper.
     #[track_caller]
     pub fn kubectl_apply(&self, manifests: &str) {
         self.kubectl_with(&["apply", "-f", "-"], manifests);
+    }
+
+    /// Creates or updates the objects of `manifests`, in which `$NS` stands for the namespace.
+    #[track_caller]
+    pub fn put(&self, manifests: &str) {
+        for manifest in read_documents("manifests", manifests.replace("$NS", &self.name).as_bytes()).unwrap() {
+            let (group, kind) = (manifest.object.group(), manifest.object.kind().to_lowercase());
+            let kind = if group.starts_with(&self.name) { format!("{kind}s.{group}") } else { kind };
+            api::apply(&self.path_of(&format!("{kind}/{}", manifest.object.name())), manifest.object.into_json());
+        }
+    }
+
+    #[track_caller]
+    fn path_of(&self, object: &str) -> String {
+        api::path_of(&self.name, object).unwrap_or_else(|| panic!("add the kind of {object} to harness/api.rs"))
     }
 
     #[track_caller]
@@ -173,7 +198,7 @@ impl Namespace {
 
     #[track_caller]
     pub fn create(&self, kind: &str, object: Value) {
-        api::request("POST", &api::path_of(&self.name, kind).unwrap(), Some(object)).unwrap();
+        api::request("POST", &self.path_of(kind), Some(object)).unwrap();
     }
 
     /// Creates a ResourceQuota, which is enforced only once its controller has counted.
@@ -182,17 +207,23 @@ impl Namespace {
         eventually("the quota to be counted", || !self.get(&format!("quota/{name}"))["status"]["used"].is_null());
     }
 
+    /// What `kubectl patch --type=merge` sends.
+    #[track_caller]
+    pub fn patch(&self, object: &str, patch: Value) {
+        api::request("PATCH", &format!("{}?fieldManager=kubectl-patch", self.path_of(object)), Some(patch)).unwrap();
+    }
+
     /// Merges into an object's status, if the object is still there.
     #[track_caller]
     pub fn patch_status(&self, object: &str, status: Value) {
-        let path = format!("{}/status", api::path_of(&self.name, object).unwrap());
+        let path = format!("{}/status", self.path_of(object));
         api::request("PATCH", &path, Some(json!({"status": status})));
     }
 
-    /// Starts the deletion, if the object is there.
+    /// Starts the deletion of `KIND/NAME`, if it is there, or of every object of `KIND`.
     #[track_caller]
     pub fn delete(&self, object: &str) {
-        let path = api::path_of(&self.name, object).unwrap();
+        let path = self.path_of(object);
         api::request("DELETE", &path, Some(json!({"propagationPolicy": "Background"})));
     }
 
@@ -205,7 +236,7 @@ impl Namespace {
     /// Gives the user `name` these rules here, and nothing anywhere else.
     pub fn grant(&self, name: &str, rules: &str) {
         let head = format!("apiVersion: rbac.authorization.k8s.io/v1, metadata: {{name: {name}}}");
-        self.kubectl_apply(&format!(
+        self.put(&format!(
             "---\n{{{head}, kind: Role, rules: {rules}}}\n---\n\
              {{{head}, kind: RoleBinding, roleRef: {{kind: Role, name: {name}}}, subjects: [{{kind: User, name: {name}}}]}}"
         ));
@@ -219,19 +250,14 @@ impl Namespace {
 impl Drop for Namespace {
     fn drop(&mut self) {
         let paths = match std::env::var("LANDFALL_TEST_KEEP").as_deref() {
-            Ok("namespaces") if !*self.has_controller.get_mut() => {
-                ACTIVE_KINDS.iter().filter_map(|kind| api::path_of(&self.name, kind)).collect()
-            }
+            Ok("namespaces") if !*self.has_controller.get_mut() => ACTIVE_KINDS.map(|kind| self.path_of(kind)).to_vec(),
             Ok("namespaces") | Err(_) => vec![format!("/api/v1/namespaces/{}", self.name)],
             Ok(_) => return,
         };
-        for path in paths {
+        for path in paths.iter().chain(&self.cluster_paths) {
             let options = json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"});
             // A cleanup that fails must not abort the other tests.
-            let _ = std::panic::catch_unwind(|| api::request("DELETE", &path, Some(options)));
-        }
-        if !self.cluster_objects.is_empty() {
-            let _ = kubectl(&["delete", "--wait=false", "--ignore-not-found"]).args(&self.cluster_objects).output();
+            let _ = std::panic::catch_unwind(|| api::request("DELETE", path, Some(options)));
         }
     }
 }

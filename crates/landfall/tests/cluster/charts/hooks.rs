@@ -59,7 +59,7 @@ fn trace(major: u8, is_landfall: bool) -> Vec<(String, Vec<String>, String)> {
         };
         ended.exits(step.contains("fails").into());
         let mark = format!("mark-{index}");
-        namespace.kubectl(&["create", "configmap", &mark]);
+        namespace.create("configmaps", json!({"metadata": {"name": mark}}));
         let output = watch.wait_for(&mark).output();
         let created =
             output[std::mem::replace(&mut seen, output.len())..].lines().filter_map(|line| line.strip_prefix("ADDED "));

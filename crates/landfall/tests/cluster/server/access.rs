@@ -72,6 +72,7 @@ fn no_route_of_the_document_shows_or_touches_another_users_workload_or_serves_a_
 #[test]
 fn a_pod_has_no_credentials_or_privilege_and_its_variables_are_nowhere_else() {
     let site = Site::with_sqlite("");
+    site.namespace.mount_tokens(true);
     let mut server = site.serve();
     let ann = site.user(&server, &["ann"]);
     let script = format!(

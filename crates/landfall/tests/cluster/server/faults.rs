@@ -26,7 +26,7 @@ fn restart_and_go_on(site: Site) {
     assert_eq!(ann.record(&queued)["phase"], "queued");
     server.kill();
     open_gate(&site.namespace, &format!("job/lf-{ends_meanwhile}"));
-    site.namespace.kubectl(&["delete", &format!("job/lf-{is_deleted}")]);
+    site.namespace.delete(&format!("job/lf-{is_deleted}"));
     site.namespace.kubectl(&["wait", "--for=condition=Failed", "--timeout=3m", &format!("job/lf-{ends_meanwhile}")]);
 
     let server = site.serve();

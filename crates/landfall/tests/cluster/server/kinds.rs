@@ -50,7 +50,7 @@ fn a_service_gets_a_network_policy_and_a_disk_that_outlives_it_in_its_users_name
         service(&format!("echo x >>/data/notes; wc -l </data/notes; {WEB}"), json!({"name": "lab", "port": 8888}));
     let first = ann.launch(&notebook);
     ann.once(&first, |record| record["causes"][0]["code"] == "volume-unavailable");
-    site.namespace.kubectl_apply(
+    site.namespace.put(
         "{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {storageClassName: $NS, capacity: {storage: 1Gi}, \
         accessModes: [ReadWriteOnce], hostPath: {path: /tmp/$NS, type: DirectoryOrCreate}, nodeAffinity: {required: {nodeSelectorTerms: \
         [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node1]}]}]}}}}",
@@ -123,7 +123,7 @@ fn a_spark_application_fails_with_its_drivers_exception_and_keeps_its_log() {
 #[test]
 fn a_templates_object_that_the_guard_keeps_is_stopped_and_the_administrators_secret_is_masked() {
     let site = Site::with_sqlite("templates: {db: {file: db.yaml.j2}}");
-    site.namespace.kubectl_apply(&secret("shared", json!({"TOKEN": "hunter22"})));
+    site.namespace.put(&secret("shared", json!({"TOKEN": "hunter22"})));
     let workload = deployment_with("{{ workload.name }}", &format!("echo using $TOKEN; {SERVE}"), |object| {
         object["metadata"]["annotations"] = json!({"landfall.dev/keep": "true"});
         container(object)["envFrom"] = json!([{"secretRef": {"name": "shared"}}]);

@@ -146,7 +146,7 @@ fn retries_deadlines_deletions_and_a_missing_node_each_have_their_cause() {
     ann.stop(&waiting);
     ann.running(&deleted);
     eventually("its log to be read", || ann.log(&deleted) == "before\n");
-    site.namespace.kubectl(&["delete", &format!("job/lf-{deleted}")]);
+    site.namespace.delete(&format!("job/lf-{deleted}"));
     for (id, code) in
         [(&retried, "job-failed"), (&late, "deadline-exceeded"), (&deleted, "deleted"), (&root, "invalid-container")]
     {
@@ -181,9 +181,9 @@ fn a_full_quota_and_a_suspension_are_causes_that_heal() {
     let id = ann.launch(&job("exec sleep 1000"));
     let has_the_cause = |words: &str| ann.once(&id, |record| record["causes"].to_string().contains(words));
     assert_eq!(has_the_cause("exceeded quota")["phase"], "starting");
-    site.namespace.kubectl(&["delete", "quota/none"]);
+    site.namespace.delete("quota/none");
     assert_eq!(ann.running(&id)["causes"], json!([]));
-    site.namespace.kubectl(&["patch", &format!("job/lf-{id}"), "-p", r#"{"spec": {"suspend": true}}"#]);
+    site.namespace.patch(&format!("job/lf-{id}"), json!({"spec": {"suspend": true}}));
     has_the_cause("it is suspended");
 }
 
