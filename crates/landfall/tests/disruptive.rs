@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
 use harness::manifests::*;
-use harness::namespace::{Namespace, kubeconfig, kubectl};
+use harness::namespace::{Namespace, await_cpu, kubeconfig, kubectl};
 use harness::nodes::*;
 use harness::process::{self, Running, eventually, landfall};
 use harness::server::{self, Site, User};
@@ -17,11 +17,14 @@ use serde_json::json;
 /// A test that breaks the API server or a node takes it alone. Those that install something cluster-wide share it.
 static LAB: RwLock<()> = RwLock::new(());
 
+/// Both wait for CPU before they take the lock, or the tests' waits would add up.
 fn alone() -> impl Sized {
+    await_cpu();
     LAB.write().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn shared() -> impl Sized {
+    await_cpu();
     LAB.read().unwrap_or_else(PoisonError::into_inner)
 }
 

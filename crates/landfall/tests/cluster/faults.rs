@@ -20,11 +20,11 @@ fn expire_watches(request: &str) -> Answer {
 type Fault = (&'static str, fn(&Proxy), bool);
 
 const FAULTS: [Fault; 6] = [
+    ("silent connections", Proxy::mute_connections, false),
     ("429", |proxy| cut_off(proxy, Answer::Status(429)), true),
     ("500", |proxy| cut_off(proxy, Answer::Status(500)), true),
     ("dropped connections", |proxy| cut_off(proxy, Answer::Drop), true),
     ("closed watches", Proxy::close_connections, false),
-    ("silent connections", Proxy::mute_connections, false),
     (
         "watches that always expire",
         |proxy| {

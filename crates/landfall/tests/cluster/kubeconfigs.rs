@@ -25,7 +25,7 @@ struct Setting {
 impl Setting {
     fn new() -> Self {
         let mut view = kubectl(&["config", "view", "--raw", "--flatten", "--minify", "-o", "json"]);
-        // The lab's user with a client certificate, which no other test presents.
+        // The lab's default user has a token, and this one a client certificate.
         view.args(std::env::var_os("LAB").map(|_| "--context=measured"));
         let view = process::run(view, "");
         Self { config: serde_json::from_str(&view.exits(0).stdout).unwrap(), folder: TempDir::new().unwrap() }
@@ -51,6 +51,14 @@ impl Setting {
             "env": [{"name": "FOLDER", "value": self.folder.path()}], "interactiveMode": "IfAvailable",
         }});
     }
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_client_certificate_may_be_in_files() {
+    let namespace = crate::harness::nodes::on_the_lab();
+    namespace.release(&empty_config_maps(&["a"]), &["--context=measured"]).exits(0);
+    namespace.landfall(&["history", "shop"]).exits(0).says("measured");
 }
 
 #[test]

@@ -69,7 +69,7 @@ impl Traefik {
 
 pub struct Dask {
     /// The Python environment on the nodes.
-    folder: String,
+    pub folder: String,
 }
 
 impl Dask {

@@ -25,7 +25,7 @@ pub fn kubectl(args: &[&str]) -> Command {
 }
 
 /// Holds a test back at its start while the lab's machine is saturated.
-fn await_cpu() {
+pub fn await_cpu() {
     thread_local!(static HAS_STARTED: Cell<bool> = const { Cell::new(false) });
     if !HAS_STARTED.replace(true) && std::env::var_os("LAB").is_some() {
         super::controllers::lab(&["await-cpu"]);

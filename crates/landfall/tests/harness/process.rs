@@ -21,7 +21,7 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         }
         assert!(started.elapsed() < LONGEST_WAIT, "gave up waiting for {what}");
         // A costly check or a long wait is polled less often, or the waiting tests would starve the cluster.
-        let pause = (asked.elapsed() * 4).max(started.elapsed().min(Duration::from_secs(4)) / 16);
+        let pause = (asked.elapsed() * 12).max(started.elapsed().min(Duration::from_secs(4)) / 16);
         thread::sleep(pause.clamp(Duration::from_millis(20), Duration::from_secs(1)));
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::controllers::lab;
+use crate::harness::controllers::{Dask, lab};
 use crate::harness::helm::{Chart, Helm};
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
@@ -46,7 +46,8 @@ fn crds_are_installed_first_and_upgraded_only_by_their_installer_and_without_los
 fn dasks_operator_installs_from_the_chart_in_its_wheel() {
     let namespace = Namespace::new();
     let helm = Helm::new(4, &namespace);
-    let package = format!("{}/lib/python3.11/site-packages/dask_kubernetes", lab(&["tool", "dask"]));
+    let dask = Dask { folder: lab(&["tool", "dask"]) };
+    let package = format!("{}/lib/python3.11/site-packages/dask_kubernetes", dask.folder);
     let chart = format!("{package}/operator/deployment/helm/dask-kubernetes-operator");
     let image = lab(&["image", "dask-operator"]);
     let (name, tag) = image.split_once(':').unwrap();
@@ -54,14 +55,17 @@ fn dasks_operator_installs_from_the_chart_in_its_wheel() {
         "image.name={name},image.tag={tag},rbac.cluster=false,kopfArgs={{--standalone,--namespace={}}}",
         namespace.name
     );
+    let (pod, mounts) = (dask.python(&[]), tempfile::NamedTempFile::new().unwrap());
+    let volumes = json!({"volumes": pod["volumes"], "volumeMounts": pod["containers"][0]["volumeMounts"]});
+    std::fs::write(&mounts, volumes.to_string()).unwrap();
     // Its liveness probe allows 30 s for a start, which a busy lab may not manage.
-    let flags = ["--set", &values, "--patience=liveness-failed=never"];
+    let flags = ["--set", &values, "--values", mounts.path().to_str().unwrap(), "--patience=liveness-failed=never"];
     helm.start_landfall("apply", &chart, &flags).end().exits(0);
     assert!(namespace.has("crd/daskjobs.kubernetes.dask.org") && namespace.has("deployments"));
     eventually("the operator", || {
         namespace.landfall(&["logs", "shop"]).output().contains("Initial authentication has finished")
     });
-    helm.start_landfall("diff", &chart, &flags[..2]).end().exits(0);
+    helm.start_landfall("diff", &chart, &flags[..4]).end().exits(0);
     helm.helm(&["uninstall", "shop"]).exits(0);
     assert!(!namespace.has("deployments"));
 }
