@@ -50,6 +50,7 @@ async fn keeping_old_config(
     let written_at: HashMap<ObjectRef, _> =
         reverted.filter_map(|(item, _)| Some((item.object().reference(), written(item.live.as_ref()?)?))).collect();
     let users = activity::users(pass.session, &written_at.keys().cloned().collect()).await?;
+    // The times are in whole seconds. A tie restarts, since the pod may have read the new config.
     let has_new_config = |pod: &&User| {
         pod.needs.iter().filter_map(|need| written_at.get(&need.object)).any(|time| pod.last_start >= Some(*time))
     };

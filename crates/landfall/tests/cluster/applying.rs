@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
-use crate::harness::process::eventually;
+use crate::harness::process::{await_next_second, eventually};
 use crate::harness::proxy::{Answer, Proxy, is_write};
 
 #[test]
@@ -210,8 +210,7 @@ fn a_warning_from_before_a_change_does_not_count_again_when_nothing_changes() {
     };
     namespace.release(&balancer(80), &["--no-wait"]).exits(0);
     let metadata = namespace.get("service/web")["metadata"].take();
-    let created: jiff::Timestamp = metadata["creationTimestamp"].as_str().unwrap().parse().unwrap();
-    eventually("a later second", || jiff::Timestamp::now().as_second() > created.as_second());
+    await_next_second();
     let about =
         json!({"apiVersion": "v1", "kind": "Service", "namespace": "$NS", "name": "web", "uid": metadata["uid"]});
     let warning = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "web"}, "involvedObject": about, "type": "Warning",

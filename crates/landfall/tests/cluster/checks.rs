@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::manifests::*;
 use crate::harness::namespace::Namespace;
-use crate::harness::process::eventually;
+use crate::harness::process::{await_next_second, eventually};
 
 const ASK: &str = "answer=$(wget -qO- $LANDFALL_HOST:8080); echo got $answer; [ $answer != bad ]";
 
@@ -30,6 +30,8 @@ fn bad_config_fails_on_a_trial_pod_and_touches_no_workload_of_that_image() {
         )
     };
     let before = state();
+    // A pod that started in the second of the write may have read it, and would be restarted.
+    await_next_second();
     let verdict = namespace.release(&input("bad"), &["-o", "json"]).exits(1).verdict();
     let cause = &verdict["causes"][0];
     assert_eq!(

@@ -26,6 +26,12 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// The cluster's timestamps are in whole seconds, so only this shows that what follows came later.
+pub fn await_next_second() {
+    let second = jiff::Timestamp::now().as_second();
+    eventually("a later second", || jiff::Timestamp::now().as_second() > second);
+}
+
 /// The command, with no way to any cluster.
 pub fn landfall(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_landfall"));
